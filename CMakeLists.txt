@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(pestle VERSION 0.0.1 LANGUAGES CXX DESCRIPTION "An inference engine for Hugging Face models")
+
+option(PESTLE_TESTS "Build the tests" OFF)
+option(PESTLE_WERROR "Treat compiler warnings as errors" OFF)
+set(PESTLE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+# The layers, lowest first. Each includes only those before it.
+set(PESTLE_LAYERS base formats text blas ir models device compiler cpu engine api cli)
+foreach(layer IN LISTS PESTLE_LAYERS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(PESTLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

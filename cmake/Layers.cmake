@@ -1,0 +1,13 @@
+# pestle_layer(NAME [USES target...]): the current folder's sources as the static library pestle_NAME.
+function(pestle_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  if(NOT sources)
+    add_library(pestle_${name} INTERFACE)
+    target_link_libraries(pestle_${name} INTERFACE ${arg_USES})
+    return()
+  endif()
+  add_library(pestle_${name} STATIC ${sources})
+  target_include_directories(pestle_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(pestle_${name} PUBLIC ${arg_USES})
+endfunction()

@@ -1,0 +1,152 @@
+// Loading a language model, and generating and scoring text with it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pestle/common.hpp"
+#include "pestle/tokenizer.hpp"
+
+namespace pestle {
+
+struct LoadOptions {
+  std::string device = "auto";  ///< `auto` or `cpu`.
+  std::string isa = "auto";     ///< `auto`, `portable`, `avx2` or `avx512`.
+  std::string quant = "none";   ///< `none`: the checkpoint's own values, in fp32 arithmetic.
+  std::string kv = "auto";      ///< `auto`, `f32` or `f16`.
+  std::optional<int> context;   ///< By default the model's own.
+  std::optional<int> threads;   ///< By default what affinity, cores and the cgroup quota allow.
+  int batch_tokens = 512;       ///< The most tokens in one step.
+  std::filesystem::path chat_template;
+  Observer observer;
+};
+
+/// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is greedy.
+/// Setting `temperature`, `top_k`, `top_p` or `min_p` turns sampling on.
+struct GenerateOptions {
+  std::optional<int> max_tokens;     ///< By default the room left in the context.
+  std::optional<float> temperature;  ///< 0 is greedy.
+  std::optional<int> top_k;          ///< 0 keeps every token.
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+  std::optional<std::uint64_t> seed;  ///< By default a random one.
+  std::vector<std::string> stop;
+  bool ignore_eos = false;
+  bool kv_cache = true;  ///< False recomputes the whole sequence for each token: the same tokens, slowly.
+  /// Set it, from any thread or a signal handler, to end the reply within one step.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+enum class FinishReason : std::uint8_t { stop, length, cancelled };
+
+struct Timings {
+  double prompt_seconds = 0;  ///< Until the first token.
+  double decode_seconds = 0;  ///< From the first token to the last.
+};
+
+struct Completion {
+  std::string text;
+  std::vector<TokenId> prompt_ids;
+  std::vector<TokenId> ids;  ///< Every generated token, the end token included.
+  FinishReason finish_reason = FinishReason::stop;
+  std::uint64_t seed = 0;
+  Timings timings;
+};
+
+/// Receives a reply in pieces of whole characters, which join to `Completion::text`.
+using TextCallback = std::function<void(std::string_view piece)>;
+
+struct ScoreOptions {
+  /// Receives the logits that follow each token, in order. They are valid only during the call.
+  std::function<void(std::span<const float> logits)> on_logits;
+  const std::atomic<bool>* cancel = nullptr;  ///< Setting it makes `score` throw.
+};
+
+struct Score {
+  std::int64_t tokens = 0;
+  std::int64_t predicted_tokens = 0;  ///< The first token of each window has nothing to be predicted from.
+  double perplexity = 0;
+};
+
+struct BenchmarkOptions {
+  int prompt_tokens = 512;
+  int new_tokens = 128;
+  int depth = 0;  ///< Tokens already in the cache when timing starts.
+  int streams = 1;
+  int repetitions = 5;
+  const std::atomic<bool>* cancel = nullptr;  ///< Setting it makes `benchmark` throw.
+};
+
+/// Tokens a second over all streams, one value for each repetition; empty for a phase of no tokens.
+struct Benchmark {
+  std::vector<double> prefill_tok_s;
+  std::vector<double> decode_tok_s;
+  std::uint64_t decode_bytes_per_step = 0;  ///< Weights, keys and values that an average decode step reads.
+};
+
+struct ModelInfo {
+  std::filesystem::path folder;
+  std::string family;
+  std::string weight_type;  ///< The type that holds most of the weights: `F32`, `F16` or `BF16`.
+  std::int64_t parameters = 0;
+  int layers = 0;
+  int vocabulary = 0;
+  int context = 0;
+  std::uint64_t weight_bytes = 0;
+  std::uint64_t kv_bytes_per_token = 0;
+  std::uint64_t arena_bytes = 0;
+  std::string isa;
+  int threads = 0;
+};
+
+/// Checks that a model can run, and says what it needs, without reading its weights. Throws if it cannot.
+PESTLE_API ModelInfo inspect(std::string_view model, const LoadOptions& options = {});
+
+/// The rate at which this machine's threads read a working set of `bytes`, in bytes a second.
+PESTLE_API double measure_read_bandwidth(std::uint64_t bytes, const LoadOptions& options = {});
+
+/// A loaded model. Calls from several threads take turns.
+class PESTLE_API Model {
+ public:
+  /// `model` is a folder or a Hub id (`owner/name[@revision]`), which is downloaded if it is not cached.
+  static Model load(std::string_view model, const LoadOptions& options = {});
+
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  const ModelInfo& info() const;
+  const Tokenizer& tokenizer() const;
+
+  /// Continues a raw prompt. An exception from `on_text` ends the reply and passes through.
+  Completion generate(std::string_view prompt, const GenerateOptions& options = {},
+                      const TextCallback& on_text = {});
+  Completion generate(std::span<const TokenId> prompt, const GenerateOptions& options = {},
+                      const TextCallback& on_text = {});
+  /// Runs the prompts together. Each gets the reply that it would get alone.
+  std::vector<Completion> generate_batch(std::span<const std::vector<TokenId>> prompts,
+                                         const GenerateOptions& options = {});
+  /// Answers a conversation through the model's chat template.
+  Completion chat(std::span<const Message> messages, const GenerateOptions& options = {},
+                  const TextCallback& on_text = {});
+
+  /// Scores tokens in consecutive windows as long as the context.
+  Score score(std::span<const TokenId> ids, const ScoreOptions& options = {});
+
+  Benchmark benchmark(const BenchmarkOptions& options = {});
+
+ private:
+  struct State;
+  explicit Model(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pestle

@@ -1,0 +1,1 @@
+pestle_layer(base USES fmt::fmt Threads::Threads PkgConfig::hwloc)

@@ -1,0 +1,1 @@
+pestle_layer(formats USES pestle_base nlohmann_json::nlohmann_json simdjson::simdjson)

@@ -1,0 +1,34 @@
+// A model folder's weights, in one safetensors file or in shards.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/dtype.hpp"
+#include "base/file.hpp"
+
+namespace pestle {
+
+/// A row-major tensor inside a mapped file. Its bytes may have any alignment.
+struct StoredTensor {
+  std::string type_name;      ///< As the file's header spells it.
+  std::optional<DType> type;  ///< Set for the types that Pestle computes with.
+  std::vector<std::int64_t> shape;
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const MappedFile> file;
+};
+
+using TensorMap = std::map<std::string, StoredTensor, std::less<>>;
+
+/// Maps and validates `model.safetensors`, or the shards that its index names.
+/// A folder with only other kinds of weights is an error that says what was found.
+TensorMap open_checkpoint(const std::filesystem::path& folder);
+
+}  // namespace pestle

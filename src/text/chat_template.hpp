@@ -1,0 +1,34 @@
+// Conversations to prompts, as transformers' apply_chat_template renders them.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pestle/tokenizer.hpp"
+#include "text/tokenizer/tokenizer.hpp"
+
+namespace pestle::text {
+
+struct RenderedChat {
+  std::string text;
+  /// The parts of `text` that came from the request and not from the template.
+  std::vector<ByteRange> from_request;
+};
+
+/// Immutable once loaded. A template's faults are reported when it is used, so completion works without it.
+class ChatTemplate {
+ public:
+  /// `override_file`, unless empty, replaces the folder's own template.
+  static ChatTemplate load(const std::filesystem::path& folder, const std::filesystem::path& override_file);
+
+  bool exists() const;
+  RenderedChat render(std::span<const Message> messages) const;
+  /// `request` is a JSON object with `messages`, and optionally `tools` and `chat_template_kwargs`.
+  RenderedChat render_request(std::string_view request) const;
+};
+
+}  // namespace pestle::text

@@ -1,0 +1,1 @@
+pestle_layer(jinja USES pestle_formats PkgConfig::utf8proc)

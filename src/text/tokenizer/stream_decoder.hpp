@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "text/tokenizer/tokenizer.hpp"
+
+namespace pestle::text {
+
+/// Decodes a reply token by token into whole characters, leaving out special tokens.
+class StreamDecoder {
+ public:
+  /// The reply continues `prompt`, so a space that starts it is kept where a decoder would strip a text's first.
+  StreamDecoder(Tokenizer tokenizer, std::span<const TokenId> prompt);
+
+  /// The text that `id` completes, which may be none yet.
+  std::string push(TokenId id);
+  /// What was held back; an unfinished character becomes U+FFFD.
+  std::string finish();
+};
+
+}  // namespace pestle::text

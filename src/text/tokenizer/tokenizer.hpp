@@ -1,0 +1,49 @@
+// The pipeline that tokenizer.json describes.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pestle/common.hpp"
+
+namespace pestle::text {
+
+struct ByteRange {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+struct EncodeOptions {
+  /// Run the post-processor.
+  bool add_special_tokens = true;
+  /// Sorted, disjoint ranges that hold users' text: a special token that overlaps one stays plain text.
+  std::span<const ByteRange> literal;
+  /// Hears of bytes that have no token, which are dropped as the reference drops them.
+  const Observer* observer = nullptr;
+};
+
+/// Immutable once loaded, so any number of threads may share one.
+class Tokenizer {
+ public:
+  /// Reads tokenizer.json, or else vocab.json and merges.txt.
+  static Tokenizer load(const std::filesystem::path& folder);
+
+  std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;
+  std::string decode(std::span<const TokenId> ids, bool keep_special_tokens) const;
+  std::optional<TokenId> find_token(std::string_view token) const;
+  /// One more than the largest id.
+  std::size_t size() const;
+
+  struct Pipeline;
+
+ private:
+  std::shared_ptr<const Pipeline> pipeline_;
+};
+
+}  // namespace pestle::text

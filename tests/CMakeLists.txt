@@ -1,0 +1,24 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# pestle_tests(FOLDER target...): every source in tests/FOLDER as one GoogleTest program.
+function(pestle_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  get_filename_component(name ${folder} NAME)
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  # The code under test is optimised; the tests compile several times faster without.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock_main rapidcheck)
+  add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
+endfunction()
+
+pestle_tests(base pestle_base)
+pestle_tests(formats pestle_formats)
+pestle_tests(text/tokenizer pestle_tokenizer)
+pestle_tests(text/jinja pestle_jinja)
+pestle_tests(text pestle_text)
