@@ -1,0 +1,60 @@
+#include "pestle/tokenizer.hpp"
+
+#include <utility>
+
+#include "api/tokenizer_state.hpp"
+#include "base/utf8.hpp"
+#include "formats/model_folder.hpp"
+
+namespace pestle {
+namespace {
+
+ChatPrompt encode_chat(const Tokenizer::State& state, text::RenderedChat chat, const ChatOptions& options) {
+  // The template writes BOS where the model wants one, so the post-processor must not add another.
+  text::EncodeOptions encoding{.add_special_tokens = false, .observer = &state.observer};
+  if (!options.parse_special) encoding.literal = chat.from_request;
+  std::vector<TokenId> ids = state.tokenizer.encode(chat.text, encoding);
+  return {.text = std::move(chat.text), .ids = std::move(ids)};
+}
+
+}  // namespace
+
+std::shared_ptr<const Tokenizer::State> load_tokenizer_state(const std::filesystem::path& folder,
+                                                             const TokenizerOptions& options) {
+  return std::make_shared<const Tokenizer::State>(Tokenizer::State{
+      .tokenizer = text::Tokenizer::load(folder),
+      .chat_template = text::ChatTemplate::load(folder, options.chat_template),
+      .observer = options.observer,
+  });
+}
+
+Tokenizer Tokenizer::load(std::string_view model, const TokenizerOptions& options) {
+  const auto folder = find_model_folder(model, {.parts = ModelParts::tokenizer}, options.observer);
+  return Tokenizer(load_tokenizer_state(folder, options));
+}
+
+std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
+  utf8::require_valid(text, "the text");
+  return state_->tokenizer.encode(text,
+                                  {.add_special_tokens = add_special_tokens, .observer = &state_->observer});
+}
+
+std::string Tokenizer::decode(std::span<const TokenId> ids, bool keep_special_tokens) const {
+  return state_->tokenizer.decode(ids, keep_special_tokens);
+}
+
+bool Tokenizer::has_chat_template() const { return state_->chat_template.exists(); }
+
+ChatPrompt Tokenizer::chat_prompt(std::span<const Message> messages, const ChatOptions& options) const {
+  for (const Message& message : messages) {
+    utf8::require_valid(message.role, "a message's role");
+    utf8::require_valid(message.content, "the " + message.role + " message");
+  }
+  return encode_chat(*state_, state_->chat_template.render(messages), options);
+}
+
+ChatPrompt Tokenizer::chat_prompt_from_json(std::string_view request, const ChatOptions& options) const {
+  return encode_chat(*state_, state_->chat_template.render_request(request), options);
+}
+
+}  // namespace pestle
