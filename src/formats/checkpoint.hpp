@@ -13,13 +13,14 @@
 
 #include "base/dtype.hpp"
 #include "base/file.hpp"
+#include "formats/config.hpp"
 
 namespace pestle {
 
 /// A row-major tensor inside a mapped file. Its bytes may have any alignment.
 struct StoredTensor {
   std::string type_name;      ///< As the file's header spells it.
-  std::optional<DType> type;  ///< Set for the types that Pestle computes with.
+  std::optional<DType> type;  ///< Set for the types that weights may have: F32, F16 and BF16.
   std::vector<std::int64_t> shape;
   std::span<const std::byte> bytes;
   std::shared_ptr<const MappedFile> file;
@@ -30,5 +31,8 @@ using TensorMap = std::map<std::string, StoredTensor, std::less<>>;
 /// Maps and validates `model.safetensors`, or the shards that its index names.
 /// A folder with only other kinds of weights is an error that says what was found.
 TensorMap open_checkpoint(const std::filesystem::path& folder);
+
+/// Throws if config.json says that another tool has quantized the weights.
+void refuse_quantized_checkpoint(const Config& config);
 
 }  // namespace pestle

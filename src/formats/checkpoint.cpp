@@ -1,0 +1,89 @@
+#include "formats/checkpoint.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "base/error.hpp"
+#include "formats/paths.hpp"
+#include "formats/safetensors.hpp"
+#include "formats/weight_files.hpp"
+
+namespace pestle {
+namespace {
+
+void require_every_shard(const std::filesystem::path& index_path, const ShardIndex& index) {
+  std::vector<std::filesystem::path> missing;
+  std::uint64_t present_bytes = 0;
+  for (const auto& [name, tensors] : index.shards) {
+    const std::filesystem::path shard = index_path.parent_path() / name;
+    std::error_code error;
+    const std::uint64_t size = std::filesystem::file_size(shard, error);
+    if (!error) present_bytes += size;
+    if (error == std::errc::no_such_file_or_directory) missing.push_back(shard);
+  }
+  if (missing.empty()) return;
+  fail(
+      "{}: this shard is missing: {} lists {} shards{}, and the folder has {} with {} bytes; download it "
+      "again",
+      missing.front().string(), index_path.filename().string(), index.shards.size(),
+      index.total_bytes ? fmt::format(" with {} bytes of tensors", *index.total_bytes) : "",
+      index.shards.size() - missing.size(), present_bytes);
+}
+
+TensorMap open_shards(const std::filesystem::path& index_path) {
+  const ShardIndex index = read_shard_index(index_path);
+  require_every_shard(index_path, index);
+  TensorMap tensors;
+  for (const auto& [file, names] : index.shards) {
+    const std::filesystem::path path = index_path.parent_path() / file;
+    TensorMap shard = read_safetensors(path);
+    for (const std::string& name : names) {
+      if (!shard.contains(name)) {
+        fail("{}: tensor \"{}\" is missing, though {} places it here", path.string(), name,
+             index_path.filename().string());
+      }
+      tensors.insert(shard.extract(name));
+    }
+  }
+  return tensors;
+}
+
+std::string quantization_method(const Config& settings) {
+  constexpr auto spellings = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"gptq", "GPTQ"}, {"awq", "AWQ"}, {"fp8", "FP8"}, {"fbgemm_fp8", "FP8"}, {"mxfp4", "MXFP4"}});
+  if (const auto method = settings.find<std::string>("quant_method")) {
+    for (const auto& [key, spelling] : spellings) {
+      if (key == *method) return fmt::format("{} (quant_method \"{}\")", spelling, key);
+    }
+    return *method;
+  }
+  if (settings.has("load_in_4bit") || settings.has("load_in_8bit")) return "bitsandbytes";
+  return settings.get<std::string>("quant_algo", "another tool");
+}
+
+}  // namespace
+
+TensorMap open_checkpoint(const std::filesystem::path& folder) {
+  const std::vector<std::string> names = list_folder(folder);
+  const std::optional<std::string> weights = choose_weights(names);
+  if (!weights) refuse_weights(names, folder.string());
+  return is_shard_index(*weights) ? open_shards(folder / *weights) : read_safetensors(folder / *weights);
+}
+
+void refuse_quantized_checkpoint(const Config& config) {
+  const auto refuse = [&](std::string_view key, std::string_view method) {
+    config.reject(key,
+                  fmt::format("says that the weights are quantized with {}; Pestle supports F32, F16 and "
+                              "BF16 safetensors, so use the model that these were made from",
+                              method));
+  };
+  // MLX writes both keys, and no method in either.
+  if (config.has("quantization")) refuse("quantization", "MLX");
+  for (const std::string_view key : {"quantization_config", "compression_config"}) {
+    if (const auto settings = config.find<Config>(key)) refuse(key, quantization_method(*settings));
+  }
+}
+
+}  // namespace pestle
