@@ -1,0 +1,119 @@
+# Shared by the other scripts. Everything here writes to stderr only and leaves stdin unread.
+# shellcheck shell=bash
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+# Not inside PESTLE_CACHE, which `pestle cache clear` empties.
+tool_cache=${XDG_CACHE_HOME:-${HOME:-$root/build}/.cache}/pestle-tools
+
+say() { echo "$(basename "$0"): $*" >&2; }
+
+die() {
+  say "$*"
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo --preserve-env=http_proxy,https_proxy,no_proxy "$@"
+  else
+    die "there is no sudo here; as root, run: $*"
+  fi
+}
+
+update_package_lists() {
+  [[ -z ${package_lists_updated:-} ]] || return 0
+  # One unreachable source must not block packages that the others have.
+  as_root apt-get update -qq </dev/null >&2 || say "some package lists could not be updated"
+  package_lists_updated=1
+}
+
+# install_packages NAME...: installs those that are missing. "a|b" accepts either, and installs a.
+install_packages() {
+  # On other systems, CMake names what is missing.
+  command -v apt-get >/dev/null || return 0
+  local installed wanted names missing=()
+  read -ra names <<<"${*//|/ }"
+  installed=$(dpkg-query -W -f '${db:Status-Status}:${Package} ' "${names[@]}" 2>/dev/null || true)
+  for wanted in "$@"; do
+    [[ " $installed" =~ " installed:"(${wanted//+/[+]})" " ]] || missing+=("${wanted%%|*}")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  update_package_lists
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=300 "${missing[@]}" </dev/null >&2
+}
+
+install_build_packages() {
+  install_packages g++ cmake ninja-build ccache 'pkgconf|pkg-config' ca-certificates \
+    libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libedit-dev libfmt-dev \
+    libhwloc-dev libpcre2-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
+}
+
+install_test_packages() {
+  install_build_packages
+  install_packages git libgmock-dev libgtest-dev librapidcheck-dev qemu-user
+}
+
+# One compiler a core, while each can have 1.5 GiB of the memory that the machine and the cgroup leave.
+build_jobs() {
+  local bytes limit file cores
+  bytes=$(($(awk '/^MemAvailable:/ {print $2}' /proc/meminfo) * 1024))
+  for file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
+    limit=$(cat "$file" 2>/dev/null || true)
+    if [[ $limit =~ ^[0-9]+$ ]] && ((limit < bytes)); then bytes=$limit; fi
+  done
+  local jobs=$((bytes / (1536 << 20)))
+  cores=$(env -u OMP_NUM_THREADS nproc)
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((jobs < 1 ? 1 : jobs < cores ? jobs : cores))}"
+}
+
+# build_preset PRESET [CMAKE_OPTION...]: builds in build/PRESET, silently if there is nothing to do.
+build_preset() (
+  local preset=$1 folder=$root/build/$1
+  shift
+  mkdir -p "$folder"
+  exec </dev/null >&2 9<"$folder"
+  flock 9 # Two ninjas in one folder corrupt each other's work.
+  if ! grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$folder/CMakeCache.txt" || [[ ! -f $folder/build.ninja ]]; then
+    say "building in $folder"
+    cmake -S "$root" --preset "$preset" --fresh --log-level=WARNING "$@"
+  elif (($#)); then
+    cmake -S "$root" --preset "$preset" --log-level=WARNING "$@"
+  fi
+  # Even an idle ninja reports that it checked the source folders; only real work is worth showing.
+  ninja -C "$folder" -j "$(build_jobs)" |
+    sed -uE '/^ninja: (Entering directory|no work to do)|Re-checking globbed directories/d'
+)
+
+# python_environment NAME REQUIREMENTS...: prints the folder of a cached venv with those files' packages.
+python_environment() (
+  set -e
+  local name=$1 folder
+  shift
+  install_packages python3 python3-venv
+  folder=$tool_cache/$name-$({ python3 -VV && cat "$@"; } | sha256sum | cut -c1-12)
+  mkdir -p "$tool_cache"
+  exec </dev/null 9>"$folder.lock"
+  flock 9
+  if [[ ! -f $folder/complete || ! -x $folder/bin/python ]]; then
+    say "installing Python packages in $folder"
+    python3 -m venv --clear "$folder" >&2
+    "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "${@/#/--requirement=}" >&2
+    touch "$folder/complete"
+  fi
+  echo "$folder"
+)
+
+test_environment() { python_environment test "$root/scripts/requirements.txt"; }
+
+# PyTorch and the other peers take gigabytes, so the benchmark and the recorder share one venv.
+peer_environment() {
+  if [[ -n ${PESTLE_PEER_VENV:-} ]]; then
+    readlink -f "$PESTLE_PEER_VENV"
+  else
+    python_environment peers "$root/scripts/requirements.txt" "$root/bench/requirements.txt"
+  fi
+}

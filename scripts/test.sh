@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Installs what the tests need, builds and runs them.
+#
+#   scripts/test.sh [STAGE...] [-- PYTEST_ARGS...]
+#
+# The stages are unit, program, asan and tsan; with none named, all of them run.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$(readlink -f "$0")")/common.sh"
+
+stages=()
+while (($#)) && [[ $1 != -- ]]; do
+  [[ $1 =~ ^(unit|program|asan|tsan)$ ]] || die "usage: test.sh [unit|program|asan|tsan]... [-- PYTEST_ARGS...]"
+  stages+=("$1")
+  shift
+done
+((${#stages[@]})) || stages=(unit program asan tsan)
+pytest_args=("${@:2}")
+
+# Older sanitizer runtimes cannot start under the 32 bits of address randomisation that newer kernels use.
+fixed_addresses=()
+if setarch -R true 2>/dev/null; then fixed_addresses=(setarch -R); fi
+# A sanitizer's usual status, 1, would pass for an error that a test expects.
+export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+
+# run_ctest PRESET
+run_ctest() {
+  "${fixed_addresses[@]}" ctest --preset "$1" --parallel "$(build_jobs)" --no-tests=error
+}
+
+# run_pytest PRESET [PYTEST_ARG...]
+run_pytest() {
+  local venv
+  venv=$(test_environment)
+  PESTLE_BIN=$root/build/$1/bin/pestle "${fixed_addresses[@]}" \
+    "$venv/bin/python" -m pytest -q "${@:2}" "${pytest_args[@]}"
+}
+
+cd "$root"
+install_test_packages
+for stage in "${stages[@]}"; do
+  say "stage $stage"
+  case $stage in
+    unit)
+      build_preset test -DPESTLE_WERROR=ON
+      run_ctest test
+      ;;
+    program)
+      build_preset test -DPESTLE_WERROR=ON
+      run_pytest test
+      ;;
+    asan)
+      build_preset asan
+      run_ctest asan
+      run_pytest asan -m "not real_model and not release_only"
+      ;;
+    tsan)
+      build_preset tsan
+      run_ctest tsan
+      ;;
+  esac
+done
