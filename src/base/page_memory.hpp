@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+
+namespace pestle {
+
+/// Zeroed address space that takes physical memory only as it is written.
+class PageMemory {
+ public:
+  explicit PageMemory(std::size_t bytes);
+  PageMemory(const PageMemory&) = delete;
+  PageMemory& operator=(const PageMemory&) = delete;
+  ~PageMemory();
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+ private:
+  std::size_t size_;
+  std::size_t mapped_bytes_;
+  void* mapping_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace pestle

@@ -1,0 +1,90 @@
+#include "base/topology.hpp"
+
+#include <hwloc.h>
+#include <hwloc/glibc-sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <memory>
+#include <string>
+
+namespace pestle {
+namespace {
+
+template <class T>
+void tighten(std::optional<T>& limit, T value) {
+  limit = std::min(limit.value_or(value), value);
+}
+
+/// An unlimited group's files hold "max" or -1, which read as no number or as a negative one.
+void read_group(const std::filesystem::path& group, CgroupLimits& limits) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota > 0 && period > 0) tighten(limits.cpus, quota / period);
+  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+    std::uint64_t bytes = 0;
+    if (std::ifstream(group / name) >> bytes) tighten(limits.memory_bytes, bytes);
+  }
+}
+
+}  // namespace
+
+std::vector<cpu_set_t> usable_cores() {
+  cpu_set_t allowed;
+  hwloc_topology_t topology = nullptr;
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0 || hwloc_topology_init(&topology) != 0) return {};
+  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
+  hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  if (hwloc_topology_load(topology) != 0) return {};
+
+  std::vector<cpu_set_t> cores;
+  const int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
+  for (hwloc_obj_t core = hwloc_get_obj_by_depth(topology, depth, 0); core != nullptr; core = core->next_cousin) {
+    cpu_set_t threads;
+    hwloc_cpuset_to_glibc_sched_affinity(topology, core->cpuset, &threads, sizeof threads);
+    CPU_AND(&threads, &threads, &allowed);
+    if (CPU_COUNT(&threads) > 0) cores.push_back(threads);
+  }
+  return cores;
+}
+
+CgroupLimits read_cgroup_limits(const std::filesystem::path& root) {
+  CgroupLimits limits;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string path;
+  while (std::getline(memberships, number, ':') && std::getline(memberships, controllers, ':') &&
+         std::getline(memberships, path)) {
+    if (!controllers.empty() && controllers != "memory" && controllers.find("cpu") == std::string::npos) continue;
+    // Every ancestor's limit binds too, and a container sees its own group at the top.
+    std::filesystem::path group = root / "sys/fs/cgroup" / controllers;
+    read_group(group, limits);
+    for (const auto& part : std::filesystem::path(path).relative_path()) read_group(group /= part, limits);
+  }
+  return limits;
+}
+
+int default_thread_count(int cores, const CgroupLimits& limits) {
+  const double paid_for = std::ceil(limits.cpus.value_or(cores));
+  return std::max(1, static_cast<int>(std::min<double>(cores, paid_for)));
+}
+
+std::uint64_t usable_memory_bytes() {
+  std::optional<std::uint64_t> bytes = read_cgroup_limits().memory_bytes;
+  tighten<std::uint64_t>(bytes, ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  rlimit address_space{};
+  if (::getrlimit(RLIMIT_AS, &address_space) == 0) tighten<std::uint64_t>(bytes, address_space.rlim_cur / 2);
+  return *bytes;
+}
+
+}  // namespace pestle

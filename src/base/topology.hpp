@@ -1,0 +1,30 @@
+// How much of the machine this process may use.
+#pragma once
+
+#include <sched.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace pestle {
+
+/// For each physical core that the calling thread may run on, its hardware threads.
+std::vector<cpu_set_t> usable_cores();
+
+struct CgroupLimits {
+  std::optional<double> cpus;
+  std::optional<std::uint64_t> memory_bytes;
+};
+
+/// The tightest limits of the process's control groups, version 1 or 2. `root` is where /proc and /sys are.
+CgroupLimits read_cgroup_limits(const std::filesystem::path& root = "/");
+
+/// One thread a core, or as many as the quota pays for.
+int default_thread_count(int cores, const CgroupLimits& limits);
+
+/// The least of physical memory, the control group's limit, and half of the address-space limit.
+std::uint64_t usable_memory_bytes();
+
+}  // namespace pestle

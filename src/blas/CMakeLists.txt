@@ -1,0 +1,2 @@
+pestle_layer(blas USES pestle_base)
+pestle_kernels(blas)

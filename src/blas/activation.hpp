@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pestle {
+
+enum class Activation : std::uint8_t { none, relu, silu, gelu, gelu_tanh };
+
+}  // namespace pestle

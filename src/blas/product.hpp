@@ -1,0 +1,31 @@
+// Products of fp32 rows and a packed matrix, blocked for the caches and shared among threads.
+#pragma once
+
+#include <cstdint>
+
+#include "base/isa.hpp"
+#include "base/thread_pool.hpp"
+#include "blas/activation.hpp"
+#include "blas/packing.hpp"
+
+namespace pestle::blas {
+
+/// out = activation(x * weights^T + bias) + residual.
+/// With two sections, the first is activated and multiplies the second before the residual is added.
+struct Product {
+  std::int64_t rows = 0;
+  const float* x = nullptr;
+  std::int64_t x_stride = 0;
+  PackedMatrix weights;
+  const float* bias = nullptr;
+  Activation activation = Activation::none;
+  const float* residual = nullptr;
+  std::int64_t residual_stride = 0;
+  float* out = nullptr;
+  std::int64_t out_stride = 0;
+};
+
+/// Allocates nothing. The bits do not depend on `rows`, on `isa` or on the pool's size.
+void multiply(const Product& product, Isa isa, ThreadPool& pool);
+
+}  // namespace pestle::blas

@@ -1,0 +1,57 @@
+// Vector functions made of IEEE operations alone, so every instruction set gets the same bits. NaN stays NaN.
+#pragma once
+
+#include <numbers>
+
+#include "blas/activation.hpp"
+#include "blas/simd/vec.hpp"
+
+namespace pestle::simd {
+inline namespace PESTLE_SIMD_NAMESPACE {
+
+/// Coefficients go from the highest power to the constant.
+template <class... Floats>
+Vec polynomial(Vec x, float highest, Floats... rest) {
+  Vec sum = broadcast(highest);
+  ((sum = fma(sum, x, broadcast(rest))), ...);
+  return sum;
+}
+
+/// Within two units in the last place. It is 0 below -87, sparing later products slow subnormals, and flat above 88.
+inline Vec exp(Vec x) {
+  const Vec clamped = min(x, broadcast(88));
+  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+  const Vec shifted = fma(clamped, broadcast(std::numbers::log2e_v<float>), broadcast(0x1.8p23F));
+  const Vec n = shifted - 0x1.8p23F;
+  const Vec r = fma(n, broadcast(-0x1.7f7d1cp-20F), fma(n, broadcast(-0x1.62e4p-1F), clamped));
+  const Vec series = polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
+  const Vec power_of_two = from_bits((to_bits(shifted) + 127) << 23);
+  return x < -87.0F ? Vec{} : series * power_of_two;
+}
+
+/// The standard normal distribution function, from Abramowitz and Stegun's 7.1.26; its error is under 4e-7.
+inline Vec normal_cdf(Vec x) {
+  const Vec z = max(x, -x) * (std::numbers::sqrt2_v<float> / 2);
+  const Vec t = 1.0F / fma(z, broadcast(0.3275911F), broadcast(1));
+  const Vec series = polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
+  const Vec tail = 0.5F * t * series * exp(-z * z);
+  return x < 0.0F ? tail : 1.0F - tail;
+}
+
+inline Vec activate(Activation activation, Vec x) {
+  switch (activation) {
+    case Activation::none: break;
+    case Activation::relu: return max(x, Vec{});
+    case Activation::silu: return x / (1.0F + exp(-x));
+    case Activation::gelu: return x * normal_cdf(x);
+    case Activation::gelu_tanh: {
+      // (1 + tanh(u)) / 2 is the logistic function of 2u.
+      constexpr float scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+      return x / (1.0F + exp(x * polynomial(x * x, scale * 0.044715F, scale)));
+    }
+  }
+  return x;
+}
+
+}  // namespace PESTLE_SIMD_NAMESPACE
+}  // namespace pestle::simd

@@ -1,0 +1,56 @@
+// The vector layer for the instruction set that this source is being compiled for.
+//
+// Each instruction set has its own namespace, so the linker never swaps one's inline functions for another's.
+// For the same reason kernel sources keep to this layer and to trivial inline functions.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#if defined(PESTLE_SIMD_AVX512)
+#include "blas/simd/avx512.hpp"
+#elif defined(PESTLE_SIMD_AVX2)
+#include "blas/simd/avx2.hpp"
+#else
+#include "blas/simd/portable.hpp"
+#endif
+
+namespace pestle::simd {
+inline namespace PESTLE_SIMD_NAMESPACE {
+
+inline constexpr int lanes = sizeof(Vec) / sizeof(float);
+
+using Bits = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
+
+inline Bits to_bits(Vec value) { return reinterpret_cast<Bits>(value); }
+inline Vec from_bits(Bits bits) { return reinterpret_cast<Vec>(bits); }
+
+using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
+
+inline Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
+inline void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to) = value; }
+
+/// Reads no more than `count` values; the other lanes are zero.
+inline Vec load_first(const float* from, std::int64_t count) {
+  if (count >= lanes) [[likely]] {
+    return load(from);
+  }
+  Vec value{};
+  for (int lane = 0; lane < count; ++lane) value[lane] = from[lane];
+  return value;
+}
+
+inline void store_first(float* to, Vec value, std::int64_t count) {
+  if (count >= lanes) [[likely]] {
+    store(to, value);
+    return;
+  }
+  for (int lane = 0; lane < count; ++lane) to[lane] = value[lane];
+}
+
+/// A NaN in `a` is kept.
+inline Vec max(Vec a, Vec b) { return a < b ? b : a; }
+inline Vec min(Vec a, Vec b) { return b < a ? b : a; }
+
+}  // namespace PESTLE_SIMD_NAMESPACE
+}  // namespace pestle::simd

@@ -1,0 +1,63 @@
+// The two kernels that every matrix product is made of. kernels/ defines them for each instruction set.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/dtype.hpp"
+#include "base/isa.hpp"
+#include "blas/activation.hpp"
+#include "blas/packing.hpp"
+
+namespace pestle::blas {
+
+/// Six rows keep two FMA pipes busy with the registers that AVX2 has.
+inline constexpr int tile_rows = 6;
+/// One core needs about four streams to draw all the memory bandwidth that it can get.
+inline constexpr int tile_panels = 4;
+inline constexpr int tile_width = tile_panels * panel_width;
+
+/// sums[row][16 * p + lane] = the FMA chain over k, in order, of x[row][k] * panels[p][k][lane].
+///
+/// No sum depends on the tile's shape, which is why batching, threads and instruction sets leave the bits alone.
+struct Tile {
+  const float* x = nullptr;
+  std::int64_t x_stride = 0;
+  int rows = 0;
+  DType type = DType::f32;
+  const std::byte* panels[tile_panels] = {};
+  int panel_count = 0;
+  std::int64_t depth = 0;
+  float* sums = nullptr;
+  std::int64_t sums_stride = 0;
+  /// Continue the chains from `sums` instead of from zero.
+  bool resume = false;
+  /// How far beyond the weights in use to prefetch, in bytes.
+  std::ptrdiff_t lookahead = 0;
+  /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a panel.
+  const std::byte* upcoming = nullptr;
+  std::ptrdiff_t upcoming_step = 0;
+};
+
+template <Isa isa>
+void multiply_tile(const Tile& tile);
+
+/// out = activation(sums + bias) * (values + value_bias) + residual, for one panel. Null terms are left out.
+struct PanelEpilogue {
+  int rows = 0;
+  int columns = 0;
+  const float* sums = nullptr;  ///< Rows are `tile_width` apart, as are those of `values`.
+  const float* bias = nullptr;
+  Activation activation = Activation::none;
+  const float* values = nullptr;
+  const float* value_bias = nullptr;
+  const float* residual = nullptr;
+  std::int64_t residual_stride = 0;
+  float* out = nullptr;
+  std::int64_t out_stride = 0;
+};
+
+template <Isa isa>
+void finish_panel(const PanelEpilogue& epilogue);
+
+}  // namespace pestle::blas
