@@ -33,7 +33,8 @@ class Tensor:
     def array(self) -> NDArray[Any]:
         """A writable copy; BF16 is widened to float32."""
         if self.dtype == "BF16":
-            return (np.frombuffer(self.data, "<u2").astype("<u4") << 16).view("<f4").reshape(self.shape)
+            bits: NDArray[np.uint32] = np.frombuffer(self.data, "<u2").astype("<u4") << 16
+            return bits.view(np.float32).reshape(self.shape)
         return np.frombuffer(self.data, NUMPY_TYPES[self.dtype]).reshape(self.shape).copy()
 
 

@@ -1,0 +1,117 @@
+"""Records transformers' fp32 outputs for tests/models, or compares a pestle binary with them in full."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT, Prompt
+from models.recording import Array, Recording, log_softmax
+
+TOLERANCE = 2e-3
+
+
+class Reference:
+    """A Hub id or a folder, as transformers runs it."""
+
+    def __init__(self, model: str) -> None:
+        self.name = model
+        self.tokenizer = Tokenizer.from_file(transformers.utils.cached_file(model, "tokenizer.json"))
+        self.model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            model, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+        )
+        if report["missing_keys"]:
+            sys.exit(f"{model}: transformers made up values for {report['missing_keys']}")
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        text = prompt.text
+        if prompt.chat:
+            text = transformers.AutoTokenizer.from_pretrained(self.name).apply_chat_template(
+                [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
+            )
+        return list(self.tokenizer.encode(text, add_special_tokens=not prompt.chat).ids)
+
+    def score(self, text: str) -> tuple[Array, Array]:
+        ids = self.encode(Prompt(text))
+        return np.array(ids), self.model(torch.tensor([ids])).logits[0].numpy()
+
+    def greedy(self, prompt: Prompt, count: int) -> tuple[list[int], list[int]]:
+        """The prompt's ids and the next `count`; an end token does not stop it."""
+        prompt_ids = self.encode(prompt)
+        ids: list[int] = []
+        cache: Any = None
+        while len(ids) < count:
+            output = self.model(torch.tensor([ids[-1:] or prompt_ids]), cache=cache, use_cache=True)
+            cache = output.cache
+            ids.append(int(output.logits[0, -1].argmax()))
+        return prompt_ids, ids
+
+
+def references(names: list[str], scratch: Path) -> Iterator[tuple[str, Reference]]:
+    for name in names:
+        if name in REAL_CASES:
+            yield name, Reference(REAL_CASES[name].hub_id)
+        else:
+            yield name, Reference(str(TINY_CASES[name].build().write(scratch / name)))
+
+
+def record(name: str, reference: Reference) -> None:
+    if name in REAL_CASES:
+        recording = Recording.of(*reference.score(TEXT), spread=32, top=8, whole_rows=[0, 300, -1])
+        for label, prompt in REAL_CASES[name].prompts.items():
+            recording.add_reply(label, *reference.greedy(prompt, 64))
+    else:
+        recording = Recording.of(*reference.score(TINY_TEXT), spread=4, top=0, whole_rows=[-1])
+        recording.add_reply("raw", *reference.greedy(Prompt(TINY_PROMPT), 24))
+    recording.save(name)
+    print(f"{name}: recorded {len(recording.arrays['ids'])} positions")
+
+
+def agrees(name: str, reference: Reference, pestle: Path, scratch: Path) -> bool:
+    text = TEXT if name in REAL_CASES else TINY_TEXT
+    text_file, logits_file = scratch / "text.txt", scratch / "logits.safetensors"
+    text_file.write_text(text, encoding="utf-8")
+    subprocess.check_output([pestle, "score", reference.name, "--file", text_file, "--logits", logits_file])
+    ours = load_file(logits_file)
+    ids, logits = reference.score(text)
+    if not np.array_equal(ours["ids"], ids):
+        print(f"{name}: the token ids differ")
+        return False
+    worst = float(np.abs(log_softmax(ours["logits"]) - log_softmax(logits)).max())
+    print(f"{name}: the worst of {logits.size:,} log-probabilities is off by {worst:.2e}")
+    return worst <= TOLERANCE
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="names from tests/models/cases.py; by default all")
+    parser.add_argument("--check", metavar="PESTLE", type=Path, help="compare this binary; record nothing")
+    args = parser.parse_args()
+    known = [*REAL_CASES, *TINY_CASES]
+    if unknown := set(args.cases) - set(known):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    torch.set_grad_enabled(False)
+    torch.set_num_threads(1)  # PyTorch's sums depend on its thread count.
+    transformers.logging.disable_progress_bar()
+
+    passed = True
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, reference in references(args.cases or known, Path(scratch)):
+            if args.check:
+                passed &= agrees(name, reference, args.check.resolve(), Path(scratch))
+            else:
+                record(name, reference)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

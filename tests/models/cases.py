@@ -1,0 +1,119 @@
+"""The models and inputs whose outputs scripts/record_references.sh records from transformers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from support.tiny_models import ABSENT, TinyModel, gpt2, llama
+
+TEXT = Path(__file__).with_name("text.txt").read_text(encoding="utf-8")
+# About 600 of the tiny tokenizer's tokens: more than one step, and several KV pages and softmax blocks.
+TINY_TEXT = TEXT[:720]
+TINY_PROMPT = TEXT[:60]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    chat: bool = False
+
+
+@dataclass(frozen=True)
+class RealCase:
+    hub_id: str
+    prompts: dict[str, Prompt]
+
+
+REAL_CASES = {
+    "real-gpt2": RealCase(
+        "openai-community/gpt2",
+        {"short": Prompt("The lighthouse keeper opened the door and"), "long": Prompt(TEXT[:1200])},
+    ),
+    "real-smollm2": RealCase(
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        {
+            "raw": Prompt("The lighthouse keeper opened the door and"),
+            "chat": Prompt("Explain in detail how bread rises.", chat=True),
+        },
+    ),
+}
+
+
+@dataclass(frozen=True)
+class TinyCase:
+    family: Callable[..., TinyModel]
+    features: dict[str, Any] = field(default_factory=dict)
+    """Config keys that each change the logits, as do the keys nested in them."""
+    setting: dict[str, Any] = field(default_factory=dict)
+    """Other arguments for `family`."""
+
+    def build(self) -> TinyModel:
+        return self.family(**self.setting, **self.features)
+
+
+LLAMA3 = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.5,
+    "high_freq_factor": 6.0,
+    "original_max_position_embeddings": 256,
+}
+YARN = {"rope_type": "yarn", "factor": 3.0, "original_max_position_embeddings": 256}
+# Wide heads have enough frequencies to show where a scaling's ramp begins and ends.
+WIDE = {"head_dim": 64}
+ODD_LLAMA = {"hidden_size": 54, "intermediate_size": 101, "num_attention_heads": 3, "num_key_value_heads": 1}
+
+TINY_CASES = {
+    "gpt2": TinyCase(gpt2),
+    "gpt2-explicit-defaults": TinyCase(
+        gpt2, setting={"n_inner": None, "activation_function": "gelu_new", "scale_attn_weights": True}
+    ),
+    "gpt2-odd-sizes": TinyCase(gpt2, {"n_embd": 45, "n_head": 5, "n_inner": 77, "n_layer": 3}),
+    "gpt2-gelu": TinyCase(gpt2, {"activation_function": "gelu"}),
+    "gpt2-relu": TinyCase(gpt2, {"activation_function": "relu"}),
+    "gpt2-unscaled-attention": TinyCase(gpt2, {"scale_attn_weights": False}),
+    "gpt2-scaled-by-layer": TinyCase(gpt2, {"scale_attn_by_inverse_layer_idx": True}, {"n_layer": 3}),
+    "gpt2-epsilon": TinyCase(gpt2, {"layer_norm_epsilon": 1e-3}),
+    "gpt2-untied": TinyCase(gpt2, setting={"tie_word_embeddings": False}),
+    "gpt2-f16": TinyCase(gpt2, setting={"dtype": "F16"}),
+    "gpt2-bf16": TinyCase(gpt2, setting={"dtype": "BF16", "norm_dtype": "F32"}),
+    "llama": TinyCase(llama, {"num_key_value_heads": 2}),
+    "llama-keys-absent": TinyCase(
+        llama, setting={"num_key_value_heads": ABSENT, "tie_word_embeddings": ABSENT}
+    ),
+    "llama-keys-null": TinyCase(
+        llama, setting={"head_dim": None, "num_key_value_heads": None, "rope_scaling": None}
+    ),
+    "llama-one-kv-head": TinyCase(llama, {"num_attention_heads": 8, "num_key_value_heads": 1}),
+    "llama-head-dim": TinyCase(llama, {"head_dim": 24}),
+    "llama-odd-sizes": TinyCase(llama, ODD_LLAMA),
+    "llama-odd-sizes-bf16": TinyCase(
+        llama, setting=ODD_LLAMA | {"dtype": "BF16", "tie_word_embeddings": True}
+    ),
+    "llama-attention-bias": TinyCase(llama, {"attention_bias": True}),
+    "llama-both-biases": TinyCase(llama, {"attention_bias": True, "mlp_bias": True}),
+    "llama-gelu": TinyCase(llama, {"hidden_act": "gelu"}),
+    "llama-gelu-tanh": TinyCase(llama, {"hidden_act": "gelu_pytorch_tanh"}),
+    "llama-relu": TinyCase(llama, {"hidden_act": "relu"}),
+    "llama-epsilon": TinyCase(llama, {"rms_norm_eps": 1e-3}),
+    "llama-tied": TinyCase(llama, {"tie_word_embeddings": True}),
+    "llama-f16": TinyCase(llama, setting={"dtype": "F16"}),
+    "llama-bf16": TinyCase(llama, setting={"dtype": "BF16", "norm_dtype": "F32"}),
+    "rope-theta": TinyCase(llama, {"rope_theta": 500000}),
+    "rope-parameters": TinyCase(llama, {"rope_parameters": {"rope_theta": 300.0}}),
+    "rope-named-default": TinyCase(llama, {"rope_theta": 300.0}, {"rope_scaling": {"rope_type": "default"}}),
+    "rope-linear": TinyCase(llama, {"rope_theta": 300.0, "rope_scaling": {"type": "linear", "factor": 2.5}}),
+    "rope-dynamic": TinyCase(llama, setting={"rope_scaling": {"rope_type": "dynamic", "factor": 2.0}}),
+    "rope-llama3": TinyCase(llama, {"rope_theta": 500000.0, "rope_scaling": LLAMA3}, WIDE),
+    "rope-llama3-parameters": TinyCase(llama, {"rope_parameters": LLAMA3 | {"rope_theta": 2000.0}}, WIDE),
+    "rope-yarn": TinyCase(llama, {"rope_scaling": YARN}, WIDE),
+    "rope-yarn-factor-only": TinyCase(llama, {"rope_scaling": {"type": "yarn", "factor": 4.0}}, WIDE),
+    "rope-yarn-ramp": TinyCase(
+        llama, {"rope_parameters": YARN | {"beta_fast": 12, "beta_slow": 3, "truncate": False}}, WIDE
+    ),
+    "rope-yarn-attention-factor": TinyCase(llama, {"rope_scaling": YARN | {"attention_factor": 0.8}}, WIDE),
+    "rope-yarn-mscale": TinyCase(
+        llama, {"rope_scaling": YARN | {"mscale": 1.5, "mscale_all_dim": 0.7}}, WIDE
+    ),
+}

@@ -1,0 +1,98 @@
+"""Every config feature of each family, on small random models, against transformers in fp32."""
+
+import copy
+import functools
+import operator
+import subprocess
+
+import pytest
+
+from models.cases import TINY_CASES, TINY_PROMPT
+from models.recording import Recording
+from support.raw_safetensors import Tensor
+from support.tiny_models import gpt2, llama
+
+# Tighter than for real models: the two forms of GELU are only 1e-3 apart here.
+TOLERANCE = 5e-4
+
+
+@pytest.mark.parametrize("name", TINY_CASES)
+def test_outputs_match_the_reference(pestle, score, tmp_path, name):
+    recording = Recording.load(name)
+    folder = TINY_CASES[name].build().write(tmp_path)
+
+    scored = score(folder)
+    assert scored.ids.tolist() == recording.arrays["ids"].tolist()
+    assert recording.worst_error(scored.logits) <= TOLERANCE
+    assert "warning" not in scored.stderr
+
+    expected = recording.reply("raw")["ids"]
+    flags = ["--raw", "--ignore-eos", "--temperature", 0, "-n", len(expected)]
+    assert pestle.json("run", folder, TINY_PROMPT, *flags)["ids"] == expected
+
+
+def key_paths(config):
+    for key, value in config.items():
+        yield (key,)
+        if isinstance(value, dict):
+            yield from ((key, *rest) for rest in key_paths(value))
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        pytest.param(name, path, id=f"{name}-{'.'.join(path)}")
+        for name, case in TINY_CASES.items()
+        for path in key_paths(case.features)
+    ],
+)
+def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, path):
+    model = copy.deepcopy(TINY_CASES[name].build())
+    del functools.reduce(operator.getitem, path[:-1], model.config)[path[-1]]
+    folder = model.write(tmp_path)
+    # Without some keys the tensors no longer fit the config, and the model is refused.
+    inspected = subprocess.run([pestle.binary, "inspect", folder], capture_output=True, check=False)
+    assert inspected.returncode in (0, 1), inspected.stderr
+    if inspected.returncode == 0:
+        assert Recording.load(name).worst_error(score(folder).logits) > TOLERANCE
+
+
+@pytest.mark.parametrize("name", ["gpt2-untied", "llama-both-biases"])
+def test_every_tensor_moves_the_logits(score, tmp_path, name):
+    recording = Recording.load(name)
+    for key, tensor in TINY_CASES[name].build().tensors.items():
+        model = TINY_CASES[name].build()
+        model.tensors[key] = Tensor.of(tensor.array()[::-1])
+        assert recording.worst_error(score(model.write(tmp_path / key)).logits) > 10 * TOLERANCE, key
+
+
+LONGROPE = {
+    "rope_type": "longrope",
+    "short_factor": [1.5] * 8,
+    "long_factor": [4.0] * 8,
+    "original_max_position_embeddings": 256,
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "config", "named"),
+    [
+        (llama, {"rope_scaling": LONGROPE}, "longrope"),
+        (llama, {"rope_scaling": {"type": "spiral", "factor": 2.0}}, "spiral"),
+        (llama, {"rope_parameters": {"rope_type": "spiral", "rope_theta": 1e4}}, "spiral"),
+        (llama, {"rope_scaling": {"rope_type": "linear"}}, "factor"),
+        (llama, {"hidden_act": "wiggle"}, "wiggle"),
+        (llama, {"num_key_value_heads": 3}, "num_key_value_heads"),
+        (gpt2, {"activation_function": "wiggle"}, "wiggle"),
+        (gpt2, {"n_head": 5}, "n_head"),
+    ],
+)
+def test_a_config_that_cannot_be_followed_is_refused(pestle, tmp_path, family, config, named):
+    message = pestle.error("run", family(**config).write(tmp_path), "tea", "-n", 1)
+    assert named in message
+    assert "config.json" in message
+
+
+def test_dynamic_rope_is_refused_beyond_the_models_own_context(pestle, tmp_path):
+    folder = TINY_CASES["rope-dynamic"].build().write(tmp_path)
+    assert "1024" in pestle.error("run", folder, "tea", "-n", 1, "--context", 2048, status=2)
