@@ -1,5 +1,8 @@
 #include "pestle/tokenizer.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "api/tokenizer_state.hpp"
@@ -40,6 +43,13 @@ std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_t
 }
 
 std::string Tokenizer::decode(std::span<const TokenId> ids, bool keep_special_tokens) const {
+  const std::size_t size = state_->tokenizer.size();
+  const auto stray =
+      std::ranges::find_if(ids, [size](TokenId id) { return id < 0 || std::cmp_greater_equal(id, size); });
+  if (stray != ids.end()) {
+    state_->observer.warn(
+        fmt::format("id {} is left out: the tokenizer's ids run from 0 to {}", *stray, size - 1));
+  }
   return state_->tokenizer.decode(ids, keep_special_tokens);
 }
 

@@ -1,0 +1,320 @@
+// The command line's grammar. CLI11 is slow to compile, so no other file includes it.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress.hpp"
+
+namespace pestle::cli {
+namespace {
+
+// CLI11 reads a lone "++" as the end of a subcommand. It travels with a NUL, which no argument can hold.
+constexpr std::string_view plus_plus = "++";
+constexpr std::string_view hidden_plus_plus{"++\0", 3};
+
+template <class T>
+T parse_number(const std::string& text, const std::string& option, T least, T most) {
+  T value{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error == std::errc() && stop == end && value >= least && value <= most) return value;
+  const std::string_view kind = std::is_integral_v<T> ? "a whole number" : "a number";
+  if (std::is_floating_point_v<T> && most == std::numeric_limits<T>::max()) {
+    reject_argument("{} takes {} from {} up, not \"{}\"", option, kind, least, text);
+  }
+  reject_argument("{} takes {} from {} to {}, not \"{}\"", option, kind, least, most, text);
+}
+
+/// Declares the options of one command. Values bypass CLI11's conversions, which wrap negative numbers
+/// around, read "010" as octal, split "[a,b]" and take an empty argument for none.
+class Options {
+ public:
+  explicit Options(CLI::App* app) : app_(app) {}
+
+  void heading(std::string title) { app_->option_defaults()->group(std::move(title)); }
+
+  /// Calls `take` for each time that the option is given.
+  CLI::Option* each(const std::string& names, const std::string& placeholder, const std::string& help,
+                    const std::function<void(const std::string&)>& take) {
+    const CLI::callback_t take_all = [take](const CLI::results_t& values) {
+      for (const std::string& value : values)
+        take(value == hidden_plus_plus ? std::string(plus_plus) : value);
+      return true;
+    };
+    return app_->add_option(names, take_all, help)->type_name(placeholder)->take_all();
+  }
+
+  template <class Target>
+  CLI::Option* text(const std::string& names, const std::string& placeholder, Target& target,
+                    const std::string& help) {
+    return each(names, placeholder, help, [&target](const std::string& value) { target = value; });
+  }
+
+  template <class Target>
+  CLI::Option* file(const std::string& name, Target& target, const std::string& help) {
+    return each(name, "FILE", help, [&target, name](const std::string& value) {
+      if (value.empty()) reject_argument("{} takes a file name, not \"\"", name);
+      target = value;
+    });
+  }
+
+  template <class Target, class T>
+  CLI::Option* number(const std::string& names, Target& target, const std::string& help, T least,
+                      T most = std::numeric_limits<T>::max()) {
+    const std::string long_name = names.substr(names.find("--"));
+    return each(names, std::is_integral_v<T> ? "N" : "X", help, [=, &target](const std::string& value) {
+      target = parse_number(value, long_name, least, most);
+    });
+  }
+
+  /// A switch that turns `target` from its default.
+  CLI::Option* flag(const std::string& name, bool& target, const std::string& help) {
+    return app_->add_flag_callback(name, [&target, value = !target] { target = value; }, help);
+  }
+
+  CLI::Option* json(bool& target) { return flag("--json", target, "Print one JSON object"); }
+
+  void model(std::string& target) {
+    text("MODEL", "", target, "A folder, or a Hub id: owner/name[@revision]")->required();
+  }
+
+  CLI::Option* chat_template(std::filesystem::path& target) {
+    return file("--chat-template", target, "A Jinja template to use instead of the model's own");
+  }
+
+  CLI::Option* parse_special(ChatOptions& chat) {
+    return flag("--parse-special", chat.parse_special, "Let special tokens in chat messages act as such");
+  }
+
+  void loading(LoadOptions& load) {
+    load.observer = console_observer();
+    heading("Model");
+    text("--quant", "TYPE", load.quant, "Weights: none, the checkpoint's own values in fp32 arithmetic");
+    text("--kv", "TYPE", load.kv, "Cached keys and values: auto (default), f32 or f16");
+    number("--context", load.context, "Most tokens in a sequence (default: the model's own)", 1);
+    chat_template(load.chat_template);
+    number("--threads", load.threads, "Default: what affinity, cores and the cgroup quota allow", 1);
+    number("--batch-tokens", load.batch_tokens,
+           fmt::format("Most tokens in one step (default: {})", load.batch_tokens), 1);
+    text("--isa", "NAME", load.isa, "Instruction set: auto (default), portable, avx2 or avx512");
+    text("--device", "NAME", load.device, "auto (default) or cpu");
+    app_->add_flag("--no-jit")->description("Use precompiled kernels only, as all of them are");
+  }
+
+  CLI::App* operator->() const { return app_; }
+
+ private:
+  CLI::App* app_;
+};
+
+void declare_sampling(Options& options, GenerateOptions& generate) {
+  options.heading("Sampling (default: as generation_config.json says, else greedy)");
+  options.number("--temperature", generate.temperature, "0 is greedy", 0.0F);
+  options.number("--top-k", generate.top_k, "Keep the N likeliest tokens; 0 keeps all", 0);
+  options.number("--top-p", generate.top_p, "Keep the likeliest tokens up to this total probability", 0.0F,
+                 1.0F);
+  options.number("--min-p", generate.min_p, "Keep tokens at least X times as likely as the best", 0.0F, 1.0F);
+  options.number("--repetition-penalty", generate.repetition_penalty, "Above 1 discourages repeats", 0.0F);
+  options.number("--seed", generate.seed, "Repeat a sampled reply (default: random)", std::uint64_t{0});
+}
+
+void declare(Options options, RunCommand& run) {
+  run.generate.cancel = &interrupt_flag();
+  options.model(run.model);
+  CLI::Option* prompt =
+      options.text("PROMPT", "", run.prompt, "Default: standard input, or a chat on a terminal");
+  options.file("--prompt-file", run.prompt_file, "Read the prompt from a file")->excludes(prompt);
+  CLI::Option* raw = options.flag("--raw", run.raw, "Continue the prompt, without the chat template");
+  options.text("--system", "TEXT", run.system, "The chat's system message")->excludes(raw);
+  options.parse_special(run.chat);
+  options.number("-n,--max-tokens", run.generate.max_tokens,
+                 "Most tokens in the reply (default: the room left)", 0);
+  options.each("--stop", "TEXT", "End the reply before this text; may be repeated",
+               [&run](const std::string& stop) {
+                 if (stop.empty()) reject_argument("--stop takes a text that is not empty");
+                 run.generate.stop.push_back(stop);
+               });
+  options.flag("--ignore-eos", run.generate.ignore_eos, "Go on past the model's end tokens");
+  options.flag("--no-kv-cache", run.generate.kv_cache, "Recompute the whole sequence for each token");
+  options.json(run.json);
+  declare_sampling(options, run.generate);
+  options.loading(run.load);
+  raw->excludes("--chat-template");
+  options->footer(
+      "Examples:\n"
+      "  pestle run HuggingFaceTB/SmolLM2-135M-Instruct\n"
+      "  pestle run gpt2 \"The tide\" -n 32 --temperature 0.8\n"
+      "  pestle run ./my-model --system \"Summarise.\" < notes.txt");
+}
+
+void declare(Options options, TokenizeCommand& tokenize) {
+  tokenize.load.observer = console_observer();
+  options.model(tokenize.model);
+  CLI::Option* text = options.text("TEXT", "", tokenize.text, "Default: standard input");
+  CLI::Option* jsonl =
+      options.file("--jsonl", tokenize.jsonl_file, "Read one JSON string a line, and print one array a line");
+  CLI::Option* decode = options.flag("--decode", tokenize.decode, "Go from JSON arrays of ids to text");
+  options.flag("--no-special", tokenize.special_tokens,
+               "Add no BOS or the like; with --decode, leave out special tokens");
+  CLI::Option* chat = options.file("--chat", tokenize.chat_file, "Print the prompt for a chat request body");
+  options.chat_template(tokenize.load.chat_template)->needs(chat);
+  options.parse_special(tokenize.chat);
+  jsonl->excludes(text, options.json(tokenize.json));
+  chat->excludes(text, jsonl, decode);
+  options->footer(
+      "Examples:\n"
+      "  pestle tokenize gpt2 \"The tide\"\n"
+      "  pestle tokenize gpt2 --decode \"[464, 19824]\"\n"
+      "  pestle tokenize HuggingFaceTB/SmolLM2-135M-Instruct --chat request.json");
+}
+
+void declare(Options options, ScoreCommand& score) {
+  options.model(score.model);
+  options.file("--file", score.text_file, "The text, scored in consecutive windows of --context tokens")
+      ->required();
+  options.file("--logits", score.logits_file, "Write the ids and all logits as a safetensors file");
+  options.json(score.json);
+  options.loading(score.load);
+  options->footer("--file is required. Example:\n  pestle score gpt2 --file essay.txt --context 512");
+}
+
+void declare(Options options, BenchCommand& bench) {
+  BenchmarkOptions& benchmark = bench.benchmark;
+  benchmark.cancel = &interrupt_flag();
+  const auto count = [&](const std::string& names, int& target, std::string_view help, int least) {
+    options.number(names, target, fmt::format("{} (default: {})", help, target), least);
+  };
+  options.model(bench.model);
+  count("-p,--prompt-tokens", benchmark.prompt_tokens, "Tokens to prefill; 0 skips that", 0);
+  count("-n,--new-tokens", benchmark.new_tokens, "Tokens to decode; 0 skips that", 0);
+  count("--depth", benchmark.depth, "Tokens already cached when timing starts", 0);
+  count("--streams", benchmark.streams, "Sequences that run together", 1);
+  count("-r,--repetitions", benchmark.repetitions, "Timed runs to take the median of", 1);
+  options.flag("--bandwidth", bench.bandwidth, "Compare decoding with this machine's read bandwidth");
+  options.json(bench.json);
+  options.loading(bench.load);
+  options->footer("Example:\n  pestle bench gpt2 -p 512 -n 128 --bandwidth");
+}
+
+void declare(Options options, PullCommand& pull) {
+  options.model(pull.model);
+  options.json(pull.json);
+  options->footer("Honours HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE.");
+}
+
+void declare(Options options, InspectCommand& inspect) {
+  options.model(inspect.model);
+  options.json(inspect.json);
+  options.loading(inspect.load);
+}
+
+void declare(Options options, CacheCommand& cache) { options.json(cache.json); }
+
+/// Leaves out which options exclude which: an error says so when it matters.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+    column_width(26);
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return " " + option->get_type_name();
+  }
+};
+
+/// The command line, and the command that it chose.
+class Grammar {
+ public:
+  Grammar() {
+    app_.require_subcommand(0, 1);
+    app_.set_version_flag("--version", "pestle " PESTLE_VERSION, "Print the version and exit");
+    app_.formatter(std::make_shared<HelpFormatter>());
+    app_.group("Commands");
+    add(app_, "run", run_, "Stream a reply to a prompt, or chat");
+    add(app_, "tokenize", tokenize_, "Turn text into token ids, or back");
+    add(app_, "score", score_, "Print the perplexity of a text");
+    add(app_, "bench", bench_, "Measure prefill and decode speed");
+    add(app_, "pull", pull_, "Download or update a model, and print its folder");
+    add(app_, "inspect", inspect_, "Say whether a model is supported, and how much memory it needs");
+    CLI::App& cache = *app_.add_subcommand("cache", "List or clear Pestle's own cache of packed weights");
+    add(cache, "list", list_, "List the cache's files");
+    add(cache, "clear", clear_, "Remove the cache's files; models are left alone");
+    app_.footer("'pestle COMMAND --help' lists a command's options.");
+  }
+
+  Command parse(std::vector<std::string> reversed_arguments) {
+    try {
+      app_.parse(std::move(reversed_arguments));
+    } catch (const CLI::CallForHelp&) {
+      return HelpCommand{app_.help()};
+    } catch (const CLI::CallForVersion& version) {
+      return HelpCommand{fmt::format("{}\n", version.what())};
+    } catch (const CLI::ExtrasError&) {
+      reject_argument("unexpected \"{}\"; see '{} --help'", first_unexpected(), command_path());
+    } catch (const CLI::ParseError& error) {
+      reject_argument("{}; see '{} --help'", error.what(), command_path());
+    }
+    if (!chosen_) reject_argument("a command is needed\n\n{}", app_.help());
+    return *std::move(chosen_);
+  }
+
+ private:
+  template <class T>
+  void add(CLI::App& parent, const std::string& name, T& command, const std::string& summary) {
+    CLI::App* app = parent.add_subcommand(name, summary);
+    declare(Options(app), command);
+    app->callback([this, &command] { chosen_ = command; });
+  }
+
+  /// CLI11's own message lists them all, backwards.
+  std::string first_unexpected() const {
+    const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
+    const auto extra = std::ranges::find_if(extras, [](const std::string& word) { return word != "--"; });
+    return extra == extras.end() ? "--" : *extra;
+  }
+
+  /// The commands named so far, such as "pestle cache list".
+  std::string command_path() const {
+    std::string path = app_.get_name();
+    for (const CLI::App* app = &app_; !app->get_subcommands().empty();) {
+      app = app->get_subcommands().front();
+      path += " " + app->get_name();
+    }
+    return path;
+  }
+
+  CLI::App app_{"Pestle runs Hugging Face models straight from their safetensors files.", "pestle"};
+  RunCommand run_;
+  TokenizeCommand tokenize_;
+  ScoreCommand score_;
+  BenchCommand bench_;
+  PullCommand pull_;
+  InspectCommand inspect_;
+  CacheCommand list_;
+  CacheCommand clear_{.clear = true};
+  std::optional<Command> chosen_;
+};
+
+}  // namespace
+
+Command parse_arguments(int argc, const char* const* argv) {
+  std::vector<std::string> reversed;
+  for (int i = argc - 1; i > 0; --i) reversed.emplace_back(argv[i] == plus_plus ? hidden_plus_plus : argv[i]);
+  return Grammar().parse(std::move(reversed));
+}
+
+void execute(const HelpCommand& command) { print(command.text); }
+
+}  // namespace pestle::cli

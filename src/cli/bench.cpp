@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/json_output.hpp"
+
+namespace pestle::cli {
+namespace {
+
+constexpr double giga = 1e9;
+
+struct Results {
+  ModelInfo info;
+  Benchmark benchmark;
+  std::optional<double> decode_gb_s;
+  std::optional<double> read_gb_s;
+  std::optional<double> percent_of_limit;
+};
+
+std::optional<double> median(std::vector<double> samples) {
+  if (samples.empty()) return std::nullopt;
+  std::ranges::sort(samples);
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+Results measure(const BenchCommand& command) {
+  Results results;
+  {
+    // The model's memory and threads are released before the bandwidth probe takes its own.
+    Model model = Model::load(command.model, command.load);
+    results.benchmark = model.benchmark(command.benchmark);
+    results.info = model.info();
+  }
+  const std::optional<double> decode_tok_s = median(results.benchmark.decode_tok_s);
+  if (!decode_tok_s) return results;
+  const std::uint64_t step_bytes = results.benchmark.decode_bytes_per_step;
+  const double decode_gb_s =
+      *decode_tok_s / command.benchmark.streams * static_cast<double>(step_bytes) / giga;
+  results.decode_gb_s = decode_gb_s;
+  if (command.bandwidth) {
+    const double read_gb_s = measure_read_bandwidth(step_bytes, command.load) / giga;
+    results.read_gb_s = read_gb_s;
+    results.percent_of_limit = 100 * decode_gb_s / read_gb_s;
+  }
+  return results;
+}
+
+JsonText spread(const std::vector<double>& samples) {
+  if (samples.empty()) return std::nullopt;
+  const auto [least, most] = std::ranges::minmax(samples);
+  return JsonText::object(
+      {{"min", least}, {"max", most}, {"samples", JsonText::array({samples.begin(), samples.end()})}});
+}
+
+void print_as_json(const Results& results, const BenchCommand& command) {
+  std::vector<JsonText::Field> fields = {
+      {"prefill_tok_s", median(results.benchmark.prefill_tok_s)},
+      {"prefill_spread", spread(results.benchmark.prefill_tok_s)},
+      {"decode_tok_s", median(results.benchmark.decode_tok_s)},
+      {"decode_spread", spread(results.benchmark.decode_tok_s)},
+      {"decode_gb_s", results.decode_gb_s},
+      {"decode_bytes_per_step", results.benchmark.decode_bytes_per_step},
+      {"prompt_tokens", command.benchmark.prompt_tokens},
+      {"new_tokens", command.benchmark.new_tokens},
+      {"depth", command.benchmark.depth},
+      {"streams", command.benchmark.streams},
+      {"isa", results.info.isa},
+      {"threads", results.info.threads},
+  };
+  if (command.bandwidth) {
+    fields.emplace_back("read_gb_s", results.read_gb_s);
+    fields.emplace_back("percent_of_limit", results.percent_of_limit);
+  }
+  print_json(fields);
+}
+
+void print_phase(std::string_view name, int tokens, const std::vector<double>& samples) {
+  const std::optional<double> middle = median(samples);
+  if (!middle) return;
+  const auto [least, most] = std::ranges::minmax(samples);
+  print(fmt::format("{:<8}{:>6} tokens {:>9.1f} tok/s  ({:.1f} to {:.1f})\n", name, tokens, *middle, least,
+                    most));
+}
+
+void print_as_text(const Results& results, const BenchCommand& command) {
+  const BenchmarkOptions& options = command.benchmark;
+  print(fmt::format("isa {}, threads {}, streams {}, depth {}, median of {}\n", results.info.isa,
+                    results.info.threads, options.streams, options.depth, options.repetitions));
+  print_phase("prefill", options.prompt_tokens, results.benchmark.prefill_tok_s);
+  print_phase("decode", options.new_tokens, results.benchmark.decode_tok_s);
+  if (!results.decode_gb_s) return;
+  print(fmt::format("decode reads {:.1f} GB/s", *results.decode_gb_s));
+  if (results.read_gb_s && results.percent_of_limit) {
+    print(fmt::format(", {:.0f}% of the {:.1f} GB/s measured here", *results.percent_of_limit,
+                      *results.read_gb_s));
+  }
+  print("\n");
+}
+
+}  // namespace
+
+void execute(const BenchCommand& command) {
+  if (command.benchmark.new_tokens == 0) {
+    if (command.benchmark.prompt_tokens == 0) reject_argument("-p 0 and -n 0 leave nothing to measure");
+    if (command.bandwidth) reject_argument("--bandwidth is compared with decoding, which -n 0 skips");
+  }
+  const Results results = measure(command);
+  if (command.json) {
+    print_as_json(results, command);
+  } else {
+    print_as_text(results, command);
+  }
+}
+
+}  // namespace pestle::cli

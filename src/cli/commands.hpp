@@ -1,0 +1,88 @@
+// What the user asked for, as plain data. Each `execute` is in the file named after its command.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "pestle/model.hpp"
+
+namespace pestle::cli {
+
+struct RunCommand {
+  std::string model;
+  LoadOptions load;
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_file;
+  std::optional<std::string> system;
+  GenerateOptions generate;
+  ChatOptions chat;
+  bool raw = false;
+  bool json = false;
+};
+
+struct TokenizeCommand {
+  std::string model;
+  TokenizerOptions load;
+  std::optional<std::string> text;
+  std::optional<std::string> jsonl_file;
+  std::optional<std::string> chat_file;
+  ChatOptions chat;
+  bool decode = false;
+  bool special_tokens = true;
+  bool json = false;
+};
+
+struct ScoreCommand {
+  std::string model;
+  LoadOptions load;
+  std::string text_file;
+  std::optional<std::string> logits_file;
+  bool json = false;
+};
+
+struct BenchCommand {
+  std::string model;
+  LoadOptions load;
+  BenchmarkOptions benchmark;
+  bool bandwidth = false;
+  bool json = false;
+};
+
+struct PullCommand {
+  std::string model;
+  bool json = false;
+};
+
+struct InspectCommand {
+  std::string model;
+  LoadOptions load;
+  bool json = false;
+};
+
+struct CacheCommand {
+  bool clear = false;
+  bool json = false;
+};
+
+/// `--help` or `--version`.
+struct HelpCommand {
+  std::string text;
+};
+
+using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, BenchCommand,
+                             PullCommand, InspectCommand, CacheCommand>;
+
+/// Throws `Error::Kind::invalid_argument` for bad usage.
+Command parse_arguments(int argc, const char* const* argv);
+
+void execute(const RunCommand& command);
+void execute(const TokenizeCommand& command);
+void execute(const ScoreCommand& command);
+void execute(const BenchCommand& command);
+void execute(const PullCommand& command);
+void execute(const InspectCommand& command);
+void execute(const CacheCommand& command);
+void execute(const HelpCommand& command);
+
+}  // namespace pestle::cli

@@ -1,0 +1,141 @@
+#include "cli/console.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/utf8.hpp"
+#include "cli/interrupt.hpp"
+
+namespace pestle::cli {
+namespace {
+
+constexpr std::string_view faint = "\x1b[2m";
+constexpr std::string_view yellow = "\x1b[1;33m";
+constexpr std::string_view red = "\x1b[1;31m";
+constexpr std::string_view plain = "\x1b[0m";
+constexpr std::string_view erase_line = "\r\x1b[K";
+
+bool status_is_shown = false;
+
+/// Whether to repeat a read or write that just failed. A parent may have left the stream non-blocking.
+bool wait_to_retry(int stream, short event) {
+  if (errno != EAGAIN) return errno == EINTR;
+  pollfd request{.fd = stream, .events = event};
+  ::poll(&request, 1, -1);
+  return true;
+}
+
+bool write_all(int stream, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = ::write(stream, text.data(), text.size());
+    if (count >= 0) {
+      text.remove_prefix(count);
+    } else if (!wait_to_retry(stream, POLLOUT)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::string read_standard_input() {
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (const std::ptrdiff_t count = read_some_input(block)) {
+    if (count < 0) fail("standard input: cannot read: {}", errno_text());
+    bytes.append(block.data(), count);
+  }
+  return bytes;
+}
+
+/// Spells out C0 and C1 controls other than tab and newline, in JSON's way so that JSON stays valid.
+/// Carriage returns are dropped: they mostly end lines, and could overwrite one.
+std::string without_controls(std::string_view text) {
+  std::string shown;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    const bool is_c0 = (byte < 0x20 && byte != '\t' && byte != '\n') || byte == 0x7f;
+    const bool is_c1 = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
+    if (is_c1) byte = static_cast<unsigned char>(text[++i]);
+    if (!is_c0 && !is_c1) {
+      shown += text[i];
+    } else if (byte != '\r') {
+      shown += fmt::format("\\u{:04x}", byte);
+    }
+  }
+  return shown;
+}
+
+void erase_status() {
+  if (std::exchange(status_is_shown, false)) write_all(STDERR_FILENO, erase_line);
+}
+
+/// Writes a line to stderr, of which `label` is coloured. There is nowhere to report a failure to.
+void log(std::string_view colour, std::string_view label, std::string_view rest) {
+  static const bool coloured = can_show_status() && environment("NO_COLOR").empty();
+  erase_status();
+  write_all(STDERR_FILENO, fmt::format("{}{}{}{}\n", coloured ? colour : "", without_controls(label),
+                                       coloured ? plain : "", without_controls(rest)));
+}
+
+}  // namespace
+
+bool input_is_terminal() { return ::isatty(STDIN_FILENO) == 1; }
+
+bool output_is_terminal() {
+  static const bool is_terminal = ::isatty(STDOUT_FILENO) == 1;
+  return is_terminal;
+}
+
+bool can_show_status() {
+  static const bool can = ::isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb";
+  return can;
+}
+
+void print(std::string_view text) {
+  erase_status();
+  const std::string shown = output_is_terminal() ? without_controls(text) : "";
+  if (!write_all(STDOUT_FILENO, output_is_terminal() ? shown : text)) throw OutputError(errno);
+}
+
+void note(std::string_view message) { log(faint, message, ""); }
+
+void report_warning(std::string_view message) { log(yellow, "warning: ", message); }
+
+void report_error(std::string_view message) { log(red, "error: ", message); }
+
+void show_status(std::string_view line) {
+  // With wrapping off, a line too long for the terminal is cut and can still be erased.
+  write_all(STDERR_FILENO, fmt::format("{}\x1b[?7l{}\x1b[?7h", erase_line, without_controls(line)));
+  status_is_shown = true;
+}
+
+std::ptrdiff_t read_some_input(std::span<char> buffer) {
+  while (true) {
+    const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (count >= 0 || interrupt_flag() || !wait_to_retry(STDIN_FILENO, POLLIN)) return count;
+  }
+}
+
+std::string read_input(const std::string& path) {
+  const ExitOnInterrupt while_waiting;
+  return path == "-" ? utf8::from_file_bytes(read_standard_input(), input_name(path)) : read_text_file(path);
+}
+
+std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+std::string format_bytes(std::uint64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  auto amount = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; amount >= 999.95; amount /= 1000) prefixes.remove_prefix(1);
+  return fmt::format("{:.1f} {}B", amount, prefixes.front());
+}
+
+}  // namespace pestle::cli

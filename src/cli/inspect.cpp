@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/json_output.hpp"
+
+namespace pestle::cli {
+namespace {
+
+std::uint64_t full_kv_bytes(const ModelInfo& info) { return info.kv_bytes_per_token * info.context; }
+
+std::string with_commas(std::int64_t number) {
+  std::string digits = std::to_string(number);
+  for (auto place = std::ssize(digits) - 3; place > 0; place -= 3) digits.insert(place, ",");
+  return digits;
+}
+
+void print_as_json(const ModelInfo& info) {
+  print_json({
+      {"supported", true},
+      {"folder", info.folder.string()},
+      {"family", info.family},
+      {"parameters", info.parameters},
+      {"weight_type", info.weight_type},
+      {"layers", info.layers},
+      {"vocabulary", info.vocabulary},
+      {"context", info.context},
+      {"weight_bytes", info.weight_bytes},
+      {"kv_bytes_per_token", info.kv_bytes_per_token},
+      {"kv_bytes", full_kv_bytes(info)},
+      {"arena_bytes", info.arena_bytes},
+      {"isa", info.isa},
+      {"threads", info.threads},
+  });
+}
+
+void print_as_text(const ModelInfo& info) {
+  std::string table;
+  const auto row = [&table](std::string_view name, const auto& value) {
+    table += fmt::format("{:<13}{}\n", name, value);
+  };
+  row("supported", "yes");
+  row("folder", info.folder.string());
+  row("family", info.family);
+  row("parameters", fmt::format("{} ({})", with_commas(info.parameters), info.weight_type));
+  row("layers", info.layers);
+  row("vocabulary", with_commas(info.vocabulary));
+  row("context", with_commas(info.context));
+  row("weights", format_bytes(info.weight_bytes));
+  row("KV cache", fmt::format("{} a token, {} when the context is full",
+                              format_bytes(info.kv_bytes_per_token), format_bytes(full_kv_bytes(info))));
+  row("activations", format_bytes(info.arena_bytes));
+  row("kernels", info.isa);
+  row("threads", info.threads);
+  print(table);
+}
+
+}  // namespace
+
+void execute(const InspectCommand& command) {
+  ModelInfo info;
+  try {
+    info = inspect(command.model, command.load);
+  } catch (const Error& error) {
+    if (command.json && error.kind() == Error::Kind::failed) {
+      print_json({{"supported", false}, {"reason", error.what()}});
+    }
+    throw;
+  }
+  if (command.json) {
+    print_as_json(info);
+  } else {
+    print_as_text(info);
+  }
+}
+
+}  // namespace pestle::cli

@@ -1,0 +1,52 @@
+#include "cli/interrupt.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+
+namespace pestle::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// timeout(1) and some launchers deliver one Ctrl-C twice, which must not count as insisting.
+constexpr std::chrono::seconds insisting_gap{1};
+
+std::atomic<bool> interrupted = false;
+std::atomic<Clock::time_point> interrupted_at;
+std::atomic<int> exit_scopes = 0;
+
+void on_interrupt(int /*signal*/) {
+  const Clock::time_point now = Clock::now();
+  if (!interrupted) {
+    interrupted_at = now;
+    interrupted = true;
+  }
+  if (exit_scopes > 0 || now - interrupted_at.load() >= insisting_gap) ::_exit(interrupted_status);
+}
+
+}  // namespace
+
+void install_signal_handlers() {
+  struct sigaction action{};
+  action.sa_handler = on_interrupt;
+  ::sigaction(SIGINT, &action, nullptr);
+  // A closed pipe or a file size limit then fails the write, and unwinding removes unfinished files.
+  action.sa_handler = SIG_IGN;
+  ::sigaction(SIGPIPE, &action, nullptr);
+  ::sigaction(SIGXFSZ, &action, nullptr);
+}
+
+const std::atomic<bool>& interrupt_flag() { return interrupted; }
+
+void clear_interrupt() { interrupted = false; }
+
+ExitOnInterrupt::ExitOnInterrupt() {
+  ++exit_scopes;
+  if (interrupted) ::_exit(interrupted_status);
+}
+
+ExitOnInterrupt::~ExitOnInterrupt() { --exit_scopes; }
+
+}  // namespace pestle::cli

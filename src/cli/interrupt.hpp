@@ -1,0 +1,25 @@
+// Ctrl-C. It raises a flag that the library watches; pressed again a second or more later, it ends the
+// program.
+#pragma once
+
+#include <atomic>
+
+namespace pestle::cli {
+
+inline constexpr int interrupted_status = 130;
+
+void install_signal_handlers();
+
+const std::atomic<bool>& interrupt_flag();
+void clear_interrupt();
+
+/// While one lives, Ctrl-C ends the program at once. For work that watches no flag and leaves nothing behind.
+class ExitOnInterrupt {
+ public:
+  ExitOnInterrupt();
+  ExitOnInterrupt(const ExitOnInterrupt&) = delete;
+  ExitOnInterrupt& operator=(const ExitOnInterrupt&) = delete;
+  ~ExitOnInterrupt();
+};
+
+}  // namespace pestle::cli

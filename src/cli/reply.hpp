@@ -1,0 +1,28 @@
+// What `run` and the chat share.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cli/commands.hpp"
+
+namespace pestle::cli {
+
+struct Phase {
+  std::size_t tokens = 0;
+  double seconds = 0;
+
+  std::optional<double> tokens_per_second() const;
+};
+
+Phase prompt_phase(const Completion& reply);
+Phase decode_phase(const Completion& reply);
+
+/// The system message, if the command has one.
+std::vector<Message> opening_messages(const RunCommand& command);
+
+/// Prints the reply as it comes and then a newline, and reports its speed on stderr.
+Completion stream_reply(Model& model, std::span<const TokenId> prompt, const GenerateOptions& options);
+
+}  // namespace pestle::cli

@@ -1,0 +1,93 @@
+#include <chrono>
+
+#include "base/error.hpp"
+#include "base/utf8.hpp"
+#include "cli/chat.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/json_output.hpp"
+#include "cli/reply.hpp"
+
+namespace pestle::cli {
+namespace {
+
+/// Nothing, if the user is at a terminal and wants a chat.
+std::optional<std::string> read_prompt(const RunCommand& command) {
+  if (command.prompt) {
+    utf8::require_valid(*command.prompt, "PROMPT");
+    return command.prompt;
+  }
+  if (command.prompt_file || !input_is_terminal()) return read_input(command.prompt_file.value_or("-"));
+  if (command.raw || command.json) {
+    reject_argument("{} needs a prompt: give it as an argument, with --prompt-file or through a pipe",
+                    command.raw ? "--raw" : "--json");
+  }
+  return std::nullopt;
+}
+
+std::vector<TokenId> encode_prompt(const Tokenizer& tokenizer, const std::string& prompt,
+                                   const RunCommand& command) {
+  if (command.raw || !tokenizer.has_chat_template()) {
+    if (command.system) {
+      fail("{} has no chat template for --system to go in; give one with --chat-template", command.model);
+    }
+    return tokenizer.encode(prompt);
+  }
+  std::vector<Message> messages = opening_messages(command);
+  messages.push_back({.role = "user", .content = prompt});
+  return tokenizer.chat_prompt(messages, command.chat).ids;
+}
+
+const char* name_of(FinishReason reason) {
+  switch (reason) {
+    case FinishReason::stop: return "stop";
+    case FinishReason::length: return "length";
+    case FinishReason::cancelled: break;
+  }
+  return "cancelled";
+}
+
+void print_as_json(const Completion& reply, double load_seconds) {
+  const Phase prompt = prompt_phase(reply);
+  const Phase decode = decode_phase(reply);
+  print_json({
+      {"text", reply.text},
+      {"prompt_ids", reply.prompt_ids},
+      {"ids", reply.ids},
+      {"finish_reason", name_of(reply.finish_reason)},
+      {"seed", reply.seed},
+      {"timings", JsonText::object({
+                      {"load_seconds", load_seconds},
+                      {"prompt_tokens", prompt.tokens},
+                      {"prompt_seconds", prompt.seconds},
+                      {"prompt_tok_s", prompt.tokens_per_second()},
+                      {"decode_tokens", decode.tokens},
+                      {"decode_seconds", decode.seconds},
+                      {"decode_tok_s", decode.tokens_per_second()},
+                  })},
+  });
+}
+
+}  // namespace
+
+void execute(const RunCommand& command) {
+  if (command.system) utf8::require_valid(*command.system, "--system");
+  const std::optional<std::string> prompt = read_prompt(command);
+
+  const auto start = std::chrono::steady_clock::now();
+  Model model = Model::load(command.model, command.load);
+  const std::chrono::duration<double> load_time = std::chrono::steady_clock::now() - start;
+
+  if (!prompt) {
+    chat(model, command);
+    return;
+  }
+  const std::vector<TokenId> ids = encode_prompt(model.tokenizer(), *prompt, command);
+  if (command.json) {
+    print_as_json(model.generate(ids, command.generate), load_time.count());
+  } else {
+    stream_reply(model, ids, command.generate);
+  }
+}
+
+}  // namespace pestle::cli

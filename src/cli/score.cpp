@@ -1,0 +1,37 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/json_output.hpp"
+#include "cli/logits_file.hpp"
+
+namespace pestle::cli {
+
+void execute(const ScoreCommand& command) {
+  const std::string text = read_input(command.text_file);
+  std::optional<LogitsFile> logits;
+  if (command.logits_file) logits.emplace(*command.logits_file);
+
+  Model model = Model::load(command.model, command.load);
+  const std::vector<TokenId> ids = model.tokenizer().encode(text);
+  ScoreOptions options{.cancel = &interrupt_flag()};
+  if (logits) {
+    logits->begin(ids, model.info().vocabulary);
+    options.on_logits = [&logits](std::span<const float> row) { logits->add_row(row); };
+  }
+  const Score score = model.score(ids, options);
+  if (logits) logits->finish();
+
+  if (command.json) {
+    print_json({{"tokens", score.tokens},
+                {"perplexity", score.perplexity},
+                {"kl", std::nullopt},
+                {"top1", std::nullopt}});
+    return;
+  }
+  note(fmt::format("perplexity of {} tokens, in windows of up to {}:", score.tokens, model.info().context));
+  print(fmt::format("{:.4f}\n", score.perplexity));
+}
+
+}  // namespace pestle::cli

@@ -1,0 +1,147 @@
+#include <simdjson.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.hpp"
+#include "base/utf8.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/json_output.hpp"
+
+namespace pestle::cli {
+namespace {
+
+constexpr std::size_t output_block_bytes = 1 << 16;
+
+/// Reads one JSON value after another with the same buffers.
+class JsonReader {
+ public:
+  /// The text is valid until the next call.
+  std::string_view text(std::string_view json) {
+    std::string_view value;
+    if (parse(json).get(value) != simdjson::SUCCESS) fail("expected a JSON string, such as \"some text\"");
+    return value;
+  }
+
+  std::vector<TokenId> ids(std::string_view json) {
+    simdjson::dom::array array;
+    if (parse(json).get(array) != simdjson::SUCCESS) fail("expected a JSON array of ids, such as [5, 6, 7]");
+    std::vector<TokenId> values;
+    for (const simdjson::dom::element item : array) {
+      std::int64_t id = 0;
+      if (item.get(id) != simdjson::SUCCESS || id < 0 || id > std::numeric_limits<TokenId>::max()) {
+        fail("item {} is not a token id", values.size() + 1);
+      }
+      values.push_back(static_cast<TokenId>(id));
+    }
+    return values;
+  }
+
+ private:
+  simdjson::dom::element parse(std::string_view json) {
+    padded_.reserve(json.size() + simdjson::SIMDJSON_PADDING);
+    padded_ = json;
+    simdjson::dom::element value;
+    const simdjson::error_code error = parser_.parse(padded_).get(value);
+    if (error != simdjson::SUCCESS) fail("invalid JSON: {}", simdjson::error_message(error));
+    return value;
+  }
+
+  simdjson::dom::parser parser_;
+  std::string padded_;
+};
+
+void convert_lines(const Tokenizer& tokenizer, std::string_view input, const std::string& origin,
+                   const TokenizeCommand& command) {
+  JsonReader reader;
+  std::string out;
+  for (std::size_t number = 1; !input.empty(); ++number) {
+    const std::string_view line = input.substr(0, input.find('\n'));
+    input.remove_prefix(std::min(line.size() + 1, input.size()));
+    if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+    try {
+      if (command.decode) {
+        append_json(out, tokenizer.decode(reader.ids(line), command.special_tokens));
+      } else {
+        append_json(out, tokenizer.encode(reader.text(line), command.special_tokens));
+      }
+    } catch (const Error& error) {
+      print(out);
+      fail("{}: line {}: {}", origin, number, error.what());
+    }
+    out += '\n';
+    if (out.size() >= output_block_bytes) {
+      print(out);
+      out.clear();
+    }
+  }
+  print(out);
+}
+
+/// Only a terminal gets a newline, to keep the shell's prompt off the text.
+void print_exactly(std::string_view text) {
+  print(text);
+  if (output_is_terminal() && !text.ends_with('\n')) print("\n");
+}
+
+void render_chat(const Tokenizer& tokenizer, std::string_view request, const TokenizeCommand& command) {
+  const ChatPrompt prompt = tokenizer.chat_prompt_from_json(request, command.chat);
+  if (command.json) {
+    print_json({{"text", prompt.text}, {"ids", prompt.ids}});
+  } else {
+    print_exactly(prompt.text);
+  }
+}
+
+void decode(const Tokenizer& tokenizer, std::string_view json, const std::string& origin,
+            const TokenizeCommand& command) {
+  std::string text;
+  try {
+    text = tokenizer.decode(JsonReader().ids(json), command.special_tokens);
+  } catch (const Error& error) {
+    fail("{}: {}", origin, error.what());
+  }
+  if (command.json) {
+    print_json({{"text", text}});
+  } else {
+    print_exactly(text);
+  }
+}
+
+void encode(const Tokenizer& tokenizer, std::string_view text, const TokenizeCommand& command) {
+  const JsonText ids = tokenizer.encode(text, command.special_tokens);
+  if (command.json) {
+    print_json({{"ids", ids}});
+  } else {
+    print(ids.text());
+    print("\n");
+  }
+}
+
+}  // namespace
+
+void execute(const TokenizeCommand& command) {
+  const std::optional<std::string>& file = command.chat_file ? command.chat_file : command.jsonl_file;
+  if (!command.text && !file && input_is_terminal()) {
+    reject_argument("there is no text: give it as an argument or through a pipe, or use --jsonl or --chat");
+  }
+  const std::string origin = command.text ? "TEXT" : input_name(file.value_or("-"));
+  if (command.text) utf8::require_valid(*command.text, origin);
+  const std::string input = command.text ? *command.text : read_input(file.value_or("-"));
+
+  const Tokenizer tokenizer = Tokenizer::load(command.model, command.load);
+  const ExitOnInterrupt while_tokenizing;
+  if (command.chat_file) {
+    render_chat(tokenizer, input, command);
+  } else if (command.jsonl_file) {
+    convert_lines(tokenizer, input, origin, command);
+  } else if (command.decode) {
+    decode(tokenizer, input, origin, command);
+  } else {
+    encode(tokenizer, input, command);
+  }
+}
+
+}  // namespace pestle::cli
