@@ -1,0 +1,31 @@
+"""Ten megabytes of real prose and code from the Python installation. Repeated text would flatter a cache."""
+
+import json
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+CORPUS_BYTES = 10_000_000
+
+
+def _documents() -> Iterator[bytes]:
+    """The packages' descriptions and licences, the language manual, then the standard library's source."""
+    packages, library = Path(sysconfig.get_path("purelib")), Path(sysconfig.get_path("stdlib"))
+    prose = [*packages.glob("*.dist-info/METADATA"), *packages.glob("*.dist-info/**/LICENSE*")]
+    code = [path for path in library.glob("*/*.py") if path.parent.name not in ("test", "encodings")]
+    manual = library.glob("pydoc_data/topics.py")
+    for path in (*sorted(prose), *manual, *sorted(library.glob("*.py")), *sorted(code)):
+        if path.is_file():
+            yield path.read_bytes()
+
+
+def write_corpus(path: Path) -> int:
+    """Writes one JSON string a line, and returns the bytes of text."""
+    size = 0
+    with path.open("w", encoding="utf-8") as file:
+        for document in dict.fromkeys(_documents()):
+            if size < CORPUS_BYTES:
+                text = document[: CORPUS_BYTES - size].decode(errors="replace")
+                size += len(text.encode())
+                print(json.dumps(text, ensure_ascii=False), file=file)
+    return size

@@ -1,0 +1,78 @@
+"""Writes the benchmark's gpt2 and llama checkpoints as GGUF, unquantized."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import gguf
+import torch
+import transformers
+
+
+def write_gguf(folder: Path, path: Path, matrix_type: str) -> None:
+    """`matrix_type` is f32, f16 or bf16; vectors are always f32."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    config = model.config
+    writer = gguf.GGUFWriter(path, config.model_type)
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_head_count(config.num_attention_heads)
+    tensors = {"gpt2": _describe_gpt2, "llama": _describe_llama}[config.model_type](writer, model)
+    _describe_tokenizer(writer, folder, config)
+
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.model_type.upper()], config.num_hidden_layers)
+    for name, tensor in tensors.items():
+        kind = gguf.GGMLQuantizationType[matrix_type.upper() if tensor.dim() == 2 else "F32"]
+        data = gguf.quantize(tensor.detach().contiguous().numpy(), kind)
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), data, raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _describe_gpt2(writer: Any, model: Any) -> dict[str, Any]:
+    config = model.config
+    writer.add_feed_forward_length(config.n_inner or 4 * config.n_embd)
+    writer.add_layer_norm_eps(config.layer_norm_epsilon)
+    # Its layers store matrices as inputs by outputs.
+    return {
+        name: tensor.T if ".h." in name and tensor.dim() == 2 else tensor
+        for name, tensor in model.state_dict().items()
+    }
+
+
+def _describe_llama(writer: Any, model: Any) -> dict[str, Any]:
+    config = model.config
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_dimension_count(config.head_dim)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+
+    def interleave_halves(matrix: Any) -> Any:
+        """llama.cpp rotates neighbouring pairs of a head, where transformers pairs its two halves."""
+        return matrix.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
+
+    return {
+        name: interleave_halves(tensor) if name.endswith(("q_proj.weight", "k_proj.weight")) else tensor
+        for name, tensor in model.named_parameters()
+    }
+
+
+def _describe_tokenizer(writer: Any, folder: Path, config: Any) -> None:
+    tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | special
+    tokens = sorted(ids, key=ids.get)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre({"gpt2": "gpt-2", "llama": "smollm"}[config.model_type])
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_bos_token_id(config.bos_token_id)
+    writer.add_eos_token_id(config.eos_token_id)
+    writer.add_add_bos_token(False)

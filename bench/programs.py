@@ -1,0 +1,99 @@
+"""The native programs that are timed: Pestle, llama.cpp and its forks, and likwid-bench."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from timing import PINNED_OPENMP, CannotRun, output_of
+
+LIKWID_KERNELS = ["load_avx512", "load_avx", "load_sse", "load_mem", "load", "clload"]
+
+
+@dataclass(frozen=True)
+class Run:
+    output: bytes
+    seconds_to_first_byte: float
+    peak_resident_bytes: int
+
+
+def observe(command: Sequence[object], env: Mapping[str, str] | None = None) -> Run:
+    words = [str(word) for word in command]
+    quiet = subprocess.DEVNULL
+    start = time.perf_counter()
+    with subprocess.Popen(
+        words, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, env={**os.environ, **(env or {})}
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read(1)
+        waited = time.perf_counter() - start
+        output += process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise CannotRun(f"{Path(words[0]).name} ended with status {os.waitstatus_to_exitcode(status)}")
+    return Run(output, waited, usage.ru_maxrss * 1024)
+
+
+@dataclass(frozen=True)
+class Pestle:
+    path: Path
+    threads: int
+
+    def command(self, *args: object) -> list[object]:
+        return [self.path, *args, "--threads", self.threads]
+
+    def json(self, *args: object) -> Any:
+        return json.loads(output_of(self.command(*args, "--json")))
+
+    def greedy_command(self, model: str, prompt: str, tokens: int, *flags: str) -> list[object]:
+        return self.command(
+            "run", model, prompt, "--raw", "--ignore-eos", "--temperature", 0, "-n", tokens, *flags
+        )
+
+
+@dataclass(frozen=True)
+class LlamaBench:
+    name: str
+    path: Path
+
+    @cached_property
+    def _usage(self) -> str:
+        return subprocess.run([self.path, "--help"], capture_output=True, text=True, check=False).stdout
+
+    def settings(self) -> list[list[str]]:
+        """Flash attention on and off, as this build spells them; ik_llama.cpp also repacks its weights."""
+        switches = ["1", "0"] if "--flash-attn <0|1>" in self._usage else ["on", "off"]
+        repack = ["-rtr", "1"] if "--run-time-repack" in self._usage else []
+        return [["-fa", switch, *repack] for switch in switches]
+
+    def prefill_rate(self, gguf: Path, tokens: int, threads: int, flags: list[str]) -> float:
+        command = [self.path, "-m", gguf, "-p", tokens, "-n", 0, "-r", 1, "-t", threads, "-o", "json", *flags]
+        # Some forks log to stdout, which spoils the JSON.
+        return _number(r'"avg_ts":\s*([\d.]+)', output_of(command, PINNED_OPENMP))
+
+
+def llama_first_token(program: Path, gguf: Path, prompt: str, threads: int, flash_attention: str) -> Run:
+    """Runs llama-completion with all its optional start-up work turned off."""
+    lean = ["--no-warmup", "--fit", "off", "-c", 256, "-no-cnv", "--no-display-prompt"]
+    command = [program, "-m", gguf, "-p", prompt, "-n", 1, "--temp", 0, "-t", threads, "-fa", flash_attention]
+    return observe([*command, *lean], PINNED_OPENMP)
+
+
+def likwid_gb_s(kernel: str, working_set_bytes: int, threads: int) -> float:
+    group = f"N:{working_set_bytes // 1000}kB:{threads}"
+    return (
+        _number(r"MByte/s:\s*([\d.]+)", output_of(["likwid-bench", "-t", kernel, "-W", group, "-i", 30]))
+        / 1000
+    )
+
+
+def _number(pattern: str, text: str) -> float:
+    if match := re.search(pattern, text):
+        return float(match[1])
+    raise CannotRun(f"no result in its output, which ends {text[-100:]!r}")
