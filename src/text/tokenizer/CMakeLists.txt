@@ -1,1 +1,1 @@
-pestle_layer(tokenizer USES pestle_formats PkgConfig::pcre2 PkgConfig::utf8proc)
+pestle_layer(tokenizer USES pestle_formats simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc)

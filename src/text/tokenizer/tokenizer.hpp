@@ -43,6 +43,8 @@ class Tokenizer {
   struct Pipeline;
 
  private:
+  friend class StreamDecoder;
+
   std::shared_ptr<const Pipeline> pipeline_;
 };
 

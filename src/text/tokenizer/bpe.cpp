@@ -1,0 +1,233 @@
+#include "text/tokenizer/bpe.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <mutex>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "text/tokenizer/merges.hpp"
+#include "text/tokenizer/unicode.hpp"
+
+namespace pestle::text {
+namespace {
+
+/// SentencePiece's stand-in for a space.
+constexpr std::string_view space_mark = "\u2581";
+
+struct BpeOptions {
+  std::optional<std::string> unknown_token;
+  std::string continuing_prefix;
+  std::string final_suffix;
+  bool fuse_unknown = false;
+  bool byte_fallback = false;
+  bool ignore_merges = false;
+};
+
+class Bpe final : public Model {
+ public:
+  Bpe(const Field& tokens, std::size_t merge_count, BpeOptions options, std::string place)
+      : options_(std::move(options)),
+        place_(std::move(place)),
+        vocabulary_(tokens.size()),
+        merges_(merge_count) {
+    if (tokens.size() >= max_token_id || merge_count >= max_token_id) {
+      fail("{}: a tokenizer must have fewer than {} tokens, and as few merges", place_, max_token_id);
+    }
+    tokens.for_each_token([&](std::string_view token, TokenId id) { vocabulary_.add(token, id); });
+    for (char32_t code = 0; code < small_characters_.size(); ++code) {
+      std::string character;
+      utf8::append(character, code);
+      small_characters_[code] = vocabulary_.find(character);
+    }
+    for (std::size_t byte = 0; options_.byte_fallback && byte < byte_tokens_.size(); ++byte) {
+      byte_tokens_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
+    }
+  }
+
+  void add_merge(std::string_view left, std::string_view right, std::string& scratch) {
+    const auto id_of = [&](std::string_view token) {
+      const std::optional<TokenId> id = vocabulary_.find(token);
+      if (!id)
+        fail(R"({}: the merge of "{}" and "{}" needs "{}", which is not in the vocabulary)", place_, left,
+             right, token);
+      return *id;
+    };
+    const TokenId left_id = id_of(left);
+    const TokenId right_id = id_of(right);
+    scratch.clear();
+    scratch.append(left).append(right.substr(std::min(options_.continuing_prefix.size(), right.size())));
+    merges_.add(left_id, right_id, id_of(scratch));
+  }
+
+  const Vocabulary& vocabulary() const override { return vocabulary_; }
+  std::unique_ptr<Encoder> encoder() const override { return std::make_unique<BpeEncoder>(*this); }
+
+  /// No merge can cross a space mark if no token has that mark after the byte that precedes it here.
+  std::size_t independent_prefix(std::string_view word) const override {
+    if (options_.ignore_merges || has_affixes() || !vocabulary_.find(space_mark)) return word.size();
+    std::call_once(joiners_found_, [this] { find_joiners(); });
+    for (std::size_t mark = word.find(space_mark, 1); mark != std::string_view::npos;
+         mark = word.find(space_mark, mark + 1)) {
+      const std::size_t previous = unicode::previous_offset(word, mark);
+      if (!joiners_[static_cast<unsigned char>(word[mark - 1])] &&
+          find_character(word.substr(previous, mark - previous))) {
+        return mark;
+      }
+    }
+    return word.size();
+  }
+
+ private:
+  class BpeEncoder final : public Encoder {
+   public:
+    explicit BpeEncoder(const Bpe& model) : model_(model), merger_(model.merges_) {}
+
+    std::size_t encode(std::string_view word, std::vector<TokenId>& ids) override {
+      if (const auto whole = model_.options_.ignore_merges ? model_.vocabulary_.find(word) : std::nullopt) {
+        ids.push_back(*whole);
+        return 0;
+      }
+      const std::size_t start = ids.size();
+      const std::size_t dropped = model_.append_symbols(word, ids, scratch_);
+      ids.resize(start + merger_.merge(std::span(ids).subspan(start)));
+      return dropped;
+    }
+
+   private:
+    const Bpe& model_;
+    Merger merger_;
+    std::string scratch_;
+  };
+
+  bool has_affixes() const { return !options_.continuing_prefix.empty() || !options_.final_suffix.empty(); }
+
+  std::optional<TokenId> find_character(std::string_view character) const {
+    const char32_t code = unicode::code_at(character, 0);
+    return code < small_characters_.size() ? small_characters_[code] : vocabulary_.find(character);
+  }
+
+  /// Appends the ids that merging starts from, and returns how many characters have none.
+  std::size_t append_symbols(std::string_view word, std::vector<TokenId>& ids, std::string& scratch) const {
+    const bool affixes = has_affixes();
+    std::size_t dropped = 0;
+    // As in the reference, an unknown token waits for the next known character, so byte tokens overtake it.
+    bool unknown_waits = false;
+    for (std::size_t begin = 0, end = 0; begin < word.size(); begin = end) {
+      end = unicode::next_offset(word, begin);
+      std::string_view symbol = word.substr(begin, end - begin);
+      if (affixes) {
+        scratch.assign(begin > 0 ? options_.continuing_prefix : std::string_view()).append(symbol);
+        symbol = scratch.append(end == word.size() ? options_.final_suffix : std::string_view());
+      }
+      if (const std::optional<TokenId> id = affixes ? vocabulary_.find(symbol) : find_character(symbol)) {
+        if (std::exchange(unknown_waits, false)) ids.push_back(unknown_id());
+        ids.push_back(*id);
+      } else if (append_byte_tokens(symbol, ids)) {
+        continue;
+      } else if (!options_.unknown_token) {
+        ++dropped;
+      } else if (std::exchange(unknown_waits, true) && !options_.fuse_unknown) {
+        ids.push_back(unknown_id());
+      }
+    }
+    if (unknown_waits) ids.push_back(unknown_id());
+    return dropped;
+  }
+
+  /// Appends a token for every byte of `symbol`, or else none.
+  bool append_byte_tokens(std::string_view symbol, std::vector<TokenId>& ids) const {
+    const std::size_t start = ids.size();
+    for (const char byte : symbol) {
+      const std::optional<TokenId> id = byte_tokens_[static_cast<unsigned char>(byte)];
+      if (!id) {
+        ids.resize(start);
+        return false;
+      }
+      ids.push_back(*id);
+    }
+    return true;
+  }
+
+  /// Looked up only when needed: byte-level files often name an unknown token that they lack and never use.
+  TokenId unknown_id() const {
+    const std::string token = options_.unknown_token.value_or("");
+    const std::optional<TokenId> id = vocabulary_.find(token);
+    if (!id) fail("{}: the text needs the unk_token \"{}\", which is not in the vocabulary", place_, token);
+    return *id;
+  }
+
+  void find_joiners() const {
+    for (std::size_t id = 0; id < vocabulary_.id_limit(); ++id) {
+      const std::string_view token = vocabulary_.token(static_cast<TokenId>(id)).value_or("");
+      for (std::size_t mark = token.find(space_mark, 1); mark != std::string_view::npos;
+           mark = token.find(space_mark, mark + 1)) {
+        joiners_.set(static_cast<unsigned char>(token[mark - 1]));
+      }
+    }
+  }
+
+  BpeOptions options_;
+  std::string place_;
+  Vocabulary vocabulary_;
+  MergeTable merges_;
+  /// The characters below U+0180, among them the whole byte-level alphabet.
+  std::array<std::optional<TokenId>, 0x180> small_characters_;
+  std::array<std::optional<TokenId>, 256> byte_tokens_;
+  /// The bytes that precede a space mark within some token.
+  mutable std::bitset<256> joiners_;
+  mutable std::once_flag joiners_found_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Model> read_bpe(const Field& model) {
+  if (const auto dropout = model.find("dropout"); dropout && dropout->number() != 0) {
+    dropout->reject("dropout makes the ids random, which only training needs; set it to null");
+  }
+  BpeOptions options{
+      .continuing_prefix = std::string(model.string("continuing_subword_prefix", "")),
+      .final_suffix = std::string(model.string("end_of_word_suffix", "")),
+      .fuse_unknown = model.flag("fuse_unk", false),
+      .byte_fallback = model.flag("byte_fallback", false),
+      .ignore_merges = model.flag("ignore_merges", false),
+  };
+  if (const auto unknown = model.find("unk_token")) options.unknown_token = unknown->string();
+
+  const Field merges = model["merges"];
+  auto bpe = std::make_unique<Bpe>(model["vocab"], merges.size(), std::move(options), model.place());
+  std::string scratch;
+  merges.for_each_merge(
+      [&](std::string_view left, std::string_view right) { bpe->add_merge(left, right, scratch); });
+  return bpe;
+}
+
+std::unique_ptr<const Model> read_bpe(const std::filesystem::path& vocabulary_file,
+                                      const std::filesystem::path& merges_file) {
+  const std::string text = read_text_file(merges_file, max_tokenizer_file_bytes);
+  const auto line_count = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 1;
+  auto bpe =
+      std::make_unique<Bpe>(Field::read(vocabulary_file), line_count, BpeOptions{}, merges_file.string());
+  std::string scratch;
+  std::string_view rest = text;
+  for (std::size_t number = 1; !rest.empty(); ++number) {
+    // The byte-level alphabet has no white space, so any at a line's ends is the editor's.
+    const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+    std::string_view line = rest.substr(0, unicode::skip_spaces_backward(rest, end, 0));
+    line.remove_prefix(unicode::skip_spaces(line, 0));
+    rest.remove_prefix(std::min(end + (rest.substr(end).starts_with("\r\n") ? 2 : 1), rest.size()));
+    if (line.empty() || line.starts_with("#version")) continue;
+    if (line.starts_with("version https://git-lfs")) {
+      fail("{}: this is a Git LFS pointer, not the file itself; run `git lfs pull`", merges_file.string());
+    }
+    const auto merge = split_merge(line);
+    if (!merge)
+      fail("{}: line {} must be two tokens with a space between them", merges_file.string(), number);
+    bpe->add_merge(merge->first, merge->second, scratch);
+  }
+  return bpe;
+}
+
+}  // namespace pestle::text

@@ -1,0 +1,32 @@
+// The step that turns one word into ids.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "pestle/common.hpp"
+#include "text/tokenizer/vocabulary.hpp"
+
+namespace pestle::text {
+
+class Model {
+ public:
+  /// Holds the working memory of one call, and so belongs to one thread.
+  class Encoder {
+   public:
+    virtual ~Encoder() = default;
+    /// Appends the ids of `word`, and returns how many characters were dropped for want of a token.
+    virtual std::size_t encode(std::string_view word, std::vector<TokenId>& ids) = 0;
+  };
+
+  virtual ~Model() = default;
+  virtual const Vocabulary& vocabulary() const = 0;
+  virtual std::unique_ptr<Encoder> encoder() const = 0;
+  /// The length of a leading part of `word` whose ids do not depend on the rest, nor the rest's on it.
+  /// Where no pre-tokenizer splits the text, this is what makes words short enough to cache.
+  virtual std::size_t independent_prefix(std::string_view word) const { return word.size(); }
+};
+
+}  // namespace pestle::text

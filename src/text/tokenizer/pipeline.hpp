@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "text/tokenizer/added_tokens.hpp"
+#include "text/tokenizer/decoder.hpp"
+#include "text/tokenizer/model.hpp"
+#include "text/tokenizer/normalizer.hpp"
+#include "text/tokenizer/post_processor.hpp"
+#include "text/tokenizer/pre_tokenizer.hpp"
+#include "text/tokenizer/tokenizer.hpp"
+
+namespace pestle::text {
+
+struct Tokenizer::Pipeline {
+  static Pipeline read(const std::filesystem::path& folder);
+
+  /// What the decoder is given for `id`: nothing for an unused id, or a special token that is not kept.
+  std::optional<std::string_view> token(TokenId id, bool keep_special_tokens) const;
+
+  std::unique_ptr<const Model> model;
+  Normalizer normalizer;
+  AddedTokens added_tokens;
+  PreTokenizer pre_tokenizer;
+  PostProcessor post_processor;
+  Decoder decoder;
+};
+
+}  // namespace pestle::text

@@ -1,0 +1,131 @@
+#include "text/tokenizer/scanners.hpp"
+
+#include <array>
+#include <cstdint>
+
+#include "text/tokenizer/unicode.hpp"
+
+namespace pestle::text {
+namespace {
+
+enum class Kind : std::uint8_t { letter, number, space, symbol, end_of_text };
+
+struct Character {
+  Kind kind;
+  std::size_t end;
+};
+
+constexpr auto ascii_kinds = [] {
+  std::array<Kind, 0x80> kinds{};
+  for (char32_t code = 0; code < kinds.size(); ++code) {
+    kinds[code] = unicode::is_space(code) ? Kind::space : Kind::symbol;
+    if (code >= '0' && code <= '9') kinds[code] = Kind::number;
+    if ((code >= 'A' && code <= 'Z') || (code >= 'a' && code <= 'z')) kinds[code] = Kind::letter;
+  }
+  return kinds;
+}();
+
+[[gnu::noinline]] Character read_beyond_ascii(std::string_view text, std::size_t offset) {
+  const char32_t code = utf8::next(text, offset);
+  if (unicode::is_letter(code)) return {Kind::letter, offset};
+  if (unicode::is_number(code)) return {Kind::number, offset};
+  return {unicode::is_space(code) ? Kind::space : Kind::symbol, offset};
+}
+
+inline Character read(std::string_view text, std::size_t offset) {
+  if (offset == text.size()) return {Kind::end_of_text, offset};
+  const auto byte = static_cast<unsigned char>(text[offset]);
+  return byte < 0x80 ? Character{ascii_kinds[byte], offset + 1} : read_beyond_ascii(text, offset);
+}
+
+/// The end of the run of characters like `first`.
+inline std::size_t finish_run(std::string_view text, Character first) {
+  std::size_t end = first.end;
+  for (Character next = read(text, end); next.kind == first.kind; next = read(text, end)) end = next.end;
+  return end;
+}
+
+bool is_line_break(char byte) { return byte == '\r' || byte == '\n'; }
+
+/// The length of the `s`, `t`, `re`, `ve`, `m`, `ll` or `d` that starts `text`, or 0.
+std::size_t contraction_length(std::string_view text, bool ignore_case) {
+  constexpr std::string_view long_s = "\u017f";
+  if (ignore_case && text.starts_with(long_s)) return long_s.size();
+  const auto letter = [&](std::size_t index) -> char32_t {
+    const char32_t byte = index < text.size() ? static_cast<unsigned char>(text[index]) : 0;
+    return ignore_case ? unicode::to_lower(byte) : byte;
+  };
+  switch (letter(0)) {
+    case 's':
+    case 't':
+    case 'm':
+    case 'd': return 1;
+    case 'r':
+    case 'v': return letter(1) == 'e' ? 2 : 0;
+    case 'l': return letter(1) == 'l' ? 2 : 0;
+    default: return 0;
+  }
+}
+
+/// `\s+(?!\S)|\s+`: a run of white space leaves its last character to the word that follows.
+std::size_t leave_last_space(std::string_view text, std::size_t begin, std::size_t end) {
+  if (end == text.size()) return end;
+  const std::size_t last = unicode::previous_offset(text, end);
+  return last > begin ? last : end;
+}
+
+/// The pattern of GPT-4 and Llama 3, which Qwen 2 has with single digits.
+template <int max_digits>
+std::size_t scan_llama3(std::string_view text, std::size_t begin) {
+  if (text[begin] == '\'') {
+    if (const std::size_t length = contraction_length(text.substr(begin + 1), true))
+      return begin + 1 + length;
+  }
+  Character first = read(text, begin);
+  if (first.kind == Kind::letter) return finish_run(text, first);
+  if (first.kind == Kind::number) {
+    for (int digits = 1; digits < max_digits && read(text, first.end).kind == Kind::number; ++digits) {
+      first = read(text, first.end);
+    }
+    return first.end;
+  }
+  const Character second = read(text, first.end);
+  if (second.kind == Kind::letter && !is_line_break(text[begin])) return finish_run(text, second);
+  if (second.kind == Kind::symbol && text[begin] == ' ') first = second;
+
+  std::size_t end = finish_run(text, first);
+  if (first.kind == Kind::symbol) {
+    while (end < text.size() && is_line_break(text[end])) ++end;
+    return end;
+  }
+  for (std::size_t after_break = end; after_break > begin; --after_break) {
+    if (is_line_break(text[after_break - 1])) return after_break;
+  }
+  return leave_last_space(text, begin, end);
+}
+
+}  // namespace
+
+std::size_t scan_gpt2(std::string_view text, std::size_t begin) {
+  if (text[begin] == '\'') {
+    if (const std::size_t length = contraction_length(text.substr(begin + 1), false))
+      return begin + 1 + length;
+  }
+  const bool after_space = text[begin] == ' ' && begin + 1 < text.size();
+  const Character first = read(text, after_space ? begin + 1 : begin);
+  const std::size_t end = finish_run(text, first);
+  return first.kind == Kind::space ? leave_last_space(text, begin, end) : end;
+}
+
+Scanner find_scanner(std::string_view pattern) {
+  if (pattern == R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)")
+    return scan_gpt2;
+  constexpr std::string_view words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)";
+  if (!pattern.starts_with(words)) return nullptr;
+  pattern.remove_prefix(words.size());
+  if (pattern == R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)") return scan_llama3<3>;
+  if (pattern == R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)") return scan_llama3<1>;
+  return nullptr;
+}
+
+}  // namespace pestle::text

@@ -1,0 +1,62 @@
+#include "text/tokenizer/vocabulary.hpp"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "text/tokenizer/hash.hpp"
+
+namespace pestle::text {
+
+Vocabulary::Vocabulary(std::size_t capacity) : slots_(std::bit_ceil(capacity + capacity / 2 + 1)) {
+  constexpr std::size_t typical_token_bytes = 12;
+  records_.reserve(capacity * (sizeof(Header) + typical_token_bytes));
+  offset_of_id_.reserve(capacity);
+}
+
+inline Vocabulary::Header Vocabulary::header_at(std::uint32_t offset) const {
+  Header header{};
+  std::memcpy(&header, records_.data() + offset - sizeof header, sizeof header);
+  return header;
+}
+
+inline std::string_view Vocabulary::token_at(std::uint32_t offset) const {
+  return {records_.data() + offset, header_at(offset).size};
+}
+
+inline std::size_t Vocabulary::probe(std::string_view token, std::uint32_t hash) const {
+  const std::size_t mask = slots_.size() - 1;
+  for (std::size_t index = hash & mask;; index = (index + 1) & mask) {
+    const Slot& slot = slots_[index];
+    if (slot.offset == 0 || (slot.hash == hash && token_at(slot.offset) == token)) return index;
+  }
+}
+
+void Vocabulary::add(std::string_view token, TokenId id) {
+  const Header header{id, static_cast<std::uint32_t>(token.size())};
+  records_.append(std::bit_cast<std::array<char, sizeof header>>(header).data(), sizeof header);
+  const auto offset = static_cast<std::uint32_t>(records_.size());
+  records_ += token;
+
+  const auto hash = static_cast<std::uint32_t>(hash_text(token));
+  Slot& slot = slots_[probe(token, hash)];
+  if (slot.offset == 0) ++count_;
+  slot = {hash, offset};
+
+  const auto index = static_cast<std::size_t>(id);
+  if (index >= offset_of_id_.size()) offset_of_id_.resize(index + 1);
+  offset_of_id_[index] = offset;
+}
+
+std::optional<TokenId> Vocabulary::find(std::string_view token) const {
+  const Slot& slot = slots_[probe(token, static_cast<std::uint32_t>(hash_text(token)))];
+  return slot.offset == 0 ? std::nullopt : std::optional(header_at(slot.offset).id);
+}
+
+std::optional<std::string_view> Vocabulary::token(TokenId id) const {
+  const auto index = static_cast<std::size_t>(id);
+  if (index >= offset_of_id_.size() || offset_of_id_[index] == 0) return std::nullopt;
+  return token_at(offset_of_id_[index]);
+}
+
+}  // namespace pestle::text
