@@ -40,7 +40,7 @@ constexpr char32_t first_of(std::uint32_t run) { return run >> 8; }
 constexpr std::uint8_t category_of(std::uint32_t run) { return run & 0xff; }
 
 std::uint8_t category(char32_t code) {
-  constexpr char32_t plane_size = 0x10000;
+  static constexpr char32_t plane_size = 0x10000;
   static const auto basic_plane = [] {
     std::vector<std::uint8_t> table;
     table.reserve(plane_size);
