@@ -42,7 +42,7 @@ class Options {
  public:
   explicit Options(CLI::App* app) : app_(app) {}
 
-  void heading(std::string title) { app_->option_defaults()->group(std::move(title)); }
+  void heading(const std::string& title) { app_->option_defaults()->group(title); }
 
   /// Calls `take` for each time that the option is given.
   CLI::Option* each(const std::string& names, const std::string& placeholder, const std::string& help,

@@ -117,10 +117,11 @@ void show_status(std::string_view line) {
 }
 
 std::ptrdiff_t read_some_input(std::span<char> buffer) {
-  while (true) {
+  while (!interrupt_flag()) {
     const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
-    if (count >= 0 || interrupt_flag() || !wait_to_retry(STDIN_FILENO, POLLIN)) return count;
+    if (count >= 0 || !wait_to_retry(STDIN_FILENO, POLLIN)) return count;
   }
+  return -1;
 }
 
 std::string read_input(const std::string& path) {
@@ -134,7 +135,10 @@ std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   auto amount = static_cast<double>(bytes) / 1000;
   std::string_view prefixes = "kMGTPE";
-  for (; amount >= 999.95; amount /= 1000) prefixes.remove_prefix(1);
+  while (amount >= 999.95) {
+    amount /= 1000;
+    prefixes.remove_prefix(1);
+  }
   return fmt::format("{:.1f} {}B", amount, prefixes.front());
 }
 
