@@ -102,8 +102,8 @@ ShardIndex read_shard_index(const std::filesystem::path& path) {
     const auto* name = file.get_ptr<const std::string*>();
     if (name == nullptr) fail("{}: the shard of tensor \"{}\" must be a file name", path.string(), tensor);
     if (!stays_inside(*name)) {
-      fail("{}: the shard \"{}\" of tensor \"{}\" is not a file inside the model's folder", path.string(),
-           *name, tensor);
+      fail("{}: the shard {} of tensor \"{}\" is not a file inside the model's folder", path.string(),
+           file.dump(), tensor);
     }
     index.shards[*name].push_back(tensor);
   }

@@ -77,7 +77,6 @@ bool holds(const fs::path& path, const RemoteFile& file) {
 }
 
 void link_to_blob(const fs::path& link, const fs::path& blob) {
-  make_writable_folder(link.parent_path());
   ::unlink(link.c_str());
   if (::symlink(blob.lexically_relative(link.parent_path()).c_str(), link.c_str()) == 0) return;
   if (errno != EPERM && errno != EOPNOTSUPP) fail_to_write(link, errno_text());
@@ -132,6 +131,7 @@ void CachedRepo::store(RemoteRepo& remote, const RemoteFile& file, const Observe
   const std::unique_ptr<File> held = lock(locks_ / (file.etag + ".lock"), file.name, observer);
   if (holds(link, file)) return;
 
+  make_writable_folder(link.parent_path());
   const fs::path blob = folder_ / "blobs" / file.etag;
   if (!holds(blob, file)) {
     if (is_file(link))

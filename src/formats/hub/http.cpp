@@ -29,6 +29,7 @@ struct Curl {
   decltype(&curl_easy_reset) easy_reset = library["curl_easy_reset"];
   decltype(&curl_easy_setopt) easy_setopt = library["curl_easy_setopt"];
   decltype(&curl_easy_perform) easy_perform = library["curl_easy_perform"];
+  decltype(&curl_easy_getinfo) easy_getinfo = library["curl_easy_getinfo"];
   decltype(&curl_easy_strerror) easy_strerror = library["curl_easy_strerror"];
   decltype(&curl_slist_append) slist_append = library["curl_slist_append"];
   decltype(&curl_slist_free_all) slist_free_all = library["curl_slist_free_all"];
@@ -218,7 +219,10 @@ HttpReply HttpSession::send(const HttpRequest& request) {
   set(handle, CURLOPT_BUFFERSIZE, receive_buffer_bytes);
   trust_configured_authorities(handle);
   transfer.attach(handle);
-  const CURLcode code = curl().easy_perform(handle);
+  CURLcode code = curl().easy_perform(handle);
+  long bytes_sent = 0;
+  curl().easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &bytes_sent);
+  if (code == CURLE_ABORTED_BY_CALLBACK && bytes_sent == 0) code = CURLE_COULDNT_CONNECT;
   // The handle must not keep pointers into this frame.
   curl().easy_reset(handle);
 

@@ -36,10 +36,13 @@ std::vector<std::string> missing_weights(const fs::path& folder) {
   const std::optional<std::string> weights = choose_weights(list_folder(folder));
   if (!weights || !is_file(folder / *weights)) return {weights.value_or(std::string(weights_name))};
   std::vector<std::string> missing;
-  if (is_shard_index(*weights)) {
+  if (!is_shard_index(*weights)) return missing;
+  try {
     for (const auto& [shard, tensors] : read_shard_index(folder / *weights).shards) {
       if (!is_file(folder / shard)) missing.push_back(shard);
     }
+  } catch (const Error&) {
+    return {};  // The loader reports a damaged index; an update must get as far as replacing it.
   }
   return missing;
 }
@@ -103,6 +106,8 @@ class Fetcher {
         if (is_named_template(name)) fetch(name);
       }
     }
+    // As in transformers, the model's type stands in for a tokenizer class that is not named.
+    if (!Config::read_if_present(folder_ / tokenizer_config).has("tokenizer_class")) fetch(config);
     if (fetch(tokenizer)) return true;
     if (!exists(vocabulary) || !exists(merges)) return false;
     fetch(added_tokens);
