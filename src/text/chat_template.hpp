@@ -25,10 +25,15 @@ class ChatTemplate {
   /// `override_file`, unless empty, replaces the folder's own template.
   static ChatTemplate load(const std::filesystem::path& folder, const std::filesystem::path& override_file);
 
+  /// A template that cannot be read exists too, so that its fault is not passed over.
   bool exists() const;
   RenderedChat render(std::span<const Message> messages) const;
   /// `request` is a JSON object with `messages`, and optionally `tools` and `chat_template_kwargs`.
   RenderedChat render_request(std::string_view request) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
 };
 
 }  // namespace pestle::text

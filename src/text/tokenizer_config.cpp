@@ -1,15 +1,13 @@
 #include "text/tokenizer_config.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <string>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 
 namespace pestle::text {
 namespace {
-
-constexpr std::size_t max_settings_bytes = std::size_t{256} << 20;
 
 /// The offset of the brace that closes the object which opens at `open`, or `npos`.
 std::size_t find_object_end(std::string_view json, std::size_t open) {
@@ -27,17 +25,16 @@ std::size_t find_object_end(std::string_view json, std::size_t open) {
 }
 
 /// Empties `added_tokens_decoder`, if it is there, but for its line ends, which errors count.
-bool drop_added_tokens(std::string& json) {
+void drop_added_tokens(std::string& json) {
   constexpr std::string_view key = R"("added_tokens_decoder")";
   const std::size_t key_at = json.find(key);
-  if (key_at == std::string::npos) return false;
+  if (key_at == std::string::npos) return;
   const std::size_t open = json.find_first_not_of(": \t\r\n", key_at + key.size());
-  if (open == std::string::npos || json[open] != '{') return false;
+  if (open == std::string::npos || json[open] != '{') return;
   const std::size_t close = find_object_end(json, open);
-  if (close == std::string::npos) return false;
+  if (close == std::string::npos) return;
   const std::string_view entries = std::string_view(json).substr(open + 1, close - open - 1);
   json.replace(open + 1, entries.size(), static_cast<std::size_t>(std::ranges::count(entries, '\n')), '\n');
-  return true;
 }
 
 }  // namespace
@@ -49,8 +46,9 @@ bool is_present(const std::filesystem::path& file) {
 
 Json read_tokenizer_settings(const std::filesystem::path& file) {
   if (!is_present(file)) return Json::object();
-  std::string json = read_text_file(file, max_settings_bytes);
-  Json settings = drop_added_tokens(json) ? parse_json(json, file.string()) : read_json_file(file);
+  std::string json = read_json_text(file);
+  drop_added_tokens(json);
+  Json settings = parse_json(json, file.string());
   if (!settings.is_object())
     fail("{}: expected a JSON object, found {}", file.string(), settings.type_name());
   return settings;

@@ -1,0 +1,73 @@
+#include "text/chat_template.hpp"
+
+#include <optional>
+
+#include "base/error.hpp"
+#include "text/chat_request.hpp"
+#include "text/jinja/template.hpp"
+#include "text/special_tokens.hpp"
+#include "text/template_sources.hpp"
+
+namespace pestle::text {
+
+struct ChatTemplate::State {
+  std::filesystem::path folder;
+  TemplateSources sources;
+  SpecialTokens special_tokens;
+  /// What went wrong in reading the folder.
+  std::optional<Error> fault;
+
+  const TemplateSource& choose(bool with_tools) const;
+  RenderedChat render(const jinja::Dict& variables) const;
+};
+
+const TemplateSource& ChatTemplate::State::choose(bool with_tools) const {
+  if (fault) throw Error(*fault);
+  if (sources.empty()) {
+    fail(
+        "{}: the model has no chat template; give one with --chat-template FILE, or use --raw for plain "
+        "completion",
+        folder.string());
+  }
+  const auto chosen = sources.find(with_tools && sources.contains("tool_use") ? "tool_use" : "default");
+  if (chosen != sources.end()) return chosen->second;
+  std::string names;
+  for (const auto& [name, source] : sources) names += fmt::format("{}'{}'", names.empty() ? "" : ", ", name);
+  fail("{}: the model has no chat template named 'default', only {}; give one with --chat-template FILE",
+       folder.string(), names);
+}
+
+RenderedChat ChatTemplate::State::render(const jinja::Dict& variables) const {
+  const TemplateSource& source = choose(!variables.find("tools")->is_none());
+  jinja::Output output = jinja::render(source.text, source.origin, variables);
+  RenderedChat chat{std::move(output.text)};
+  for (const auto& [begin, end] : output.marks) chat.from_request.push_back({begin, end});
+  return chat;
+}
+
+ChatTemplate ChatTemplate::load(const std::filesystem::path& folder,
+                                const std::filesystem::path& override_file) {
+  State state{folder};
+  if (!override_file.empty()) state.sources["default"] = read_template_file(override_file);
+  try {
+    if (state.sources.empty()) state.sources = read_template_sources(folder);
+    if (!state.sources.empty()) state.special_tokens = read_special_tokens(folder);
+  } catch (const Error& error) {
+    state.fault = error;
+  }
+  ChatTemplate loaded;
+  loaded.state_ = std::make_shared<const State>(std::move(state));
+  return loaded;
+}
+
+bool ChatTemplate::exists() const { return state_->fault || !state_->sources.empty(); }
+
+RenderedChat ChatTemplate::render(std::span<const Message> messages) const {
+  return state_->render(chat_variables(messages, state_->special_tokens));
+}
+
+RenderedChat ChatTemplate::render_request(std::string_view request) const {
+  return state_->render(chat_variables(request, state_->special_tokens));
+}
+
+}  // namespace pestle::text

@@ -1,0 +1,66 @@
+#include "text/template_sources.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "text/jinja/budget.hpp"
+#include "text/tokenizer_config.hpp"
+
+namespace pestle::text {
+namespace {
+
+TemplateSources read_jinja_files(const std::filesystem::path& folder) {
+  TemplateSources sources;
+  const std::filesystem::path main_file = folder / "chat_template.jinja";
+  if (is_present(main_file)) sources["default"] = read_template_file(main_file);
+  std::error_code no_such_folder;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(folder / "additional_chat_templates", no_such_folder)) {
+    const std::filesystem::path& file = entry.path();
+    const bool hidden = file.filename().string().starts_with('.');
+    if (file.extension() == ".jinja" && !hidden) sources[file.stem().string()] = read_template_file(file);
+  }
+  return sources;
+}
+
+/// `chat_template` is a string, a list of `{name, template}`, or an object of templates by name.
+TemplateSources read_inline_templates(const std::filesystem::path& file) {
+  const Json settings = read_tokenizer_settings(file);
+  const auto field = settings.find("chat_template");
+  if (field == settings.end() || field->is_null()) return {};
+  const std::string origin = file.string() + ": chat_template";
+  if (field->is_string()) return {{"default", {origin, field->get<std::string>()}}};
+
+  TemplateSources sources;
+  for (const auto& [key, entry] : field->items()) {
+    const bool listed = entry.is_object() && entry.contains("name") && entry.contains("template");
+    const Json name = listed ? entry["name"] : Json(key);
+    const Json& text = listed ? entry["template"] : entry;
+    if (!name.is_string() || !text.is_string() || listed != field->is_array()) {
+      fail(R"({} must be a string, or a list of objects with the strings "name" and "template")", origin);
+    }
+    const auto& label = name.get_ref<const std::string&>();
+    sources[label] = {fmt::format("{} '{}'", origin, label), text.get<std::string>()};
+  }
+  return sources;
+}
+
+}  // namespace
+
+TemplateSource read_template_file(const std::filesystem::path& file) {
+  std::string text = read_text_file(file, jinja::limits::source_bytes);
+  if (text.starts_with("version https://git-lfs")) {
+    fail("{}: this is a Git LFS pointer and not the template; run `git lfs pull`", file.string());
+  }
+  return {file.string(), std::move(text)};
+}
+
+TemplateSources read_template_sources(const std::filesystem::path& folder) {
+  TemplateSources sources = read_jinja_files(folder);
+  if (sources.empty()) sources = read_inline_templates(folder / "tokenizer_config.json");
+  if (sources.empty()) sources = read_inline_templates(folder / "chat_template.json");
+  return sources;
+}
+
+}  // namespace pestle::text
