@@ -82,40 +82,37 @@ ByteRange next_run(std::string_view text, std::size_t offset) {
   return {begin > floor && begin < end ? unicode::previous_offset(text, begin) : begin, end};
 }
 
-/// Replaces only the characters that differ, so that their neighbours keep their own origin.
-void replace_difference(ByteRange range, std::string_view after, Rewriter& rewriter) {
-  std::string_view before = rewriter.source().substr(range.begin, range.end - range.begin);
-  if (before == after) return;
-  const auto first_size = [&] { return unicode::next_offset(before, 0); };
-  while (first_size() < before.size() && after.starts_with(before.substr(0, first_size()))) {
-    after.remove_prefix(first_size());
-    before.remove_prefix(first_size());
+void convert(NormalForm form, std::string_view text, std::vector<Character>& scratch, std::string& result) {
+  scratch.clear();
+  for (std::size_t offset = 0; offset < text.size();) {
+    append_decomposed(utf8::next(text, offset), form.compatible, scratch);
   }
-  range.begin = range.end - before.size();
-  const auto last = [&] { return before.substr(unicode::previous_offset(before, before.size())); };
-  while (last().size() < before.size() && after.ends_with(last())) {
-    after.remove_suffix(last().size());
-    before.remove_suffix(last().size());
-  }
-  rewriter.replace({range.begin, range.begin + before.size()}, after);
+  order_marks(scratch);
+  if (form.composed) compose(scratch);
+  result.clear();
+  for (const Character& character : scratch) utf8::append(result, character.code);
 }
 
 }  // namespace
 
 void normalize(NormalForm form, Rewriter& rewriter) {
   const std::string_view text = rewriter.source();
-  std::vector<Character> characters;
-  std::string normalized;
+  std::vector<Character> scratch;
+  std::string whole;
+  std::string alone;
   for (ByteRange run = next_run(text, 0); run.begin < run.end; run = next_run(text, run.end)) {
-    characters.clear();
-    for (std::size_t offset = run.begin; offset < run.end;) {
-      append_decomposed(utf8::next(text, offset), form.compatible, characters);
+    const std::string_view before = text.substr(run.begin, run.end - run.begin);
+    convert(form, before, scratch, whole);
+    if (whole == before) continue;
+    // Leading characters that change on their own are replaced one by one, so that each keeps its origin.
+    std::string_view rest = whole;
+    for (std::size_t end = 0; (end = unicode::next_offset(text, run.begin)) < run.end; run.begin = end) {
+      convert(form, text.substr(run.begin, end - run.begin), scratch, alone);
+      if (!rest.starts_with(alone)) break;
+      rewriter.replace({run.begin, end}, alone);
+      rest.remove_prefix(alone.size());
     }
-    order_marks(characters);
-    if (form.composed) compose(characters);
-    normalized.clear();
-    for (const Character& character : characters) utf8::append(normalized, character.code);
-    replace_difference(run, normalized, rewriter);
+    rewriter.replace(run, rest);
   }
 }
 
