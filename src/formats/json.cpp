@@ -85,11 +85,18 @@ NonFinites scan(const Source& source) {
 
 /// The cause in one of the parser's messages, without its error code, its position or the input that it
 /// quotes.
-std::string cause_of(std::string_view message) {
+/// `rest` is the input from the fault on.
+std::string cause_of(std::string_view message, std::string_view rest) {
   const std::size_t dash = message.find(" - ");
   message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
   message = message.substr(0, std::min(message.find("; last read"), message.find(" parsing '")));
-  return std::string(message == "invalid literal" ? "unexpected character" : message);
+  if (message != "invalid literal") return std::string(message);
+  if (rest.empty()) return "unexpected end of input";
+  if (rest.starts_with("//") || rest.starts_with("/*") || rest.starts_with('#'))
+    return "JSON has no comments";
+  if (rest.starts_with('\'')) return "strings need double quotes";
+  if (rest[0] <= ' ' || rest[0] > '~') return "unexpected character";
+  return fmt::format("unexpected '{}'", rest[0]);
 }
 
 /// Builds the value from the parser's events. The library's own builder searches an ordered object for each
@@ -137,7 +144,8 @@ class Builder {
   }
 
   bool parse_error(std::size_t bytes_read, const std::string& /*token*/, const Json::exception& error) {
-    source_.reject(bytes_read - 1, cause_of(error.what()));
+    const std::size_t offset = std::min(bytes_read - 1, source_.text.size());
+    source_.reject(offset, cause_of(error.what(), source_.text.substr(offset)));
   }
 
  private:

@@ -40,11 +40,13 @@ TEST(Json, ReadsPythonsNonFiniteNumbersOutsideStringsOnly) {
 
 TEST(Json, ErrorsGiveLineColumnAndCause) {
   EXPECT_EQ(parse_error("{\r\n \"é\": 1,\r\n \"é\": ?}"),
-            "a.json: invalid JSON at line 3, column 7: unexpected character");
+            "a.json: invalid JSON at line 3, column 7: unexpected '?'");
   EXPECT_EQ(parse_error("{\"a\": NaN,}"),
             "a.json: invalid JSON at line 1, column 11: unexpected '}'; expected string literal");
   EXPECT_THAT(parse_error("[1,\n"), HasSubstr("line 2, column 1: unexpected end of input"));
   EXPECT_THAT(parse_error("{NaN: 1}"), HasSubstr("column 2: a key needs double quotes"));
+  EXPECT_THAT(parse_error("// note\n{}"), HasSubstr("JSON has no comments"));
+  EXPECT_THAT(parse_error("{'a': 1}"), HasSubstr("strings need double quotes"));
   EXPECT_THAT(parse_error("[1e999]"), HasSubstr("number overflow"));
   EXPECT_THAT(parse_error(std::string_view("{}\0junk", 7)), HasSubstr("column 3: unexpected NUL"));
   for (const char* text : {"", "{} {}", "[NaNa]", "[-NaN]", "[1Infinity]", "\"\\", "\"\xff\"", "]"}) {
