@@ -7,7 +7,8 @@ rules each have their own. No single edition of the standard's tables agrees wit
 
 import struct
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
 import tokenizers
@@ -84,16 +85,6 @@ def probe_properties() -> dict[str, set[str]]:
     }
 
 
-def changes(value_of: Callable[[str], int]) -> list[tuple[int, int]]:
-    """Each code point at which the value changes, with its new value; it starts as 0."""
-    found, last = [], 0
-    for c in CHARACTERS:
-        if (value := value_of(c)) != last:
-            found.append((ord(c), value))
-            last = value
-    return found
-
-
 def braced(items: Iterable[str]) -> str:
     lines = textwrap.wrap(", ".join(items), 106)
     return "{\n" + "".join(f"    {line}\n" for line in lines) + "}"
@@ -101,9 +92,14 @@ def braced(items: Iterable[str]) -> str:
 
 def property_table(name: str, members: set[str], categories: list[set[str]]) -> str:
     """A property as the categories that mostly have it, and the edges of the ranges that differ."""
-    chosen = [i for i, category in enumerate(categories) if 2 * len(category & members) > len(category)]
-    exceptions = members ^ set().union(*(categories[i] for i in chosen))
-    edges = [f"{code:#x}" for code, _ in changes(exceptions.__contains__)]
+
+    def edges_with(chosen: list[int]) -> list[str]:
+        exceptions = set(map(ord, members ^ set().union(*(categories[i] for i in chosen))))
+        return [f"{code:#x}" for code in sorted(exceptions ^ {code + 1 for code in exceptions})]
+
+    majority = [i for i, category in enumerate(categories) if 2 * len(category & members) > len(category)]
+    chosen = min(majority, [], key=lambda each: len(edges_with(each)))
+    edges = edges_with(chosen)
     array = f"constexpr char32_t {name}_edges[] = {braced(edges)};\n" if edges else ""
     mask = sum(1 << i for i in chosen)
     return f"{array}constexpr PropertyTable {name}{{{mask:#x}, {name + '_edges' if edges else '{}'}}};\n"
@@ -129,7 +125,10 @@ def main() -> None:
     names = CATEGORIES.split()
     categories = [matching(rf"\p{{{name}}}") for name in names]
     category_of = {c: i for i, members in enumerate(categories) for c in members}
-    runs = [f"{code << 8 | category:#x}" for code, category in changes(category_of.__getitem__)]
+    runs = [
+        f"{ord(next(run)) << 8 | category:#x}"
+        for category, run in groupby(CHARACTERS, category_of.__getitem__)
+    ]
     regex_properties = {name.lower(): matching(rf"[\p{{{name}}}]") for name in REGEX_PROPERTIES.split()}
     regex_properties["posix_punct"] = matching("[[:punct:]]")
     regex_properties["bare_word"] = matching(r"\w")

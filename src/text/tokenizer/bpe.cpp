@@ -26,17 +26,49 @@ struct BpeOptions {
   bool ignore_merges = false;
 };
 
+/// Turns merges as they are written into ids.
+class MergeReader {
+ public:
+  MergeReader(const Vocabulary& vocabulary, std::size_t prefix_size, std::size_t expected_count,
+              std::string place)
+      : vocabulary_(vocabulary), prefix_size_(prefix_size), place_(std::move(place)) {
+    merges_.reserve(expected_count);
+  }
+
+  void add(std::string_view left, std::string_view right) {
+    const auto id_of = [&](std::string_view token) {
+      const std::optional<TokenId> id = vocabulary_.find(token);
+      if (!id)
+        fail(R"({}: the merge of "{}" and "{}" needs "{}", which is not in the vocabulary)", place_, left,
+             right, token);
+      return *id;
+    };
+    // A trainer numbers tokens in the order of their merges, so the result can mostly be guessed.
+    const TokenId guess = merges_.empty() ? 0 : merges_.back().result + 1;
+    const std::string_view tail = right.substr(std::min(prefix_size_, right.size()));
+    const std::optional<std::string_view> guessed = vocabulary_.token(guess);
+    const bool is_right = guessed && guessed->starts_with(left) && guessed->substr(left.size()) == tail;
+    merges_.push_back(
+        {id_of(left), id_of(right), is_right ? guess : id_of(joined_.assign(left).append(tail))});
+  }
+
+  MergeTable finish() { return MergeTable(std::move(merges_)); }
+
+ private:
+  const Vocabulary& vocabulary_;
+  std::size_t prefix_size_;
+  std::string place_;
+  std::vector<Merge> merges_;
+  std::string joined_;
+};
+
 class Bpe final : public Model {
  public:
-  Bpe(const Field& tokens, std::size_t merge_count, BpeOptions options, std::string place)
+  Bpe(Vocabulary vocabulary, MergeTable merges, BpeOptions options, std::string place)
       : options_(std::move(options)),
         place_(std::move(place)),
-        vocabulary_(tokens.size()),
-        merges_(merge_count) {
-    if (tokens.size() >= max_token_id || merge_count >= max_token_id) {
-      fail("{}: a tokenizer must have fewer than {} tokens, and as few merges", place_, max_token_id);
-    }
-    tokens.for_each_token([&](std::string_view token, TokenId id) { vocabulary_.add(token, id); });
+        vocabulary_(std::move(vocabulary)),
+        merges_(std::move(merges)) {
     for (char32_t code = 0; code < small_characters_.size(); ++code) {
       std::string character;
       utf8::append(character, code);
@@ -47,23 +79,10 @@ class Bpe final : public Model {
     }
   }
 
-  void add_merge(std::string_view left, std::string_view right, std::string& scratch) {
-    const auto id_of = [&](std::string_view token) {
-      const std::optional<TokenId> id = vocabulary_.find(token);
-      if (!id)
-        fail(R"({}: the merge of "{}" and "{}" needs "{}", which is not in the vocabulary)", place_, left,
-             right, token);
-      return *id;
-    };
-    const TokenId left_id = id_of(left);
-    const TokenId right_id = id_of(right);
-    scratch.clear();
-    scratch.append(left).append(right.substr(std::min(options_.continuing_prefix.size(), right.size())));
-    merges_.add(left_id, right_id, id_of(scratch));
-  }
-
   const Vocabulary& vocabulary() const override { return vocabulary_; }
-  std::unique_ptr<Encoder> encoder() const override { return std::make_unique<BpeEncoder>(*this); }
+  std::unique_ptr<Encoder> encoder(TokenFilter is_reserved) const override {
+    return std::make_unique<BpeEncoder>(*this, std::move(is_reserved));
+  }
 
   /// No merge can cross a space mark if no token has that mark after the byte that precedes it here.
   std::size_t independent_prefix(std::string_view word) const override {
@@ -83,21 +102,34 @@ class Bpe final : public Model {
  private:
   class BpeEncoder final : public Encoder {
    public:
-    explicit BpeEncoder(const Bpe& model) : model_(model), merger_(model.merges_) {}
+    BpeEncoder(const Bpe& model, TokenFilter is_reserved)
+        : model_(model), is_reserved_(std::move(is_reserved)), merger_(model.merges_) {}
 
     std::size_t encode(std::string_view word, std::vector<TokenId>& ids) override {
-      if (const auto whole = model_.options_.ignore_merges ? model_.vocabulary_.find(word) : std::nullopt) {
+      const auto whole = model_.options_.ignore_merges ? model_.vocabulary_.find(word) : std::nullopt;
+      if (whole && !is_reserved(*whole)) {
         ids.push_back(*whole);
         return 0;
       }
       const std::size_t start = ids.size();
       const std::size_t dropped = model_.append_symbols(word, ids, scratch_);
       ids.resize(start + merger_.merge(std::span(ids).subspan(start)));
+      if (std::any_of(ids.begin() + start, ids.end(), [this](TokenId id) { return is_reserved(id); })) {
+        // Few vocabularies can reach a special token by merging; such a word stays as single characters.
+        ids.resize(start);
+        model_.append_symbols(word, ids, scratch_);
+      }
       return dropped;
     }
 
    private:
+    bool is_reserved(TokenId id) const {
+      return is_reserved_ && is_reserved_(id) &&
+             model_.vocabulary_.token(id) != model_.options_.unknown_token;
+    }
+
     const Bpe& model_;
+    TokenFilter is_reserved_;
     Merger merger_;
     std::string scratch_;
   };
@@ -197,20 +229,18 @@ std::unique_ptr<const Model> read_bpe(const Field& model) {
   if (const auto unknown = model.find("unk_token")) options.unknown_token = unknown->string();
 
   const Field merges = model["merges"];
-  auto bpe = std::make_unique<Bpe>(model["vocab"], merges.size(), std::move(options), model.place());
-  std::string scratch;
-  merges.for_each_merge(
-      [&](std::string_view left, std::string_view right) { bpe->add_merge(left, right, scratch); });
-  return bpe;
+  Vocabulary vocabulary(model["vocab"]);
+  MergeReader reader(vocabulary, options.continuing_prefix.size(), merges.size(), merges.place());
+  merges.for_each_merge([&](std::string_view left, std::string_view right) { reader.add(left, right); });
+  return std::make_unique<Bpe>(std::move(vocabulary), reader.finish(), std::move(options), model.place());
 }
 
 std::unique_ptr<const Model> read_bpe(const std::filesystem::path& vocabulary_file,
                                       const std::filesystem::path& merges_file) {
   const std::string text = read_text_file(merges_file, max_tokenizer_file_bytes);
-  const auto line_count = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 1;
-  auto bpe =
-      std::make_unique<Bpe>(Field::read(vocabulary_file), line_count, BpeOptions{}, merges_file.string());
-  std::string scratch;
+  if (text.empty()) fail("{}: the file is empty; download it again", merges_file.string());
+  Vocabulary vocabulary(Field::read(vocabulary_file));
+  MergeReader reader(vocabulary, 0, vocabulary.count(), merges_file.string());
   std::string_view rest = text;
   for (std::size_t number = 1; !rest.empty(); ++number) {
     // The byte-level alphabet has no white space, so any at a line's ends is the editor's.
@@ -225,9 +255,10 @@ std::unique_ptr<const Model> read_bpe(const std::filesystem::path& vocabulary_fi
     const auto merge = split_merge(line);
     if (!merge)
       fail("{}: line {} must be two tokens with a space between them", merges_file.string(), number);
-    bpe->add_merge(merge->first, merge->second, scratch);
+    reader.add(merge->first, merge->second);
   }
-  return bpe;
+  return std::make_unique<Bpe>(std::move(vocabulary), reader.finish(), BpeOptions{},
+                               vocabulary_file.string());
 }
 
 }  // namespace pestle::text

@@ -116,7 +116,12 @@ TokenId Field::id() const {
   return *id;
 }
 
-std::size_t Field::size() const { return is_object() ? node_->object().size() : node_->array().size(); }
+std::size_t Field::size() const {
+  // simdjson stops counting here.
+  const std::size_t size = is_object() ? node_->object().size() : node_->array().size();
+  if (size >= max_token_id) reject(fmt::format("must have fewer than {} entries", max_token_id));
+  return size;
+}
 
 std::vector<Field> Field::items() const {
   std::vector<Field> fields;

@@ -1,11 +1,15 @@
 // Hashing for the flat tables. Their keys are mostly a few bytes long, so that case has no loop.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 
 namespace pestle::text {
+
+/// A table is filled at random places, so its builder asks for each slot this many keys ahead.
+inline constexpr std::size_t prefetch_distance = 16;
 
 template <class Word>
 std::uint64_t load_word(const char* bytes) {

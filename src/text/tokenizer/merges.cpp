@@ -15,22 +15,26 @@ constexpr std::size_t longest_scanned_word = 48;
 
 }  // namespace
 
-MergeTable::MergeTable(std::size_t capacity) : slots_(std::bit_ceil(capacity + capacity / 2 + 1)) {
-  results_.reserve(capacity);
-}
-
-std::size_t MergeTable::probe(TokenId left, TokenId right) const {
-  const std::size_t mask = slots_.size() - 1;
-  const std::uint64_t pair = static_cast<std::uint64_t>(left) << 32 | static_cast<std::uint64_t>(right);
-  for (std::size_t index = mix(pair) & mask;; index = (index + 1) & mask) {
-    const Slot& slot = slots_[index];
-    if (slot.rank == no_merge || (slot.left == left && slot.right == right)) return index;
+MergeTable::MergeTable(std::vector<Merge> merges)
+    : merges_(std::move(merges)), slots_(std::bit_ceil(merges_.size() + merges_.size() / 2 + 1)) {
+  for (Rank rank = 0; rank < merges_.size(); ++rank) {
+    const Merge& ahead = merges_[std::min(rank + prefetch_distance, merges_.size() - 1)];
+    __builtin_prefetch(&slots_[home(ahead.left, ahead.right)]);
+    const Merge& merge = merges_[rank];
+    slots_[probe(merge.left, merge.right)] = {merge.left, merge.right, rank};
   }
 }
 
-void MergeTable::add(TokenId left, TokenId right, TokenId merged) {
-  slots_[probe(left, right)] = {left, right, static_cast<Rank>(results_.size())};
-  results_.push_back(merged);
+std::size_t MergeTable::home(TokenId left, TokenId right) const {
+  return mix(static_cast<std::uint64_t>(left) << 32 | static_cast<std::uint64_t>(right)) &
+         (slots_.size() - 1);
+}
+
+std::size_t MergeTable::probe(TokenId left, TokenId right) const {
+  for (std::size_t index = home(left, right);; index = (index + 1) & (slots_.size() - 1)) {
+    const Slot& slot = slots_[index];
+    if (slot.rank == no_merge || (slot.left == left && slot.right == right)) return index;
+  }
 }
 
 std::size_t Merger::merge(std::span<TokenId> symbols) {

@@ -11,19 +11,23 @@
 
 namespace pestle::text {
 
+struct Merge {
+  TokenId left;
+  TokenId right;
+  TokenId result;
+};
+
 class MergeTable {
  public:
   /// Merges of lower rank are made first.
   using Rank = std::uint32_t;
   static constexpr Rank no_merge = std::numeric_limits<Rank>::max();
 
-  /// There is room for `capacity` calls of `add`.
-  explicit MergeTable(std::size_t capacity);
+  /// `merges` are in the order of their ranks. A pair that is listed twice has its later rank.
+  explicit MergeTable(std::vector<Merge> merges);
 
-  /// Adds the merge of the next rank. A pair that is added twice keeps its later rank.
-  void add(TokenId left, TokenId right, TokenId merged);
   Rank rank(TokenId left, TokenId right) const { return slots_[probe(left, right)].rank; }
-  TokenId result(Rank rank) const { return results_[rank]; }
+  TokenId result(Rank rank) const { return merges_[rank].result; }
 
  private:
   struct Slot {
@@ -32,10 +36,11 @@ class MergeTable {
     Rank rank = no_merge;
   };
 
+  std::size_t home(TokenId left, TokenId right) const;
   std::size_t probe(TokenId left, TokenId right) const;
 
+  std::vector<Merge> merges_;
   std::vector<Slot> slots_;
-  std::vector<TokenId> results_;
 };
 
 /// Merges the best pair of a word, the leftmost among equals, until no pair is left.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "text/tokenizer/vocabulary.hpp"
 
 namespace pestle::text {
+
+using TokenFilter = std::function<bool(TokenId)>;
 
 class Model {
  public:
@@ -23,7 +26,8 @@ class Model {
 
   virtual ~Model() = default;
   virtual const Vocabulary& vocabulary() const = 0;
-  virtual std::unique_ptr<Encoder> encoder() const = 0;
+  /// The encoder joins no characters into a token that `is_reserved`, if that is given.
+  virtual std::unique_ptr<Encoder> encoder(TokenFilter is_reserved) const = 0;
   /// The length of a leading part of `word` whose ids do not depend on the rest, nor the rest's on it.
   /// Where no pre-tokenizer splits the text, this is what makes words short enough to cache.
   virtual std::size_t independent_prefix(std::string_view word) const { return word.size(); }

@@ -37,7 +37,10 @@ void require_sorted(std::span<const ByteRange> ranges) {
 /// Appends the ids of `text`, and returns how many characters had no token.
 std::size_t append_ids(const Tokenizer::Pipeline& pipeline, std::string_view text,
                        std::span<const ByteRange> literal, std::vector<TokenId>& ids) {
-  WordEncoder words(*pipeline.model, pipeline.pre_tokenizer.leaves_bytes_to_spell(), text.size(), ids);
+  // A special token that stays text must not come back out of the model.
+  const TokenFilter is_special = [&](TokenId id) { return !pipeline.token(id, false); };
+  WordEncoder words(*pipeline.model, literal.empty() ? nullptr : is_special,
+                    pipeline.pre_tokenizer.leaves_bytes_to_spell(), text.size(), ids);
   const SegmentSink pre_tokenize =
       pipeline.pre_tokenizer.connect([&](const Segment& word) { words.encode(word.text); });
   const std::function<void(TokenId)> on_token = [&](TokenId id) { ids.push_back(id); };

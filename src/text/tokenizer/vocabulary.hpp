@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pestle/common.hpp"
+#include "text/tokenizer/field.hpp"
 
 namespace pestle::text {
 
@@ -15,7 +16,9 @@ namespace pestle::text {
 class Vocabulary {
  public:
   /// There is room for `capacity` calls of `add`.
-  explicit Vocabulary(std::size_t capacity = 0);
+  explicit Vocabulary(std::size_t capacity);
+  /// Reads an object of tokens and their ids.
+  explicit Vocabulary(const Field& tokens);
 
   /// A token that is added twice keeps its later id.
   void add(std::string_view token, TokenId id);
@@ -38,6 +41,9 @@ class Vocabulary {
     std::uint32_t offset = 0;
   };
 
+  /// Makes a token known by its id, and returns what `index` needs to make it known by its text.
+  Slot store(std::string_view token, TokenId id);
+  void index(Slot stored);
   Header header_at(std::uint32_t offset) const;
   std::string_view token_at(std::uint32_t offset) const;
   /// The index of the slot that holds `token`, or else of the empty one that would.

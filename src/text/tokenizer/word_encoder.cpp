@@ -17,10 +17,10 @@ constexpr std::size_t max_entries = std::size_t{1} << 17;
 
 }  // namespace
 
-WordEncoder::WordEncoder(const Model& model, bool byte_level, std::size_t text_size,
+WordEncoder::WordEncoder(const Model& model, TokenFilter is_reserved, bool byte_level, std::size_t text_size,
                          std::vector<TokenId>& ids)
     : model_(model),
-      encoder_(model.encoder()),
+      encoder_(model.encoder(std::move(is_reserved))),
       byte_level_(byte_level),
       ids_(ids),
       entries_(std::bit_ceil(std::min(text_size / text_bytes_per_entry, max_entries))) {}

@@ -16,7 +16,8 @@ class WordEncoder {
  public:
   /// With `byte_level`, words arrive as plain text and are spelled in the byte alphabet only if they are new.
   /// The caller may append to `ids` between words, but must not change what it holds.
-  WordEncoder(const Model& model, bool byte_level, std::size_t text_size, std::vector<TokenId>& ids);
+  WordEncoder(const Model& model, TokenFilter is_reserved, bool byte_level, std::size_t text_size,
+              std::vector<TokenId>& ids);
 
   void encode(std::string_view word);
   /// How many characters, or bytes with `byte_level`, had no token.

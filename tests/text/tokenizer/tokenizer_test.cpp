@@ -171,6 +171,17 @@ TEST(LiteralRanges, FollowTheTextThroughNormalization) {
   EXPECT_EQ(tokens_of(tokenizer, "<s>{ｅ\u0301}<s>"), "<s>|é|<s>|");
 }
 
+TEST(LiteralRanges, DoNotBecomeSpecialTokensInTheModel) {
+  for (const bool ignore_merges : {false, true}) {
+    const Tokenizer tokenizer = load_json(fmt::format(
+        R"({{"model": {{"vocab": {{"<": 0, ">": 1, "<>": 2, "<<": 3, "?": 4}}, "merges": ["< >", "< <"],
+                       "unk_token": "?", "ignore_merges": {}}},
+            "added_tokens": [{{"content": "<>", "special": true}}, {{"content": "?", "special": true}}]}})",
+        ignore_merges));
+    EXPECT_EQ(tokens_of(tokenizer, "{<>}<>{<<x}"), "<|>|<>|<<|?|");
+  }
+}
+
 TEST(LiteralRanges, MustBeSorted) {
   const std::vector<ByteRange> literal{{2, 3}, {0, 1}};
   EXPECT_THAT(error_of([&] { byte_level().encode("tea", {.literal = literal}); }), HasSubstr("sorted"));
@@ -293,6 +304,8 @@ TEST(Folder, SaysWhatItLacks) {
   folder.write("tokenizer.model", "");
   EXPECT_THAT(error(), HasSubstr("found tokenizer.model but no tokenizer.json"));
   folder.write("vocab.json", R"({"a": 0, "aa": 1})");
+  folder.write("merges.txt", "");
+  EXPECT_THAT(error(), HasSubstr("merges.txt: the file is empty"));
   folder.write("merges.txt", "#version: 0.2\r\na a\r\na\r\n");
   EXPECT_THAT(error(), HasSubstr("merges.txt: line 3"));
   folder.write("tokenizer_config.json", R"({"tokenizer_class": "CLIPTokenizer"})");
