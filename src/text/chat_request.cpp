@@ -98,13 +98,14 @@ Dict default_variables(const Value& messages, const SpecialTokens& special_token
 
 /// The settings that may stand in the body as well as in `chat_template_kwargs`.
 constexpr auto settings = std::to_array<std::string_view>(
-    {"tools", "documents", "add_generation_prompt", "continue_final_message"});
+    {"tools", "documents", "add_generation_prompt", "continue_final_message", "chat_template"});
 
 void check_variable(std::string_view name, const Value& value, const std::string& field) {
   if (name == "tools" || name == "documents") require_objects(value, field);
   if (name == "add_generation_prompt")
     require(value.kind() == Value::Kind::boolean, field, "a boolean", value);
   if (name == "messages") fail("{}: {} is not allowed; give messages at the top level", origin, field);
+  if (name == "chat_template") fail("{}: {} is not supported; use --chat-template FILE", origin, field);
   if (name == "continue_final_message" && value.truthy()) {
     fail("{}: {} is not supported; give the prompt as raw text instead", origin, field);
   }

@@ -42,8 +42,10 @@ void append_capital(std::string& out, char32_t code, bool only_first) {
   const std::u32string letters = code >= 0x80 && is_lower(code) ? folded(code) : U"";
   if (letters.size() <= 1)
     return utf8::append(out, mapped(only_first ? utf8proc_totitle : utf8proc_toupper, code));
-  for (std::size_t i = 0; i < letters.size(); ++i) {
-    utf8::append(out, only_first && i > 0 ? letters[i] : mapped(utf8proc_toupper, letters[i]));
+  bool after_letter = false;
+  for (const char32_t letter : letters) {
+    utf8::append(out, only_first && after_letter ? letter : mapped(utf8proc_toupper, letter));
+    after_letter = after_letter || is_cased(letter);
   }
 }
 

@@ -12,9 +12,7 @@
 namespace pestle::jinja {
 namespace {
 
-using Global = Value (*)(const Arguments&, NamespacePool&);
-
-Value range(const Arguments& arguments, NamespacePool& /*namespaces*/) {
+Value range(const Arguments& arguments) {
   auto [next, stop, step] = arguments.bind({"start", {"stop", Value::none()}, {"step", Value::integer(1)}});
   if (arguments.positional.size() == 1) stop = std::exchange(next, Value::integer(0));
   if (step.as_integer() == 0) fail("a range's step cannot be zero");
@@ -28,7 +26,7 @@ Value range(const Arguments& arguments, NamespacePool& /*namespaces*/) {
   return Value::list(std::move(numbers), ListKind::range);
 }
 
-Value dict(const Arguments& arguments, NamespacePool& /*namespaces*/) {
+Value make_dict(const Arguments& arguments) {
   if (arguments.positional.size() > 1) fail("expected at most one positional argument");
   Dict entries;
   for (const Value& source : arguments.positional.items()) {
@@ -43,14 +41,31 @@ Value dict(const Arguments& arguments, NamespacePool& /*namespaces*/) {
   return Value::dict(std::move(entries));
 }
 
+Value dict_from_keys(const Arguments& arguments) {
+  const auto [keys, value] = arguments.bind({"iterable", {"value", Value::none()}});
+  Dict entries;
+  for (const Value& key : Items(keys)) entries.set(key, value);
+  return Value::dict(std::move(entries));
+}
+
+class DictType final : public Object {
+ public:
+  std::string_view type_name() const override { return "function"; }
+  bool callable() const override { return true; }
+  Value call(const Arguments& arguments) override { return make_dict(arguments); }
+  Value attribute(const Value& name) override {
+    return name.bytes() == "fromkeys" ? make_function(dict_from_keys) : Value::undefined(name);
+  }
+};
+
 Value make_namespace(const Arguments& arguments, NamespacePool& namespaces) {
-  const Value initial = dict(arguments, namespaces);
+  const Value initial = make_dict(arguments);
   Namespace& made = namespaces.make();
   for (const auto& [name, value] : initial.as_dict().entries()) made.set(name, value);
   return NamespacePool::refer_to(made);
 }
 
-Value joiner(const Arguments& arguments, NamespacePool& /*namespaces*/) {
+Value joiner(const Arguments& arguments) {
   const Value separator = arguments.bind({{"sep", Value::string(", ")}})[0];
   return make_function(
       [separator, used = false](const Arguments& none) mutable {
@@ -85,13 +100,13 @@ class Cycler final : public Object, public std::enable_shared_from_this<Cycler> 
   std::size_t position_ = 0;
 };
 
-Value cycler(const Arguments& arguments, NamespacePool& /*namespaces*/) {
+Value cycler(const Arguments& arguments) {
   if (arguments.positional.empty()) fail("a cycler needs items to cycle through");
   const Value items = Value::list(List(arguments.positional.items()));
   return Value::object(std::make_shared<Cycler>(items), items.nesting());
 }
 
-Value raise_exception(const Arguments& arguments, NamespacePool& /*namespaces*/) {
+Value raise_exception(const Arguments& arguments) {
   fail("{:.2000}", to_string(arguments.bind({"message"})[0]).bytes());
 }
 
@@ -105,7 +120,7 @@ std::string format_time(const std::string& directive, const std::tm& time, long 
   return {buffer.data(), ::strftime_l(buffer.data(), buffer.size(), directive.c_str(), &time, c_locale)};
 }
 
-Value strftime_now(const Arguments& arguments, NamespacePool& /*namespaces*/) {
+Value strftime_now(const Arguments& arguments) {
   const auto [format] = arguments.bind({"format"});
   std::timespec now{};
   std::tm local{};
@@ -124,10 +139,8 @@ Value strftime_now(const Arguments& arguments, NamespacePool& /*namespaces*/) {
   return Value::string(std::move(text));
 }
 
-constexpr auto globals = std::to_array<Named<Global>>({
+constexpr auto globals = std::to_array<Named<Value (*)(const Arguments&)>>({
     {"range", range},
-    {"dict", dict},
-    {"namespace", make_namespace},
     {"joiner", joiner},
     {"cycler", cycler},
     {"raise_exception", raise_exception},
@@ -137,10 +150,13 @@ constexpr auto globals = std::to_array<Named<Global>>({
 }  // namespace
 
 Value find_global(const Value& name, NamespacePool& namespaces) {
-  const Global global = find_named(globals, name.bytes());
-  if (global == nullptr) return Value::undefined(name);
-  return make_function(
-      [global, &namespaces](const Arguments& arguments) { return global(arguments, namespaces); });
+  if (name.bytes() == "dict") return Value::object(std::make_shared<DictType>());
+  if (name.bytes() == "namespace") {
+    return make_function(
+        [&namespaces](const Arguments& arguments) { return make_namespace(arguments, namespaces); });
+  }
+  const auto function = find_named(globals, name.bytes());
+  return function != nullptr ? make_function(function) : Value::undefined(name);
 }
 
 }  // namespace pestle::jinja

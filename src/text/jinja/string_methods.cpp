@@ -83,13 +83,19 @@ struct Search {
   Search(const Value& subject, const Arguments& arguments) {
     const auto [sub, start, end] = arguments.bind({"sub", {"start", Value::none()}, {"end", Value::none()}});
     needle = sub;
-    window = start.is_none() && end.is_none() ? subject : get_slice(subject, start, end, Value::none());
-    if (!start.is_none()) skipped = get_slice(subject, Value::none(), start, Value::none()).length();
+    window = subject;
+    if (start.is_none() && end.is_none()) return;
+    const Value before_end = get_slice(subject, Value::none(), end, Value::none());
+    if (!start.is_none())
+      skipped = start.as_count(get_slice(subject, Value::none(), start, Value::none()).length());
+    crossed = skipped > before_end.length();
+    window = get_slice(subject, start, end, Value::none());
   }
 
   Value needle;
   Value window;
   std::size_t skipped = 0;  ///< Characters before the window.
+  bool crossed = false;     ///< It starts after its end, and so holds not even the empty string.
 };
 
 template <Side side>
@@ -103,7 +109,7 @@ Value affix_method(const Value& subject, const Arguments& arguments) {
   const Search search(subject, arguments);
   const bool several = search.needle.is_list(ListKind::tuple);
   for (const Value& affix : several ? search.needle.as_list().items() : std::span(&search.needle, 1)) {
-    if (has_affix<side>(search.window.bytes(), affix.bytes())) return Value::boolean(true);
+    if (has_affix<side>(search.window.bytes(), affix.bytes())) return Value::boolean(!search.crossed);
   }
   return Value::boolean(false);
 }
@@ -122,7 +128,7 @@ Value locate_method(const Value& subject, const Arguments& arguments) {
   const std::string_view window = search.window.bytes();
   const std::string_view needle = search.needle.bytes();
   const std::size_t found = side == Side::left ? find_first(window, needle) : find_last(window, needle);
-  if (found == npos) return Value::integer(-1);
+  if (found == npos || search.crossed) return Value::integer(-1);
   return Value::integer(search.skipped + count_characters(window.substr(0, found)));
 }
 
@@ -135,7 +141,7 @@ Value index_method(const Value& subject, const Arguments& arguments) {
 
 Value count_method(const Value& subject, const Arguments& arguments) {
   const Search search(subject, arguments);
-  if (search.needle.text().empty()) return Value::integer(search.window.length() + 1);
+  if (search.needle.text().empty()) return Value::integer(search.crossed ? 0 : search.window.length() + 1);
   return Value::integer(split(search.window.bytes(), &search.needle.text(), unlimited, Side::left).size() -
                         1);
 }

@@ -52,9 +52,14 @@ void Text::append(const Text& other, std::size_t begin, std::size_t end) {
 }
 
 void Text::append_repeated(const Text& other, std::size_t count) {
-  if (other.empty()) return;
+  if (other.empty() || count == 0) return;
   if (count > limits::string_bytes / other.size()) refuse_size();
-  for (std::size_t i = 0; i < count; ++i) append(other);
+  // By doubling, so that a long run of one character costs no more than copying it.
+  Text half;
+  half.append_repeated(other, count / 2);
+  append(half);
+  append(half);
+  if (count % 2 == 1) append(other);
 }
 
 void Text::append_converted(const Text& other, const std::function<void(char32_t, std::string&)>& convert) {
