@@ -39,7 +39,8 @@ struct Progress {
   std::uint64_t total_bytes = 0;
 };
 
-/// The library never prints; it tells an observer. Every member is optional, and is called on the caller's thread.
+/// The library never prints; it tells an observer. Every member is optional, and is called on the caller's
+/// thread.
 struct Observer {
   std::function<void(std::string_view)> on_warning;
   std::function<void(const Progress&)> on_progress;

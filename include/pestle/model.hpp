@@ -28,8 +28,8 @@ struct LoadOptions {
   Observer observer;
 };
 
-/// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is greedy.
-/// Setting `temperature`, `top_k`, `top_p` or `min_p` turns sampling on.
+/// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is
+/// greedy. Setting `temperature`, `top_k`, `top_p` or `min_p` turns sampling on.
 struct GenerateOptions {
   std::optional<int> max_tokens;     ///< By default the room left in the context.
   std::optional<float> temperature;  ///< 0 is greedy.

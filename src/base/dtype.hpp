@@ -40,7 +40,8 @@ constexpr float to_float(Half value) {
   const std::uint32_t rest = value.bits & 0x7fffU;
   if (rest >= 0x7c00) return std::bit_cast<float>(sign | 0x7f800000U | (rest << 13));
   // The product moves the exponent to float's bias and normalises subnormals, both exactly.
-  return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(std::bit_cast<float>(rest << 13) * 0x1p112F));
+  return std::bit_cast<float>(sign |
+                              std::bit_cast<std::uint32_t>(std::bit_cast<float>(rest << 13) * 0x1p112F));
 }
 
 /// Rounds to the nearest half, ties to even.

@@ -22,7 +22,7 @@ File::File(const std::filesystem::path& path, int flags)
 File::~File() { ::close(descriptor_); }
 
 std::string File::read_all(std::size_t max_bytes) const {
-  struct stat status {};
+  struct stat status{};
   const std::size_t expected = ::fstat(descriptor_, &status) == 0 ? status.st_size : 0;
   if (expected > max_bytes) fail("{}: {} bytes is over the limit of {} bytes", name_, expected, max_bytes);
   std::string content(expected + 4096, '\0');
@@ -60,7 +60,7 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t max_by
 MappedFile::MappedFile(const std::filesystem::path& path) : path_(path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const File file(path, O_RDONLY | O_NONBLOCK);
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.descriptor(), &status) != 0) fail("{}: cannot read: {}", path.string(), errno_text());
   if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
   version_ = fmt::format("{} {} {}.{} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
@@ -74,6 +74,10 @@ MappedFile::MappedFile(const std::filesystem::path& path) : path_(path) {
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release_pages() const {
+  ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
 std::string environment(const char* name) {

@@ -49,6 +49,8 @@ class MappedFile {
   std::span<const std::byte> bytes() const { return bytes_; }
   /// The file's inode, size and times of change: it differs after any write.
   const std::string& version() const { return version_; }
+  /// Takes the pages read so far out of the process's resident set; they are read again on demand.
+  void release_pages() const;
 
  private:
   std::filesystem::path path_;

@@ -33,9 +33,11 @@ Isa choose_isa(std::string_view name) {
   for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
     if (name != name_of(isa)) continue;
     if (std::ranges::find(supported, isa) != supported.end()) return isa;
-    fail("this processor cannot run {} kernels; its best instruction set is {}", name, name_of(supported.back()));
+    fail("this processor cannot run {} kernels; its best instruction set is {}", name,
+         name_of(supported.back()));
   }
-  reject_argument("there are no kernels for the instruction set \"{}\"; choose auto, portable, avx2 or avx512", name);
+  reject_argument(
+      "there are no kernels for the instruction set \"{}\"; choose auto, portable, avx2 or avx512", name);
 }
 
 }  // namespace pestle

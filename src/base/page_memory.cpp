@@ -13,7 +13,8 @@ constexpr std::size_t huge_page_bytes = 2 << 20;
 PageMemory::PageMemory(std::size_t bytes)
     : size_(bytes),
       mapped_bytes_(bytes + huge_page_bytes),
-      mapping_(::mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
+      mapping_(::mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
   if (mapping_ == MAP_FAILED) fail("cannot reserve {} bytes of memory: {}", bytes, errno_text());
   void* aligned = mapping_;
   std::size_t room = mapped_bytes_;

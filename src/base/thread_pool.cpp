@@ -38,7 +38,8 @@ bool spin_briefly(const Condition& done) {
 ThreadPool::ThreadPool(std::optional<int> threads) : cores_(usable_cores()), process_(::getpid()) {
   const auto cores = static_cast<int>(cores_.empty() ? std::thread::hardware_concurrency() : cores_.size());
   const int count = threads ? *threads : default_thread_count(cores, read_cgroup_limits());
-  if (count < 1 || count > max_threads) reject_argument("threads must be from 1 to {}, not {}", max_threads, count);
+  if (count < 1 || count > max_threads)
+    reject_argument("threads must be from 1 to {}, not {}", max_threads, count);
   // With cores to spare, fixed places would stack every process on the same first few.
   if (count != cores || count == 1) cores_.clear();
   shares_ = std::vector<Share>(count);
@@ -107,7 +108,8 @@ void ThreadPool::run_available_tasks(int thread) {
     std::uint64_t seen = range.load(std::memory_order_relaxed);
     while ((seen & UINT32_MAX) < seen >> 32) {
       const std::uint64_t rest = own ? seen + 1 : seen - (std::uint64_t{1} << 32);
-      if (!range.compare_exchange_weak(seen, rest, std::memory_order_acquire, std::memory_order_relaxed)) continue;
+      if (!range.compare_exchange_weak(seen, rest, std::memory_order_acquire, std::memory_order_relaxed))
+        continue;
       // The claim keeps the job open, so task_ is this job's even for a worker that woke late.
       (*task_)(static_cast<std::int64_t>(own ? seen & UINT32_MAX : rest >> 32), thread);
       ++finished;
@@ -140,7 +142,8 @@ void ThreadPool::wait_for_job(std::uint32_t seen) {
     if (spin_briefly(announced)) return;
   }
   ++sleepers_;
-  while (job_number_ == seen) ::syscall(SYS_futex, &job_number_, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
+  while (job_number_ == seen)
+    ::syscall(SYS_futex, &job_number_, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
   --sleepers_;
 }
 

@@ -15,8 +15,9 @@ namespace pestle {
 
 /// Runs numbered tasks on the calling thread and on workers that spin briefly between jobs, then sleep.
 ///
-/// Each thread starts on its own even share of the tasks, in order, and then takes from the others'. A job waits
-/// for tasks and never for threads, so a worker that is descheduled, or missing after a fork, delays nothing.
+/// Each thread starts on its own even share of the tasks, in order, and then takes from the others'. A job
+/// waits for tasks and never for threads, so a worker that is descheduled, or missing after a fork, delays
+/// nothing.
 class ThreadPool {
  public:
   static constexpr int max_threads = 1024;

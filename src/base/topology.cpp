@@ -40,7 +40,8 @@ std::vector<cpu_set_t> usable_cores() {
   cpu_set_t allowed;
   hwloc_topology_t topology = nullptr;
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0 || hwloc_topology_init(&topology) != 0) return {};
-  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
+  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology,
+                                                                                 hwloc_topology_destroy);
   hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
   hwloc_topology_set_type_filter(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
@@ -48,7 +49,8 @@ std::vector<cpu_set_t> usable_cores() {
 
   std::vector<cpu_set_t> cores;
   const int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-  for (hwloc_obj_t core = hwloc_get_obj_by_depth(topology, depth, 0); core != nullptr; core = core->next_cousin) {
+  for (hwloc_obj_t core = hwloc_get_obj_by_depth(topology, depth, 0); core != nullptr;
+       core = core->next_cousin) {
     cpu_set_t threads;
     hwloc_cpuset_to_glibc_sched_affinity(topology, core->cpuset, &threads, sizeof threads);
     CPU_AND(&threads, &threads, &allowed);
@@ -65,7 +67,8 @@ CgroupLimits read_cgroup_limits(const std::filesystem::path& root) {
   std::string path;
   while (std::getline(memberships, number, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, path)) {
-    if (!controllers.empty() && controllers != "memory" && controllers.find("cpu") == std::string::npos) continue;
+    if (!controllers.empty() && controllers != "memory" && controllers.find("cpu") == std::string::npos)
+      continue;
     // Every ancestor's limit binds too, and a container sees its own group at the top.
     std::filesystem::path group = root / "sys/fs/cgroup" / controllers;
     read_group(group, limits);

@@ -12,7 +12,8 @@ namespace {
 std::size_t sequence_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = 2 + static_cast<std::size_t>(lead >= 0xe0) + static_cast<std::size_t>(lead >= 0xf0);
+  const std::size_t length =
+      2 + static_cast<std::size_t>(lead >= 0xe0) + static_cast<std::size_t>(lead >= 0xf0);
   if (text.size() < length) return 0;
   for (std::size_t i = 1; i < length; ++i) {
     if (!is_continuation(text[i])) return 0;
@@ -57,7 +58,8 @@ std::size_t find_invalid(std::string_view text) {
         continue;
       }
     }
-    const std::size_t length = static_cast<unsigned char>(text[offset]) < 0x80 ? 1 : sequence_length(text.substr(offset));
+    const std::size_t length =
+        static_cast<unsigned char>(text[offset]) < 0x80 ? 1 : sequence_length(text.substr(offset));
     if (length == 0) return offset;
     offset += length;
   }
@@ -82,7 +84,8 @@ void append(std::string& text, char32_t code) {
 }
 
 std::string from_file_bytes(std::string bytes, std::string_view origin) {
-  if (bytes.starts_with(std::string_view("\xff\xfe\0\0", 4)) || bytes.starts_with(std::string_view("\0\0\xfe\xff", 4))) {
+  if (bytes.starts_with(std::string_view("\xff\xfe\0\0", 4)) ||
+      bytes.starts_with(std::string_view("\0\0\xfe\xff", 4))) {
     fail("{}: the text is UTF-32; save it as UTF-8", origin);
   }
   if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes, false, origin);

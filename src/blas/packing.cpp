@@ -33,18 +33,21 @@ SourceRow find_row(std::span<const MatrixView> parts, std::int64_t row) {
 
 }  // namespace
 
-void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel, std::byte* out) {
+void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel,
+                std::byte* out) {
   const std::int64_t section = panel / layout.section_panels();
   const std::int64_t first = panel % layout.section_panels() * panel_width;
   const std::int64_t lanes = std::min<std::int64_t>(panel_width, layout.outputs - first);
   SourceRow rows[panel_width];
-  for (int lane = 0; lane < lanes; ++lane) rows[lane] = find_row(parts, section * layout.outputs + first + lane);
+  for (int lane = 0; lane < lanes; ++lane)
+    rows[lane] = find_row(parts, section * layout.outputs + first + lane);
   std::memset(out, 0, layout.panel_bytes());
   with_weight_type(layout.type, [&, inputs = layout.inputs]<class Weight>(Weight) {
     auto* packed = reinterpret_cast<Weight*>(out);
     for (std::int64_t input = 0; input < inputs; ++input) {
       for (int lane = 0; lane < lanes; ++lane) {
-        packed[index_in_panel<Weight>(input, lane)] = load_unaligned<Weight>(rows[lane].data + input * rows[lane].step_bytes);
+        packed[index_in_panel<Weight>(input, lane)] =
+            load_unaligned<Weight>(rows[lane].data + input * rows[lane].step_bytes);
       }
     }
   });

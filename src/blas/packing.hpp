@@ -1,7 +1,8 @@
 // Weights rearranged so that vector lanes run over outputs.
 //
-// A matrix of outputs x inputs becomes panels [outputs / 16][inputs][16], at its stored width. BF16 panels are
-// [inputs / 2][16][2] instead: each 32-bit lane then holds two inputs' weights, and a shift or a mask widens either.
+// A matrix of outputs x inputs becomes panels [outputs / 16][inputs][16], at its stored width. BF16 panels
+// are [inputs / 2][16][2] instead: each 32-bit lane then holds two inputs' weights, and a shift or a mask
+// widens either.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +26,9 @@ struct PackedLayout {
   constexpr std::int64_t section_panels() const { return ceil_div(outputs, panel_width); }
   constexpr std::int64_t panels() const { return sections * section_panels(); }
   /// Where an even-numbered input starts inside a panel.
-  constexpr std::int64_t input_offset(std::int64_t input) const { return input * panel_width * size_of(type); }
+  constexpr std::int64_t input_offset(std::int64_t input) const {
+    return input * panel_width * size_of(type);
+  }
   constexpr std::int64_t panel_bytes() const { return input_offset(round_up(inputs, 2)); }
   constexpr std::int64_t bytes() const { return panels() * panel_bytes(); }
 };
@@ -36,7 +39,8 @@ struct PackedMatrix {
 };
 
 /// Packs one panel of the matrix whose rows are those of `parts` in turn. The parts have the layout's type.
-void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel, std::byte* out);
+void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel,
+                std::byte* out);
 
 /// One output's weights, widened: an embedding table needs no second copy.
 void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out);

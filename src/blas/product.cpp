@@ -65,7 +65,8 @@ class Schedule {
 };
 
 template <Isa isa>
-void finish_rows(const Product& product, const Block& block, std::int64_t first_row, int rows, const float* sums) {
+void finish_rows(const Product& product, const Block& block, std::int64_t first_row, int rows,
+                 const float* sums) {
   const PackedLayout& layout = product.weights.layout;
   PanelEpilogue epilogue{.rows = rows, .activation = product.activation};
   epilogue.residual_stride = product.residual_stride;
@@ -79,14 +80,16 @@ void finish_rows(const Product& product, const Block& block, std::int64_t first_
       epilogue.values = epilogue.sums + block.panels * panel_width;
       if (product.bias != nullptr) epilogue.value_bias = epilogue.bias + layout.outputs;
     }
-    if (product.residual != nullptr) epilogue.residual = product.residual + first_row * product.residual_stride + column;
+    if (product.residual != nullptr)
+      epilogue.residual = product.residual + first_row * product.residual_stride + column;
     epilogue.out = product.out + first_row * product.out_stride + column;
     finish_panel<isa>(epilogue);
   }
 }
 
 /// Where each of a block's panels has the weights of `input`.
-int locate_panels(const PackedMatrix& weights, const Block& block, std::int64_t input, const std::byte** panels) {
+int locate_panels(const PackedMatrix& weights, const Block& block, std::int64_t input,
+                  const std::byte** panels) {
   const PackedLayout& layout = weights.layout;
   int count = 0;
   for (int section = 0; section < layout.sections; ++section) {
@@ -102,10 +105,14 @@ template <Isa isa>
 void multiply_block(const Product& product, const Block& block, const Block& next) {
   const PackedLayout& layout = product.weights.layout;
   const std::int64_t tiles = ceil_div(block.rows.size(), tile_rows);
-  const std::int64_t passes = tiles == 1 ? 1 : ceil_div(tile_panels * layout.panel_bytes(), block_weight_bytes);
+  const std::int64_t passes =
+      tiles == 1 ? 1 : ceil_div(tile_panels * layout.panel_bytes(), block_weight_bytes);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), 2);
   alignas(64) float sums[max_block_rows * tile_width];
-  Tile tile{.x_stride = product.x_stride, .type = layout.type, .sums_stride = tile_width, .lookahead = lookahead_bytes};
+  Tile tile{.x_stride = product.x_stride,
+            .type = layout.type,
+            .sums_stride = tile_width,
+            .lookahead = lookahead_bytes};
 
   for (std::int64_t input = 0; input < layout.inputs; input += depth) {
     const bool last_pass = input + depth >= layout.inputs;
@@ -117,7 +124,8 @@ void multiply_block(const Product& product, const Block& block, const Block& nex
     const std::byte* upcoming[tile_panels];
     const int upcoming_count =
         locate_panels(product.weights, last_pass ? next : block, last_pass ? 0 : input + depth, upcoming);
-    const auto turns = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(tiles / tile_panels, 1, 4)));
+    const auto turns = static_cast<std::int64_t>(
+        std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(tiles / tile_panels, 1, 4)));
 
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
@@ -128,7 +136,9 @@ void multiply_block(const Product& product, const Block& block, const Block& nex
       const std::int64_t from_end = tiles - 1 - index;
       const bool fetches = tiles > 1 && from_end / turns < upcoming_count;
       tile.upcoming_step = fetches ? ceil_div(64, turns * tile.panel_count) : 0;
-      if (fetches) tile.upcoming = upcoming[from_end / turns] + layout.input_offset(depth) * (turns - 1 - from_end % turns) / turns;
+      if (fetches)
+        tile.upcoming =
+            upcoming[from_end / turns] + layout.input_offset(depth) * (turns - 1 - from_end % turns) / turns;
       multiply_tile<isa>(tile);
       if (last_pass) finish_rows<isa>(product, block, first_row, tile.rows, tile.sums);
     }

@@ -19,7 +19,8 @@ inline constexpr int tile_width = tile_panels * panel_width;
 
 /// sums[row][16 * p + lane] = the FMA chain over k, in order, of x[row][k] * panels[p][k][lane].
 ///
-/// No sum depends on the tile's shape, which is why batching, threads and instruction sets leave the bits alone.
+/// No sum depends on the tile's shape, which is why batching, threads and instruction sets leave the bits
+/// alone.
 struct Tile {
   const float* x = nullptr;
   std::int64_t x_stride = 0;
@@ -34,7 +35,8 @@ struct Tile {
   bool resume = false;
   /// How far beyond the weights in use to prefetch, in bytes.
   std::ptrdiff_t lookahead = 0;
-  /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a panel.
+  /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a
+  /// panel.
   const std::byte* upcoming = nullptr;
   std::ptrdiff_t upcoming_step = 0;
 };

@@ -15,7 +15,8 @@ void finish_panel(const PanelEpilogue& epilogue) {
     for (int row = 0; row < e.rows; ++row) {
       simd::Vec value = simd::activate(e.activation, biased(e.sums + row * tile_width, e.bias));
       if (e.values != nullptr) value *= biased(e.values + row * tile_width, e.value_bias);
-      if (e.residual != nullptr) value += simd::load_first(e.residual + row * e.residual_stride + column, count);
+      if (e.residual != nullptr)
+        value += simd::load_first(e.residual + row * e.residual_stride + column, count);
       simd::store_first(e.out + row * e.out_stride + column, value, count);
     }
   }

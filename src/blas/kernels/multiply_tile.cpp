@@ -20,7 +20,8 @@ constexpr int inputs_per_line = cache_line / (panel_width * sizeof(Weight));
 template <class Weight, int input>
 [[gnu::always_inline]] inline Vec load_weights(const std::byte* line, int part) {
   if constexpr (std::is_same_v<Weight, BFloat16>) {
-    const simd::Bits pairs = simd::to_bits(simd::load(reinterpret_cast<const float*>(line) + part * simd::lanes));
+    const simd::Bits pairs =
+        simd::to_bits(simd::load(reinterpret_cast<const float*>(line) + part * simd::lanes));
     return simd::from_bits(input == 0 ? pairs << 16 : pairs & 0xffff0000U);
   } else {
     return simd::load(reinterpret_cast<const Weight*>(line) + input * panel_width + part * simd::lanes);
@@ -55,12 +56,14 @@ template <class Weight, int rows, int count>
   const std::ptrdiff_t lookahead = tile.lookahead;
   const std::int64_t lines = tile.depth / inputs_per_line<Weight>;
   const std::ptrdiff_t upcoming_step = tile.upcoming_step * count;
-  const std::byte* upcoming = tile.upcoming_step == 0 ? panels[0] : tile.upcoming + first * lines * tile.upcoming_step;
+  const std::byte* upcoming =
+      tile.upcoming_step == 0 ? panels[0] : tile.upcoming + first * lines * tile.upcoming_step;
 
   Vec sums[rows][vecs];
 #pragma GCC unroll 32
   for (int i = 0; i < rows * vecs; ++i) {
-    sums[i / vecs][i % vecs] = tile.resume ? simd::load(out + i / vecs * out_stride + i % vecs * simd::lanes) : Vec{};
+    sums[i / vecs][i % vecs] =
+        tile.resume ? simd::load(out + i / vecs * out_stride + i % vecs * simd::lanes) : Vec{};
   }
 
   const float* x = tile.x;
@@ -83,7 +86,8 @@ template <class Weight, int rows, int count>
 }
 
 /// Takes as many panels at a time as the registers hold sums for.
-template <class Weight, int rows, int count = std::clamp(simd::accumulators / (rows * vecs_per_panel), 1, tile_panels)>
+template <class Weight, int rows,
+          int count = std::clamp(simd::accumulators / (rows * vecs_per_panel), 1, tile_panels)>
 void multiply_rows(const Tile& tile, int first = 0) {
   for (; first + count <= tile.panel_count; first += count) multiply_panels<Weight, rows, count>(tile, first);
   if constexpr (count > 1) multiply_rows<Weight, rows, count - 1>(tile, first);

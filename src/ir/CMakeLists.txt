@@ -1,0 +1,1 @@
+pestle_layer(ir USES pestle_base)

@@ -1,0 +1,159 @@
+#include "ir/interpreter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "base/math.hpp"
+#include "ir/ops.hpp"
+#include "ir/print.hpp"
+
+namespace pestle::ir {
+namespace {
+
+struct Matrix {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::vector<float> values;
+
+  /// Broadcasts along a dimension of one.
+  double operator()(std::int64_t row, std::int64_t column) const {
+    return values.at((rows == 1 ? 0 : row) * columns + (columns == 1 ? 0 : column));
+  }
+};
+
+double apply(Activation activation, double x) {
+  switch (activation) {
+    case Activation::none: break;
+    case Activation::relu: return x < 0 ? 0 : x;
+    case Activation::silu: return x / (1 + math::exp(-x));
+    case Activation::gelu: return x * (1 + math::erf(x / std::numbers::sqrt2)) / 2;
+    case Activation::gelu_tanh: {
+      const double u = std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x);
+      const double tanh = 1 - 2 / (math::exp(2 * u) + 1);
+      return x * (1 + tanh) / 2;
+    }
+  }
+  return x;
+}
+
+double dot(const Matrix& a, std::int64_t a_row, std::int64_t a_first, const Matrix& b, std::int64_t b_row,
+           std::int64_t b_first, std::int64_t length) {
+  double sum = 0;
+  for (std::int64_t i = 0; i < length; ++i) sum += a(a_row, a_first + i) * b(b_row, b_first + i);
+  return sum;
+}
+
+class Interpreter {
+ public:
+  explicit Interpreter(const StepInputs& inputs) : inputs_(inputs) {}
+
+  const Matrix& evaluate(const Value& node) {
+    if (const auto known = results_.find(node); known != results_.end()) return known->second;
+    if (const Value defined = definition(node); defined != node) return results_[node] = evaluate(defined);
+    Operands operands;
+    for (const Value& input : node->inputs) operands.push_back(&evaluate(input));
+    Matrix result{count(node->shape.rows), node->shape.columns, {}};
+    result.values = node->op == Op::attention ? attend(node->get<AttentionOptions>(), operands)
+                                              : tabulate(*node, operands, result.rows);
+    return results_[node] = std::move(result);
+  }
+
+ private:
+  using Operands = std::vector<const Matrix*>;
+
+  std::int64_t count(const Rows& rows) const {
+    if (rows == token_rows) return std::ssize(inputs_.token_ids);
+    return rows == output_rows ? std::ssize(inputs_.output_indices) : rows.count;
+  }
+
+  const std::vector<std::int32_t>& provided(Input input) const {
+    if (input == Input::token_ids) return inputs_.token_ids;
+    return input == Input::positions ? inputs_.positions : inputs_.output_indices;
+  }
+
+  std::vector<float> tabulate(const Node& node, const Operands& operands, std::int64_t rows) const {
+    std::vector<float> values;
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t column = 0; column < node.shape.columns; ++column) {
+        values.push_back(static_cast<float>(element(node, operands, row, column)));
+      }
+    }
+    return values;
+  }
+
+  double element(const Node& node, const Operands& operands, std::int64_t row, std::int64_t column) const {
+    if (node.op == Op::input) return provided(node.get<Input>()).at(row);
+    if (node.op == Op::constant) return node.get<Constant>().view.at(row, column);
+    const Matrix& a = *operands.front();
+    const Matrix& b = *operands.back();
+    switch (node.op) {
+      case Op::transpose: return a(column, row);
+      case Op::stack: {
+        auto part = operands.begin();
+        for (; row >= (*part)->rows; ++part) row -= (*part)->rows;
+        return (**part)(row, column);
+      }
+      case Op::slice: return a(row, node.get<Range>().begin + column);
+      case Op::gather: return a(static_cast<std::int64_t>(b(row, 0)), column);
+      case Op::add: return a(row, column) + b(row, column);
+      case Op::subtract: return a(row, column) - b(row, column);
+      case Op::multiply: return a(row, column) * b(row, column);
+      case Op::divide: return a(row, column) / b(row, column);
+      case Op::sqrt: return std::sqrt(a(row, column));
+      case Op::sin: return math::sin(a(row, column));
+      case Op::cos: return math::cos(a(row, column));
+      case Op::activate: return apply(node.get<Activation>(), a(row, column));
+      case Op::to_float: return a(row, column);
+      case Op::row_sum: return dot(a, row, 0, Matrix{1, 1, {1}}, 0, 0, a.columns);
+      case Op::linear: return dot(a, row, 0, b, column, 0, a.columns);
+      case Op::rope: {
+        const std::int64_t half = b.columns;
+        const double partner = column / half % 2 == 0 ? -a(row, column + half) : a(row, column - half);
+        return a(row, column) * (*operands[1])(row, column % half) + partner * b(row, column % half);
+      }
+      default: fail("{} has no elementwise meaning", name_of(node.op));
+    }
+  }
+
+  std::vector<float> attend(const AttentionOptions& options, const Operands& operands) const {
+    const Matrix& queries = *operands[0];
+    const Matrix& keys = *operands[1];
+    const Matrix& values = *operands[2];
+    const std::int64_t size = options.head_size;
+    std::vector<float> result;
+    for (std::int64_t token = 0; token < queries.rows; ++token) {
+      const std::int64_t start = token - inputs_.positions.at(token);
+      for (std::int64_t head = 0; head < queries.columns / size; ++head) {
+        const std::int64_t shared = head / (queries.columns / keys.columns) * size;
+        std::vector<double> weights;
+        for (std::int64_t other = start; other <= token; ++other) {
+          weights.push_back(options.scale * dot(queries, token, head * size, keys, other, shared, size));
+        }
+        const double largest = *std::ranges::max_element(weights);
+        double total = 0;
+        for (double& weight : weights) total += weight = math::exp(weight - largest);
+        for (std::int64_t i = 0; i < size; ++i) {
+          double sum = 0;
+          for (std::int64_t other = start; other <= token; ++other)
+            sum += weights[other - start] * values(other, shared + i);
+          result.push_back(static_cast<float>(sum / total));
+        }
+      }
+    }
+    return result;
+  }
+
+  const StepInputs& inputs_;
+  std::unordered_map<Value, Matrix> results_;
+};
+
+}  // namespace
+
+std::vector<float> interpret(const Value& result, const StepInputs& inputs) {
+  return Interpreter(inputs).evaluate(result).values;
+}
+
+}  // namespace pestle::ir

@@ -1,0 +1,111 @@
+// The graph: immutable nodes that refer to their inputs. A graph is simply its result's Value.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/file.hpp"
+#include "base/integers.hpp"
+#include "base/matrix_view.hpp"
+#include "blas/activation.hpp"
+#include "ir/op.hpp"
+
+namespace pestle::ir {
+
+/// A number of rows: fixed, or one of the two counts that each step chooses.
+struct Rows {
+  enum class Kind : std::uint8_t { fixed, tokens, outputs };
+
+  Kind kind = Kind::fixed;
+  std::int64_t count = 1;
+
+  bool operator==(const Rows&) const = default;
+};
+
+inline constexpr Rows token_rows{Rows::Kind::tokens, 0};
+inline constexpr Rows output_rows{Rows::Kind::outputs, 0};
+
+/// Every value is a matrix. A vector is one row, and a scalar one row of one column.
+struct Shape {
+  Rows rows;
+  std::int64_t columns = 1;
+
+  bool operator==(const Shape&) const = default;
+};
+
+/// What a step provides: a flat list of tokens from any number of sequences, and which of them need logits.
+enum class Input : std::uint8_t { token_ids, positions, output_indices };
+
+struct Constant {
+  MatrixView view;
+  /// Exactly one of these keeps the view's bytes alive.
+  std::shared_ptr<const MappedFile> file;
+  std::shared_ptr<const std::vector<float>> values;
+
+  bool operator==(const Constant& other) const;
+};
+
+/// activation(x * weight^T + bias) + residual. The node's inputs are those four, less the absent ones.
+struct LinearOptions {
+  bool has_bias = false;
+  Activation activation = Activation::none;
+  /// The first half of the product is activated, and multiplies the second half.
+  bool gated = false;
+  bool has_residual = false;
+
+  bool operator==(const LinearOptions&) const = default;
+};
+
+struct AttentionOptions {
+  int layer = 0;  ///< Whose cached keys and values these are.
+  std::int64_t head_size = 0;
+  float scale = 1;
+
+  bool operator==(const AttentionOptions&) const = default;
+};
+
+/// One elementwise or row operation of a fused region. Operands count the region's inputs first, then its
+/// steps.
+struct RegionStep {
+  Op op = Op::add;
+  Activation activation = Activation::none;
+  std::vector<int> operands;
+  std::int64_t columns = 0;
+
+  bool operator==(const RegionStep&) const = default;
+};
+
+/// The last step is the result.
+using Region = std::vector<RegionStep>;
+
+using Attributes =
+    std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions, AttentionOptions, Region>;
+
+struct Node;
+using Value = std::shared_ptr<const Node>;
+
+struct Node {
+  Op op;
+  std::vector<Value> inputs;
+  Attributes attributes;
+  Shape shape;
+  DType type;
+
+  template <class T>
+  const T& get() const {
+    return std::get<T>(attributes);
+  }
+};
+
+/// Makes a node, inferring its shape. Operands that do not fit are an error that names the operation and
+/// shapes.
+Value make(Op op, std::vector<Value> inputs, Attributes attributes = {});
+
+/// Every node that `result` depends on, inputs before their users and `result` last.
+std::vector<Value> topological_order(const Value& result);
+
+}  // namespace pestle::ir

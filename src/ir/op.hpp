@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pestle::ir {
+
+enum class Op : std::uint8_t {
+  input,
+  constant,
+  // Rearrangements.
+  transpose,
+  stack,
+  slice,
+  gather,
+  // Elementwise, with broadcasting.
+  add,
+  subtract,
+  multiply,
+  divide,
+  sqrt,
+  sin,
+  cos,
+  activate,
+  to_float,
+  // Along each row.
+  row_sum,
+  // Whole operations, which have kernels of their own.
+  linear,
+  rope,
+  attention,
+  region,
+};
+
+constexpr bool is_elementwise(Op op) { return op >= Op::add && op <= Op::to_float; }
+
+}  // namespace pestle::ir

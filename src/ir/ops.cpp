@@ -1,0 +1,101 @@
+#include "ir/ops.hpp"
+
+#include <utility>
+
+namespace pestle::ir {
+namespace {
+
+Value define_linear(const Linear& parts) {
+  Value result = linear(parts.x, parts.weight);
+  if (parts.bias) result = result + parts.bias;
+  if (parts.gated) {
+    const std::int64_t half = result->shape.columns / 2;
+    result = activate(parts.activation, slice(result, {0, half})) * slice(result, {half, 2 * half});
+  } else {
+    result = activate(parts.activation, result);
+  }
+  return parts.residual ? result + parts.residual : result;
+}
+
+Value define_region(const Value& node) {
+  std::vector<Value> values = node->inputs;
+  for (const RegionStep& step : node->get<Region>()) {
+    std::vector<Value> operands;
+    operands.reserve(step.operands.size());
+    for (const int operand : step.operands) operands.push_back(values[operand]);
+    values.push_back(step.op == Op::activate ? activate(step.activation, operands[0])
+                                             : make(step.op, std::move(operands)));
+  }
+  return values.back();
+}
+
+}  // namespace
+
+Value input(Input which) { return make(Op::input, {}, which); }
+
+Value constant(std::vector<float> values, std::int64_t rows) {
+  const auto columns = static_cast<std::int64_t>(values.size()) / rows;
+  auto owned = std::make_shared<const std::vector<float>>(std::move(values));
+  const MatrixView view{DType::f32, reinterpret_cast<const std::byte*>(owned->data()), rows, columns,
+                        columns};
+  return make(Op::constant, {}, Constant{view, nullptr, std::move(owned)});
+}
+
+Value scalar(float value) { return constant({value}); }
+
+Value transpose(const Value& matrix) { return make(Op::transpose, {matrix}); }
+Value stack(std::vector<Value> parts) { return make(Op::stack, std::move(parts)); }
+Value slice(const Value& x, Range columns) { return make(Op::slice, {x}, columns); }
+Value gather(const Value& table, const Value& indices) { return make(Op::gather, {table, indices}); }
+
+Value operator+(const Value& a, const Value& b) { return make(Op::add, {a, b}); }
+Value operator-(const Value& a, const Value& b) { return make(Op::subtract, {a, b}); }
+Value operator*(const Value& a, const Value& b) { return make(Op::multiply, {a, b}); }
+Value operator/(const Value& a, const Value& b) { return make(Op::divide, {a, b}); }
+Value sqrt(const Value& x) { return make(Op::sqrt, {x}); }
+Value sin(const Value& x) { return make(Op::sin, {x}); }
+Value cos(const Value& x) { return make(Op::cos, {x}); }
+Value to_float(const Value& integers) { return make(Op::to_float, {integers}); }
+Value row_sum(const Value& x) { return make(Op::row_sum, {x}); }
+
+Value activate(Activation activation, const Value& x) {
+  return activation == Activation::none ? x : make(Op::activate, {x}, activation);
+}
+
+Linear Linear::of(const Value& node) {
+  const auto& options = node->get<LinearOptions>();
+  return {.x = node->inputs[0],
+          .weight = node->inputs[1],
+          .bias = options.has_bias ? node->inputs[2] : nullptr,
+          .activation = options.activation,
+          .gated = options.gated,
+          .residual = options.has_residual ? node->inputs.back() : nullptr};
+}
+
+Value Linear::node() const {
+  std::vector<Value> inputs{x, weight};
+  if (bias) inputs.push_back(bias);
+  if (residual) inputs.push_back(residual);
+  return make(Op::linear, std::move(inputs),
+              LinearOptions{bias != nullptr, activation, gated, residual != nullptr});
+}
+
+Value linear(const Value& x, const Value& weight) { return Linear{.x = x, .weight = weight}.node(); }
+
+Value rope(const Value& x, const Value& cosines, const Value& sines) {
+  return make(Op::rope, {x, cosines, sines});
+}
+
+Value attention(const Value& queries, const Value& keys, const Value& values,
+                const AttentionOptions& options) {
+  return make(Op::attention, {queries, keys, values}, options);
+}
+
+Value definition(const Value& node) {
+  if (node->op == Op::region) return define_region(node);
+  if (node->op == Op::linear && node->get<LinearOptions>() != LinearOptions{})
+    return define_linear(Linear::of(node));
+  return node;
+}
+
+}  // namespace pestle::ir

@@ -1,0 +1,60 @@
+// The vocabulary that models and rewrite rules are written in.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace pestle::ir {
+
+Value input(Input which);
+/// A row-major matrix.
+Value constant(std::vector<float> values, std::int64_t rows = 1);
+Value scalar(float value);
+
+Value transpose(const Value& matrix);
+/// The rows of each part in turn.
+Value stack(std::vector<Value> parts);
+Value slice(const Value& x, Range columns);
+/// Row i of the result is row indices[i] of the table.
+Value gather(const Value& table, const Value& indices);
+
+Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator/(const Value& a, const Value& b);
+Value sqrt(const Value& x);
+Value sin(const Value& x);
+Value cos(const Value& x);
+Value activate(Activation activation, const Value& x);
+Value to_float(const Value& integers);
+Value row_sum(const Value& x);
+
+/// A linear node's operands by name. `bias` and `residual` may be null.
+struct Linear {
+  Value x;
+  Value weight;
+  Value bias;
+  Activation activation = Activation::none;
+  bool gated = false;
+  Value residual;
+
+  static Linear of(const Value& node);
+  Value node() const;
+};
+
+/// x * weight^T.
+Value linear(const Value& x, const Value& weight);
+
+/// In every head, turns the pair (i, i + half the head) by the angle whose cosine and sine are in column i.
+Value rope(const Value& x, const Value& cosines, const Value& sines);
+
+/// Each token's query heads attend to the keys and values of its own sequence, up to its own position.
+Value attention(const Value& queries, const Value& keys, const Value& values,
+                const AttentionOptions& options);
+
+/// A region, or a linear node's epilogue, spelled out in primitives; any other node as it is.
+Value definition(const Value& node);
+
+}  // namespace pestle::ir

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/node.hpp"
+
+namespace pestle::ir {
+
+std::string_view name_of(Op op);
+
+/// Such as `tokens x 768`.
+std::string describe(const Shape& shape);
+
+/// The graph that computes `result`, one node a line: `%3 = linear+bias(%0, %1, %2) : tokens x 768`.
+std::string print(const Value& result);
+
+}  // namespace pestle::ir

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ir/node.hpp"
+#include "ir/print.hpp"
+
+namespace pestle::ir {
+namespace {
+
+constexpr Rows one_row{};
+
+void require(bool holds, const Node& node, std::string_view rule) {
+  if (holds) return;
+  std::string shapes;
+  for (const Value& input : node.inputs) shapes += (shapes.empty() ? "" : ", ") + describe(input->shape);
+  fail("{}({}): {}", name_of(node.op), shapes, rule);
+}
+
+bool is_fixed(const Shape& shape) { return shape.rows.kind == Rows::Kind::fixed; }
+
+Rows broadcast_rows(const Node& node) {
+  Rows rows = one_row;
+  for (const Value& input : node.inputs) {
+    if (input->shape.rows == one_row) continue;
+    require(rows == one_row || rows == input->shape.rows, node, "the rows do not broadcast");
+    rows = input->shape.rows;
+  }
+  return rows;
+}
+
+Shape broadcast_shape(const Node& node) {
+  const std::int64_t a = node.inputs.front()->shape.columns;
+  const std::int64_t b = node.inputs.back()->shape.columns;
+  require(a == b || a == 1 || b == 1, node, "the columns do not broadcast");
+  return {broadcast_rows(node), std::max(a, b)};
+}
+
+Shape stack_shape(const Node& node) {
+  Shape shape{{Rows::Kind::fixed, 0}, node.inputs[0]->shape.columns};
+  for (const Value& part : node.inputs) {
+    require(
+        is_fixed(part->shape) && part->shape.columns == shape.columns && part->type == node.inputs[0]->type,
+        node, "the parts must have fixed rows, equal columns and one type");
+    shape.rows.count += part->shape.rows.count;
+  }
+  return shape;
+}
+
+Shape linear_shape(const Node& node) {
+  const auto& options = node.get<LinearOptions>();
+  const Shape& x = node.inputs[0]->shape;
+  const Shape& weight = node.inputs[1]->shape;
+  require(is_fixed(weight) && weight.columns == x.columns, node, "the weight must be outputs x inputs");
+  require(!options.gated || weight.rows.count % 2 == 0, node,
+          "a gated weight must have an even number of rows");
+  require(!options.has_bias || node.inputs[2]->shape == Shape{one_row, weight.rows.count}, node,
+          "the bias must have one value for each output");
+  const Shape result{x.rows, options.gated ? weight.rows.count / 2 : weight.rows.count};
+  require(!options.has_residual || node.inputs.back()->shape == result, node,
+          "the residual must have the result's shape");
+  return result;
+}
+
+Shape rope_shape(const Node& node) {
+  const Shape& x = node.inputs[0]->shape;
+  const Shape& cosines = node.inputs[1]->shape;
+  require(
+      cosines == node.inputs[2]->shape && cosines.rows == x.rows && x.columns % (2 * cosines.columns) == 0,
+      node, "each row needs a cosine and a sine for every pair of a head");
+  return x;
+}
+
+Shape attention_shape(const Node& node) {
+  const Shape& queries = node.inputs[0]->shape;
+  const Shape& keys = node.inputs[1]->shape;
+  require(queries.rows == token_rows && keys.rows == token_rows && keys == node.inputs[2]->shape, node,
+          "every token needs a query, and a key and a value of one size");
+  require(keys.columns % node.get<AttentionOptions>().head_size == 0 && queries.columns % keys.columns == 0,
+          node, "the query heads must divide evenly among the key heads");
+  return queries;
+}
+
+Shape infer_shape(const Node& node) {
+  const Shape first = node.inputs.empty() ? Shape{} : node.inputs[0]->shape;
+  switch (node.op) {
+    case Op::input: return {node.get<Input>() == Input::output_indices ? output_rows : token_rows, 1};
+    case Op::constant:
+      return {{Rows::Kind::fixed, node.get<Constant>().view.rows}, node.get<Constant>().view.columns};
+    case Op::transpose:
+      require(is_fixed(first), node, "the rows must be fixed");
+      return {{Rows::Kind::fixed, first.columns}, first.rows.count};
+    case Op::stack: return stack_shape(node);
+    case Op::slice: {
+      const auto& columns = node.get<Range>();
+      require(columns.begin >= 0 && columns.size() > 0 && columns.end <= first.columns, node,
+              "no such columns");
+      return {first.rows, columns.size()};
+    }
+    case Op::gather:
+      require(node.inputs[1]->type == DType::i32, node, "the indices must be integers");
+      return {node.inputs[1]->shape.rows, first.columns};
+    case Op::row_sum: return {first.rows, 1};
+    case Op::linear: return linear_shape(node);
+    case Op::rope: return rope_shape(node);
+    case Op::attention: return attention_shape(node);
+    case Op::region: return {broadcast_rows(node), node.get<Region>().back().columns};
+    default: return broadcast_shape(node);
+  }
+}
+
+DType infer_type(const Node& node) {
+  if (node.op == Op::input) return DType::i32;
+  if (node.op == Op::constant) return node.get<Constant>().view.type;
+  const bool takes_integers = node.op == Op::to_float || node.op == Op::gather || node.op == Op::region;
+  const bool has_integers =
+      std::ranges::any_of(node.inputs, [](const Value& input) { return input->type == DType::i32; });
+  require(takes_integers || !has_integers, node, "integers need to_float first");
+  require(node.op != Op::to_float || has_integers, node, "the operand must hold integers");
+  const bool keeps_type = node.op == Op::transpose || node.op == Op::stack ||
+                          (node.op == Op::gather && node.inputs[0]->type == DType::i32);
+  return keeps_type ? node.inputs[0]->type : DType::f32;
+}
+
+}  // namespace
+
+Value make(Op op, std::vector<Value> inputs, Attributes attributes) {
+  auto node = std::make_shared<Node>(Node{op, std::move(inputs), std::move(attributes), {}, {}});
+  node->shape = infer_shape(*node);
+  node->type = infer_type(*node);
+  return node;
+}
+
+}  // namespace pestle::ir

@@ -1,0 +1,1 @@
+pestle_layer(models USES pestle_ir pestle_formats)

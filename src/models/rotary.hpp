@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "formats/config.hpp"
+#include "ir/node.hpp"
+
+namespace pestle::models {
+
+/// Rotary position embedding, as `rope_theta` with `rope_scaling`, or `rope_parameters`, describes it.
+class Rotary {
+ public:
+  /// `positions` is the config's `max_position_embeddings`.
+  Rotary(const Config& config, std::int64_t head_size, std::int64_t positions);
+
+  ir::Value operator()(const ir::Value& heads) const;
+
+ private:
+  ir::Value cosines_;
+  ir::Value sines_;
+};
+
+}  // namespace pestle::models

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/checkpoint.hpp"
+#include "ir/node.hpp"
+
+namespace pestle::models {
+
+/// A checkpoint's tensors as graph constants, seen from one module: `w["mlp"]["up_proj"].matrix("weight", n,
+/// k)`.
+class Weights {
+ public:
+  /// The names of the tensors that a model asks for are added to `used`.
+  Weights(const TensorMap& tensors, std::set<std::string>& used) : tensors_(&tensors), used_(&used) {}
+
+  Weights operator[](std::string_view module) const;
+  Weights operator[](int index) const { return (*this)[std::to_string(index)]; }
+  /// The module `name` if the checkpoint has one, else this one: a model's body may be saved without its
+  /// wrapper.
+  Weights inside_optional(std::string_view name) const;
+
+  bool has(std::string_view name) const;
+  ir::Value matrix(std::string_view name, std::int64_t rows, std::int64_t columns) const;
+  ir::Value vector(std::string_view name, std::int64_t size) const;
+
+ private:
+  ir::Value load(std::string_view name, const std::vector<std::int64_t>& shape) const;
+
+  const TensorMap* tensors_;
+  std::set<std::string>* used_;
+  std::string prefix_;
+};
+
+}  // namespace pestle::models
