@@ -1,0 +1,1 @@
+pestle_layer(compiler USES pestle_device)

@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "compiler/arena.hpp"
+#include "compiler/compile.hpp"
+#include "ir/interpreter.hpp"
+#include "ir/ops.hpp"
+#include "ir/print.hpp"
+
+namespace pestle::compiler {
+namespace {
+
+using device::Operand;
+using device::Space;
+using ir::Op;
+using ir::Value;
+
+constexpr std::int64_t value_bytes = 4;
+constexpr std::int64_t line_values = 16;
+constexpr std::int64_t line_bytes = line_values * value_bytes;
+
+bool is_kernel(const Value& node) {
+  return node->op != Op::input && node->op != Op::constant && node->op != Op::stack && node->op != Op::slice;
+}
+
+/// A slice is a view of its input's memory.
+const Value& storage_of(const Value& node) {
+  return node->op == Op::slice ? storage_of(node->inputs[0]) : node;
+}
+
+/// Rows start on cache lines, and an odd number of lines apart so that a tile's rows fall in different L1
+/// sets.
+std::int64_t padded_stride(std::int64_t columns) {
+  return (ceil_div(columns, line_values) | 1) * line_values;
+}
+
+InputLayout lay_out_inputs(const PlanOptions& options) {
+  std::int64_t bytes = 0;
+  const auto array = [&](std::int64_t rows, std::int64_t columns) {
+    const Operand operand{Space::inputs, bytes, columns, columns};
+    bytes += round_up(rows * columns * value_bytes, line_bytes);
+    return operand;
+  };
+  return {array(options.max_tokens, 1),
+          array(options.max_tokens, 1),
+          array(options.max_outputs, 1),
+          {array(options.max_tokens, sizeof(device::Segment) / value_bytes), array(0, 1)}};
+}
+
+class Lowering {
+ public:
+  Lowering(const Value& result, const device::Device& device, const PlanOptions& options) : device_(device) {
+    plan_.options = options;
+    plan_.inputs = lay_out_inputs(options);
+    if (!is_kernel(result)) fail("a graph's result must be computed, not a {}", name_of(result->op));
+    std::vector<Value> kernels = topological_order(result);
+    std::erase_if(kernels, [](const Value& node) { return !is_kernel(node); });
+    place_values(kernels);
+    place_caches(kernels);
+    for (const Value& node : kernels)
+      plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
+    plan_.result = operand(result);
+  }
+
+  Plan take() { return std::move(plan_); }
+
+ private:
+  void place_values(const std::vector<Value>& kernels) {
+    const device::StepSize most{plan_.options.max_tokens, plan_.options.max_outputs};
+    std::vector<Lifetime> lifetimes;
+    std::unordered_map<Value, std::size_t> writers;
+    for (const Value& node : kernels) {
+      const std::size_t now = lifetimes.size();
+      for (const Value& input : node->inputs) {
+        if (const auto writer = writers.find(storage_of(input)); writer != writers.end())
+          lifetimes[writer->second].last = now;
+      }
+      const std::int64_t columns = node->shape.columns;
+      const std::int64_t stride = node == kernels.back() ? columns : padded_stride(columns);
+      lifetimes.push_back(
+          {round_up(most.count(node->shape.rows) * stride * value_bytes, line_bytes), now, now});
+      writers.emplace(node, now);
+      operands_.emplace(node, Operand{Space::arena, 0, stride, columns});
+    }
+    const ArenaLayout layout = plan_arena(lifetimes);
+    for (std::size_t i = 0; i < kernels.size(); ++i) operands_.at(kernels[i]).offset = layout.offsets[i];
+    plan_.arena_bytes = layout.bytes;
+  }
+
+  void place_caches(const std::vector<Value>& kernels) {
+    for (const Value& node : kernels) {
+      if (node->op != Op::attention) continue;
+      const auto& options = node->get<ir::AttentionOptions>();
+      const device::LayerCache cache{plan_.options.cache_type,
+                                     node->inputs[1]->shape.columns / options.head_size, options.head_size,
+                                     plan_.page_bytes};
+      if (!caches_.emplace(options.layer, cache).second)
+        fail("two attention operations use the cache of layer {}", options.layer);
+      plan_.page_bytes += device_.cache_bytes_per_page(cache.type, cache.heads, cache.head_size);
+    }
+    for (auto& [layer, cache] : caches_) cache.page_bytes = plan_.page_bytes;
+  }
+
+  Operand operand(const Value& node) {
+    if (const auto known = operands_.find(node); known != operands_.end()) return known->second;
+    if (node->op == Op::input) {
+      const auto input = node->get<ir::Input>();
+      if (input == ir::Input::token_ids) return plan_.inputs.token_ids;
+      return input == ir::Input::positions ? plan_.inputs.positions : plan_.inputs.output_indices;
+    }
+    if (node->op == Op::slice) {
+      Operand view = operand(node->inputs[0]);
+      view.offset += node->get<Range>().begin * value_bytes;
+      view.columns = node->shape.columns;
+      return view;
+    }
+    const std::int64_t columns = node->shape.columns;
+    const Operand placed{Space::constants, std::ssize(plan_.constants) * value_bytes,
+                         node->shape.rows.count == 1 ? 0 : columns, columns};
+    std::ranges::copy(interpret(node), std::back_inserter(plan_.constants));
+    plan_.constants.resize(round_up(std::ssize(plan_.constants), line_values));
+    return operands_[node] = placed;
+  }
+
+  std::optional<Operand> optional_operand(const Value& node) {
+    return node ? std::optional(operand(node)) : std::nullopt;
+  }
+
+  /// A tied embedding table and output head are one node, and so are packed once.
+  device::WeightMatrix packed(const Value& matrix, bool gated) {
+    if (const auto known = matrices_.find({matrix, gated}); known != matrices_.end()) return known->second;
+    const device::MatrixFormat format{matrix->type, matrix->shape.rows.count / (gated ? 2 : 1),
+                                      matrix->shape.columns, gated};
+    device::WeightSource source{{format, plan_.weight_bytes}, {}};
+    for (const Value& part : matrix->op == Op::stack ? matrix->inputs : std::vector{matrix}) {
+      if (part->op != Op::constant)
+        fail("linear: the weight must be a constant, not a {}", name_of(part->op));
+      source.parts.push_back(part->get<ir::Constant>());
+    }
+    plan_.weight_bytes += device_.packed_bytes(format);
+    plan_.weights.push_back(source);
+    return matrices_[{matrix, gated}] = source.matrix;
+  }
+
+  device::Operation operation(const Value& node) {
+    const std::vector<Value>& in = node->inputs;
+    switch (node->op) {
+      case Op::gather:
+        if (in[0]->op == Op::constant) return device::Embed{packed(in[0], false), operand(in[1])};
+        return device::Gather{operand(in[0]), operand(in[1])};
+      case Op::linear: {
+        const ir::Linear parts = ir::Linear::of(node);
+        return device::Linear{operand(parts.x), packed(parts.weight, parts.gated),
+                              optional_operand(parts.bias), parts.activation,
+                              optional_operand(parts.residual)};
+      }
+      case Op::region: {
+        device::Region region{{}, node->get<ir::Region>()};
+        for (const Value& input : in) {
+          region.inputs.push_back(operand(input));
+          if (input->shape.rows != node->shape.rows) region.inputs.back().stride = 0;
+        }
+        return region;
+      }
+      case Op::rope: return device::Rope{operand(in[0]), operand(in[1]), operand(in[2])};
+      case Op::attention: {
+        const auto& options = node->get<ir::AttentionOptions>();
+        return device::Attention{
+            operand(in[0]),     operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
+            plan_.inputs.paging};
+      }
+      default: fail("there is no kernel for {} of {}", name_of(node->op), describe(node->shape));
+    }
+  }
+
+  const device::Device& device_;
+  Plan plan_;
+  std::unordered_map<Value, Operand> operands_;
+  std::map<std::pair<Value, bool>, device::WeightMatrix> matrices_;
+  std::map<int, device::LayerCache> caches_;
+};
+
+}  // namespace
+
+Plan lower(const Value& result, const device::Device& device, const PlanOptions& options) {
+  return Lowering(result, device, options).take();
+}
+
+}  // namespace pestle::compiler

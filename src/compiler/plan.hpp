@@ -1,0 +1,40 @@
+// A compiled model: a flat list of kernels, and the layout of every buffer that they use.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "device/device.hpp"
+
+namespace pestle::compiler {
+
+struct PlanOptions {
+  /// The most that one step may hold.
+  std::int64_t max_tokens = 512;
+  std::int64_t max_outputs = 512;
+  DType cache_type = DType::f32;
+};
+
+/// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller
+/// likes.
+struct InputLayout {
+  device::Operand token_ids;
+  device::Operand positions;
+  device::Operand output_indices;
+  device::Paging paging;
+};
+
+struct Plan {
+  PlanOptions options;
+  std::vector<device::Kernel> kernels;
+  device::Operand result;  ///< Its rows are contiguous.
+
+  std::vector<device::WeightSource> weights;
+  std::int64_t weight_bytes = 0;
+  std::vector<float> constants;
+  InputLayout inputs;
+  std::int64_t arena_bytes = 0;
+  std::int64_t page_bytes = 0;
+};
+
+}  // namespace pestle::compiler

@@ -1,0 +1,87 @@
+#include "compiler/rewrite.hpp"
+
+#include <functional>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace pestle::compiler {
+namespace {
+
+using ir::Value;
+
+/// Nodes are the same if they do the same thing to the same inputs.
+struct SameWork {
+  std::size_t operator()(const Value& node) const {
+    auto hash = static_cast<std::size_t>(node->op);
+    for (const Value& input : node->inputs) hash = hash * 1000003 + std::hash<Value>{}(input);
+    if (const auto* constant = std::get_if<ir::Constant>(&node->attributes)) {
+      hash += constant->file ? std::hash<const void*>{}(constant->view.data)
+                             : std::hash<float>{}(constant->values->front());
+    }
+    return hash;
+  }
+
+  bool operator()(const Value& x, const Value& y) const {
+    return x == y || (x->op == y->op && x->inputs == y->inputs && x->attributes == y->attributes);
+  }
+};
+
+/// One sweep. Rules see nodes before their inputs are rebuilt, while what is known of their users still
+/// holds.
+class Sweep {
+ public:
+  Sweep(const Value& result, std::span<const Rule> rules, RuleCounts& counts)
+      : usage_(result), rules_(rules), counts_(counts) {}
+
+  Value visit(const Value& node) {
+    if (const auto done = visited_.find(node); done != visited_.end()) {
+      if (done->first != node) ++counts_["repeated-code"];
+      return done->second;
+    }
+    const Value replacement = apply_first_rule(node);
+    Value result = replacement ? visit(replacement) : rebuild(node);
+    visited_.emplace(node, result);
+    return result;
+  }
+
+ private:
+  Value apply_first_rule(const Value& node) {
+    Match match{usage_, {node}};
+    for (const Rule& rule : rules_) {
+      if (!rule.pattern.matches(node, match)) continue;
+      if (Value replacement = rule.result(match)) {
+        ++counts_[rule.name];
+        return replacement;
+      }
+    }
+    return nullptr;
+  }
+
+  Value rebuild(const Value& node) {
+    std::vector<Value> inputs;
+    inputs.reserve(node->inputs.size());
+    for (const Value& input : node->inputs) inputs.push_back(visit(input));
+    const auto [kept, is_new] =
+        built_.insert(inputs == node->inputs ? node : make(node->op, std::move(inputs), node->attributes));
+    if (!is_new) ++counts_["repeated-code"];
+    return *kept;
+  }
+
+  Usage usage_;
+  std::span<const Rule> rules_;
+  RuleCounts& counts_;
+  std::unordered_map<Value, Value, SameWork, SameWork> visited_;
+  std::unordered_set<Value, SameWork, SameWork> built_;
+};
+
+}  // namespace
+
+Value rewrite(Value result, std::span<const Rule> rules, RuleCounts& counts) {
+  while (true) {
+    Value next = Sweep(result, rules, counts).visit(result);
+    if (next == result) return result;
+    result = std::move(next);
+  }
+}
+
+}  // namespace pestle::compiler

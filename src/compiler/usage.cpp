@@ -1,0 +1,30 @@
+#include "compiler/usage.hpp"
+
+namespace pestle::compiler {
+
+Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
+  facts_.reserve(order_.size());
+  for (const ir::Value& node : order_) {
+    for (const ir::Value& input : node->inputs) {
+      std::vector<ir::Value>& users = facts_[input.get()].users;
+      if (users.empty() || users.back() != node) users.push_back(node);
+    }
+  }
+  for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
+    if ((*node)->op != ir::Op::attention && !feeds_attention(*node)) continue;
+    for (const ir::Value& input : (*node)->inputs) facts_[input.get()].feeds_attention = true;
+  }
+}
+
+std::span<const ir::Value> Usage::users(const ir::Value& node) const {
+  const auto found = facts_.find(node.get());
+  if (found == facts_.end()) return {};
+  return found->second.users;
+}
+
+bool Usage::feeds_attention(const ir::Value& node) const {
+  const auto found = facts_.find(node.get());
+  return found != facts_.end() && found->second.feeds_attention;
+}
+
+}  // namespace pestle::compiler

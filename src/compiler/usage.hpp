@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace pestle::compiler {
+
+/// Who uses each node of a graph. A node from outside the graph has no users.
+class Usage {
+ public:
+  explicit Usage(const ir::Value& result);
+
+  /// The graph's nodes, inputs first.
+  const std::vector<ir::Value>& order() const { return order_; }
+  /// Each user once, in graph order.
+  std::span<const ir::Value> users(const ir::Value& node) const;
+  /// Whether attention reads the node, directly or not, so that every token's row is needed.
+  bool feeds_attention(const ir::Value& node) const;
+
+ private:
+  struct Facts {
+    std::vector<ir::Value> users;
+    bool feeds_attention = false;
+  };
+
+  std::vector<ir::Value> order_;
+  std::unordered_map<const ir::Node*, Facts> facts_;
+};
+
+}  // namespace pestle::compiler

@@ -1,0 +1,1 @@
+pestle_layer(device USES pestle_ir PkgConfig::xxhash)

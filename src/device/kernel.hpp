@@ -1,0 +1,127 @@
+// The work that a back end can be asked to do. A kernel holds offsets and never addresses, so a plan is plain
+// data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace pestle::device {
+
+/// The buffers that a plan runs on.
+enum class Space : std::uint8_t { weights, constants, inputs, arena, cache };
+inline constexpr std::size_t space_count = 5;
+
+/// A matrix of 32-bit values in one of the buffers.
+struct Operand {
+  Space space = Space::arena;
+  std::int64_t offset = 0;  ///< In bytes.
+  std::int64_t stride = 0;  ///< Values from one row to the next; 0 repeats one row.
+  std::int64_t columns = 0;
+};
+
+/// Outputs x inputs, in whatever layout the back end packs. A gated matrix has twice `outputs` rows.
+struct MatrixFormat {
+  DType type = DType::f32;
+  std::int64_t outputs = 0;
+  std::int64_t inputs = 0;
+  bool gated = false;
+
+  bool operator==(const MatrixFormat&) const = default;
+};
+
+struct WeightMatrix {
+  MatrixFormat format;
+  std::int64_t offset = 0;
+};
+
+/// A page holds the keys and values of this many consecutive tokens of one sequence, for every layer.
+inline constexpr int page_tokens = 64;
+
+/// One layer's part of every page.
+struct LayerCache {
+  DType type = DType::f32;
+  std::int64_t heads = 0;
+  std::int64_t head_size = 0;
+  std::int64_t offset = 0;      ///< From the start of a page.
+  std::int64_t page_bytes = 0;  ///< From one page to the next.
+};
+
+/// The consecutive tokens that one sequence has in a step.
+struct Segment {
+  std::int32_t first_token = 0;
+  std::int32_t tokens = 0;
+  std::int32_t first_position = 0;
+  std::int32_t first_page = 0;  ///< Where the sequence's pages start in the step's page table.
+};
+
+/// Where the step's sequences are described, in the inputs buffer.
+struct Paging {
+  Operand segments;
+  Operand page_table;
+};
+
+struct Embed {
+  WeightMatrix table;
+  Operand indices;
+};
+
+struct Gather {
+  Operand table;
+  Operand indices;
+};
+
+struct Linear {
+  Operand x;
+  WeightMatrix weight;
+  std::optional<Operand> bias;
+  Activation activation = Activation::none;
+  std::optional<Operand> residual;
+};
+
+struct Region {
+  std::vector<Operand> inputs;
+  ir::Region steps;
+};
+
+struct Rope {
+  Operand x;
+  Operand cosines;
+  Operand sines;
+};
+
+/// Stores the step's keys and values, then attends to the cache, so a token sees its own rounded like all
+/// others.
+struct Attention {
+  Operand queries;
+  Operand keys;
+  Operand values;
+  float scale = 1;
+  LayerCache cache;
+  Paging paging;
+};
+
+using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention>;
+
+struct Kernel {
+  Operation operation;
+  ir::Rows rows;
+  Operand out;
+};
+
+/// The counts that stay symbolic until a step runs.
+struct StepSize {
+  std::int64_t tokens = 0;
+  std::int64_t outputs = 0;
+  std::int64_t segments = 0;
+
+  std::int64_t count(const ir::Rows& rows) const {
+    if (rows == ir::token_rows) return tokens;
+    return rows == ir::output_rows ? outputs : rows.count;
+  }
+};
+
+}  // namespace pestle::device

@@ -1,0 +1,162 @@
+// A file is the packed weights and then a trailer of text, padded with zeros: a version, a fingerprint of the
+// sources, and their folder. With the trailer last, the weights are page-aligned and any truncation is seen.
+#include "device/weight_cache.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "base/error.hpp"
+
+namespace pestle::device {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view magic = "pestle packed weights 1";
+constexpr std::int64_t trailer_bytes = 8192;
+constexpr std::string_view finished_ending = ".packed";
+constexpr std::string_view draft_ending = ".packing";
+constexpr std::size_t digest_length = 32;
+
+std::string digest(const void* data, std::size_t size) {
+  const XXH128_hash_t hash = XXH3_128bits(data, size);
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+/// Everything that the packed bytes depend on, short of reading the checkpoint.
+std::string describe_sources(std::span<const WeightSource> sources) {
+  std::string text;
+  for (const auto& [matrix, parts] : sources) {
+    text += fmt::format("{} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated);
+    for (const auto& [view, file, values] : parts) {
+      text += fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
+                          view.column_stride);
+      text += file ? fmt::format("{} {};", file->version(), view.data - file->bytes().data())
+                   : digest(values->data(), values->size() * sizeof(float));
+    }
+  }
+  return text;
+}
+
+fs::path source_folder(std::span<const WeightSource> sources) {
+  for (const WeightSource& source : sources) {
+    for (const ir::Constant& part : source.parts) {
+      std::error_code ignored;
+      if (part.file) return fs::canonical(fs::absolute(part.file->path()).parent_path(), ignored);
+    }
+  }
+  return {};
+}
+
+std::string read_source_folder(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  stream.seekg(-trailer_bytes, std::ios::end);
+  std::string trailer(trailer_bytes, '\0');
+  if (!stream.read(trailer.data(), trailer_bytes) || !trailer.starts_with(magic)) return {};
+  const std::size_t start = magic.size() + 1 + digest_length + 1;
+  return trailer.substr(start, trailer.find('\0') - start);
+}
+
+/// A writer holds its draft's lock, so a draft whose lock is free belongs to a process that was killed.
+void remove_abandoned_drafts(const fs::path& directory) {
+  for (const CacheEntry& entry : list_weight_cache(directory)) {
+    if (entry.file.extension() != draft_ending || entry.bytes == 0) continue;
+    const int descriptor = ::open(entry.file.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) continue;
+    if (::flock(descriptor, LOCK_EX | LOCK_NB) == 0) ::unlink(entry.file.c_str());
+    ::close(descriptor);
+  }
+}
+
+fs::path prepare_draft(const fs::path& target, std::uint64_t bytes) {
+  const fs::path directory = target.parent_path();
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (error) fail("{}: cannot create: {}", directory.string(), error.message());
+  remove_abandoned_drafts(directory);
+  if (const std::uint64_t room = fs::space(directory, error).available; room < bytes) {
+    fail("{}: {} bytes are needed and {} are free", directory.string(), bytes, room);
+  }
+  // Passing this limit would raise a signal that kills the host program.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+    fail("{}: {} bytes is over the file size limit", directory.string(), bytes);
+  }
+  return fs::path(target).replace_extension(fmt::format("{:08x}{}", std::random_device{}(), draft_ending));
+}
+
+}  // namespace
+
+WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view layout,
+                                 std::span<const WeightSource> sources, std::int64_t bytes)
+    : bytes_(bytes) {
+  const fs::path folder = source_folder(sources);
+  if (directory.empty() || folder.empty()) return;
+  // The name leaves out the sources' versions, so an edited checkpoint replaces its old file.
+  const std::string name = fmt::format("{}\n{}", layout, folder.string());
+  path_ = directory / digest(name.data(), name.size()).append(finished_ending);
+  const std::string description = describe_sources(sources);
+  trailer_ =
+      fmt::format("{}\n{}\n{}", magic, digest(description.data(), description.size()), folder.string());
+  trailer_.resize(trailer_bytes);
+}
+
+std::unique_ptr<MappedFile> WeightCacheFile::open() const {
+  if (!enabled() || ::access(path_.c_str(), R_OK) != 0) return nullptr;
+  try {
+    auto file = std::make_unique<MappedFile>(path_);
+    const std::span<const std::byte> bytes = file->bytes();
+    const bool current = std::ssize(bytes) == bytes_ + trailer_bytes &&
+                         std::ranges::equal(bytes.subspan(bytes_), std::as_bytes(std::span(trailer_)));
+    return current ? std::move(file) : nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+WeightCacheFile::Draft::Draft(const WeightCacheFile& target)
+    : target_(target),
+      path_(prepare_draft(target.path_, target.bytes_ + trailer_bytes)),
+      file_(path_, O_WRONLY | O_CREAT | O_EXCL) {
+  ::flock(file_.descriptor(), LOCK_EX);
+}
+
+WeightCacheFile::Draft::~Draft() { ::unlink(path_.c_str()); }
+
+void WeightCacheFile::Draft::publish() const {
+  append(std::as_bytes(std::span(target_.trailer_)));
+  // Without the sync, a power cut could leave a good trailer after lost weights.
+  if (::fdatasync(file_.descriptor()) != 0 || ::rename(path_.c_str(), target_.path_.c_str()) != 0) {
+    fail("{}: cannot write: {}", target_.path_.string(), errno_text());
+  }
+}
+
+fs::path weight_cache_directory() {
+  if (const std::string chosen = environment("PESTLE_CACHE"); !chosen.empty()) return chosen;
+  const fs::path caches = user_cache_directory();
+  return caches.empty() ? caches : caches / "pestle";
+}
+
+std::vector<CacheEntry> list_weight_cache(const fs::path& directory) {
+  std::vector<CacheEntry> entries;
+  std::error_code error;
+  for (fs::directory_iterator item(directory, error); !error && item != fs::directory_iterator();
+       item.increment(error)) {
+    const fs::path& file = item->path();
+    const bool ours = file.filename().string().find_first_not_of("0123456789abcdef") == digest_length &&
+                      (file.extension() == finished_ending || file.extension() == draft_ending);
+    std::error_code vanished;
+    const std::uint64_t bytes = ours ? item->file_size(vanished) : 0;
+    if (ours && !vanished) entries.push_back({file, read_source_folder(file), bytes});
+  }
+  std::ranges::sort(entries, {}, &CacheEntry::source);
+  return entries;
+}
+
+}  // namespace pestle::device
