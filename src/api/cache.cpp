@@ -1,0 +1,21 @@
+#include "base/error.hpp"
+#include "device/weight_cache.hpp"
+#include "pestle/storage.hpp"
+
+namespace pestle {
+
+std::filesystem::path cache_directory() { return device::weight_cache_directory(); }
+
+std::vector<CacheEntry> list_cache() { return device::list_weight_cache(cache_directory()); }
+
+std::vector<CacheEntry> clear_cache() {
+  std::vector<CacheEntry> entries = list_cache();
+  for (const CacheEntry& entry : entries) {
+    std::error_code error;
+    std::filesystem::remove(entry.file, error);
+    if (error) fail("{}: cannot remove: {}", entry.file.string(), error.message());
+  }
+  return entries;
+}
+
+}  // namespace pestle

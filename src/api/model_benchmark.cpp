@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "api/model_state.hpp"
+#include "base/error.hpp"
+#include "base/stopwatch.hpp"
+
+namespace pestle {
+namespace {
+
+constexpr int max_streams = 1024;
+
+void validate(const BenchmarkOptions& options, int context) {
+  if (std::min({options.prompt_tokens, options.new_tokens, options.depth}) < 0 ||
+      std::max(options.prompt_tokens, options.new_tokens) == 0) {
+    reject_argument("a benchmark needs some prompt tokens or new tokens, and no negative count");
+  }
+  if (options.streams < 1 || options.streams > max_streams)
+    reject_argument("streams must be from 1 to {}", max_streams);
+  if (options.repetitions < 1) reject_argument("repetitions must be 1 or more");
+  const std::int64_t longest =
+      std::int64_t{options.depth} + std::max(options.prompt_tokens, options.new_tokens);
+  if (longest > context) {
+    throw Error(fmt::format("the benchmark needs {} tokens, but the context holds {}", longest, context),
+                Error::Kind::context_overflow);
+  }
+}
+
+/// Runs streams that all start with the same `depth` tokens, which stay cached from one run to the next.
+class Streams {
+ public:
+  Streams(engine::Engine& engine, const BenchmarkOptions& options, int vocabulary)
+      : engine_(engine), options_(options), vocabulary_(vocabulary) {
+    engine_.keep_finished(options.streams);
+  }
+  Streams(const Streams&) = delete;
+  Streams& operator=(const Streams&) = delete;
+  ~Streams() { engine_.keep_finished(1); }
+
+  /// Seconds to read `fresh` more tokens in every stream, and to sample `sampled` after them.
+  double time(int fresh, int sampled) {
+    ++run_;  // Its tokens differ from the last run's, so that none comes from the cache.
+    std::vector<TokenId> prompt(options_.depth + fresh);
+    for (std::int64_t i = 0; i < std::ssize(prompt); ++i) {
+      prompt[i] = static_cast<TokenId>((i * 7919 + (i < options_.depth ? 0 : run_)) % vocabulary_);
+    }
+    for (int stream = 0; stream < options_.streams; ++stream) {
+      engine_.submit({.id = static_cast<std::size_t>(stream), .prompt = prompt, .max_tokens = sampled});
+    }
+    const Observer observer{.cancel = options_.cancel};
+    const Stopwatch stopwatch;
+    while (!engine_.idle()) {
+      observer.throw_if_cancelled();
+      for (const engine::Event& event : engine_.step()) {
+        if (!event.token) fail_on_invalid_logits(std::ssize(prompt) - 1);
+      }
+    }
+    return stopwatch.seconds();
+  }
+
+ private:
+  engine::Engine& engine_;
+  const BenchmarkOptions& options_;
+  int vocabulary_;
+  std::int64_t run_ = 0;
+};
+
+}  // namespace
+
+Benchmark Model::benchmark(const BenchmarkOptions& options) {
+  validate(options, info().context);
+  const State::Turn turn(*state_);
+  Streams streams(*state_->engine, options, info().vocabulary);
+  // Fills the cache to its depth, and touches all the memory that the timed runs will.
+  streams.time(std::max(options.prompt_tokens, 1), 1);
+  Benchmark result;
+  const double count = options.streams;
+  for (int repetition = 0; repetition < options.repetitions; ++repetition) {
+    if (options.prompt_tokens > 0)
+      result.prefill_tok_s.push_back(count * options.prompt_tokens / streams.time(options.prompt_tokens, 1));
+    if (options.new_tokens > 0)
+      result.decode_tok_s.push_back(count * options.new_tokens / streams.time(1, options.new_tokens));
+  }
+  const std::uint64_t mean_length = options.depth + (options.new_tokens + 1) / 2;
+  result.decode_bytes_per_step =
+      state_->streamed_bytes + options.streams * mean_length * info().kv_bytes_per_token;
+  return result;
+}
+
+}  // namespace pestle

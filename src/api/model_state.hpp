@@ -1,0 +1,50 @@
+// What the public Model holds.
+#pragma once
+
+#include <unistd.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "api/tokenizer_state.hpp"
+#include "engine/engine.hpp"
+#include "formats/generation_config.hpp"
+#include "pestle/model.hpp"
+
+namespace pestle {
+
+struct Model::State {
+  ModelInfo info;
+  /// The weights that one step reads whole: all but the embedding tables that are only looked into.
+  std::uint64_t streamed_bytes;
+  GenerationConfig generation;
+  text::Tokenizer text;
+  Tokenizer tokenizer;
+  std::unique_ptr<device::Device> device;
+  std::unique_ptr<engine::Engine> engine;
+
+  std::vector<Completion> generate(std::span<const std::vector<TokenId>> prompts,
+                                   const GenerateOptions& options, const TextCallback& on_text);
+
+  /// One call's sole use of the engine, which it leaves idle however it ends.
+  class Turn {
+   public:
+    explicit Turn(State& state);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    State& state_;
+  };
+
+  std::mutex mutex;
+  std::atomic<std::thread::id> user_thread;
+  std::atomic<pid_t> user_process{::getpid()};
+};
+
+[[noreturn]] void fail_on_invalid_logits(std::int64_t position);
+
+}  // namespace pestle

@@ -1,0 +1,79 @@
+#include "cpu/cpu_device.hpp"
+
+#include <algorithm>
+
+#include "base/stopwatch.hpp"
+#include "base/topology.hpp"
+#include "cpu/head_cache.hpp"
+#include "cpu/host_buffer.hpp"
+#include "cpu/pack_weights.hpp"
+#include "cpu/program.hpp"
+#include "cpu/row_kernels.hpp"
+
+namespace pestle::cpu {
+namespace {
+
+std::byte* data_of(const device::Buffer& buffer) { return static_cast<const HostBuffer&>(buffer).data(); }
+
+}  // namespace
+
+double CpuDevice::measure_read_bandwidth(std::int64_t bytes) {
+  constexpr int passes = 10;
+  const std::int64_t share = round_up(ceil_div(bytes, threads() * sizeof(float)), 1024);
+  const PageMemory memory(share * threads() * sizeof(float));
+  auto* values = reinterpret_cast<float*>(memory.data());
+  const auto read = with_isa(isa(), []<Isa chosen> { return &read_stream<chosen>; });
+  const ThreadPool::CallerPin pin(pool_);
+  pool_.run(threads(),
+            [&](std::int64_t task, int /*thread*/) { std::fill_n(values + task * share, share, 1.0F); });
+  double best = 0;
+  for (int pass = 0; pass < passes; ++pass) {
+    const Stopwatch stopwatch;
+    pool_.run(threads(), [&](std::int64_t task, int /*thread*/) {
+      values[task * share] = read(values + task * share, share);
+    });
+    best = std::max(best, static_cast<double>(memory.size()) / stopwatch.seconds());
+  }
+  return best;
+}
+
+std::int64_t CpuDevice::packed_bytes(const device::MatrixFormat& format) const {
+  return layout_of(format).bytes();
+}
+
+std::int64_t CpuDevice::cache_bytes_per_page(DType type, std::int64_t heads, std::int64_t head_size) const {
+  return heads * HeadLayout{type, head_size}.bytes();
+}
+
+std::uint64_t CpuDevice::memory_bytes() const { return usable_memory_bytes(); }
+
+std::unique_ptr<device::Buffer> CpuDevice::allocate(std::int64_t bytes) {
+  return std::make_unique<HostBuffer>(bytes);
+}
+
+std::unique_ptr<device::Buffer> CpuDevice::pack(std::span<const device::WeightSource> sources,
+                                                std::int64_t bytes, const Observer& observer) {
+  return pack_weights(sources, bytes, options_.cache_directory, pool_, observer);
+}
+
+std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> kernels,
+                                                 const device::Bindings& buffers) {
+  std::array<std::byte*, device::space_count> addresses{};
+  std::ranges::transform(buffers, addresses.begin(),
+                         [](const device::Buffer* buffer) { return data_of(*buffer); });
+  return std::make_unique<Program>(std::move(kernels), addresses, isa(), pool_);
+}
+
+void CpuDevice::upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) {
+  std::copy_n(from.data(), from.size(), data_of(to) + offset);
+}
+
+void CpuDevice::launch(device::Program& program, const device::StepSize& size) {
+  static_cast<Program&>(program).run(size);
+}
+
+void CpuDevice::download(const device::Buffer& from, std::int64_t offset, std::span<std::byte> to) {
+  std::copy_n(data_of(from) + offset, to.size(), to.data());
+}
+
+}  // namespace pestle::cpu

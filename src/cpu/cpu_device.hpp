@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "base/isa.hpp"
+#include "base/thread_pool.hpp"
+#include "device/device.hpp"
+
+namespace pestle::cpu {
+
+struct CpuOptions {
+  Isa isa = Isa::portable;
+  std::optional<int> threads;
+  std::filesystem::path cache_directory;  ///< Empty for no weight cache.
+};
+
+/// The host's processor. Queued work runs at once, on the caller's thread and the pool's.
+class CpuDevice final : public device::Device {
+ public:
+  explicit CpuDevice(CpuOptions options) : options_(std::move(options)), pool_(options_.threads) {}
+
+  Isa isa() const { return options_.isa; }
+  int threads() const { return pool_.size(); }
+
+  /// Bytes a second that the threads read from a working set of `bytes`: the best of several passes.
+  double measure_read_bandwidth(std::int64_t bytes);
+
+  std::int64_t packed_bytes(const device::MatrixFormat& format) const override;
+  std::int64_t cache_bytes_per_page(DType type, std::int64_t heads, std::int64_t head_size) const override;
+  std::uint64_t memory_bytes() const override;
+
+  std::unique_ptr<device::Buffer> allocate(std::int64_t bytes) override;
+  std::unique_ptr<device::Buffer> pack(std::span<const device::WeightSource> sources, std::int64_t bytes,
+                                       const Observer& observer) override;
+  std::unique_ptr<device::Program> load(std::vector<device::Kernel> kernels,
+                                        const device::Bindings& buffers) override;
+
+  void upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) override;
+  void launch(device::Program& program, const device::StepSize& size) override;
+  void download(const device::Buffer& from, std::int64_t offset, std::span<std::byte> to) override;
+  void finish() override {}
+
+ private:
+  CpuOptions options_;
+  ThreadPool pool_;
+};
+
+}  // namespace pestle::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "base/file.hpp"
+#include "base/page_memory.hpp"
+#include "device/device.hpp"
+
+namespace pestle::cpu {
+
+/// The CPU's buffers: fresh memory, or a mapped file that is never written.
+class HostBuffer final : public device::Buffer {
+ public:
+  explicit HostBuffer(std::int64_t bytes) : memory_(std::make_unique<PageMemory>(bytes)) {}
+  explicit HostBuffer(std::unique_ptr<MappedFile> file) : file_(std::move(file)) {}
+
+  std::byte* data() const {
+    return memory_ ? memory_->data() : const_cast<std::byte*>(file_->bytes().data());
+  }
+
+ private:
+  std::unique_ptr<PageMemory> memory_;
+  std::unique_ptr<MappedFile> file_;
+};
+
+}  // namespace pestle::cpu

@@ -1,0 +1,107 @@
+#include "cpu/row_kernels.hpp"
+
+#include "base/math.hpp"
+#include "blas/simd/math.hpp"
+#include "blas/simd/reduce.hpp"
+
+namespace pestle::cpu {
+namespace {
+
+using simd::Vec;
+
+/// Calls `body(first, count)` for each vector's worth of columns; the count is a constant in all calls but
+/// the last.
+template <class Body>
+[[gnu::always_inline]] inline void for_vectors(std::int64_t columns, const Body& body) {
+  std::int64_t at = 0;
+  for (; at + simd::lanes <= columns; at += simd::lanes) body(at, simd::lanes);
+  if (at < columns) body(at, columns - at);
+}
+
+template <class Function>
+void map(RowView a, float* out, const Function& function) {
+  for_vectors(a.columns, [=](std::int64_t at, std::int64_t count) {
+    simd::store_first(out + at, function(simd::load_first(a.data + at, count)), count);
+  });
+}
+
+template <class Function>
+void zip(RowView a, RowView b, float* out, const Function& function) {
+  if (b.columns == 1) return map(a, out, [&, y = simd::broadcast(*b.data)](Vec x) { return function(x, y); });
+  if (a.columns == 1) return map(b, out, [&, x = simd::broadcast(*a.data)](Vec y) { return function(x, y); });
+  for_vectors(a.columns, [=](std::int64_t at, std::int64_t count) {
+    simd::store_first(out + at,
+                      function(simd::load_first(a.data + at, count), simd::load_first(b.data + at, count)),
+                      count);
+  });
+}
+
+/// Angles reach millions of radians, which needs a reduction in double precision.
+void map_in_double(RowView a, float* out, double (*function)(double)) {
+  for (std::int64_t i = 0; i < a.columns; ++i) out[i] = static_cast<float>(function(a.data[i]));
+}
+
+Vec from_integers(Vec bits) {
+  using Integers = std::int32_t __attribute__((vector_size(sizeof(Vec))));
+  return __builtin_convertvector(reinterpret_cast<Integers>(bits), Vec);
+}
+
+}  // namespace
+
+template <Isa isa>
+void apply_to_row(ir::Op op, Activation activation, RowView a, RowView b, float* out) {
+  using ir::Op;
+  switch (op) {
+    case Op::add: return zip(a, b, out, [](Vec x, Vec y) { return x + y; });
+    case Op::subtract: return zip(a, b, out, [](Vec x, Vec y) { return x - y; });
+    case Op::multiply: return zip(a, b, out, [](Vec x, Vec y) { return x * y; });
+    case Op::divide: return zip(a, b, out, [](Vec x, Vec y) { return x / y; });
+    case Op::sqrt: return map(a, out, [](Vec x) { return simd::sqrt(x); });
+    case Op::sin: return map_in_double(a, out, math::sin);
+    case Op::cos: return map_in_double(a, out, math::cos);
+    case Op::activate: return map(a, out, [=](Vec x) { return simd::activate(activation, x); });
+    case Op::to_float: return map(a, out, [](Vec x) { return from_integers(x); });
+    case Op::row_sum: *out = simd::sum(a.data, a.columns); return;
+    default: return;  // Fusion puts nothing else in a region.
+  }
+}
+
+template <Isa isa>
+void rotate_row(RowView x, RowView cosines, const float* sines, float* out) {
+  const std::int64_t half = cosines.columns;
+  for (std::int64_t head = 0; head < x.columns; head += 2 * half) {
+    for_vectors(half, [=](std::int64_t at, std::int64_t count) {
+      const Vec cosine = simd::load_first(cosines.data + at, count);
+      const Vec sine = simd::load_first(sines + at, count);
+      const Vec first = simd::load_first(x.data + head + at, count);
+      const Vec second = simd::load_first(x.data + head + half + at, count);
+      simd::store_first(out + head + at, first * cosine - second * sine, count);
+      simd::store_first(out + head + half + at, second * cosine + first * sine, count);
+    });
+  }
+}
+
+template <Isa isa>
+float read_stream(const float* values, std::int64_t count) {
+  constexpr int streams = 4;
+  constexpr int line = 16;
+  const std::int64_t length = count / streams;
+  Vec sums[streams] = {};
+  for (std::int64_t at = 0; at < length; at += line) {
+    for (int stream = 0; stream < streams; ++stream) {
+      const float* from = values + stream * length + at;
+      __builtin_prefetch(from + 16 * line);
+      for (int lane = 0; lane < line; lane += simd::lanes) sums[stream] += simd::load(from + lane);
+    }
+  }
+  const Vec total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  float result = 0;
+  for (int lane = 0; lane < simd::lanes; ++lane) result += total[lane];
+  return result;
+}
+
+template void apply_to_row<simd::isa>(ir::Op, Activation, RowView, RowView, float*);
+template void rotate_row<simd::isa>(RowView, RowView, const float*, float*);
+template float read_stream<simd::isa>(const float*, std::int64_t);
+
+}  // namespace pestle::cpu

@@ -1,0 +1,124 @@
+#include "cpu/program.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "blas/product.hpp"
+#include "cpu/attention.hpp"
+#include "cpu/row_kernels.hpp"
+
+namespace pestle::cpu {
+namespace {
+
+using device::Operand;
+
+blas::PackedMatrix matrix_of(const device::WeightMatrix& matrix, const Context& context) {
+  return {layout_of(matrix.format), context.buffer(device::Space::weights) + matrix.offset};
+}
+
+/// Each step of a region has a row of scratch this long.
+std::int64_t register_columns(const device::Region& region) {
+  return round_up(std::ranges::max_element(region.steps, {}, &ir::RegionStep::columns)->columns, 16);
+}
+
+std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels) {
+  std::int64_t most = 0;
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* attention = std::get_if<device::Attention>(&kernel.operation)) {
+      most = std::max(most, scratch_bytes(*attention));
+    } else if (const auto* region = std::get_if<device::Region>(&kernel.operation)) {
+      most =
+          std::max<std::int64_t>(most, std::ssize(region->steps) * register_columns(*region) * sizeof(float));
+    }
+  }
+  return round_up(most, 4096);
+}
+
+/// Runs one kernel, whichever its operation.
+struct Launch {
+  const Context& context;
+  std::int64_t rows;
+  const Operand& out;
+
+  void operator()(const device::Embed& embed) const {
+    // Every value comes from a different cache line.
+    context.for_rows(rows, 16 * out.columns, [&](std::int64_t row, int /*thread*/) {
+      unpack_row(matrix_of(embed.table, context), *context.row<std::int32_t>(embed.indices, row),
+                 context.row(out, row));
+    });
+  }
+
+  void operator()(const device::Gather& gather) const {
+    context.for_rows(rows, out.columns, [&](std::int64_t row, int /*thread*/) {
+      const float* from = context.row(gather.table, *context.row<std::int32_t>(gather.indices, row));
+      std::memcpy(context.row(out, row), from, out.columns * sizeof(float));
+    });
+  }
+
+  void operator()(const device::Linear& linear) const {
+    const blas::Product product{.rows = rows,
+                                .x = context.row(linear.x),
+                                .x_stride = linear.x.stride,
+                                .weights = matrix_of(linear.weight, context),
+                                .bias = linear.bias ? context.row(*linear.bias) : nullptr,
+                                .activation = linear.activation,
+                                .residual = linear.residual ? context.row(*linear.residual) : nullptr,
+                                .residual_stride = linear.residual ? linear.residual->stride : 0,
+                                .out = context.row(out),
+                                .out_stride = out.stride};
+    multiply(product, context.isa, context.pool);
+  }
+
+  void operator()(const device::Region& region) const {
+    const auto apply = with_isa(context.isa, []<Isa isa> { return &apply_to_row<isa>; });
+    const std::int64_t stride = register_columns(region);
+    context.for_rows(rows, stride, [&](std::int64_t row, int thread) {
+      float* registers = context.scratch_of(thread);
+      const auto read = [&](std::int64_t slot) -> RowView {
+        const std::int64_t step = slot - std::ssize(region.inputs);
+        if (step < 0) return {context.row(region.inputs[slot], row), region.inputs[slot].columns};
+        return {registers + step * stride, region.steps[step].columns};
+      };
+      float* next = registers;
+      for (const ir::RegionStep& step : region.steps) {
+        float* to = &step == &region.steps.back() ? context.row(out, row) : next;
+        apply(step.op, step.activation, read(step.operands.front()), read(step.operands.back()), to);
+        next += stride;
+      }
+    });
+  }
+
+  void operator()(const device::Rope& rope) const {
+    const auto rotate = with_isa(context.isa, []<Isa isa> { return &rotate_row<isa>; });
+    context.for_rows(rows, out.columns, [&](std::int64_t row, int /*thread*/) {
+      rotate({context.row(rope.x, row), out.columns}, {context.row(rope.cosines, row), rope.cosines.columns},
+             context.row(rope.sines, row), context.row(out, row));
+    });
+  }
+
+  void operator()(const device::Attention& attention) const { run(attention, out, context); }
+};
+
+}  // namespace
+
+blas::PackedLayout layout_of(const device::MatrixFormat& format) {
+  return {format.type, format.outputs, format.inputs, format.gated ? 2 : 1};
+}
+
+Program::Program(std::vector<device::Kernel> kernels,
+                 const std::array<std::byte*, device::space_count>& buffers, Isa isa, ThreadPool& pool)
+    : kernels_(std::move(kernels)),
+      scratch_bytes_(most_scratch_bytes(kernels_)),
+      scratch_(scratch_bytes_ * pool.size()),
+      context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}} {}
+
+void Program::run(const device::StepSize& size) {
+  const ThreadPool::CallerPin pin(context_.pool);
+  context_.size = size;
+  for (const device::Kernel& kernel : kernels_) {
+    const std::int64_t rows = size.count(kernel.rows);
+    if (rows > 0) std::visit(Launch{context_, rows, kernel.out}, kernel.operation);
+  }
+}
+
+}  // namespace pestle::cpu

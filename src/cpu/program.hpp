@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "base/page_memory.hpp"
+#include "blas/packing.hpp"
+#include "cpu/context.hpp"
+#include "device/device.hpp"
+
+namespace pestle::cpu {
+
+blas::PackedLayout layout_of(const device::MatrixFormat& format);
+
+/// Runs a plan's kernels in turn, each across the pool.
+class Program final : public device::Program {
+ public:
+  Program(std::vector<device::Kernel> kernels, const std::array<std::byte*, device::space_count>& buffers,
+          Isa isa, ThreadPool& pool);
+
+  void run(const device::StepSize& size);
+
+ private:
+  std::vector<device::Kernel> kernels_;
+  std::int64_t scratch_bytes_;
+  PageMemory scratch_;
+  Context context_;
+};
+
+}  // namespace pestle::cpu

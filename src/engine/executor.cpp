@@ -1,0 +1,49 @@
+#include "engine/executor.hpp"
+
+#include <algorithm>
+
+namespace pestle::engine {
+
+using device::Space;
+
+Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
+                   const Observer& observer)
+    : device_(device),
+      capacity_{plan.options.max_tokens, plan.options.max_outputs, pages},
+      inputs_(plan.inputs),
+      result_(plan.result),
+      downloaded_(capacity_.outputs * result_.columns * sizeof(float)) {
+  const auto provide = [&](Space space, std::unique_ptr<device::Buffer> buffer) {
+    buffers_[static_cast<std::size_t>(space)] = std::move(buffer);
+  };
+  provide(Space::weights, device.pack(plan.weights, plan.weight_bytes, observer));
+  provide(Space::constants, device.allocate(std::ssize(plan.constants) * sizeof(float)));
+  provide(Space::inputs, device.allocate(inputs_.paging.page_table.offset + pages * sizeof(std::int32_t)));
+  provide(Space::arena, device.allocate(plan.arena_bytes));
+  provide(Space::cache, device.allocate(pages * plan.page_bytes));
+  device::Bindings bindings{};
+  std::ranges::transform(buffers_, bindings.begin(), [](const auto& owned) { return owned.get(); });
+  program_ = device.load(plan.kernels, bindings);
+  device.upload(std::as_bytes(std::span(plan.constants)), buffer(Space::constants), 0);
+  device.finish();
+}
+
+std::span<const float> Executor::run(const Batch& batch) {
+  const auto send = [&](const auto& array, const device::Operand& place) {
+    device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
+  };
+  send(batch.token_ids, inputs_.token_ids);
+  send(batch.positions, inputs_.positions);
+  send(batch.output_indices, inputs_.output_indices);
+  send(batch.segments, inputs_.paging.segments);
+  send(batch.page_table, inputs_.paging.page_table);
+  const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
+                              std::ssize(batch.segments)};
+  device_.launch(*program_, size);
+  const std::span<float> rows(reinterpret_cast<float*>(downloaded_.data()), size.outputs * result_.columns);
+  device_.download(buffer(result_.space), result_.offset, std::as_writable_bytes(rows));
+  device_.finish();
+  return rows;
+}
+
+}  // namespace pestle::engine

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "base/page_memory.hpp"
+#include "compiler/plan.hpp"
+#include "device/device.hpp"
+#include "engine/batch.hpp"
+
+namespace pestle::engine {
+
+/// A plan on a device, with all the memory that it will ever use.
+class Executor {
+ public:
+  /// Keeps nothing of the plan's weight sources, so the checkpoint can be unmapped afterwards.
+  Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages, const Observer& observer);
+
+  const Capacity& capacity() const { return capacity_; }
+  std::int64_t result_columns() const { return result_.columns; }
+
+  /// One row for each output index, valid until the next call. Allocates nothing.
+  std::span<const float> run(const Batch& batch);
+
+ private:
+  device::Buffer& buffer(device::Space space) { return *buffers_[static_cast<std::size_t>(space)]; }
+
+  device::Device& device_;
+  Capacity capacity_;
+  compiler::InputLayout inputs_;
+  device::Operand result_;
+  std::array<std::unique_ptr<device::Buffer>, device::space_count> buffers_;
+  std::unique_ptr<device::Program> program_;
+  PageMemory downloaded_;
+};
+
+}  // namespace pestle::engine
