@@ -151,7 +151,7 @@ def test_files_that_a_cached_listing_names_are_fetched_if_they_can_be(hub, user,
     tree.write_text(json.dumps({"format_version": 1, "files": {name: {} for name in FILES}}))
     hub.fault("HEAD", "/", times=1, status=403, headers={"X-Error-Code": "GatedRepo"})
     assert "has no tokenizer_config.json" in user.tokenize().stderr
-    assert user.tokenize().stderr == ""
+    assert user.tokenize().stderr == "tokenizer_config.json: 46 B, done\n"
     assert hub.downloads("tokenizer_config.json")
 
 
