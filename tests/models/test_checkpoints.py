@@ -109,7 +109,9 @@ def test_a_tied_head_may_be_saved_too(score, tmp_path, family):
 
 @pytest.mark.parametrize("claim", [{"dtype": "bfloat16"}, {"torch_dtype": "float16"}, {"dtype": None}])
 def test_the_configs_dtype_decides_nothing(score, tmp_path, family, plain, claim):
-    score(family(**claim).write(tmp_path)).assert_same_bits(plain)
+    model = family()
+    model.config |= claim
+    score(model.write(tmp_path)).assert_same_bits(plain)
 
 
 def test_each_tensor_has_its_own_type(score, tmp_path, family):

@@ -95,4 +95,4 @@ def test_a_config_that_cannot_be_followed_is_refused(pestle, tmp_path, family, c
 
 def test_dynamic_rope_is_refused_beyond_the_models_own_context(pestle, tmp_path):
     folder = TINY_CASES["rope-dynamic"].build().write(tmp_path)
-    assert "1024" in pestle.error("run", folder, "tea", "-n", 1, "--context", 2048, status=2)
+    assert "1024" in pestle.error("run", folder, "tea", "-n", 1, "--context", 2048)
