@@ -175,7 +175,7 @@ void declare(Options options, TokenizeCommand& tokenize) {
   options->footer(
       "Examples:\n"
       "  pestle tokenize gpt2 \"The tide\"\n"
-      "  pestle tokenize gpt2 --decode \"[464, 19824]\"\n"
+      "  pestle tokenize gpt2 --decode \"[464, 20013]\"\n"
       "  pestle tokenize HuggingFaceTB/SmolLM2-135M-Instruct --chat request.json");
 }
 
@@ -307,13 +307,28 @@ class Grammar {
   std::optional<Command> chosen_;
 };
 
+/// The arguments as CLI11 wants them: last first, and without the forms that it misreads.
+std::vector<std::string> prepare(int argc, const char* const* argv) {
+  std::vector<std::string> arguments;
+  bool options_ended = false;
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view argument = argv[i];
+    options_ended = options_ended || argument == "--";
+    // CLI11 would take the next argument as the value of "--name=".
+    if (!options_ended && argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+      arguments.emplace_back(argument.substr(0, argument.size() - 1));
+      arguments.emplace_back();
+    } else {
+      arguments.emplace_back(argument == plus_plus ? hidden_plus_plus : argument);
+    }
+  }
+  std::ranges::reverse(arguments);
+  return arguments;
+}
+
 }  // namespace
 
-Command parse_arguments(int argc, const char* const* argv) {
-  std::vector<std::string> reversed;
-  for (int i = argc - 1; i > 0; --i) reversed.emplace_back(argv[i] == plus_plus ? hidden_plus_plus : argv[i]);
-  return Grammar().parse(std::move(reversed));
-}
+Command parse_arguments(int argc, const char* const* argv) { return Grammar().parse(prepare(argc, argv)); }
 
 void execute(const HelpCommand& command) { print(command.text); }
 

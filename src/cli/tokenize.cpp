@@ -20,19 +20,16 @@ class JsonReader {
  public:
   /// The text is valid until the next call.
   std::string_view text(std::string_view json) {
-    std::string_view value;
-    if (parse(json).get(value) != simdjson::SUCCESS) fail("expected a JSON string, such as \"some text\"");
-    return value;
+    return parse<std::string_view>(json, "one JSON string, such as \"some text\"");
   }
 
   std::vector<TokenId> ids(std::string_view json) {
-    simdjson::dom::array array;
-    if (parse(json).get(array) != simdjson::SUCCESS) fail("expected a JSON array of ids, such as [5, 6, 7]");
+    const auto array = parse<simdjson::dom::array>(json, "one JSON array of ids, such as [5, 6, 7]");
     std::vector<TokenId> values;
     for (const simdjson::dom::element item : array) {
       std::int64_t id = 0;
       if (item.get(id) != simdjson::SUCCESS || id < 0 || id > std::numeric_limits<TokenId>::max()) {
-        fail("item {} is not a token id", values.size() + 1);
+        fail("item {} is not a token id, a whole number from 0 up", values.size() + 1);
       }
       values.push_back(static_cast<TokenId>(id));
     }
@@ -40,12 +37,14 @@ class JsonReader {
   }
 
  private:
-  simdjson::dom::element parse(std::string_view json) {
+  template <class T>
+  T parse(std::string_view json, std::string_view expected) {
     padded_.reserve(json.size() + simdjson::SIMDJSON_PADDING);
     padded_ = json;
-    simdjson::dom::element value;
+    T value;
     const simdjson::error_code error = parser_.parse(padded_).get(value);
-    if (error != simdjson::SUCCESS) fail("invalid JSON: {}", simdjson::error_message(error));
+    if (error == simdjson::STRING_ERROR) fail("a string has a bad escape, or half of a surrogate pair");
+    if (error != simdjson::SUCCESS) fail("expected {} ({})", expected, simdjson::error_message(error));
     return value;
   }
 

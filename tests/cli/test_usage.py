@@ -62,6 +62,7 @@ def test_bad_usage_is_refused_before_the_model_is_looked_for(pestle, arguments, 
 @pytest.mark.parametrize("flag", ["--max-tokens", "--stop", "--prompt-file", "--chat-template"])
 def test_an_empty_value_is_not_taken_for_none(pestle, flag):
     assert flag in pestle.error("run", "./none", flag, "", status=2)
+    assert flag in pestle.error("run", "./none", f"{flag}=", "5", status=2)
 
 
 @pytest.mark.parametrize("flag", ["--quant", "--kv", "--isa", "--device"])
