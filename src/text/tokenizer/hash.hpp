@@ -12,21 +12,20 @@ namespace pestle::text {
 inline constexpr std::size_t prefetch_distance = 16;
 
 template <class Word>
-std::uint64_t load_word(const char* bytes) {
+std::uint64_t load_word(std::string_view text, std::size_t offset) {
   Word word = 0;
-  std::memcpy(&word, bytes, sizeof word);
+  std::memcpy(&word, text.data() + offset, sizeof word);
   return word;
 }
 
 /// A word that tells apart any two texts of one length, up to eight bytes; of a longer text, its first eight.
 inline std::uint64_t leading_word(std::string_view text) {
   const std::size_t size = text.size();
-  if (size >= 8) return load_word<std::uint64_t>(text.data());
-  if (size >= 4)
-    return load_word<std::uint32_t>(text.data()) << 32 | load_word<std::uint32_t>(&text[size - 4]);
+  if (size >= 8) return load_word<std::uint64_t>(text, 0);
+  if (size >= 4) return load_word<std::uint32_t>(text, 0) << 32 | load_word<std::uint32_t>(text, size - 4);
   if (size == 0) return 0;
-  return load_word<std::uint8_t>(text.data()) << 16 | load_word<std::uint8_t>(&text[size / 2]) << 8 |
-         load_word<std::uint8_t>(&text[size - 1]);
+  return load_word<std::uint8_t>(text, 0) << 16 | load_word<std::uint8_t>(text, size / 2) << 8 |
+         load_word<std::uint8_t>(text, size - 1);
 }
 
 /// Makes the result's low bits depend on every bit of `word`.

@@ -83,7 +83,7 @@ Step scan(WordEnd word_end) {
 /// Replaces each segment by what `convert` appends to an empty string.
 template <class Convert>
 Step rewrite(Convert convert) {
-  return [convert](SegmentSink next) {
+  return [convert = std::move(convert)](SegmentSink next) {
     return [convert, next = std::move(next), text = std::string()](const Segment& segment) mutable {
       text.clear();
       if (segment.lead > 0) convert(segment.slice(0, std::min(segment.lead, segment.text.size())), text);
@@ -185,7 +185,7 @@ PreTokenizer::PreTokenizer(const std::optional<Field>& component) {
 }
 
 SegmentSink PreTokenizer::connect(SegmentSink words) const {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) words = (*step)(std::move(words));
+  for (std::size_t i = steps_.size(); i > 0; --i) words = steps_[i - 1](std::move(words));
   return words;
 }
 

@@ -1,5 +1,6 @@
 #include "text/tokenizer/stream_decoder.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "text/tokenizer/pipeline.hpp"
@@ -8,12 +9,9 @@ namespace pestle::text {
 
 StreamDecoder::StreamDecoder(Tokenizer tokenizer, std::span<const TokenId> prompt)
     : pipeline_(std::move(tokenizer.pipeline_)), decoding_(pipeline_->decoder) {
-  for (auto id = prompt.rbegin(); id != prompt.rend(); ++id) {
-    if (const auto token = pipeline_->token(*id, false)) {
-      decoding_.resume_after(*token);
-      break;
-    }
-  }
+  const auto is_text = [this](TokenId id) { return pipeline_->token(id, false).has_value(); };
+  const auto last = std::find_if(prompt.rbegin(), prompt.rend(), is_text);
+  if (last != prompt.rend()) decoding_.resume_after(*pipeline_->token(*last, false));
 }
 
 std::string StreamDecoder::push(TokenId id) {
