@@ -39,6 +39,7 @@ const TemplateSource& ChatTemplate::State::choose(bool with_tools) const {
 
 RenderedChat ChatTemplate::State::render(const jinja::Dict& variables) const {
   const TemplateSource& source = choose(!variables.find("tools")->is_none());
+  if (source.text.empty()) fail("{}: the template is empty", source.origin);
   jinja::Output output = jinja::render(source.text, source.origin, variables);
   RenderedChat chat{std::move(output.text)};
   for (const auto& [begin, end] : output.marks) chat.from_request.push_back({begin, end});

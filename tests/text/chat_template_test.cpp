@@ -78,6 +78,7 @@ TEST_F(ChatFolder, AFaultyTemplateLoadsAndIsNeverReplacedByAnother) {
   EXPECT_THAT(error(), HasSubstr("tokenizer_config.json: chat_template: line 2, column 6: division by zero"));
   for (const auto& [content, message] : {
            std::pair{"{% extends 'a' %}", "line 1, column 1: unsupported tag 'extends'"},
+           std::pair{"", "the template is empty"},
            std::pair{"caf\xe9", "invalid UTF-8"},
            std::pair{"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"},
        }) {
@@ -123,7 +124,7 @@ TEST_F(ChatFolder, NullFieldsAreAbsentAndOtherSettingsAreNotTheTemplates) {
 }
 
 TEST_F(ChatFolder, MalformedRequestsNameTheField) {
-  folder.write("chat_template.jinja", "");
+  folder.write("chat_template.jinja", "unused");
   const std::string with = R"({"messages": [{"role": "user"}], )";
   for (const auto& [request, message] : std::initializer_list<std::pair<std::string, std::string>>{
            {"{", "chat request"},

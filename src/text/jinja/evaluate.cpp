@@ -117,15 +117,15 @@ Value Interpreter::evaluate_builtin(const Expression& node, const Scope& scope) 
 }
 
 Value Interpreter::evaluate_arithmetic(const Expression& node, const Scope& scope) {
-  const Value left = evaluate(node.operands[0], scope);
+  Value left = evaluate(node.operands[0], scope);
   if (node.kind == Kind::negative) return negate(left);
   if (node.kind == Kind::positive) return negate(negate(left));
-  return calculate(node.operation, left, evaluate(node.operands[1], scope));
+  return calculate(node.operation, std::move(left), evaluate(node.operands[1], scope));
 }
 
 Value Interpreter::evaluate_concatenation(const Expression& node, const Scope& scope) {
-  Text text;
-  for (const Expression& part : node.operands) append_str(text, evaluate(part, scope));
+  Text text = to_string(evaluate(node.operands[0], scope)).take_text();
+  for (const Expression& part : after_first(node)) append_str(text, evaluate(part, scope));
   return Value::string(std::move(text));
 }
 

@@ -75,6 +75,7 @@ Value joiner(const Arguments& arguments) {
       separator.nesting());
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): its bound methods share ownership of it.
 class Cycler final : public Object, public std::enable_shared_from_this<Cycler> {
  public:
   explicit Cycler(Value items) : items_(std::move(items)) {}

@@ -11,6 +11,7 @@
 
 namespace pestle::jinja {
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): its bound methods share ownership of it.
 class Loop final : public Object, public std::enable_shared_from_this<Loop> {
  public:
   /// They refer to the statement in progress.

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <compare>
-#include <tuple>
 
 #include "base/error.hpp"
 #include "text/jinja/format.hpp"
@@ -91,10 +90,9 @@ bool are_alike_lists(const Value& left, const Value& right) {
   return is_list_or_tuple(left) && right.is_list(left.list_kind());
 }
 
-Value add_strings(const Value& left, const Value& right) {
+Value add_strings(Value left, const Value& right) {
   const bool markup = left.is_markup() || right.is_markup();
-  Text sum;
-  sum.append((markup ? to_markup(left) : left).text());
+  Text sum = (markup ? to_markup(left) : std::move(left)).take_text();
   sum.append((markup ? to_markup(right) : right).text());
   return Value::string(std::move(sum), markup);
 }
@@ -152,13 +150,14 @@ bool contains(const Value& container, const Value& item) {
 
 }  // namespace
 
-Value calculate(Operator operation, const Value& left, const Value& right) {
+Value calculate(Operator operation, Value left, const Value& right) {
   if (left.is_number() && right.is_number()) return calculate_numbers(operation, left, right);
   if (operation == Operator::add) {
-    if (left.is_string() && right.is_string()) return add_strings(left, right);
+    if (left.is_string() && right.is_string()) return add_strings(std::move(left), right);
     if (are_alike_lists(left, right)) return add_lists(left, right);
   } else if (operation == Operator::multiply) {
-    const auto& [sequence, count] = left.is_integer() ? std::tie(right, left) : std::tie(left, right);
+    const Value& sequence = left.is_integer() ? right : left;
+    const Value& count = left.is_integer() ? left : right;
     if (count.is_integer() && (sequence.is_string() || is_list_or_tuple(sequence))) {
       return repeat(sequence, count.as_count());
     }

@@ -26,7 +26,7 @@ enum class Operator : std::uint8_t {
 };
 
 /// For the operators from `add` to `power`.
-Value calculate(Operator operation, const Value& left, const Value& right);
+Value calculate(Operator operation, Value left, const Value& right);
 /// For the others.
 bool compare(Operator operation, const Value& left, const Value& right);
 

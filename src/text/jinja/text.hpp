@@ -29,6 +29,7 @@ class Text {
   /// Sorted and not empty, with a gap between neighbours.
   std::span<const Range> marks() const { return marks_; }
 
+  void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
   void append(std::string_view bytes, bool marked = false);
   void append(const Text& other) { append(other, 0, other.size()); }
   void append(const Text& other, std::size_t begin, std::size_t end);

@@ -107,6 +107,16 @@ const Text& Value::text() const {
   return static_cast<const String*>(shared_.get())->text;
 }
 
+Text Value::take_text() && {
+  const Text& shared = text();
+  if (shared_.use_count() == 1) return std::move(static_cast<String*>(shared_.get())->text);
+  // With room to spare: many templates grow the whole prompt in one variable, a few pieces at a time.
+  Text copy;
+  copy.reserve(shared.size() + shared.size() / 8);
+  copy.append(shared);
+  return copy;
+}
+
 const List& Value::as_list() const {
   if (!is_list()) refuse("a list");
   return *static_cast<const List*>(shared_.get());

@@ -69,6 +69,8 @@ class Value {
   const List& as_list() const;
   const Dict& as_dict() const;
   Object& as_object() const;
+  /// A string's text, to append to. It is copied only if another value shares it.
+  Text take_text() &&;
   /// An integer as a size or a count: negative ones become `if_negative`, and huge ones saturate.
   std::size_t as_count(std::size_t if_negative = 0) const;
 
