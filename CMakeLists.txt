@@ -12,10 +12,11 @@ include(cmake/Layers.cmake)
 # The layers, lowest first. Each includes only those before it.
 set(PESTLE_LAYERS base formats text blas ir models device compiler cpu engine api cli)
 foreach(layer IN LISTS PESTLE_LAYERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
+
+add_executable(example_chat examples/chat.cpp)
+target_link_libraries(example_chat PRIVATE pestle::pestle)
 
 if(PESTLE_TESTS)
   enable_testing()

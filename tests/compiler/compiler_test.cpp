@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+
+#include "compiler/arena.hpp"
+#include "compiler/compile.hpp"
+#include "compiler/rules.hpp"
+#include "cpu/cpu_device.hpp"
+#include "ir/ops.hpp"
+#include "ir/print.hpp"
+#include "support/floats.hpp"
+#include "support/graphs.hpp"
+#include "support/helpers.hpp"
+
+namespace pestle::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+/// Runs `transform` on random graphs, and checks that the interpreter cannot tell.
+template <class Transform>
+void expect_same_results(const Transform& transform) {
+  for (int seed = 0; seed < 100; ++seed) {
+    test::Random random(seed);
+    const Value graph = test::random_graph(random);
+    ir::StepInputs inputs = test::random_sequences(random, {3, 2});
+    inputs.output_indices = {2, 4};
+    ASSERT_TRUE(test::same_bits(interpret(transform(graph), inputs), interpret(graph, inputs)))
+        << print(graph);
+  }
+}
+
+TEST(Rules, EachFiresAndNoneChangesABit) {
+  std::vector<Rule> so_far;
+  for (const std::vector<Rule>& stage : rule_stages()) {
+    for (const Rule& rule : stage) {
+      // Earlier rules prepare what later ones match, and the first to break a result is the one named.
+      SCOPED_TRACE(rule.name);
+      so_far.push_back(rule);
+      RuleCounts counts;
+      expect_same_results([&](Value graph) {
+        for (const Rule& each : so_far) graph = rewrite(graph, {&each, 1}, counts);
+        return graph;
+      });
+      EXPECT_GT(counts[rule.name], 0);
+    }
+  }
+}
+
+TEST(Optimize, ChangesNoBit) {
+  RuleCounts counts;
+  expect_same_results([&](const Value& graph) { return optimize(graph, counts); });
+}
+
+TEST(Optimize, MergesRepeatedCodeAndDropsDeadCode) {
+  const auto wave = [] {
+    return sin(to_float(input(ir::Input::positions)) * (ir::scalar(2) + ir::scalar(3)));
+  };
+  RuleCounts counts;
+  EXPECT_EQ(print(optimize(wave() + wave(), counts)),
+            "%0 = positions() : tokens x 1\n"
+            "%1 = constant[F32]() : 1 x 1\n"
+            "%2 = region[to_float multiply sin add](%0, %1) : tokens x 1\n");
+  EXPECT_GT(counts["repeated-code"], 0);
+}
+
+TEST(Optimize, KeepsAProductThatIsUsedTwice) {
+  test::Random random(1);
+  const Value x = gather(test::random_matrix(random, 4, 4), input(ir::Input::token_ids));
+  const Value product = linear(x, test::random_matrix(random, 4, 4));
+  RuleCounts counts;
+  const auto nodes = topological_order(optimize(activate(Activation::relu, product) + product, counts));
+  EXPECT_EQ(std::ranges::count(nodes, Op::linear, [](const Value& node) { return node->op; }), 1);
+}
+
+TEST(Compile, ALlamaLayerIsFourProductsAndTheLastRunsOnlyForOutputs) {
+  const test::TemporaryFolder folder;
+  test::write_tiny_llama(folder.path());
+  const cpu::CpuDevice device({.threads = 1});
+  const Plan plan = compile(test::load_graph(folder.path()), device, {.max_tokens = 64, .max_outputs = 4});
+  std::string products;
+  std::int64_t unplanned_bytes = 0;
+  for (const device::Kernel& kernel : plan.kernels) {
+    unplanned_bytes += device::StepSize{64, 4}.count(kernel.rows) * kernel.out.stride * 4;
+    const auto* linear = std::get_if<device::Linear>(&kernel.operation);
+    if (linear == nullptr) continue;
+    products += describe(ir::Shape{kernel.rows, kernel.out.columns}) +
+                (linear->weight.format.gated ? " gated" : "") + (linear->residual ? " residual" : "") + "; ";
+  }
+  EXPECT_EQ(products,
+            "tokens x 100; tokens x 42 residual; tokens x 75 gated; tokens x 42 residual; "
+            "tokens x 100; outputs x 42 residual; outputs x 75 gated; outputs x 42 residual; outputs x 97; ");
+  EXPECT_LT(plan.arena_bytes, unplanned_bytes / 2);
+}
+
+RC_GTEST_PROP(Arena, ValuesThatLiveTogetherNeverOverlap,
+              (const std::vector<std::pair<std::uint8_t, std::uint8_t>>& draws)) {
+  std::vector<Lifetime> values;
+  values.reserve(draws.size());
+  for (const auto& [bytes, length] : draws)
+    values.push_back({bytes + 1, values.size(), values.size() + length % 8});
+  const ArenaLayout layout = plan_arena(values);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    RC_ASSERT(layout.offsets[i] + values[i].bytes <= layout.bytes);
+    for (std::size_t j = i + 1; j < values.size() && values[j].first <= values[i].last; ++j) {
+      RC_ASSERT(layout.offsets[i] + values[i].bytes <= layout.offsets[j] ||
+                layout.offsets[j] + values[j].bytes <= layout.offsets[i]);
+    }
+  }
+}
+
+TEST(Arena, AChainNeedsRoomForTwoValues) {
+  EXPECT_EQ(plan_arena(std::vector<Lifetime>{{64, 0, 1}, {64, 1, 2}, {64, 2, 3}, {64, 3, 3}}).bytes, 128);
+}
+
+}  // namespace
+}  // namespace pestle::compiler

@@ -1,0 +1,178 @@
+// Every test runs on the CPU, and on a device whose buffers the host cannot read.
+#include "engine/engine.hpp"
+
+#include <map>
+
+#include "compiler/compile.hpp"
+#include "engine/allocation_count.hpp"
+#include "support/floats.hpp"
+#include "support/graphs.hpp"
+#include "support/helpers.hpp"
+#include "support/sealed_device.hpp"
+
+namespace pestle::engine {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+struct Arrangement {
+  int threads = 2;
+  int batch_tokens = 128;
+  std::int64_t pages = 40;
+  Isa isa = supported_isas().back();
+};
+
+struct Result {
+  std::vector<TokenId> tokens;
+  std::vector<float> logits;
+  std::optional<Ending> ending;
+};
+
+class EngineTest : public testing::TestWithParam<bool> {
+ protected:
+  EngineTest() {
+    test::write_tiny_llama(folder.path());
+    graph = test::load_graph(folder.path());
+  }
+
+  Engine& start(const Arrangement& setup = {}) {
+    engine.reset();
+    const cpu::CpuOptions options{setup.isa, setup.threads};
+    if (GetParam()) {
+      device = std::make_unique<test::SealedDevice>(options);
+    } else {
+      device = std::make_unique<cpu::CpuDevice>(options);
+    }
+    const compiler::Plan plan =
+        compiler::compile(graph, *device, {setup.batch_tokens, std::min(setup.batch_tokens, 50)});
+    return engine.emplace(*device, plan, test::tiny_context, setup.pages);
+  }
+
+  std::map<std::size_t, Result> run(const std::vector<Request>& requests) {
+    for (const Request& request : requests) engine->submit(request);
+    std::map<std::size_t, Result> results;
+    for (steps = 0; !engine->idle(); ++steps) {
+      for (const Event& event : engine->step()) {
+        Result& result = results[event.request];
+        if (event.token) result.tokens.push_back(*event.token);
+        result.logits.insert(result.logits.end(), event.logits.begin(), event.logits.end());
+        result.ending = event.ending;
+      }
+    }
+    return results;
+  }
+
+  Request request(std::size_t id, int prompt_tokens, int max_tokens) {
+    return {id,
+            random.tokens(prompt_tokens, test::tiny_vocabulary),
+            max_tokens,
+            {.temperature = 0.9F, .top_k = 40, .top_p = 0.95F, .repetition_penalty = 1.1F, .seed = id}};
+  }
+
+  test::TemporaryFolder folder;
+  test::Random random{1};
+  ir::Value graph;
+  std::unique_ptr<device::Device> device;
+  std::optional<Engine> engine;
+  int steps = 0;
+};
+
+TEST_P(EngineTest, LogitsMatchTheInterpreter) {
+  const ir::StepInputs inputs = test::random_sequences(random, {140});
+  start();
+  EXPECT_TRUE(
+      test::all_close(run({{.prompt = inputs.token_ids}})[0].logits, interpret(graph, inputs), 2e-5F));
+}
+
+TEST_P(EngineTest, NothingAboutHowWorkIsArrangedChangesABit) {
+  const std::vector<Request> requests{request(0, 250, 12), request(1, 1, 70), request(2, 90, 0),
+                                      request(3, 60, 10)};
+  std::map<std::size_t, Result> alone;
+  for (const Request& each : requests) {
+    start({.threads = 1, .batch_tokens = 512});
+    alone.merge(run({each}));
+  }
+  const std::vector<Arrangement> setups{{.threads = 2, .batch_tokens = 1},
+                                        {.threads = 3, .batch_tokens = 7},
+                                        {.batch_tokens = 512},
+                                        {.pages = 5},
+                                        {.isa = Isa::portable},
+                                        {.isa = supported_isas()[supported_isas().size() / 2]}};
+  for (const Arrangement& setup : setups) {
+    start(setup);
+    std::map<std::size_t, Result> together = run(requests);
+    for (const auto& [id, expected] : alone) {
+      EXPECT_EQ(together[id].tokens, expected.tokens);
+      EXPECT_TRUE(test::same_bits(together[id].logits, expected.logits));
+    }
+  }
+}
+
+TEST_P(EngineTest, RecomputingGivesTheSameBitsAsTheCache) {
+  Request cached = request(0, 60, 10);
+  start({.batch_tokens = 32});
+  const Result expected = run({cached})[0];
+  cached.recompute = true;
+  EXPECT_TRUE(test::same_bits(run({cached})[0].logits, expected.logits));
+  EXPECT_EQ(steps, 5 * 2 + 5 * 3);
+}
+
+TEST_P(EngineTest, APromptReusesThePrefixOfTheLastOne) {
+  const Request first = request(0, 200, 3);
+  Request second = first;
+  second.prompt[190] = (second.prompt[190] + 1) % test::tiny_vocabulary;
+  start({.batch_tokens = 16});
+  const Result expected = run({second})[0];
+  start({.batch_tokens = 16});
+  run({first});
+  EXPECT_TRUE(test::same_bits(run({second})[0].logits, expected.logits));
+  EXPECT_EQ(steps, 3);
+}
+
+TEST_P(EngineTest, AStepAllocatesNothing) {
+  start({.pages = 5});
+  const std::int64_t at_start = test::allocation_count();
+  for (const Request& each : {request(0, 250, 20), request(1, 1, 70), request(2, 90, 0)})
+    engine->submit(each);
+  const std::int64_t before = test::allocation_count();
+  ASSERT_GT(before, at_start) << "the counter does not count";
+  std::size_t events = 0;
+  while (!engine->idle()) events += engine->step().size();
+  EXPECT_EQ(test::allocation_count(), before);
+  EXPECT_EQ(events, 20U + 70 + 90);
+}
+
+TEST_P(EngineTest, AnEndTokenOrACancelEndsOnlyItsOwnRequest) {
+  start();
+  Request first = request(0, 5, 30);
+  const Result whole = run({first})[0];
+  EXPECT_EQ(whole.ending, Ending::length);
+  first.end_ids = {test::tiny_vocabulary, whole.tokens[0]};
+  engine->submit(request(1, 5, 30));
+  engine->step();
+  engine->cancel(1);
+  std::map<std::size_t, Result> results = run({first, request(2, 5, 30)});
+  EXPECT_EQ(results[0].tokens, std::vector{whole.tokens[0]});
+  EXPECT_EQ(results[0].ending, Ending::end_token);
+  EXPECT_FALSE(results.contains(1));
+  EXPECT_EQ(results[2].tokens.size(), 30U);
+}
+
+TEST_P(EngineTest, RefusesWhatCannotRun) {
+  const auto refusal = [&](const Request& bad) { return test::error_of([&] { engine->submit(bad); }); };
+  start();
+  EXPECT_THAT(refusal(request(0, 641, 1)), AllOf(HasSubstr("641"), HasSubstr("640")));
+  EXPECT_THAT(refusal(request(0, 600, 50)), HasSubstr("room"));
+  EXPECT_THAT(refusal({.prompt = {3, 97}}), HasSubstr("token id 97"));
+  EXPECT_THAT(refusal({}), HasSubstr("no tokens"));
+  start({.pages = 1});
+  EXPECT_THAT(refusal(request(0, 65, 1)), HasSubstr("memory"));
+  EXPECT_TRUE(engine->idle());
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, EngineTest, testing::Bool(),
+                         [](const auto& sealed) { return sealed.param ? "sealed" : "cpu"; });
+
+}  // namespace
+}  // namespace pestle::engine

@@ -1,0 +1,109 @@
+#include "engine/sampler.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "engine/stop_strings.hpp"
+#include "support/helpers.hpp"
+#include "support/random.hpp"
+
+namespace pestle::engine {
+namespace {
+
+using testing::DoubleNear;
+using testing::HasSubstr;
+using testing::Pointwise;
+
+/// Checks how often each token is drawn from the probabilities 0.1, 0.4, 0.2 and 0.3, against `weights`.
+void expect_frequencies(Sampling sampling, std::vector<double> weights,
+                        const std::vector<TokenId>& history = {}) {
+  constexpr int draws = 40000;
+  const std::vector<float> logits{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
+  Sampler sampler(4);
+  std::vector<double> frequencies(4);
+  for (sampling.seed = 0; sampling.seed < draws; ++sampling.seed)
+    frequencies[sampler.sample(logits, history, sampling).value()] += 1.0 / draws;
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (std::size_t token = 0; token < 4; ++token) {
+    EXPECT_EQ(frequencies[token] == 0, weights[token] == 0) << "token " << token;
+    weights[token] /= total;
+  }
+  EXPECT_THAT(frequencies, Pointwise(DoubleNear(0.01), weights));
+}
+
+TEST(Sampler, DrawsFromTheSoftmaxAtItsTemperature) {
+  expect_frequencies({.temperature = 0}, {0, 1, 0, 0});
+  expect_frequencies({.temperature = 1}, {1, 4, 2, 3});
+  expect_frequencies({.temperature = 0.5F}, {1, 16, 4, 9});
+  expect_frequencies({.temperature = 1e-42F, .top_p = 0.5F}, {0, 1, 0, 0});
+}
+
+TEST(Sampler, EachFilterKeepsWhatItShould) {
+  expect_frequencies({.temperature = 1, .top_k = 2}, {0, 4, 0, 3});
+  expect_frequencies({.temperature = 1, .top_k = 9}, {1, 4, 2, 3});
+  expect_frequencies({.temperature = 1, .top_p = 0.75F}, {0, 4, 2, 3});
+  expect_frequencies({.temperature = 1, .top_p = 0}, {0, 1, 0, 0});
+  expect_frequencies({.temperature = 1, .min_p = 0.6F}, {0, 4, 0, 3});
+}
+
+TEST(Sampler, FiltersSeeWhatTheEarlierOnesLeft) {
+  expect_frequencies({.temperature = 0.5F, .top_p = 0.75F}, {0, 16, 0, 9});
+  expect_frequencies({.temperature = 1, .top_k = 3, .top_p = 0.75F}, {0, 4, 0, 3});
+  expect_frequencies({.temperature = 0.5F, .min_p = 0.3F}, {0, 16, 0, 9});
+  expect_frequencies({.temperature = 1, .top_k = 3, .repetition_penalty = 2}, {0, 1.6, 2, 3}, {1, 1});
+}
+
+TEST(Sampler, NoiseDiffersByPositionAndByChoice) {
+  const std::vector<float> flat(50000);
+  Sampler sampler(std::ssize(flat));
+  const auto draw = [&](std::size_t position, std::uint64_t choice) {
+    return sampler.sample(flat, std::vector<TokenId>(position),
+                          {.temperature = 1, .seed = 7, .choice = choice});
+  };
+  EXPECT_EQ(draw(3, 0), draw(3, 0));
+  EXPECT_NE(draw(3, 0), draw(4, 0));
+  EXPECT_NE(draw(3, 0), draw(3, 1));
+}
+
+TEST(Sampler, TakesTheFirstOfEqualLogitsAndNoneOfBrokenOnes) {
+  std::vector<float> logits(200, -INFINITY);
+  EXPECT_EQ(find_largest(logits), std::nullopt);
+  logits[70] = logits[199] = 2;
+  EXPECT_EQ(find_largest(logits), 70);
+  for (const float broken : {NAN, INFINITY}) {
+    logits[150] = broken;
+    EXPECT_EQ(find_largest(logits), std::nullopt);
+  }
+}
+
+TEST(Sampler, LogSumExpIsAccurate) {
+  const std::vector<float> logits = test::Random(1).normal(50003, 8);
+  double total = 0;
+  for (const double logit : logits) total += std::exp(logit);
+  EXPECT_NEAR(log_sum_exp(logits, logits[find_largest(logits).value()]), std::log(total), 1e-6);
+}
+
+TEST(Sampler, RefusesValuesOutOfRange) {
+  EXPECT_THAT(test::error_of([] { Sampling{.temperature = NAN}.validate(); }), HasSubstr("temperature"));
+  EXPECT_THAT(test::error_of([] { Sampling{.top_p = 1.5F}.validate(); }), HasSubstr("top-p"));
+  EXPECT_THAT(test::error_of([] { Sampling{.repetition_penalty = 0}.validate(); }), HasSubstr("penalty"));
+}
+
+TEST(StopStrings, HoldBackOnlyWhatMayStartOne) {
+  StopStrings stops({"END"});
+  EXPECT_EQ(stops.push("done"), "done");
+  EXPECT_EQ(stops.push(" EN"), " ");
+  EXPECT_EQ(stops.push("D and more"), "");
+  EXPECT_TRUE(stops.stopped());
+
+  StopStrings unfinished({"END"});
+  EXPECT_EQ(unfinished.push("the EN"), "the ");
+  EXPECT_EQ(unfinished.push("EN"), "EN");
+  EXPECT_EQ(unfinished.finish(), "EN");
+  EXPECT_FALSE(unfinished.stopped());
+}
+
+TEST(StopStrings, TheEarliestMatchWins) { EXPECT_EQ(StopStrings({"cd", "abc"}).push("xabcd"), "x"); }
+
+}  // namespace
+}  // namespace pestle::engine

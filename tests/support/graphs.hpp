@@ -1,0 +1,30 @@
+// Graphs and inputs for testing the compiler, the kernels and the engine.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "ir/interpreter.hpp"
+#include "support/random.hpp"
+
+namespace pestle::test {
+
+inline constexpr int tiny_vocabulary = 97;
+inline constexpr int tiny_context = 640;
+
+/// Writes a two-layer Llama with sensitive random weights, odd sizes, a tokenizer and a chat template.
+void write_tiny_llama(const std::filesystem::path& folder);
+
+/// The logits of the model in `folder`.
+ir::Value load_graph(const std::filesystem::path& folder);
+
+ir::Value random_matrix(Random& random, std::int64_t rows, std::int64_t columns);
+
+/// Every kind of operation in a random arrangement, with shared and repeated parts, ending in selected rows.
+ir::Value random_graph(Random& random);
+
+/// Whole sequences of these lengths, with every token an output.
+ir::StepInputs random_sequences(Random& random, const std::vector<int>& lengths);
+
+}  // namespace pestle::test
