@@ -17,7 +17,7 @@ constexpr std::string_view hello = R"({"messages": [{"role": "user", "content": 
 constexpr std::string_view hello_with_tools = R"({"messages": [{"role": "user"}], "tools": [{"name": "f"}]})";
 
 class ChatFolder : public ::testing::Test {
- protected:
+ public:
   ChatTemplate load() const { return ChatTemplate::load(folder.path(), override_file); }
 
   std::string render(std::string_view request = hello) const {
