@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -80,6 +81,7 @@ def main() -> int:
     )
     about = conditions(session)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the workers end too.
     comparisons = []
     try:
         for name in args.rows:
