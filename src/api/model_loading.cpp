@@ -152,11 +152,14 @@ Model Model::load(std::string_view model, const LoadOptions& options) {
   const std::shared_ptr<const Tokenizer::State> tokenizer = loading.get();
   add_tokenizer_ids(generation, tokenizer->tokenizer, named);
 
-  auto engine = std::make_unique<engine::Engine>(
+  auto state = std::make_unique<State>(Tokenizer(tokenizer), tokenizer->tokenizer);
+  state->info = info;
+  state->streamed_bytes = streamed_bytes(plan, *device);
+  state->generation = std::move(generation);
+  state->engine = std::make_unique<engine::Engine>(
       *device, plan, info.context, choose_page_count(plan, info.context, *device), options.observer);
-  return Model(std::unique_ptr<State>(new State{info, streamed_bytes(plan, *device), std::move(generation),
-                                                tokenizer->tokenizer, Tokenizer(tokenizer), std::move(device),
-                                                std::move(engine)}));
+  state->device = std::move(device);
+  return Model(std::move(state));
 }
 
 }  // namespace pestle

@@ -16,12 +16,15 @@
 namespace pestle {
 
 struct Model::State {
+  State(Tokenizer public_tokenizer, text::Tokenizer pipeline)
+      : tokenizer(std::move(public_tokenizer)), text(std::move(pipeline)) {}
+
+  Tokenizer tokenizer;
+  text::Tokenizer text;
   ModelInfo info;
   /// The weights that one step reads whole: all but the embedding tables that are only looked into.
-  std::uint64_t streamed_bytes;
+  std::uint64_t streamed_bytes = 0;
   GenerationConfig generation;
-  text::Tokenizer text;
-  Tokenizer tokenizer;
   std::unique_ptr<device::Device> device;
   std::unique_ptr<engine::Engine> engine;
 

@@ -86,7 +86,7 @@ std::string environment(const char* name) {
 }
 
 std::filesystem::path user_cache_directory() {
-  if (const std::string xdg = environment("XDG_CACHE_HOME"); !xdg.empty()) return xdg;
+  if (std::string xdg = environment("XDG_CACHE_HOME"); !xdg.empty()) return xdg;
   const std::filesystem::path home = environment("HOME");
   return home.empty() ? home : home / ".cache";
 }

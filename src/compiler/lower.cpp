@@ -26,9 +26,7 @@ bool is_kernel(const Value& node) {
 }
 
 /// A slice is a view of its input's memory.
-const Value& storage_of(const Value& node) {
-  return node->op == Op::slice ? storage_of(node->inputs[0]) : node;
-}
+Value storage_of(const Value& node) { return node->op == Op::slice ? storage_of(node->inputs[0]) : node; }
 
 /// Rows start on cache lines, and an odd number of lines apart so that a tile's rows fall in different L1
 /// sets.

@@ -61,8 +61,9 @@ class Sweep {
     std::vector<Value> inputs;
     inputs.reserve(node->inputs.size());
     for (const Value& input : node->inputs) inputs.push_back(visit(input));
-    const auto [kept, is_new] =
-        built_.insert(inputs == node->inputs ? node : make(node->op, std::move(inputs), node->attributes));
+    const Value rebuilt =
+        inputs == node->inputs ? node : ir::make(node->op, std::move(inputs), node->attributes);
+    const auto [kept, is_new] = built_.insert(rebuilt);
     if (!is_new) ++counts_["repeated-code"];
     return *kept;
   }

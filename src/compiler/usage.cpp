@@ -1,5 +1,7 @@
 #include "compiler/usage.hpp"
 
+#include <ranges>
+
 namespace pestle::compiler {
 
 Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
@@ -10,9 +12,9 @@ Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
       if (users.empty() || users.back() != node) users.push_back(node);
     }
   }
-  for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
-    if ((*node)->op != ir::Op::attention && !feeds_attention(*node)) continue;
-    for (const ir::Value& input : (*node)->inputs) facts_[input.get()].feeds_attention = true;
+  for (const ir::Value& node : std::views::reverse(order_)) {
+    if (node->op != ir::Op::attention && !feeds_attention(node)) continue;
+    for (const ir::Value& input : node->inputs) facts_[input.get()].feeds_attention = true;
   }
 }
 

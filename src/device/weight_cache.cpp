@@ -138,7 +138,7 @@ void WeightCacheFile::Draft::publish() const {
 }
 
 fs::path weight_cache_directory() {
-  if (const std::string chosen = environment("PESTLE_CACHE"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment("PESTLE_CACHE"); !chosen.empty()) return chosen;
   const fs::path caches = user_cache_directory();
   return caches.empty() ? caches : caches / "pestle";
 }

@@ -14,7 +14,7 @@ namespace {
 using testing::HasSubstr;
 
 class ModelTest : public testing::Test {
- protected:
+ public:
   Model load() {
     setenv("PESTLE_CACHE", cache.path().c_str(), 1);
     test::write_tiny_llama(folder.path());
@@ -101,6 +101,7 @@ TEST_F(ModelTest, AChildForkedDuringACallGetsAnErrorAndDoesNotHang) {
   EXPECT_TRUE(holds_in_child(
       [&] { return test::error_of([&] { model.generate("x"); }).find("forked") != std::string::npos; }));
   forked.set_value();
+  busy.wait();
 }
 
 TEST_F(ModelTest, ScoresInWindowsOfTheContext) {

@@ -70,7 +70,7 @@ TEST(ThreadPool, AForkedChildDoesTheWorkAlone) {
 }
 
 class Cgroups : public testing::Test {
- protected:
+ public:
   void write(const std::string& name, std::string_view content) const {
     std::filesystem::create_directories((root.path() / name).parent_path());
     root.write(name, content);

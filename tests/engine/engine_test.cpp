@@ -30,7 +30,7 @@ struct Result {
 };
 
 class EngineTest : public testing::TestWithParam<bool> {
- protected:
+ public:
   EngineTest() {
     test::write_tiny_llama(folder.path());
     graph = test::load_graph(folder.path());

@@ -31,16 +31,24 @@ template <class Weight, int input>
 template <class Weight, int input, int rows, int vecs>
 [[gnu::always_inline]] inline void accumulate(Vec (&sums)[rows][vecs], const float* x, std::int64_t x_stride,
                                               const std::byte* const* panels, std::ptrdiff_t offset) {
-  Vec weights[vecs];
+  const auto weight = [&](int v) {
+    return load_weights<Weight, input>(panels[v / vecs_per_panel] + offset, v % vecs_per_panel);
+  };
+  const auto value = [&](int row) { return simd::broadcast(x[row * x_stride + input]); };
+  // The shorter side of the tile is held in registers while the longer one passes through.
+  constexpr bool holds_weights = vecs <= rows;
+  constexpr int held_count = holds_weights ? vecs : rows;
+  Vec held[held_count];
 #pragma GCC unroll 16
-  for (int v = 0; v < vecs; ++v) {
-    weights[v] = load_weights<Weight, input>(panels[v / vecs_per_panel] + offset, v % vecs_per_panel);
-  }
+  for (int i = 0; i < held_count; ++i) held[i] = holds_weights ? weight(i) : value(i);
 #pragma GCC unroll 16
-  for (int row = 0; row < rows; ++row) {
-    const Vec value = simd::broadcast(x[row * x_stride + input]);
+  for (int j = 0; j < rows * vecs / held_count; ++j) {
+    const Vec passing = holds_weights ? value(j) : weight(j);
 #pragma GCC unroll 16
-    for (int v = 0; v < vecs; ++v) sums[row][v] = simd::fma(value, weights[v], sums[row][v]);
+    for (int i = 0; i < held_count; ++i) {
+      Vec& sum = holds_weights ? sums[j][i] : sums[i][j];
+      sum = simd::computed_here(simd::fma(passing, held[i], sum));
+    }
   }
 }
 
@@ -74,7 +82,11 @@ template <class Weight, int rows, int count>
     __builtin_prefetch(upcoming, 0, 2);
     upcoming += upcoming_step;
     accumulate<Weight, 0>(sums, x, x_stride, panels, offset);
-    if constexpr (inputs_per_line<Weight> == 2) accumulate<Weight, 1>(sums, x, x_stride, panels, offset);
+    if constexpr (inputs_per_line<Weight> == 2) {
+      // Makes the compiler load the line again, where it would keep it in registers and spill sums instead.
+      asm volatile("" ::: "memory");
+      accumulate<Weight, 1>(sums, x, x_stride, panels, offset);
+    }
     x += inputs_per_line<Weight>;
   }
   if (tile.depth % inputs_per_line<Weight> != 0) accumulate<Weight, 0>(sums, x, x_stride, panels, end);

@@ -7,14 +7,19 @@
 
 #define PESTLE_SIMD_NAMESPACE avx2
 
-namespace pestle::simd {
-inline namespace avx2 {
+namespace pestle::simd::inline avx2 {
 
 inline constexpr Isa isa = Isa::avx2;
 /// Twelve of the sixteen registers; the rest hold weights and an input.
 inline constexpr int accumulators = 12;
 
 using Vec = float __attribute__((vector_size(32)));
+
+/// Keeps the compiler from putting off the work, which would make it spill registers.
+inline Vec computed_here(Vec value) {
+  asm volatile("" : "+x"(value));
+  return value;
+}
 
 inline Vec broadcast(float value) { return _mm256_set1_ps(value); }
 inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
@@ -23,5 +28,4 @@ inline Vec load(const Half* from) {
   return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
 }
 
-}  // namespace avx2
-}  // namespace pestle::simd
+}  // namespace pestle::simd::inline avx2

@@ -6,8 +6,7 @@
 #include "blas/activation.hpp"
 #include "blas/simd/vec.hpp"
 
-namespace pestle::simd {
-inline namespace PESTLE_SIMD_NAMESPACE {
+namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
 /// Coefficients go from the highest power to the constant.
 template <class... Floats>
@@ -55,5 +54,4 @@ inline Vec activate(Activation activation, Vec x) {
   return x;
 }
 
-}  // namespace PESTLE_SIMD_NAMESPACE
-}  // namespace pestle::simd
+}  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE

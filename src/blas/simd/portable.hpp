@@ -8,14 +8,14 @@
 
 #define PESTLE_SIMD_NAMESPACE portable
 
-namespace pestle::simd {
-inline namespace portable {
+namespace pestle::simd::inline portable {
 
 inline constexpr Isa isa = Isa::portable;
 inline constexpr int accumulators = 4;
 
 using Vec = float __attribute__((vector_size(16)));
 
+inline Vec computed_here(Vec value) { return value; }
 inline Vec broadcast(float value) { return Vec{value, value, value, value}; }
 
 #ifdef __FP_FAST_FMAF
@@ -61,5 +61,4 @@ inline Vec load(const Half* from) {
   return Vec{to_float(from[0]), to_float(from[1]), to_float(from[2]), to_float(from[3])};
 }
 
-}  // namespace portable
-}  // namespace pestle::simd
+}  // namespace pestle::simd::inline portable

@@ -6,8 +6,7 @@
 
 #include "blas/simd/vec.hpp"
 
-namespace pestle::simd {
-inline namespace PESTLE_SIMD_NAMESPACE {
+namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
 /// Every instruction set adds as if it had this many lanes.
 inline constexpr int logical_lanes = 16;
@@ -54,5 +53,4 @@ inline float maximum(const float* values, std::int64_t count) {
   return fold_lanes(parts, [](auto a, auto b) { return a < b ? b : a; });
 }
 
-}  // namespace PESTLE_SIMD_NAMESPACE
-}  // namespace pestle::simd
+}  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE

@@ -15,8 +15,7 @@
 #include "blas/simd/portable.hpp"
 #endif
 
-namespace pestle::simd {
-inline namespace PESTLE_SIMD_NAMESPACE {
+namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
 inline constexpr int lanes = sizeof(Vec) / sizeof(float);
 
@@ -52,5 +51,4 @@ inline void store_first(float* to, Vec value, std::int64_t count) {
 inline Vec max(Vec a, Vec b) { return a < b ? b : a; }
 inline Vec min(Vec a, Vec b) { return b < a ? b : a; }
 
-}  // namespace PESTLE_SIMD_NAMESPACE
-}  // namespace pestle::simd
+}  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE
