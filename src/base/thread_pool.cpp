@@ -27,6 +27,8 @@ bool spin_briefly(const Condition& done) {
     if (done()) return true;
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");
 #endif
   }
   std::this_thread::yield();

@@ -1,7 +1,6 @@
 #include "blas/product.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "blas/tile.hpp"
 
@@ -43,10 +42,12 @@ class Schedule {
 
   std::int64_t tasks() const { return shares_ * groups_ * row_blocks_; }
 
+  /// Tasks go row block by row block, so that a thread tends to keep the same rows from one product to the
+  /// next.
   Block block(std::int64_t task) const {
-    const Range rows = even_part(rows_, row_blocks_, task % row_blocks_);
-    const std::int64_t group = task / row_blocks_ % groups_;
-    const Range share = even_part(panels_, shares_, task / row_blocks_ / groups_);
+    const Range rows = even_part(rows_, row_blocks_, task / groups_ / shares_);
+    const std::int64_t group = task % groups_;
+    const Range share = even_part(panels_, shares_, task / groups_ % shares_);
     if (rows_ <= tile_rows) {
       // Memory bounds this. Panels far apart make streams that run on unbroken into the next task's panels.
       return {rows, share.begin + group, groups_, static_cast<int>(ceil_div(share.size() - group, groups_))};
@@ -87,6 +88,18 @@ void finish_rows(const Product& product, const Block& block, std::int64_t first_
   }
 }
 
+/// A tile's outputs are scattered lines that are often in another core's cache.
+void prefetch_outputs(const Product& product, const Block& block, std::int64_t first_row, int rows) {
+  for (std::int64_t row = first_row; row < first_row + rows; ++row) {
+    for (int p = 0; p < block.panels; ++p) {
+      const std::int64_t column = (block.first_panel + p * block.step) * panel_width;
+      __builtin_prefetch(product.out + row * product.out_stride + column, 1);
+      if (product.residual != nullptr)
+        __builtin_prefetch(product.residual + row * product.residual_stride + column);
+    }
+  }
+}
+
 /// Where each of a block's panels has the weights of `input`.
 int locate_panels(const PackedMatrix& weights, const Block& block, std::int64_t input,
                   const std::byte** panels) {
@@ -101,44 +114,79 @@ int locate_panels(const PackedMatrix& weights, const Block& block, std::int64_t 
   return count;
 }
 
+/// Has a pass's last tiles fetch the next pass's panels, each a part of one, so that memory and arithmetic
+/// overlap.
+class FetchRota {
+ public:
+  FetchRota(const PackedMatrix& weights, const Block& block, std::int64_t input, std::int64_t depth,
+            std::int64_t tiles)
+      : count_(locate_panels(weights, block, input, panels_)),
+        turns_(tiles >= 4 * tile_panels ? 4 : 1),
+        part_bytes_(weights.layout.input_offset(depth) / turns_) {}
+
+  void assign(Tile& tile, std::int64_t tiles_after) const {
+    tile.upcoming_step = 0;
+    if (tiles_after >= count_ * turns_) return;
+    tile.upcoming = panels_[tiles_after / turns_] + tiles_after % turns_ * part_bytes_;
+    tile.upcoming_step = ceil_div(64, turns_ * tile.panel_count);
+  }
+
+ private:
+  const std::byte* panels_[tile_panels];
+  int count_;
+  std::int64_t turns_;
+  std::int64_t part_bytes_;
+};
+
+Tile start_tile(const Product& product, const Block& block, std::int64_t input, std::int64_t depth) {
+  Tile tile{.x_stride = product.x_stride,
+            .type = product.weights.layout.type,
+            .depth = depth,
+            .sums_stride = tile_width,
+            .resume = input > 0,
+            .lookahead = lookahead_bytes};
+  tile.panel_count = locate_panels(product.weights, block, input, tile.panels);
+  return tile;
+}
+
+/// A few rows use each weight once, straight from memory.
 template <Isa isa>
-void multiply_block(const Product& product, const Block& block, const Block& next) {
+void stream_block(const Product& product, const Schedule& schedule, std::int64_t task) {
+  const Block block = schedule.block(task);
+  alignas(64) float sums[tile_rows * tile_width];
+  Tile tile = start_tile(product, block, 0, product.weights.layout.inputs);
+  tile.x = product.x;
+  tile.rows = static_cast<int>(product.rows);
+  tile.sums = sums;
+  prefetch_outputs(product, block, 0, tile.rows);
+  multiply_tile<isa>(tile);
+  finish_rows<isa>(product, block, 0, tile.rows, sums);
+}
+
+/// Many rows reuse the weights from L2, in as many passes over the inputs as it takes for them to fit.
+template <Isa isa>
+void multiply_block(const Product& product, const Schedule& schedule, std::int64_t task) {
+  const Block block = schedule.block(task);
+  if (block.panels == 0) return;
+  const Block next = task + 1 < schedule.tasks() ? schedule.block(task + 1) : Block{};
   const PackedLayout& layout = product.weights.layout;
   const std::int64_t tiles = ceil_div(block.rows.size(), tile_rows);
-  const std::int64_t passes =
-      tiles == 1 ? 1 : ceil_div(tile_panels * layout.panel_bytes(), block_weight_bytes);
+  const std::int64_t passes = ceil_div(tile_panels * layout.panel_bytes(), block_weight_bytes);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), 2);
   alignas(64) float sums[max_block_rows * tile_width];
-  Tile tile{.x_stride = product.x_stride,
-            .type = layout.type,
-            .sums_stride = tile_width,
-            .lookahead = lookahead_bytes};
-
   for (std::int64_t input = 0; input < layout.inputs; input += depth) {
     const bool last_pass = input + depth >= layout.inputs;
-    tile.depth = std::min(depth, layout.inputs - input);
-    tile.resume = input > 0;
-    tile.panel_count = locate_panels(product.weights, block, input, tile.panels);
-
-    // The tiles take turns to fetch the next pass's panels, so that memory and arithmetic overlap.
-    const std::byte* upcoming[tile_panels];
-    const int upcoming_count =
-        locate_panels(product.weights, last_pass ? next : block, last_pass ? 0 : input + depth, upcoming);
-    const auto turns = static_cast<std::int64_t>(
-        std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(tiles / tile_panels, 1, 4)));
-
+    const FetchRota rota(product.weights, last_pass ? next : block, last_pass ? 0 : input + depth, depth,
+                         tiles);
+    Tile tile = start_tile(product, block, input, std::min(depth, layout.inputs - input));
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
       const std::int64_t first_row = block.rows.begin + rows.begin;
       tile.x = product.x + first_row * product.x_stride + input;
       tile.rows = static_cast<int>(rows.size());
       tile.sums = passes == 1 ? sums : sums + rows.begin * tile_width;
-      const std::int64_t from_end = tiles - 1 - index;
-      const bool fetches = tiles > 1 && from_end / turns < upcoming_count;
-      tile.upcoming_step = fetches ? ceil_div(64, turns * tile.panel_count) : 0;
-      if (fetches)
-        tile.upcoming =
-            upcoming[from_end / turns] + layout.input_offset(depth) * (turns - 1 - from_end % turns) / turns;
+      rota.assign(tile, tiles - 1 - index);
+      if (last_pass) prefetch_outputs(product, block, first_row, tile.rows);
       multiply_tile<isa>(tile);
       if (last_pass) finish_rows<isa>(product, block, first_row, tile.rows, tile.sums);
     }
@@ -150,12 +198,10 @@ void multiply_block(const Product& product, const Block& block, const Block& nex
 void multiply(const Product& product, Isa isa, ThreadPool& pool) {
   if (product.rows == 0) return;
   const Schedule schedule(product, pool.size());
-  const auto run_block = with_isa(isa, []<Isa chosen> { return &multiply_block<chosen>; });
-  pool.run(schedule.tasks(), [&](std::int64_t task, int /*thread*/) {
-    const Block block = schedule.block(task);
-    if (block.panels == 0) return;
-    run_block(product, block, task + 1 < schedule.tasks() ? schedule.block(task + 1) : Block{});
+  const auto run_task = with_isa(isa, [&]<Isa chosen> {
+    return product.rows <= tile_rows ? &stream_block<chosen> : &multiply_block<chosen>;
   });
+  pool.run(schedule.tasks(), [&](std::int64_t task, int /*thread*/) { run_task(product, schedule, task); });
 }
 
 }  // namespace pestle::blas

@@ -18,7 +18,7 @@ std::byte* data_of(const device::Buffer& buffer) { return static_cast<const Host
 }  // namespace
 
 double CpuDevice::measure_read_bandwidth(std::int64_t bytes) {
-  constexpr int passes = 10;
+  constexpr int passes = 30;
   const std::int64_t share = round_up(ceil_div(bytes, threads() * sizeof(float)), 1024);
   const PageMemory memory(share * threads() * sizeof(float));
   auto* values = reinterpret_cast<float*>(memory.data());
@@ -26,15 +26,13 @@ double CpuDevice::measure_read_bandwidth(std::int64_t bytes) {
   const ThreadPool::CallerPin pin(pool_);
   pool_.run(threads(),
             [&](std::int64_t task, int /*thread*/) { std::fill_n(values + task * share, share, 1.0F); });
-  double best = 0;
+  const Stopwatch stopwatch;
   for (int pass = 0; pass < passes; ++pass) {
-    const Stopwatch stopwatch;
     pool_.run(threads(), [&](std::int64_t task, int /*thread*/) {
       values[task * share] = read(values + task * share, share);
     });
-    best = std::max(best, static_cast<double>(memory.size()) / stopwatch.seconds());
   }
-  return best;
+  return passes * static_cast<double>(memory.size()) / stopwatch.seconds();
 }
 
 std::int64_t CpuDevice::packed_bytes(const device::MatrixFormat& format) const {

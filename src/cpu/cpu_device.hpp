@@ -23,7 +23,7 @@ class CpuDevice final : public device::Device {
   Isa isa() const { return options_.isa; }
   int threads() const { return pool_.size(); }
 
-  /// Bytes a second that the threads read from a working set of `bytes`: the best of several passes.
+  /// Bytes a second that the threads read from a working set of `bytes`, sustained over many passes.
   double measure_read_bandwidth(std::int64_t bytes);
 
   std::int64_t packed_bytes(const device::MatrixFormat& format) const override;

@@ -77,8 +77,9 @@ template <class Weight, int rows, int count>
   const float* x = tile.x;
   const std::ptrdiff_t end = lines * cache_line;
   for (std::ptrdiff_t offset = 0; offset < end; offset += cache_line) {
+// Into L2, which can wait for more misses at once than L1 can.
 #pragma GCC unroll 4
-    for (int p = 0; p < count; ++p) __builtin_prefetch(panels[p] + offset + lookahead);
+    for (int p = 0; p < count; ++p) __builtin_prefetch(panels[p] + offset + lookahead, 0, 2);
     __builtin_prefetch(upcoming, 0, 2);
     upcoming += upcoming_step;
     accumulate<Weight, 0>(sums, x, x_stride, panels, offset);

@@ -90,7 +90,7 @@ float read_stream(const float* values, std::int64_t count) {
   for (std::int64_t at = 0; at < length; at += line) {
     for (int stream = 0; stream < streams; ++stream) {
       const float* from = values + stream * length + at;
-      __builtin_prefetch(from + 16 * line);
+      __builtin_prefetch(from + 16 * line, 0, 2);
       for (int lane = 0; lane < line; lane += simd::lanes) sums[stream] += simd::load(from + lane);
     }
   }
