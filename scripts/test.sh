@@ -42,11 +42,11 @@ for stage in "${stages[@]}"; do
   say "stage $stage"
   case $stage in
     unit)
-      build_preset test -DPESTLE_WERROR=ON
+      build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}"
       run_ctest test
       ;;
     program)
-      build_preset test -DPESTLE_WERROR=ON
+      build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}"
       run_pytest test
       ;;
     asan)

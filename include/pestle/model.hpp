@@ -100,6 +100,7 @@ struct ModelInfo {
   int layers = 0;
   int vocabulary = 0;
   int context = 0;
+  int usable_context = 0;  ///< Less than `context` if memory cannot hold that many keys and values.
   std::uint64_t weight_bytes = 0;
   std::uint64_t kv_bytes_per_token = 0;
   std::uint64_t arena_bytes = 0;

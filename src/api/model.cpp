@@ -34,8 +34,7 @@ Model::State::Turn::~Turn() {
 
 void fail_on_invalid_logits(std::int64_t position) {
   fail(
-      "the logits after token {} are NaN or infinite: the weights are damaged, or values overflow (try --kv "
-      "f32)",
+      "the logits after token {} are NaN or infinite: the weights are damaged, or values overflow their type",
       position + 1);
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <random>
+#include <utility>
 
 #include "api/model_state.hpp"
 #include "base/error.hpp"
@@ -12,13 +13,10 @@ namespace {
 
 /// An option wins, then generation_config.json, else decoding is greedy.
 engine::Sampling choose_sampling(const GenerateOptions& options, const GenerationConfig& config) {
-  const bool samples =
-      config.do_sample || options.temperature || options.top_k || options.top_p || options.min_p;
+  const bool filters = options.top_k || options.top_p || options.min_p;
+  const bool samples = config.do_sample || options.temperature || filters;
   // A config that is greedy by its temperature must not undo a sampling option.
-  const float usual_temperature =
-      config.temperature > 0.0F || !(options.top_k || options.top_p || options.min_p)
-          ? config.temperature.value_or(1)
-          : 1;
+  const float usual_temperature = filters && config.temperature == 0.0F ? 1 : config.temperature.value_or(1);
   const engine::Sampling sampling{
       .temperature = samples ? options.temperature.value_or(usual_temperature) : 0,
       .top_k = options.top_k.value_or(config.top_k.value_or(0)),
@@ -100,11 +98,11 @@ std::vector<Completion> Model::State::generate(std::span<const std::vector<Token
     }
   }
 
-  const Observer observer{.cancel = options.cancel};
-  while (!engine->idle() && !observer.cancelled()) {
+  const Observer caller{.cancel = options.cancel};
+  while (!engine->idle() && !caller.cancelled()) {
     for (const engine::Event& event : engine->step()) {
       replies[event.request].accept(event, stopwatch.seconds());
-      if (replies[event.request].ended()) engine->cancel(event.request);
+      if (!event.ending && replies[event.request].ended()) engine->cancel(event.request);
     }
   }
 
@@ -112,6 +110,12 @@ std::vector<Completion> Model::State::generate(std::span<const std::vector<Token
   for (Reply& reply : replies) {
     if (!reply.ended()) reply.end(FinishReason::cancelled);
     completions.push_back(reply.take());
+    const auto textless = std::ranges::count_if(
+        completions.back().ids, [&](TokenId id) { return std::cmp_greater_equal(id, text.size()); });
+    if (textless > 0) {
+      observer.warn(fmt::format("{} generated ids have no text: the tokenizer's ids end at {}", textless,
+                                text.size() - 1));
+    }
   }
   return completions;
 }

@@ -64,9 +64,19 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
   info.vocabulary = static_cast<int>(logits->shape.columns);
 }
 
+std::int64_t choose_page_count(const compiler::Plan& plan, std::int64_t context,
+                               const device::Device& device) {
+  const auto memory = static_cast<std::int64_t>(device.memory_bytes());
+  // Mapped weights can be paged out, so even a model larger than memory gets some room.
+  const std::int64_t room = std::max(memory / 10 * 9 - plan.weight_bytes - plan.arena_bytes, memory / 16);
+  return std::clamp<std::int64_t>(room / plan.page_bytes, 1,
+                                  max_full_contexts * ceil_div(context, device::page_tokens));
+}
+
 struct CompiledModel {
   ModelInfo info;
   compiler::Plan plan;
+  std::int64_t pages;
 };
 
 CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuDevice& device,
@@ -74,9 +84,9 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
   const models::Decoder decoder = models::build_decoder(config, open_checkpoint(folder), options.observer);
-  if (options.context > decoder.context) {
+  if (options.context > decoder.max_context) {
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
-         decoder.context);
+         decoder.max_context);
   }
   ModelInfo info{.folder = folder, .family = config.get<std::string>("model_type")};
   describe_graph(decoder.logits, info);
@@ -85,21 +95,14 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   compiler::Plan plan = compiler::compile(
       decoder.logits, device, {options.batch_tokens, outputs, options.kv == "f16" ? DType::f16 : DType::f32});
   info.context = options.context.value_or(decoder.context);
+  const std::int64_t pages = choose_page_count(plan, info.context, device);
+  info.usable_context = static_cast<int>(std::min<std::int64_t>(info.context, pages * device::page_tokens));
   info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
   info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
   info.arena_bytes = plan.arena_bytes;
   info.isa = name_of(device.isa());
   info.threads = device.threads();
-  return {std::move(info), std::move(plan)};
-}
-
-std::int64_t choose_page_count(const compiler::Plan& plan, std::int64_t context,
-                               const device::Device& device) {
-  const auto memory = static_cast<std::int64_t>(device.memory_bytes());
-  // Mapped weights can be paged out, so even a model larger than memory gets some room.
-  const std::int64_t room = std::max(memory / 10 * 9 - plan.weight_bytes - plan.arena_bytes, memory / 16);
-  return std::clamp<std::int64_t>(room / plan.page_bytes, 1,
-                                  max_full_contexts * ceil_div(context, device::page_tokens));
+  return {std::move(info), std::move(plan), pages};
 }
 
 std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& device) {
@@ -146,7 +149,7 @@ Model Model::load(std::string_view model, const LoadOptions& options) {
   auto loading = std::async(std::launch::async | std::launch::deferred, [&] {
     return load_tokenizer_state(folder, {options.chat_template, options.observer});
   });
-  const auto [info, plan] = compile_model(folder, *device, options);
+  const auto [info, plan, pages] = compile_model(folder, *device, options);
   GenerationConfig generation = read_generation_config(folder, options.observer);
   const text::SpecialTokens named = text::read_special_tokens(folder);
   const std::shared_ptr<const Tokenizer::State> tokenizer = loading.get();
@@ -154,10 +157,10 @@ Model Model::load(std::string_view model, const LoadOptions& options) {
 
   auto state = std::make_unique<State>(Tokenizer(tokenizer), tokenizer->tokenizer);
   state->info = info;
+  state->observer = options.observer;
   state->streamed_bytes = streamed_bytes(plan, *device);
   state->generation = std::move(generation);
-  state->engine = std::make_unique<engine::Engine>(
-      *device, plan, info.context, choose_page_count(plan, info.context, *device), options.observer);
+  state->engine = std::make_unique<engine::Engine>(*device, plan, info.context, pages, options.observer);
   state->device = std::move(device);
   return Model(std::move(state));
 }

@@ -22,6 +22,7 @@ struct Model::State {
   Tokenizer tokenizer;
   text::Tokenizer text;
   ModelInfo info;
+  Observer observer;
   /// The weights that one step reads whole: all but the embedding tables that are only looked into.
   std::uint64_t streamed_bytes = 0;
   GenerationConfig generation;

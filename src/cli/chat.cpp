@@ -33,9 +33,10 @@ class Conversation {
       while (dropped < turns_.size() && prompt.size() > prompt_limit() * 3 / 4)
         prompt = encode(++dropped, question);
     }
-    if (dropped > 0 && std::ssize(prompt) <= model_.info().context) {
+    if (dropped > 0 && std::ssize(prompt) <= model_.info().usable_context) {
       note(fmt::format("dropped the oldest {} to fit the context of {} tokens",
-                       dropped == 1 ? "turn" : fmt::format("{} turns", dropped), model_.info().context));
+                       dropped == 1 ? "turn" : fmt::format("{} turns", dropped),
+                       model_.info().usable_context));
     }
     Completion reply = stream_reply(model_, prompt, command_.generate);
     if (reply.finish_reason == FinishReason::cancelled && reply.text.empty()) return;
@@ -51,7 +52,7 @@ class Conversation {
 
   /// The longest prompt that leaves room for a reply.
   std::size_t prompt_limit() const {
-    const int context = model_.info().context;
+    const int context = model_.info().usable_context;
     return context - std::min(command_.generate.max_tokens.value_or(context / 4), context / 2);
   }
 

@@ -12,10 +12,12 @@ std::string describe(std::string_view name, std::size_t tokens, std::optional<do
                      rate ? fmt::format(", {:.1f} tok/s", *rate) : "");
 }
 
-std::string_view describe_ending(const Completion& reply, const GenerateOptions& options) {
+std::string_view describe_ending(const Completion& reply, const GenerateOptions& options,
+                                 const ModelInfo& model) {
   if (reply.finish_reason == FinishReason::cancelled) return "; interrupted";
   const bool reached_limit = options.max_tokens && std::ssize(reply.ids) == *options.max_tokens;
-  return reply.finish_reason == FinishReason::length && !reached_limit ? "; the context is full" : "";
+  if (reply.finish_reason != FinishReason::length || reached_limit) return "";
+  return model.usable_context < model.context ? "; memory is full" : "; the context is full";
 }
 
 }  // namespace
@@ -57,7 +59,7 @@ Completion stream_reply(Model& model, std::span<const TokenId> prompt, const Gen
   note(fmt::format("{} in {:.2f} s; {}{}", describe("prompt", reply.prompt_ids.size(), std::nullopt),
                    reply.timings.prompt_seconds,
                    describe("reply", reply.ids.size(), decode_phase(reply).tokens_per_second()),
-                   describe_ending(reply, options)));
+                   describe_ending(reply, options, model.info())));
   return reply;
 }
 

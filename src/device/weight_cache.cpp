@@ -65,13 +65,20 @@ std::string read_source_folder(const fs::path& file) {
 }
 
 /// A writer holds its draft's lock, so a draft whose lock is free belongs to a process that was killed.
-void remove_abandoned_drafts(const fs::path& directory) {
+bool is_abandoned_draft(const CacheEntry& entry) {
+  if (entry.file.extension() != draft_ending || entry.bytes == 0) return false;
+  const int descriptor = ::open(entry.file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool unlocked = ::flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+  ::close(descriptor);
+  return unlocked;
+}
+
+void remove_useless_files(const fs::path& directory) {
   for (const CacheEntry& entry : list_weight_cache(directory)) {
-    if (entry.file.extension() != draft_ending || entry.bytes == 0) continue;
-    const int descriptor = ::open(entry.file.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) continue;
-    if (::flock(descriptor, LOCK_EX | LOCK_NB) == 0) ::unlink(entry.file.c_str());
-    ::close(descriptor);
+    std::error_code error;
+    const bool model_is_gone = !entry.source.empty() && !fs::exists(entry.source, error) && !error;
+    if (model_is_gone || is_abandoned_draft(entry)) fs::remove(entry.file, error);
   }
 }
 
@@ -80,9 +87,11 @@ fs::path prepare_draft(const fs::path& target, std::uint64_t bytes) {
   std::error_code error;
   fs::create_directories(directory, error);
   if (error) fail("{}: cannot create: {}", directory.string(), error.message());
-  remove_abandoned_drafts(directory);
-  if (const std::uint64_t room = fs::space(directory, error).available; room < bytes) {
-    fail("{}: {} bytes are needed and {} are free", directory.string(), bytes, room);
+  remove_useless_files(directory);
+  // A disposable file must not take the last of the disk.
+  const std::uint64_t needed = bytes + std::min<std::uint64_t>(bytes, 1 << 30);
+  if (const std::uint64_t room = fs::space(directory, error).available; room < needed) {
+    fail("{}: {} free bytes are needed, and there are {}", directory.string(), needed, room);
   }
   // Passing this limit would raise a signal that kills the host program.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
@@ -111,6 +120,7 @@ std::unique_ptr<MappedFile> WeightCacheFile::open() const {
   if (!enabled() || ::access(path_.c_str(), R_OK) != 0) return nullptr;
   try {
     auto file = std::make_unique<MappedFile>(path_);
+    file->prefer_huge_pages();
     const std::span<const std::byte> bytes = file->bytes();
     const bool current = std::ssize(bytes) == bytes_ + trailer_bytes &&
                          std::ranges::equal(bytes.subspan(bytes_), std::as_bytes(std::span(trailer_)));

@@ -19,8 +19,12 @@ std::int64_t Engine::room_after(std::span<const TokenId> prompt) const {
   if (prompt.empty()) fail("the prompt has no tokens, and the model names no token to begin with");
   const std::int64_t limit = std::min(context_, scheduler_.max_length());
   if (std::ssize(prompt) > limit) {
-    throw Error(fmt::format("the prompt has {} tokens, but {} holds {}", prompt.size(),
-                            limit == context_ ? "the context" : "the memory for keys and values", limit),
+    const std::string holder =
+        limit == context_
+            ? fmt::format("the context holds {}", limit)
+            : fmt::format("memory holds the keys and values of only {}; try --kv f16, or a smaller --context",
+                          limit);
+    throw Error(fmt::format("the prompt has {} tokens, but {}", prompt.size(), holder),
                 Error::Kind::context_overflow);
   }
   for (const TokenId token : prompt) {

@@ -76,6 +76,7 @@ const Batch& Scheduler::next_batch() {
   batch_.page_table.clear();
   outputs_.clear();
   for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
+    if (std::ssize(batch_.token_ids) == capacity_.tokens || std::ssize(outputs_) == capacity_.outputs) break;
     const std::int64_t end = std::min({std::ssize(sequence->tokens),
                                        sequence->cached + capacity_.tokens - std::ssize(batch_.token_ids),
                                        sequence->first_output + capacity_.outputs - std::ssize(outputs_)});

@@ -1,6 +1,6 @@
 #include "formats/model_folder.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <exception>
 

@@ -1,6 +1,6 @@
 #include "formats/safetensors.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <simdjson.h>
 
 #include <algorithm>

@@ -16,6 +16,7 @@ using ir::Value;
 struct Decoder {
   Value logits;  ///< One row for each of the step's output indices.
   std::int64_t context = 0;
+  std::int64_t max_context = context;  ///< More, if the config scales positions beyond its stated context.
 };
 
 Value rms_norm(const Value& x, const Weights& w, float epsilon);

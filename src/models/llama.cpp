@@ -44,7 +44,7 @@ Decoder llama(const Config& config, const Weights& root) {
     x = x + self_attention(rms_norm(x, w["input_layernorm"], epsilon), w["self_attn"], layer);
     x = x + feed_forward(rms_norm(x, w["post_attention_layernorm"], epsilon), w["mlp"]);
   }
-  return {output_logits(rms_norm(x, body["norm"], epsilon), tables.head), context};
+  return {output_logits(rms_norm(x, body["norm"], epsilon), tables.head), context, rotate.reach()};
 }
 
 }  // namespace pestle::models

@@ -26,6 +26,7 @@ struct Spectrum {
   double base = 0;
   std::vector<float> frequencies;
   double amplitude = 1;
+  double reach = 0;
 
   Spectrum(double theta, std::int64_t head_size) : base(theta) {
     for (std::int64_t i = 0; i < head_size; i += 2) {
@@ -41,8 +42,9 @@ float blend(float frequency, double factor, double kept) {
   return frequency / static_cast<float>(factor) * (1 - share) + frequency * share;
 }
 
-void scale_linearly(Spectrum& spectrum, const Config& scaling) {
+void scale_linearly(Spectrum& spectrum, const Config& scaling, double trained_positions) {
   const double factor = positive(scaling, "factor");
+  spectrum.reach = factor * trained_positions;
   for (float& frequency : spectrum.frequencies) frequency = blend(frequency, factor, 0);
 }
 
@@ -85,6 +87,7 @@ void scale_as_yarn(Spectrum& spectrum, const Config& scaling, double trained_pos
     spectrum.frequencies[i] =
         blend(spectrum.frequencies[i], factor, 1 - (static_cast<double>(i) - first) / (last - first));
   }
+  spectrum.reach = factor * trained_positions;
   spectrum.amplitude = yarn_amplitude(scaling, factor);
 }
 
@@ -103,7 +106,7 @@ Spectrum read_spectrum(const Config& config, std::int64_t head_size, double posi
   const std::string_view kind_key = scaling.has("rope_type") ? "rope_type" : "type";
   const auto kind = scaling.get<std::string>(kind_key, "default");
   if (kind == "linear") {
-    scale_linearly(spectrum, scaling);
+    scale_linearly(spectrum, scaling, trained());
   } else if (kind == "llama3") {
     scale_as_llama3(spectrum, scaling, trained());
   } else if (kind == "yarn") {
@@ -126,6 +129,7 @@ Rotary::Rotary(const Config& config, std::int64_t head_size, std::int64_t positi
                   fmt::format("comes to {}, but must be even and at most {}", head_size, max_head_size));
   }
   const Spectrum spectrum = read_spectrum(config, head_size, static_cast<double>(positions));
+  reach_ = std::max(positions, static_cast<std::int64_t>(std::min<double>(spectrum.reach, INT32_MAX)));
   const ir::Value angles = to_float(input(ir::Input::positions)) * ir::constant(spectrum.frequencies);
   const ir::Value amplitude = ir::scalar(static_cast<float>(spectrum.amplitude));
   cosines_ = cos(angles) * amplitude;

@@ -15,7 +15,11 @@ class Rotary {
 
   ir::Value operator()(const ir::Value& heads) const;
 
+  /// How many positions the scaling makes room for; never fewer than the config states.
+  std::int64_t reach() const { return reach_; }
+
  private:
+  std::int64_t reach_;
   ir::Value cosines_;
   ir::Value sines_;
 };

@@ -85,3 +85,16 @@ def test_a_special_token_in_a_message_stays_text(prompt_ids, chat_model):
     assert reference.decode(ids, skip_special_tokens=False) == "<|endoftext|>" + rendered
     assert prompt_ids(chat_model, question, "--parse-special") == reference.encode(rendered).ids
     assert prompt_ids(chat_model, question, "--raw") == reference.encode(question).ids
+
+
+@pytest.mark.parametrize("kind", ["linear", "yarn"])
+def test_scaled_rope_lets_the_context_grow_by_its_factor(pestle, tmp_path, kind):
+    model = llama(max_position_embeddings=32, rope_scaling={"rope_type": kind, "factor": 4.0}).write(tmp_path)
+    reply = pestle.json("run", model, "tea", "--raw", "--ignore-eos", "--context", 128)
+    assert len(reply["prompt_ids"] + reply["ids"]) == 128
+    assert "128 positions" in pestle.error("run", model, "tea", "--raw", "--context", 129)
+
+
+def test_generated_ids_that_the_tokenizer_lacks_are_reported(pestle, tmp_path):
+    model = llama(vocab_size=5000).write(tmp_path)
+    assert "have no text" in pestle("run", model, "tea", "--raw", "--ignore-eos", "-n", 16).stderr

@@ -140,3 +140,12 @@ def test_a_read_only_file_system(pestle, model, expected, tmp_path):
     prefix = permitted(*PRIVATE_MOUNTS, 'mount -t tmpfs -o ro none "$0" && exec "$@"', tmp_path)
     env = {"HOME": tmp_path, "XDG_CACHE_HOME": None, "PESTLE_CACHE": None}
     assert pestle.json("run", model, *SAMPLED, env=env, prefix=prefix)["ids"] == expected
+
+
+@pytest.mark.release_only
+def test_a_prompt_that_memory_cannot_hold_is_refused_with_a_way_out(pestle, tmp_path):
+    folder = llama(max_position_embeddings=1 << 20, num_hidden_layers=16, head_dim=128).write(tmp_path)
+    limited = ["prlimit", f"--as={1 << 30}"]
+    message = pestle.error("run", folder, "--raw", "--threads", 1, stdin=b"a" * 50_000, prefix=limited)
+    assert "50000 tokens" in message
+    assert "--kv f16" in message

@@ -144,6 +144,15 @@ def test_a_snapshot_without_tokenizer_config_says_so(hub, user, fetch_with_pytho
     assert hub.requests == []
 
 
+def test_a_snapshot_that_may_lack_end_ids_or_a_template_says_so_until_pulled(
+    user, runnable, fetch_with_python
+):
+    fetch_with_python(*(name for name in runnable if name != "generation_config.json"))
+    assert "has no generation_config.json, chat_template.jinja" in user.run("inspect", REPO).stderr
+    user.pull()
+    assert "has no" not in user.run("inspect", REPO).stderr
+
+
 def test_files_that_a_cached_listing_names_are_fetched_if_they_can_be(hub, user, fetch_with_python):
     fetch_with_python("tokenizer.json")
     tree = user.folder / "trees" / f"{hub.refs[REPO, 'main']}.json"

@@ -136,3 +136,12 @@ def test_a_full_disk(reply, cache):
     assert (
         reply(prefix=require(["unshare", "--map-root-user", "--mount", "sh", "-c", mount, cache])) == reply()
     )
+
+
+def test_the_file_of_a_deleted_model_goes_when_another_is_written(pestle, reply, model, cache, tmp_path):
+    reply()
+    (old,) = cached_files(cache)
+    moved = model.rename(tmp_path / "moved")
+    pestle("run", moved, "tea", "--raw", "-n", 1, env={"PESTLE_CACHE": cache})
+    (new,) = cached_files(cache)
+    assert new != old

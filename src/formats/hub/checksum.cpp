@@ -1,6 +1,6 @@
 #include "formats/hub/checksum.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <array>

@@ -47,6 +47,14 @@ std::vector<std::string> missing_weights(const fs::path& folder) {
   return missing;
 }
 
+bool has_inline_template(const fs::path& folder) {
+  try {
+    return Config::read_if_present(folder / tokenizer_config).has("chat_template");
+  } catch (const Error&) {
+    return false;  // The tokenizer's loader reports a damaged file.
+  }
+}
+
 class Fetcher {
  public:
   Fetcher(const CachedRepo& cache, RemoteRepo& remote, const FetchOptions& options, const Observer& observer)
@@ -181,7 +189,10 @@ Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts pa
                          (name == generation_config && everything);
     if (is_read && !has(name)) gaps.optional.push_back(name);
   }
-  if (!has(tokenizer_config) && !is_absent(tokenizer_config)) gaps.suspected.emplace_back(tokenizer_config);
+  const auto may_lack = [&](std::string_view name) { return !has(name) && !is_absent(name); };
+  if (may_lack(tokenizer_config)) gaps.suspected.emplace_back(tokenizer_config);
+  if (everything && may_lack(generation_config)) gaps.suspected.emplace_back(generation_config);
+  if (may_lack(chat_template) && !has_inline_template(folder)) gaps.suspected.emplace_back(chat_template);
   return gaps;
 }
 

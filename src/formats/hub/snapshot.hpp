@@ -19,7 +19,7 @@ std::span<const std::string_view> likely_files(ModelParts parts);
 struct Gaps {
   std::vector<std::string> essential;  ///< Nothing runs without these.
   std::vector<std::string> optional;   ///< The repository has these, though a model need not.
-  std::vector<std::string> suspected;  ///< Nearly every model has these, and nobody has asked about this one.
+  std::vector<std::string> suspected;  ///< These change replies, and nobody has asked if this model has them.
 };
 
 Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts parts);
