@@ -22,12 +22,18 @@ constexpr std::int64_t max_logits_bytes = 32 << 20;
 /// The address space for keys and values is enough for this many full contexts, memory permitting.
 constexpr std::int64_t max_full_contexts = 256;
 
+device::CacheType cache_type(const LoadOptions& options) {
+  if (options.kv == "auto") return options.quant == "none" ? device::CacheType::f32 : device::CacheType::f16;
+  if (options.kv == "f32") return device::CacheType::f32;
+  if (options.kv == "f16") return device::CacheType::f16;
+  if (options.kv == "q8") return device::CacheType::q8;
+  reject_argument("the KV type \"{}\" is not supported; choose auto, f32, f16 or q8", options.kv);
+}
+
 void validate(const LoadOptions& options) {
   if (options.quant != "none")
     reject_argument("quantization \"{}\" is not supported; the choice is none", options.quant);
-  if (options.kv != "auto" && options.kv != "f32" && options.kv != "f16") {
-    reject_argument("the KV type \"{}\" is not supported; choose auto, f32 or f16", options.kv);
-  }
+  cache_type(options);
   if (options.context.value_or(1) < 1)
     reject_argument("the context must be 1 token or more, not {}", *options.context);
   if (options.batch_tokens < 1 || options.batch_tokens > max_batch_tokens) {
@@ -92,8 +98,8 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   describe_graph(decoder.logits, info);
   const std::int64_t outputs =
       std::clamp<std::int64_t>(max_logits_bytes / sizeof(float) / info.vocabulary, 1, options.batch_tokens);
-  compiler::Plan plan = compiler::compile(
-      decoder.logits, device, {options.batch_tokens, outputs, options.kv == "f16" ? DType::f16 : DType::f32});
+  compiler::Plan plan =
+      compiler::compile(decoder.logits, device, {options.batch_tokens, outputs, cache_type(options)});
   info.context = options.context.value_or(decoder.context);
   const std::int64_t pages = choose_page_count(plan, info.context, device);
   info.usable_context = static_cast<int>(std::min<std::int64_t>(info.context, pages * device::page_tokens));

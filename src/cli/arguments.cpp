@@ -100,14 +100,15 @@ class Options {
   void loading(LoadOptions& load) {
     load.observer = console_observer();
     heading("Model");
-    text("--quant", "TYPE", load.quant, "Weights: none, the checkpoint's own values in fp32 arithmetic");
-    text("--kv", "TYPE", load.kv, "Cached keys and values: auto (default), f32 or f16");
+    text("--quant", "TYPE", load.quant, "Weights: none (default; the checkpoint's own), q8 or q4");
+    text("--kv", "TYPE", load.kv, "Cached keys and values: auto (default), f32, f16 or q8");
     number("--context", load.context, "Most tokens in a sequence (default: the model's own)", 1);
     chat_template(load.chat_template);
     number("--threads", load.threads, "Default: what affinity, cores and the cgroup quota allow", 1);
     number("--batch-tokens", load.batch_tokens,
            fmt::format("Most tokens in one step (default: {})", load.batch_tokens), 1);
-    text("--isa", "NAME", load.isa, "Instruction set: auto (default), portable, avx2 or avx512");
+    text("--isa", "NAME", load.isa,
+         "Instruction set: auto (default), portable, avx2, avxvnni, avx512 or neon");
     text("--device", "NAME", load.device, "auto (default) or cpu");
     app_->add_flag("--no-jit")->description("Use precompiled kernels only, as all of them are");
   }
@@ -184,6 +185,7 @@ void declare(Options options, ScoreCommand& score) {
   options.file("--file", score.text_file, "The text, scored in consecutive windows of --context tokens")
       ->required();
   options.file("--logits", score.logits_file, "Write the ids and all logits as a safetensors file");
+  options.flag("--kl", score.kl, "Compare the predictions with those of the unquantized model");
   options.json(score.json);
   options.loading(score.load);
   options->footer("--file is required. Example:\n  pestle score gpt2 --file essay.txt --context 512");

@@ -38,6 +38,7 @@ struct ScoreCommand {
   LoadOptions load;
   std::string text_file;
   std::optional<std::string> logits_file;
+  bool kl = false;
   bool json = false;
 };
 

@@ -12,7 +12,7 @@ struct PlanOptions {
   /// The most that one step may hold.
   std::int64_t max_tokens = 512;
   std::int64_t max_outputs = 512;
-  DType cache_type = DType::f32;
+  device::CacheType cache_type = device::CacheType::f32;
 };
 
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller

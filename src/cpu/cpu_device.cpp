@@ -39,7 +39,8 @@ std::int64_t CpuDevice::packed_bytes(const device::MatrixFormat& format) const {
   return layout_of(format).bytes();
 }
 
-std::int64_t CpuDevice::cache_bytes_per_page(DType type, std::int64_t heads, std::int64_t head_size) const {
+std::int64_t CpuDevice::cache_bytes_per_page(device::CacheType type, std::int64_t heads,
+                                             std::int64_t head_size) const {
   return heads * HeadLayout{type, head_size}.bytes();
 }
 

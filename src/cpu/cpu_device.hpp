@@ -27,7 +27,8 @@ class CpuDevice final : public device::Device {
   double measure_read_bandwidth(std::int64_t bytes);
 
   std::int64_t packed_bytes(const device::MatrixFormat& format) const override;
-  std::int64_t cache_bytes_per_page(DType type, std::int64_t heads, std::int64_t head_size) const override;
+  std::int64_t cache_bytes_per_page(device::CacheType type, std::int64_t heads,
+                                    std::int64_t head_size) const override;
   std::uint64_t memory_bytes() const override;
 
   std::unique_ptr<device::Buffer> allocate(std::int64_t bytes) override;

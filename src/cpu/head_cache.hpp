@@ -12,6 +12,9 @@ namespace pestle::cpu {
 /// keys are [tokens / 16][head size][16], with lanes over tokens, and values are [head size /
 /// 16][tokens][16].
 struct HeadLayout {
+  HeadLayout(device::CacheType cache_type, std::int64_t size)
+      : type(cache_type == device::CacheType::f32 ? DType::f32 : DType::f16), head_size(size) {}
+
   DType type;
   std::int64_t head_size;
 

@@ -39,7 +39,8 @@ class Device {
 
   // What the compiler asks, to lay out the buffers.
   virtual std::int64_t packed_bytes(const MatrixFormat& format) const = 0;
-  virtual std::int64_t cache_bytes_per_page(DType type, std::int64_t heads, std::int64_t head_size) const = 0;
+  virtual std::int64_t cache_bytes_per_page(CacheType type, std::int64_t heads,
+                                            std::int64_t head_size) const = 0;
   virtual std::uint64_t memory_bytes() const = 0;
 
   /// Takes physical memory only as it is written, where the device can.

@@ -41,9 +41,12 @@ struct WeightMatrix {
 /// A page holds the keys and values of this many consecutive tokens of one sequence, for every layer.
 inline constexpr int page_tokens = 64;
 
+/// How keys and values are stored.
+enum class CacheType : std::uint8_t { f32, f16, q8 };
+
 /// One layer's part of every page.
 struct LayerCache {
-  DType type = DType::f32;
+  CacheType type = CacheType::f32;
   std::int64_t heads = 0;
   std::int64_t head_size = 0;
   std::int64_t offset = 0;      ///< From the start of a page.

@@ -15,11 +15,12 @@
 namespace pestle::cpu {
 namespace {
 
+using device::CacheType;
 using ir::Value;
 
 /// The rows of whole sequences, in order, computed `step_tokens` at a time.
 std::vector<float> execute(const Value& graph, const ir::StepInputs& inputs, const CpuOptions& options,
-                           int step_tokens, DType cache_type = DType::f32) {
+                           int step_tokens, CacheType cache_type = CacheType::f32) {
   test::SealedDevice device(options);
   engine::Executor executor(device, compiler::compile(graph, device, {step_tokens, step_tokens, cache_type}),
                             16, {});
@@ -78,9 +79,9 @@ TEST(Attention, HoldsAcrossPagesAndSoftmaxBlocksForAnyHeadShape) {
     const Value graph = gather(mixed, input(ir::Input::output_indices));
     const ir::StepInputs inputs = test::random_sequences(random, {5, heads.tokens, 66});
     const std::vector<float> expected = interpret(graph, inputs);
-    for (const DType type : {DType::f32, DType::f16}) {
+    for (const CacheType type : {CacheType::f32, CacheType::f16}) {
       const std::vector<float> portable = execute(graph, inputs, {Isa::portable, 2}, 700, type);
-      ASSERT_TRUE(test::all_close(portable, expected, type == DType::f32 ? 1e-5F : 1e-2F));
+      ASSERT_TRUE(test::all_close(portable, expected, type == CacheType::f32 ? 1e-5F : 1e-2F));
       for (const int step_tokens : {1, 37, 700}) {
         for (const Isa isa : {supported_isas().back(), supported_isas()[supported_isas().size() / 2]}) {
           ASSERT_TRUE(test::same_bits(execute(graph, inputs, {isa, 1 + step_tokens % 3}, step_tokens, type),

@@ -23,7 +23,7 @@ std::int64_t SealedDevice::packed_bytes(const device::MatrixFormat& format) cons
   return inner_.packed_bytes(format);
 }
 
-std::int64_t SealedDevice::cache_bytes_per_page(DType type, std::int64_t heads,
+std::int64_t SealedDevice::cache_bytes_per_page(device::CacheType type, std::int64_t heads,
                                                 std::int64_t head_size) const {
   return inner_.cache_bytes_per_page(type, heads, head_size);
 }

@@ -15,7 +15,8 @@ class SealedDevice final : public device::Device {
   explicit SealedDevice(cpu::CpuOptions options);
 
   std::int64_t packed_bytes(const device::MatrixFormat& format) const override;
-  std::int64_t cache_bytes_per_page(DType type, std::int64_t heads, std::int64_t head_size) const override;
+  std::int64_t cache_bytes_per_page(device::CacheType type, std::int64_t heads,
+                                    std::int64_t head_size) const override;
   std::uint64_t memory_bytes() const override { return inner_.memory_bytes(); }
 
   std::unique_ptr<device::Buffer> allocate(std::int64_t bytes) override;
