@@ -54,7 +54,9 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages
-  install_packages git libgmock-dev libgtest-dev librapidcheck-dev qemu-user
+  install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user
+  # An Arm machine runs the NEON kernels natively.
+  [[ $(uname -m) != x86_64 ]] || install_packages g++-aarch64-linux-gnu
 }
 
 # One compiler a core, while each can have 1.5 GiB of the memory that the machine and the cgroup leave.
