@@ -9,10 +9,14 @@ endfunction()
 
 set(PESTLE_ISAS portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND PESTLE_ISAS avx2 avx512)
+  list(APPEND PESTLE_ISAS avx2 avxvnni avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND PESTLE_ISAS neon)
 endif()
 set(PESTLE_FLAGS_avx2 -mavx2 -mfma -mf16c)
-set(PESTLE_FLAGS_avx512 ${PESTLE_FLAGS_avx2} -mavx512f)
+set(PESTLE_FLAGS_avxvnni ${PESTLE_FLAGS_avx2} -mavxvnni)
+set(PESTLE_FLAGS_avx512 ${PESTLE_FLAGS_avx2} -mavx512f -mavx512bw -mavx512vnni)
+set(PESTLE_FLAGS_neon -march=armv8.2-a+dotprod)
 
 # pestle_kernels(NAME): adds the sources in kernels/ to the layer NAME, once for each instruction set.
 function(pestle_kernels name)

@@ -1,19 +1,34 @@
 #include "base/isa.hpp"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 
 namespace pestle {
+namespace {
 
-std::string_view name_of(Isa isa) {
-  switch (isa) {
-    case Isa::portable: return "portable";
-    case Isa::avx2: return "avx2";
-    case Isa::avx512: return "avx512";
-  }
-  return {};
+constexpr std::array<std::string_view, 5> names{"portable", "avx2", "avxvnni", "avx512", "neon"};
+
+#ifdef __x86_64__
+bool has_avx_vnni() {
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & bit_AVXVNNI) != 0;
 }
+#endif
+
+}  // namespace
+
+std::string_view name_of(Isa isa) { return names.at(static_cast<std::size_t>(isa)); }
 
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas{Isa::portable};
@@ -21,8 +36,12 @@ std::vector<Isa> supported_isas() {
   // These also check that the operating system saves the wide registers.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c")) {
     isas.push_back(Isa::avx2);
-    if (__builtin_cpu_supports("avx512f")) isas.push_back(Isa::avx512);
+    if (has_avx_vnni()) isas.push_back(Isa::avxvnni);
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"))
+      isas.push_back(Isa::avx512);
   }
+#elif defined(__aarch64__)
+  if ((::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::neon);
 #endif
   return isas;
 }
@@ -30,14 +49,15 @@ std::vector<Isa> supported_isas() {
 Isa choose_isa(std::string_view name) {
   const std::vector<Isa> supported = supported_isas();
   if (name == "auto") return supported.back();
-  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
-    if (name != name_of(isa)) continue;
-    if (std::ranges::find(supported, isa) != supported.end()) return isa;
+  for (const Isa isa : supported) {
+    if (name == name_of(isa)) return isa;
+  }
+  if (std::ranges::find(names, name) != names.end()) {
     fail("this processor cannot run {} kernels; its best instruction set is {}", name,
          name_of(supported.back()));
   }
-  reject_argument(
-      "there are no kernels for the instruction set \"{}\"; choose auto, portable, avx2 or avx512", name);
+  reject_argument("there are no kernels for the instruction set \"{}\"; choose auto, {}", name,
+                  fmt::join(names, ", "));
 }
 
 }  // namespace pestle

@@ -7,7 +7,7 @@
 
 namespace pestle {
 
-enum class Isa : std::uint8_t { portable, avx2, avx512 };
+enum class Isa : std::uint8_t { portable, avx2, avxvnni, avx512, neon };
 
 std::string_view name_of(Isa isa);
 
@@ -22,7 +22,10 @@ template <class Action>
 decltype(auto) with_isa([[maybe_unused]] Isa isa, const Action& action) {
 #ifdef __x86_64__
   if (isa == Isa::avx512) return action.template operator()<Isa::avx512>();
+  if (isa == Isa::avxvnni) return action.template operator()<Isa::avxvnni>();
   if (isa == Isa::avx2) return action.template operator()<Isa::avx2>();
+#elif defined(__aarch64__)
+  if (isa == Isa::neon) return action.template operator()<Isa::neon>();
 #endif
   return action.template operator()<Isa::portable>();
 }

@@ -1,22 +1,31 @@
+// AVX2 with FMA, and the same with AVX-VNNI's byte products.
 #pragma once
 
 #include <immintrin.h>
 
+#include <cstdint>
+
 #include "base/dtype.hpp"
 #include "base/isa.hpp"
 
+#ifdef PESTLE_SIMD_AVXVNNI
+#define PESTLE_SIMD_NAMESPACE avxvnni
+#else
 #define PESTLE_SIMD_NAMESPACE avx2
+#endif
 
-namespace pestle::simd::inline avx2 {
+namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
-inline constexpr Isa isa = Isa::avx2;
+inline constexpr Isa isa = Isa::PESTLE_SIMD_NAMESPACE;
 /// Twelve of the sixteen registers; the rest hold weights and an input.
 inline constexpr int accumulators = 12;
 
 using Vec = float __attribute__((vector_size(32)));
+using Ints = std::int32_t __attribute__((vector_size(32)));
 
 /// Keeps the compiler from putting off the work, which would make it spill registers.
-inline Vec computed_here(Vec value) {
+template <class Vector>
+Vector computed_here(Vector value) {
   asm volatile("" : "+x"(value));
   return value;
 }
@@ -27,5 +36,34 @@ inline Vec sqrt(Vec x) { return _mm256_sqrt_ps(x); }
 inline Vec load(const Half* from) {
   return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
 }
+inline void store(Half* to, Vec value) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+inline Vec load(const std::int8_t* from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+}
 
-}  // namespace pestle::simd::inline avx2
+#ifdef PESTLE_SIMD_AVXVNNI
+
+using ByteSum = std::int32_t;
+
+inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+  return Ints(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(unsigned_bytes), __m256i(signed_bytes)));
+}
+inline Ints widen_byte_sums(Ints sums) { return sums; }
+
+#else
+
+using ByteSum = std::uint16_t;
+
+inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+  const __m256i pairs = _mm256_maddubs_epi16(__m256i(unsigned_bytes), __m256i(signed_bytes));
+  return Ints(_mm256_add_epi16(__m256i(sums), pairs));
+}
+inline Ints widen_byte_sums(Ints sums) {
+  return Ints(_mm256_madd_epi16(__m256i(sums), _mm256_set1_epi16(1)));
+}
+
+#endif
+
+}  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE

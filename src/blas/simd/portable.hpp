@@ -14,8 +14,13 @@ inline constexpr Isa isa = Isa::portable;
 inline constexpr int accumulators = 4;
 
 using Vec = float __attribute__((vector_size(16)));
+using Ints = std::int32_t __attribute__((vector_size(16)));
 
-inline Vec computed_here(Vec value) { return value; }
+template <class Vector>
+Vector computed_here(Vector value) {
+  return value;
+}
+
 inline Vec broadcast(float value) { return Vec{value, value, value, value}; }
 
 #ifdef __FP_FAST_FMAF
@@ -60,5 +65,28 @@ inline Vec sqrt(Vec x) {
 inline Vec load(const Half* from) {
   return Vec{to_float(from[0]), to_float(from[1]), to_float(from[2]), to_float(from[3])};
 }
+
+inline void store(Half* to, Vec value) {
+  for (int lane = 0; lane < 4; ++lane) to[lane] = to_half(value[lane]);
+}
+
+inline Vec load(const std::int8_t* from) {
+  return __builtin_convertvector((Ints{from[0], from[1], from[2], from[3]}), Vec);
+}
+
+using ByteSum = std::uint16_t;
+
+inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+  using Halves = std::uint16_t __attribute__((vector_size(16)));
+  const auto high_byte = [](Halves pairs) {
+    using Signed = std::int16_t __attribute__((vector_size(16)));
+    return Halves(Signed(pairs) >> 8);
+  };
+  const auto a = Halves(unsigned_bytes);
+  const auto b = Halves(signed_bytes);
+  return Ints(Halves(sums) + (a & 0xff) * high_byte(b << 8) + (a >> 8) * high_byte(b));
+}
+
+inline Ints widen_byte_sums(Ints sums) { return (sums << 16 >> 16) + (sums >> 16); }
 
 }  // namespace pestle::simd::inline portable

@@ -2,6 +2,11 @@
 //
 // Each instruction set has its own namespace, so the linker never swaps one's inline functions for another's.
 // For the same reason kernel sources keep to this layer and to trivial inline functions.
+//
+// `add_byte_products` adds four products of bytes to each 32-bit lane of its sums. Where `ByteSum` has 16
+// bits, a lane is two sums of two products each, which wrap around, and `widen_byte_sums` adds the two; a
+// pair of products must then fit 16 bits. An instruction set may count every unsigned byte for a constant
+// less, so callers subtract the product with a byte that stands for zero.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +14,10 @@
 
 #if defined(PESTLE_SIMD_AVX512)
 #include "blas/simd/avx512.hpp"
-#elif defined(PESTLE_SIMD_AVX2)
+#elif defined(PESTLE_SIMD_AVX2) || defined(PESTLE_SIMD_AVXVNNI)
 #include "blas/simd/avx2.hpp"
+#elif defined(PESTLE_SIMD_NEON)
+#include "blas/simd/neon.hpp"
 #else
 #include "blas/simd/portable.hpp"
 #endif
@@ -28,6 +35,13 @@ using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(1), 
 
 inline Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
 inline void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to) = value; }
+
+inline Ints load_ints(const void* from) {
+  using Unaligned = std::int32_t __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
+  return *static_cast<const Unaligned*>(from);
+}
+
+inline Vec to_floats(Ints integers) { return __builtin_convertvector(integers, Vec); }
 
 /// Reads no more than `count` values; the other lanes are zero.
 inline Vec load_first(const float* from, std::int64_t count) {
@@ -50,5 +64,6 @@ inline void store_first(float* to, Vec value, std::int64_t count) {
 /// A NaN in `a` is kept.
 inline Vec max(Vec a, Vec b) { return a < b ? b : a; }
 inline Vec min(Vec a, Vec b) { return b < a ? b : a; }
+inline Vec abs(Vec x) { return from_bits(to_bits(x) & 0x7fffffffU); }
 
 }  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE

@@ -41,11 +41,6 @@ void map_in_double(RowView a, float* out, double (*function)(double)) {
   for (std::int64_t i = 0; i < a.columns; ++i) out[i] = static_cast<float>(function(a.data[i]));
 }
 
-Vec from_integers(Vec bits) {
-  using Integers = std::int32_t __attribute__((vector_size(sizeof(Vec))));
-  return __builtin_convertvector(reinterpret_cast<Integers>(bits), Vec);
-}
-
 }  // namespace
 
 template <Isa isa>
@@ -60,7 +55,7 @@ void apply_to_row(ir::Op op, Activation activation, RowView a, RowView b, float*
     case Op::sin: return map_in_double(a, out, math::sin);
     case Op::cos: return map_in_double(a, out, math::cos);
     case Op::activate: return map(a, out, [=](Vec x) { return simd::activate(activation, x); });
-    case Op::to_float: return map(a, out, [](Vec x) { return from_integers(x); });
+    case Op::to_float: return map(a, out, [](Vec x) { return simd::to_floats(simd::Ints(x)); });
     case Op::row_sum: *out = simd::sum(a.data, a.columns); return;
     default: return;  // Fusion puts nothing else in a region.
   }
