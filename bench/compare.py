@@ -8,14 +8,17 @@ import re
 import shutil
 import signal
 import sys
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
+from checkpoints import MODELS, Model
+from conversions import Conversions
 from programs import LlamaBench, Pestle
-from report import as_json, as_markdown
-from rows import ROWS
+from report import Comparison, as_json, as_markdown
 from session import Session
-from timing import CannotRun, isolate, log, output_of, physical_cores
+from speed_table import ROWS, Row
+from timing import CannotRun, Trials, isolate, log, output_of, physical_cores, write_whole
 
 PEER_PACKAGES = {"torch", "transformers", "openvino", "onnxruntime", "ctranslate2", "tokenizers"}
 
@@ -39,12 +42,22 @@ def parse_arguments(cores: int) -> argparse.Namespace:
     add(
         "--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=f"any of {', '.join(ROWS)}"
     )
+    add(
+        "--models",
+        nargs="+",
+        choices=MODELS,
+        default=list(MODELS),
+        metavar="MODEL",
+        help=f"any of {', '.join(MODELS)}",
+    )
+    add("--prepare", action="store_true", help="only convert the models and score the peers")
     add("--rounds", type=int, default=5, help="timed runs of each program (default: 5)")
     add("--threads", type=int, default=cores, help="default: one for each core")
     add(
         "--llama-bench", type=llama_bench, action="append", default=[], metavar="NAME=PATH", help="may repeat"
     )
     add("--llama-cli", type=program, metavar="PATH", help="llama.cpp's llama-completion, for first-token")
+    add("--llama-quantize", type=program, metavar="PATH", help="llama.cpp's, for the q8 and q4 rows")
     add(
         "--json", type=Path, nargs="?", const="-", metavar="FILE", help="every sample, to FILE or else stdout"
     )
@@ -71,34 +84,50 @@ def conditions(session: Session) -> dict[str, str]:
     }
 
 
+def chosen_rows(args: argparse.Namespace) -> Iterator[tuple[Row, Model]]:
+    models = [MODELS[name] for name in args.models]
+    for name in args.rows:
+        for model in ROWS[name].models:
+            if model in models:
+                log(f"{name}: {model.name}")
+                yield ROWS[name], model
+
+
+def measure(session: Session, args: argparse.Namespace) -> Iterator[Comparison]:
+    for row, model in chosen_rows(args):
+        found = row.measure(session, model)
+        yield from [found] if isinstance(found, Comparison) else found
+
+
 def main() -> int:
     cores = physical_cores()
     args = parse_arguments(len(cores))
     isolate(cores[: args.threads])
     args.work.mkdir(parents=True, exist_ok=True)
-    session = Session(
-        Pestle(args.pestle, args.threads), args.llama_bench, args.llama_cli, args.work, args.rounds
-    )
+    pestle = Pestle(args.pestle, args.threads)
+    models = Conversions(pestle, args.llama_quantize, args.work)
+    trials = Trials(args.work / f"settings-{args.threads}-threads.json")
+    session = Session(pestle, args.llama_bench, args.llama_cli, models, trials, args.rounds)
+    if args.prepare:
+        for row, model in chosen_rows(args):
+            row.prepare(session, model)
+        return 0
+
     about = conditions(session)
+    comparisons: list[Comparison] = []
+
+    def document() -> str:
+        return json.dumps(as_json(about, comparisons), ensure_ascii=False)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the workers end too.
-    comparisons = []
     try:
-        for name in args.rows:
-            measure, models = ROWS[name]
-            for model in models:
-                log(f"{name}: {model.name}")
-                comparisons.append(measure(session, model))
+        for comparison in measure(session, args):
+            comparisons.append(comparison)
+            if args.json not in (None, Path("-")):
+                write_whole(args.json, document())
     finally:
         session.close_workers()
-
-    document = json.dumps(as_json(about, comparisons), ensure_ascii=False)
-    if args.json == Path("-"):
-        print(document)
-    else:
-        print(as_markdown(about, comparisons))
-        if args.json:
-            args.json.write_text(document + "\n", encoding="utf-8")
+    print(document() if args.json == Path("-") else as_markdown(about, comparisons))
     return 1 if any(each.results[0].failure for each in comparisons) else 0
 
 

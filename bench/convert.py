@@ -1,14 +1,19 @@
 """`convert.py FORMAT MODEL_FOLDER OUTPUT_FOLDER PROMPT_TOKENS` writes a checkpoint in a peer's format."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 import torch
 import transformers
 
-from engines import import_openvino
+from corpus import passages
+from divergence import WINDOW, write_logits
 from gguf_writer import write_gguf
+from imports import import_openvino
+from random_checkpoint import write_qwen3_shape
 
 
 def causal_attention(_layer: Any, query: Any, key: Any, value: Any, *_: Any, **_options: Any) -> Any:
@@ -34,6 +39,30 @@ class LastLogits(torch.nn.Module):  # type: ignore[misc]
         return self.model(ids, use_cache=False, logits_to_keep=1).logits
 
 
+def write_reference(folder: Path, output: Path) -> None:
+    """A text with one window of each passage, and transformers' logits for it in fp32."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    text = "".join(tokenizer.decode(tokenizer.encode(each).ids[:WINDOW]) for each in passages())
+    (output / "text.txt").write_text(text, encoding="utf-8")
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    write_logits(
+        output / "logits.safetensors",
+        tokenizer.encode(text).ids,
+        lambda ids: model(torch.tensor([ids])).logits[0].numpy(),
+    )
+
+
+def write_ctranslate2(folder: Path, output: Path, weight_type: str) -> None:
+    import ctranslate2
+
+    # Its llama converter takes a head to be the hidden size over the number of heads.
+    spec = ctranslate2.specs.TransformerDecoderModelSpec
+    if head_size := getattr(transformers.AutoConfig.from_pretrained(folder), "head_dim", None):
+        spec.from_config = partial(spec.from_config, head_dim=head_size)
+    converter = ctranslate2.converters.TransformersConverter(str(folder))
+    converter.convert(str(output), quantization=weight_type, force=True)
+
+
 def convert(form: str, folder: Path, output: Path, prompt_tokens: int) -> None:
     example = torch.zeros((1, prompt_tokens), dtype=torch.int64)
     if form == "openvino":
@@ -43,11 +72,12 @@ def convert(form: str, folder: Path, output: Path, prompt_tokens: int) -> None:
     elif form == "onnxruntime":
         path = str(output / "model.onnx")
         torch.onnx.export(LastLogits(folder).eval(), (example,), path, input_names=["ids"], dynamo=False)
-    elif form == "ctranslate2":
-        import ctranslate2
-
-        converter = ctranslate2.converters.TransformersConverter(str(folder))
-        converter.convert(str(output), quantization="float32", force=True)
+    elif form == "reference":
+        write_reference(folder, output)
+    elif form == "qwen3-shape":
+        write_qwen3_shape(folder, output)
+    elif form.startswith("ctranslate2"):
+        write_ctranslate2(folder, output, form.partition("-")[2] or "float32")
     else:
         write_gguf(folder, output / "model.gguf", form.removeprefix("gguf-"))
 

@@ -1,9 +1,14 @@
-"""Ten megabytes of real prose and code from the Python installation. Repeated text would flatter a cache."""
+"""Real prose and code from the Python installation. Repeated text would flatter a cache."""
 
+import colorsys
+import fnmatch
+import heapq
+import inspect
 import json
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
+from pydoc_data.topics import topics
 
 CORPUS_BYTES = 10_000_000
 
@@ -29,3 +34,8 @@ def write_corpus(path: Path) -> int:
                 size += len(text.encode())
                 print(json.dumps(text, ensure_ascii=False), file=file)
     return size
+
+
+def passages() -> list[str]:
+    """An essay, a chapter of the language manual and two modules, each of over 512 tokens."""
+    return [heapq.__about__, topics["execmodel"], inspect.getsource(fnmatch), inspect.getsource(colorsys)]

@@ -1,4 +1,4 @@
-"""The Python peers, at fp32. `engines.py ENGINE MODEL THREADS` loads one and times calls read from stdin.
+"""The Python peers. `engines.py ENGINE MODEL THREADS [OPTION...]` loads one and times calls read from stdin.
 
 Each imports its library late: an OpenMP runtime pins the importing thread, and any other library in that
 process would then see a single core.
@@ -14,17 +14,8 @@ from typing import Any
 
 import numpy as np
 
-
-def forbid_imports(*names: str) -> None:
-    """Makes a library do without these optional packages."""
-    sys.modules.update(dict.fromkeys(names))  # type: ignore[arg-type]
-
-
-def import_openvino() -> Any:
-    forbid_imports("openvino_telemetry")  # A benchmark has no business sending usage reports.
-    import openvino
-
-    return openvino
+from imports import import_ctranslate2, import_openvino
+from quantized_engines import CTranslate2Int8, OpenVinoGenAi
 
 
 class PyTorch:
@@ -90,10 +81,7 @@ class OnnxRuntime:
 
 class CTranslate2:
     def __init__(self, folder: Path, threads: int) -> None:
-        # Its converters import PyTorch if they can, and with it a second OpenMP runtime.
-        forbid_imports("torch", "transformers")
-        import ctranslate2
-
+        ctranslate2 = import_ctranslate2()
         self._generator = ctranslate2.Generator(str(folder), compute_type="float32", intra_threads=threads)
         self._vocabulary = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
 
@@ -125,19 +113,21 @@ class Tokenizers:
         return zlib.crc32("".join(lines).encode())
 
 
-ENGINES = {
+ENGINES: dict[str, Any] = {
     "pytorch": PyTorch,
     "openvino": OpenVino,
     "onnxruntime": OnnxRuntime,
     "ctranslate2": CTranslate2,
     "tokenizers": Tokenizers,
+    "openvino-genai": OpenVinoGenAi,
+    "ctranslate2-int8": CTranslate2Int8,
 }
 
 
-def serve(name: str, model: str, threads: str) -> None:
+def serve(name: str, model: str, threads: str, *options: str) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a library prints must not pass for a reply.
-    engine = ENGINES[name](Path(model), int(threads))
+    engine = ENGINES[name](Path(model), int(threads), *options)
     for line in sys.stdin:
         method, arguments = json.loads(line)
         start = time.perf_counter()

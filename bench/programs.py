@@ -41,6 +41,20 @@ def observe(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
 
 
 @dataclass(frozen=True)
+class Workload:
+    """Either a prompt, or new tokens after `depth` others."""
+
+    prompt: int = 0
+    new: int = 0
+    depth: int = 0
+
+    def __str__(self) -> str:
+        if self.prompt:
+            return f"{self.prompt}-token prompt"
+        return f"decode after {self.depth:,} tokens" if self.depth else "decode"
+
+
+@dataclass(frozen=True)
 class Pestle:
     path: Path
     threads: int
@@ -50,6 +64,10 @@ class Pestle:
 
     def json(self, *args: object) -> Any:
         return json.loads(output_of(self.command(*args, "--json")))
+
+    @cached_property
+    def limits(self) -> Any:
+        return self.json("bench", "--kernel", "limits")
 
     def greedy_command(self, model: str, prompt: str, tokens: int, *flags: str) -> list[object]:
         return self.command(
@@ -66,16 +84,27 @@ class LlamaBench:
     def _usage(self) -> str:
         return subprocess.run([self.path, "--help"], capture_output=True, text=True, check=False).stdout
 
-    def settings(self) -> list[list[str]]:
+    def settings(self, narrow_kv: bool = False) -> list[list[str]]:
         """Flash attention on and off, as this build spells them; ik_llama.cpp also repacks its weights."""
-        switches = ["1", "0"] if "--flash-attn <0|1>" in self._usage else ["on", "off"]
+        on, off = ["1", "0"] if "--flash-attn <0|1>" in self._usage else ["on", "off"]
+        choices = [["-fa", on], ["-fa", off]]
+        if narrow_kv:  # Values can be quantized only under flash attention.
+            choices += [["-fa", on, "-ctk", "q8_0", "-ctv", "q8_0"], ["-fa", off, "-ctk", "q8_0"]]
         repack = ["-rtr", "1"] if "--run-time-repack" in self._usage else []
-        return [["-fa", switch, *repack] for switch in switches]
+        return [[*choice, *repack] for choice in choices]
 
-    def prefill_rate(self, gguf: Path, tokens: int, threads: int, flags: list[str]) -> float:
-        command = [self.path, "-m", gguf, "-p", tokens, "-n", 0, "-r", 1, "-t", threads, "-o", "json", *flags]
+    def test_flags(self, work: Workload) -> list[object]:
+        if not work.depth:
+            return ["-p", work.prompt, "-n", work.new, "-r", 1]
+        if "--n-depth" in self._usage:
+            return ["-p", 0, "-n", work.new, "-d", work.depth, "-r", 1]
+        return ["-p", 0, "-n", 0, "-gp", f"{work.depth},{work.new}", "-r", 1]
+
+    def rate(self, gguf: Path, work: Workload, threads: int, flags: list[str]) -> float:
+        command = [self.path, "-m", gguf, *self.test_flags(work), "-t", threads, "-o", "json", *flags]
         # Some forks log to stdout, which spoils the JSON.
-        return _number(r'"avg_ts":\s*([\d.]+)', output_of(command, PINNED_OPENMP))
+        nanoseconds = _number(r'"samples_ns":[^]]*?(\d+)\s*]', output_of(command, PINNED_OPENMP))
+        return (work.prompt + work.new) / nanoseconds * 1e9
 
 
 def llama_first_token(program: Path, gguf: Path, prompt: str, threads: int, flash_attention: str) -> Run:

@@ -1,10 +1,26 @@
-"""Ratios against the best peer, as Markdown and as JSON."""
+"""Ratios against the best peer, as Markdown and as JSON. `report.py RESULTS.json...` prints saved ones."""
 
+import json
+import math
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from timing import Result
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What Pestle reached, and what the hardware allows."""
+
+    reached: float
+    allowed: float
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.reached / self.allowed:.0%} of {self.allowed:.0f} {self.unit}"
 
 
 @dataclass(frozen=True)
@@ -16,6 +32,7 @@ class Comparison:
     results: list[Result]
     """Pestle's, then the peers'."""
     lower_is_better: bool = False
+    limit: Limit | None = None
 
     def ratio(self, peer: Result) -> float | None:
         """Above 1 when Pestle does better."""
@@ -26,7 +43,10 @@ class Comparison:
 
     @property
     def best_peer(self) -> Result:
-        return min(self.results[1:], key=lambda peer: self.ratio(peer) or float("inf"))
+        peers = self.results[1:]
+        if timed := [peer for peer in peers if peer.samples and peer.sets_target]:
+            return (min if self.lower_is_better else max)(timed, key=lambda peer: peer.median)
+        return next((peer for peer in peers if peer.sets_target), Result("none of this quality"))
 
     @property
     def verdict(self) -> str:
@@ -34,10 +54,15 @@ class Comparison:
         return "not measured" if ratio is None else "met" if ratio >= self.target else "missed"
 
 
+def decimals(value: float) -> int:
+    """As many as three significant digits take."""
+    return max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0
+
+
 def _figure(result: Result, unit: str) -> str:
     if not result.samples:
         return "could not run"
-    digits = 0 if result.median >= 100 else 1
+    digits = decimals(result.median)
     spread = f" ({min(result.samples):.{digits}f}–{max(result.samples):.{digits}f})"
     return f"{result.median:.{digits}f} {unit}" + (spread if len(result.samples) > 1 else "")
 
@@ -55,22 +80,31 @@ def _summary_row(each: Comparison) -> list[str]:
     peer = each.best_peer
     name = f"{peer.name} (rounds {peer.rounding} to 16 bits)" if peer.rounding else peer.name
     figures = [_figure(each.results[0], each.unit), name, _figure(peer, each.unit)]
-    return [each.model, each.work, *figures, _times(each.ratio(peer)), f"{each.target:g}×, {each.verdict}"]
+    verdict = f"{each.target:g}×, {each.verdict}"
+    return [each.model, each.work, *figures, _times(each.ratio(peer)), verdict, str(each.limit or "")]
+
+
+def _notes(result: Result) -> str:
+    runs = len(result.samples)
+    reason = "far behind: " if result.sets_target else ""
+    stopped = f"{reason}{runs} run{'s' * (runs > 1)} only" if result.stopped_early else ""
+    rounding = f"rounds {result.rounding} to 16 bits" if result.rounding else ""
+    return "; ".join(filter(None, [rounding, result.note, stopped]))
 
 
 def _detail_row(each: Comparison, result: Result) -> list[str]:
     ratio = "" if result is each.results[0] else _times(each.ratio(result))
-    about = [result.name, result.failure or result.setting, result.rounding]
+    about = [result.name, result.failure or result.setting, _notes(result)]
     return [each.model, each.work, *about, _figure(result, each.unit), ratio]
 
 
 def as_markdown(conditions: dict[str, str], comparisons: list[Comparison]) -> str:
     summary = _table(
-        ["model", "work", "Pestle", "best peer or limit", "its result", "ratio", "target"],
+        ["model", "work", "Pestle", "best peer or limit", "its result", "ratio", "target", "hardware limit"],
         map(_summary_row, comparisons),
     )
     details = _table(
-        ["model", "work", "program", "best setting", "rounds to 16 bits", "result", "Pestle's ratio"],
+        ["model", "work", "program", "best setting", "notes", "result", "Pestle's ratio"],
         (_detail_row(each, result) for each in comparisons for result in each.results),
     )
     legend = "Results are medians, with the range in brackets. A ratio above 1 is in Pestle's favour."
@@ -84,3 +118,23 @@ def as_json(conditions: dict[str, str], comparisons: list[Comparison]) -> dict[s
         for each in comparisons
     ]
     return {"conditions": conditions, "rows": rows}
+
+
+def read_json(files: Iterable[Path]) -> tuple[dict[str, str], list[Comparison]]:
+    """Joins saved runs. A row that was measured again replaces the earlier one."""
+    conditions, comparisons = {}, {}
+    for file in files:
+        document = json.loads(file.read_text(encoding="utf-8"))
+        conditions = document["conditions"]
+        for row in document["rows"]:
+            comparisons[row["model"], row["work"]] = Comparison(
+                *(row[key] for key in ("model", "work", "unit", "target")),
+                results=[Result(**result) for result in row["results"]],
+                lower_is_better=row["lower_is_better"],
+                limit=row["limit"] and Limit(**row["limit"]),
+            )
+    return conditions, list(comparisons.values())
+
+
+if __name__ == "__main__":
+    print(as_markdown(*read_json(map(Path, sys.argv[1:]))))

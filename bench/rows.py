@@ -1,22 +1,25 @@
-"""The rows of the speed table. Each runs Pestle first, then its peers, on the same work."""
+"""The unquantized rows. Each runs Pestle first, then its peers, on the same work."""
 
 import json
 import os
 import time
 import zlib
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from checkpoints import Model
+from conversions import PROMPT_TOKENS
 from corpus import write_corpus
-from programs import LIKWID_KERNELS, LlamaBench, likwid_gb_s, llama_first_token, observe
+from limits import likwid
+from programs import LlamaBench, Workload, llama_first_token, observe
 from report import Comparison
-from session import GPT2, PROMPT_TOKENS, SMOLLM2, Model, Session
+from session import Session
 from timing import CannotRun, Entrant, Result, alternate, output_of
 
 SHORT_PROMPT = "The lighthouse keeper opened the door and"
 LONG_PROMPT = (Path(__file__).parent.parent / "tests/models/text.txt").read_text(encoding="utf-8")
+PROMPT = Workload(prompt=PROMPT_TOKENS)
 DECODE_TOKENS = 128
 MEMORY_ALLOWANCE = 100e6
 PYTORCH_ATTENTION = ["sdpa", "eager"]
@@ -53,29 +56,30 @@ def generate(session: Session, model: Model, *, tokens: int, kv_cache: bool, tar
         return tokens / float(reply["timings"]["prompt_seconds"] + reply["timings"]["decode_seconds"])
 
     def pytorch(attention: str) -> float:
-        seconds, ids = session.worker("pytorch", model).call(
+        seconds, ids = session.worker("pytorch", session.models.checkpoint(model)).call(
             "generate", ids=prompt_ids, tokens=tokens, kv_cache=kv_cache, attention=attention
         )
         agreement.check(ids)
         return tokens / seconds
 
+    work = f"{tokens} greedy tokens" + ("" if kv_cache else ", no KV cache")
+    settings = {each: partial(pytorch, each) for each in PYTORCH_ATTENTION}
     entrants = [
         Entrant("Pestle", {"": pestle}),
-        Entrant("PyTorch generate", {each: partial(pytorch, each) for each in PYTORCH_ATTENTION}),
+        Entrant("PyTorch generate", settings, trial_name=f"PyTorch, {model.name}, {work}"),
     ]
-    work = f"{tokens} greedy tokens" + ("" if kv_cache else ", no KV cache")
-    return Comparison(model.name, work, "tok/s", target, alternate(entrants, session.rounds))
+    return Comparison(model.name, work, "tok/s", target, session.alternate(entrants))
 
 
 def _llama_prefill_entrants(session: Session, model: Model, program: LlamaBench) -> list[Entrant]:
     def rate(matrix_type: str, flags: list[str]) -> float:
-        return program.prefill_rate(session.gguf(model, matrix_type), PROMPT_TOKENS, session.threads, flags)
+        return program.rate(session.models.gguf(model, matrix_type), PROMPT, session.threads, flags)
 
     def entrant(name: str, types: tuple[str, ...], rounding: str) -> Entrant:
         settings = {
             " ".join([t, *flags]): partial(rate, t, flags) for t in types for flags in program.settings()
         }
-        return Entrant(name, settings, rounding)
+        return Entrant(name, settings, rounding, f"{name}, {model.name}, {PROMPT}", warms_itself=True)
 
     entrants = [entrant(program.name, ("f32",), "keys and values")]
     if model.narrow_types:
@@ -83,6 +87,11 @@ def _llama_prefill_entrants(session: Session, model: Model, program: LlamaBench)
             entrant(f"{program.name}, 16-bit", model.narrow_types, "activations, keys and values")
         )
     return entrants
+
+
+def prepare_prefill(session: Session, model: Model) -> None:
+    for form in (*EXPORTED_PEERS.values(), *(f"gguf-{each}" for each in ("f32", *model.narrow_types))):
+        session.models.converted(model, form)
 
 
 def prefill(session: Session, model: Model) -> Comparison:
@@ -101,18 +110,24 @@ def prefill(session: Session, model: Model) -> Comparison:
         )
 
     def peer(engine: str, **options: str) -> float:
-        seconds, token = session.worker(engine, model).call("next_token", ids=ids, **options)
+        folder = (
+            session.models.checkpoint(model)
+            if engine == "pytorch"
+            else session.models.converted(model, engine)
+        )
+        seconds, token = session.worker(engine, folder).call("next_token", ids=ids, **options)
         agreement.check([token])
         return len(ids) / seconds
 
+    pytorch = {each: partial(peer, "pytorch", attention=each) for each in PYTORCH_ATTENTION}
     entrants = [
-        Entrant("Pestle", {"": pestle}),
-        Entrant("PyTorch", {each: partial(peer, "pytorch", attention=each) for each in PYTORCH_ATTENTION}),
+        Entrant("Pestle", {"": pestle}, warms_itself=True),
+        Entrant("PyTorch", pytorch, trial_name=f"PyTorch, {model.name}, {PROMPT}"),
         *(Entrant(name, {"": partial(peer, engine)}) for name, engine in EXPORTED_PEERS.items()),
     ]
     for program in session.llama_benches:
         entrants += _llama_prefill_entrants(session, model, program)
-    results = alternate(entrants, session.rounds)
+    results = session.alternate(entrants)
     if not session.llama_benches:
         results.append(Result("llama.cpp", failure="no --llama-bench was given"))
     return Comparison(model.name, f"{len(ids)}-token prompt", "tok/s", 1.15, results)
@@ -132,21 +147,23 @@ def decode_bandwidth(session: Session, model: Model) -> Comparison:
             raise CannotRun("it follows Pestle's run")
         return runs[-1][key]
 
-    def likwid(kernel: str) -> float:
-        return likwid_gb_s(kernel, int(latest("decode_bytes_per_step")), session.threads)
-
     entrants = [
         Entrant("Pestle", {"": pestle}),
         Entrant("Pestle's read probe", {"": partial(latest, "read_gb_s")}),
-        Entrant("likwid-bench", {kernel: partial(likwid, kernel) for kernel in LIKWID_KERNELS}),
+        likwid(session, lambda: int(latest("decode_bytes_per_step"))),
     ]
-    results = alternate(entrants, session.rounds)
+    results = session.alternate(entrants)
     if results[0].samples:
         step_bytes = latest("decode_bytes_per_step")
         results[
             0
         ].setting = f"{results[0].median * 1e9 / step_bytes:.1f} tok/s, {step_bytes / 1e6:.0f} MB a token"
     return Comparison(model.name, "decode, bytes read", "GB/s", 0.85, results)
+
+
+def prepare_first_token(session: Session, model: Model) -> None:
+    for matrix_type in model.narrow_types:
+        session.models.gguf(model, matrix_type)
 
 
 def first_token(session: Session, model: Model) -> Comparison:
@@ -160,7 +177,7 @@ def first_token(session: Session, model: Model) -> Comparison:
     def llama(matrix_type: str, flash_attention: str) -> float:
         if not session.llama_cli:
             raise CannotRun("no --llama-cli was given")
-        gguf = session.gguf(model, matrix_type)
+        gguf = session.models.gguf(model, matrix_type)
         run = llama_first_token(session.llama_cli, gguf, SHORT_PROMPT, session.threads, flash_attention)
         agreement.check(run.output.rstrip())
         return run.seconds_to_first_byte * 1000
@@ -170,7 +187,7 @@ def first_token(session: Session, model: Model) -> Comparison:
         Entrant("Pestle", {"": pestle}),
         Entrant("llama.cpp", settings, "activations, keys and values"),
     ]
-    results = alternate(entrants, session.rounds, lower_is_better=True)
+    results = session.alternate(entrants, lower_is_better=True)
     return Comparison(model.name, "process start to first token", "ms", 1, results, lower_is_better=True)
 
 
@@ -189,7 +206,7 @@ def tokenize(session: Session, model: Model) -> Comparison:
         return megabytes / seconds
 
     def tokenizers() -> float:
-        worker = session.worker("tokenizers", model)
+        worker = session.worker("tokenizers", session.models.checkpoint(model))
         worker.call("read", jsonl=str(corpus))
         seconds, _ = worker.call("encode")
         agreement.check(worker.call("checksum")[1])
@@ -197,7 +214,7 @@ def tokenize(session: Session, model: Model) -> Comparison:
 
     entrants = [Entrant("Pestle", {"": pestle}), Entrant("tokenizers", {"encode_batch_fast": tokenizers})]
     work = f"tokenizing {megabytes:.0f} MB, one thread"
-    return Comparison(model.name, work, "MB/s", 3, alternate(entrants, session.rounds))
+    return Comparison(model.name, work, "MB/s", 3, session.alternate(entrants))
 
 
 def memory(session: Session, model: Model) -> Comparison:
@@ -217,14 +234,3 @@ def memory(session: Session, model: Model) -> Comparison:
     results = alternate([Entrant("Pestle", {"": pestle})], rounds=1, lower_is_better=True)
     results.append(Result("weights + KV + 100 MB", samples=[allowed / 1e6]))
     return Comparison(model.name, f"peak memory at {tokens} tokens", "MB", 1, results, lower_is_better=True)
-
-
-ROWS: dict[str, tuple[Callable[[Session, Model], Comparison], list[Model]]] = {
-    "generate": (partial(generate, tokens=DECODE_TOKENS, kv_cache=True, target=2.5), [GPT2]),
-    "no-kv-cache": (partial(generate, tokens=32, kv_cache=False, target=2), [GPT2]),
-    "prefill": (prefill, [GPT2, SMOLLM2]),
-    "decode-bandwidth": (decode_bandwidth, [GPT2, SMOLLM2]),
-    "first-token": (first_token, [SMOLLM2]),
-    "tokenize": (tokenize, [GPT2, SMOLLM2]),
-    "memory": (memory, [GPT2, SMOLLM2]),
-}

@@ -1,27 +1,13 @@
-"""What the rows of one benchmark run share: programs, converted models and loaded peers."""
+"""What the rows of one benchmark run share: programs, converted models, loaded peers and their settings."""
 
-import shutil
-import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from conversions import Conversions
 from programs import LlamaBench, Pestle
-from timing import log, output_of
+from timing import Entrant, Result, Trials, alternate
 from workers import Worker
-
-PROMPT_TOKENS = 512
-
-
-@dataclass(frozen=True)
-class Model:
-    name: str
-    hub_id: str
-    narrow_types: tuple[str, ...]
-    """The 16-bit types that a peer may hold its weights in and still be called unquantized."""
-
-
-GPT2 = Model("GPT-2", "openai-community/gpt2", ())
-SMOLLM2 = Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", ("bf16", "f16"))
 
 
 @dataclass
@@ -29,44 +15,28 @@ class Session:
     pestle: Pestle
     llama_benches: list[LlamaBench]
     llama_cli: Path | None
-    work: Path
+    models: Conversions
+    trials: Trials
     rounds: int
-    _workers: dict[tuple[str, Model], Worker] = field(default_factory=dict)
-    _folders: dict[Model, Path] = field(default_factory=dict)
+    _workers: dict[tuple[object, ...], Worker] = field(default_factory=dict)
 
     @property
     def threads(self) -> int:
         return self.pestle.threads
 
-    def folder(self, model: Model) -> Path:
-        """The checkpoint that every side reads; Pestle downloads it."""
-        if model not in self._folders:
-            self._folders[model] = Path(self.pestle.json("inspect", model.hub_id)["folder"])
-        return self._folders[model]
+    @property
+    def work(self) -> Path:
+        return self.models.work
 
-    def converted(self, model: Model, form: str) -> Path:
-        folder = self.work / f"{model.name}-{self.folder(model).name[:12]}-{form}"
-        if not folder.exists():
-            log(f"  converting {model.name} to {form}")
-            partial = folder.with_name(f"{folder.name}.partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            script = Path(__file__).with_name("convert.py")
-            output_of([sys.executable, script, form, self.folder(model), partial, PROMPT_TOKENS])
-            partial.rename(folder)
-        return folder
+    def alternate(self, entrants: Sequence[Entrant], lower_is_better: bool = False) -> list[Result]:
+        return alternate(entrants, self.rounds, lower_is_better, self.trials)
 
-    def gguf(self, model: Model, matrix_type: str) -> Path:
-        return self.converted(model, f"gguf-{matrix_type}") / "model.gguf"
-
-    def worker(self, engine: str, model: Model) -> Worker:
-        if (engine, model) not in self._workers:
-            folder = (
-                self.folder(model) if engine in ("pytorch", "tokenizers") else self.converted(model, engine)
-            )
+    def worker(self, engine: str, folder: Path, *options: str) -> Worker:
+        key = (engine, folder, *options)
+        if key not in self._workers:
             threads = 1 if engine == "tokenizers" else self.threads
-            self._workers[engine, model] = Worker(engine, folder, threads, self.work / f"{engine}.log")
-        return self._workers[engine, model]
+            self._workers[key] = Worker(engine, folder, threads, options, self.work / f"{engine}.log")
+        return self._workers[key]
 
     def close_workers(self) -> None:
         while self._workers:

@@ -1,5 +1,6 @@
 """The rules of a fair comparison: pinned cores, each side's best settings, alternating runs, medians."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -12,6 +13,8 @@ from pathlib import Path
 PINNED_OPENMP = {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads"}
 # One trial is noisy, so settings that come this close to the best get a second.
 CLOSE_TO_BEST = 0.85
+# After one round, and after more: a peer stops if its best run is under this share of the best peer's median.
+FAR_BEHIND = (0.5, 0.75)
 
 Trial = Callable[[], float]
 
@@ -22,6 +25,13 @@ class CannotRun(Exception):
 
 def log(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def write_whole(file: Path, text: str) -> None:
+    """An interruption leaves the old contents or the new."""
+    partial = file.with_name(f"{file.name}.partial")
+    partial.write_text(text + "\n", encoding="utf-8")
+    partial.replace(file)
 
 
 def output_of(command: Sequence[object], env: Mapping[str, str] | None = None) -> str:
@@ -66,6 +76,11 @@ class Entrant:
     """Ways to run it, by label; the best one is timed."""
     rounding: str = ""
     """What it keeps in fewer than 32 bits, weights aside."""
+    trial_name: str = ""
+    """Entrants with the same trial name share one trial of their settings, which later runs reuse."""
+    warms_itself: bool = False
+    sets_target: bool = True
+    note: str = ""
 
 
 @dataclass
@@ -75,44 +90,89 @@ class Result:
     setting: str = ""
     samples: list[float] = field(default_factory=list)
     failure: str = ""
+    sets_target: bool = True
+    note: str = ""
+    stopped_early: bool = False
 
     @property
     def median(self) -> float:
         return statistics.median(self.samples)
 
 
-def best_setting(entrant: Entrant, lower_is_better: bool) -> str:
-    """Tries each setting, which also warms the entrant up."""
+class Trials:
+    """What each setting has scored. With a file, that outlasts the run."""
 
-    def merit(label: str) -> float:
-        value = entrant.settings[label]()
+    def __init__(self, file: Path | None = None) -> None:
+        self._file = file
+        self._values: dict[str, dict[str, list[float]]] = {}
+        if file and file.exists():
+            self._values = json.loads(file.read_text(encoding="utf-8"))
+
+    def best_setting(self, entrant: Entrant, lower_is_better: bool) -> str:
+        """Tries the settings that have not been tried, and leaves the entrant warm."""
+        values = self._values.setdefault(entrant.trial_name, {}) if entrant.trial_name else {}
+        warm: set[str] = set()
+
+        def merit(label: str, runs: int) -> float:
+            while len(values.setdefault(label, [])) < runs:
+                values[label].append(entrant.settings[label]())
+                warm.add(label)
+                self._save()
+            return sum(1 / value if lower_is_better else value for value in values[label][:runs])
+
+        labels = list(entrant.settings)
+        if len(labels) > 1:
+            merits, failures = {}, []
+            for label in labels:
+                try:
+                    merits[label] = merit(label, 1)
+                except CannotRun as error:
+                    log(f"  {entrant.name} {label}: {error}")
+                    failures.append(error)
+            if not merits:
+                raise failures[0]
+            labels = [label for label in merits if merits[label] >= CLOSE_TO_BEST * max(merits.values())]
+        best = labels[0] if len(labels) == 1 else max(labels, key=lambda label: merit(label, 2))
+        if best not in warm and not entrant.warms_itself:
+            entrant.settings[best]()
+        return best
+
+    def _save(self) -> None:
+        if self._file:
+            write_whole(self._file, json.dumps(self._values, indent=1))
+
+
+def _stop_the_hopeless(peers: Sequence[Result], share: float, lower_is_better: bool) -> None:
+    """More runs of a peer that sets no target, or that is far behind another, would not move the ratio."""
+
+    def merit(value: float) -> float:
         return 1 / value if lower_is_better else value
 
-    merits, failures = {}, []
-    for label in entrant.settings:
-        try:
-            merits[label] = merit(label)
-        except CannotRun as error:
-            log(f"  {entrant.name} {label}: {error}")
-            failures.append(error)
-    if not merits:
-        raise failures[0]
-    close = [label for label in merits if merits[label] >= CLOSE_TO_BEST * max(merits.values())]
-    return close[0] if len(close) == 1 else max(close, key=lambda label: merits[label] + merit(label))
+    running = [peer for peer in peers if peer.samples and not peer.stopped_early]
+    leader = max((merit(peer.median) for peer in running if peer.sets_target), default=0)
+    for peer in running:
+        peer.stopped_early = not peer.sets_target or max(map(merit, peer.samples)) < share * leader
 
 
-def alternate(entrants: Sequence[Entrant], rounds: int, lower_is_better: bool = False) -> list[Result]:
-    """Runs the entrants in turn, so that a slow minute on the machine costs them all alike."""
-    results = [Result(entrant.name, entrant.rounding) for entrant in entrants]
+def alternate(
+    entrants: Sequence[Entrant], rounds: int, lower_is_better: bool = False, trials: Trials | None = None
+) -> list[Result]:
+    """Runs Pestle and its peers in turn, so that a slow minute on the machine costs them all alike."""
+    trials = trials or Trials()
+    results = [Result(e.name, e.rounding, sets_target=e.sets_target, note=e.note) for e in entrants]
     for number in range(rounds + 1):
         for entrant, result in zip(entrants, results, strict=True):
             try:
                 if number == 0:
-                    result.setting = best_setting(entrant, lower_is_better)
-                elif not result.failure:
+                    result.setting = trials.best_setting(entrant, lower_is_better)
+                elif not (result.failure or result.stopped_early):
                     result.samples.append(entrant.settings[result.setting]())
             except CannotRun as error:
                 result.failure, result.samples = str(error), []
         if number > 0:
-            log("  " + ", ".join(f"{each.name} {each.samples[-1]:.1f}" for each in results if each.samples))
+            log(
+                "  " + ", ".join(f"{e.name} {e.samples[-1]:.1f}" for e in results if len(e.samples) == number)
+            )
+        if 0 < number < rounds:
+            _stop_the_hopeless(results[1:], FAR_BEHIND[min(number, len(FAR_BEHIND)) - 1], lower_is_better)
     return results

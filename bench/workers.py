@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,11 @@ from timing import PINNED_OPENMP, CannotRun
 class Worker:
     """The other end is engines.py. It starts at the first call."""
 
-    def __init__(self, engine: str, model: Path, threads: int, log_file: Path) -> None:
-        self._command = [sys.executable, str(Path(__file__).with_name("engines.py")), engine, str(model)]
+    def __init__(
+        self, engine: str, model: Path, threads: int, options: Sequence[str], log_file: Path
+    ) -> None:
+        script = Path(__file__).with_name("engines.py")
+        self._command = [sys.executable, str(script), engine, str(model), str(threads), *options]
         self._threads = threads
         self._log_file = log_file
         self._process: subprocess.Popen[str] | None = None
@@ -45,7 +49,7 @@ class Worker:
         with self._log_file.open("w") as log:
             # In a group of its own, a stopped worker is hung up by the kernel if the benchmark dies.
             return subprocess.Popen(
-                [*self._command, str(self._threads)],
+                self._command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -3,7 +3,7 @@
 import pytest
 
 from report import Comparison, as_markdown
-from timing import CannotRun, Entrant, Result, alternate
+from timing import CannotRun, Entrant, Result, Trials, alternate
 
 
 def crash():
@@ -44,3 +44,38 @@ def test_the_ratio_is_of_medians_against_the_best_peer(lower_is_better, peer, ra
     comparison = Comparison("model", "work", "unit", 0.5, results, lower_is_better)
     assert comparison.best_peer.name == peer
     assert (comparison.ratio(comparison.best_peer), comparison.verdict) == (ratio, verdict)
+
+
+def steady(name, value, **options):
+    return Entrant(name, {"": lambda: value}, **options)
+
+
+@pytest.mark.parametrize("lower_is_better", [False, True])
+def test_peers_that_cannot_set_the_target_leave_early_and_are_labelled(lower_is_better):
+    speeds = {"Pestle": 1, "best": 100, "close": 80, "behind": 60, "far behind": 40, "inexact": 900}
+    entrants = [
+        steady(name, 1 / speed if lower_is_better else speed, sets_target=name != "inexact")
+        for name, speed in speeds.items()
+    ]
+    results = alternate(entrants, 5, lower_is_better)
+    assert [len(each.samples) for each in results] == [5, 5, 5, 2, 1, 1]
+    comparison = Comparison("model", "work", "unit", 1, results, lower_is_better)
+    assert comparison.best_peer.name == "best"
+    assert "far behind: 2 runs only" in as_markdown({}, [comparison])
+
+
+def test_a_row_is_not_met_against_peers_that_miss_the_quality_line():
+    results = [Result("Pestle", samples=[9]), Result("inexact", samples=[1], sets_target=False)]
+    assert Comparison("model", "work", "tok/s", 1, results).verdict == "not measured"
+
+
+@pytest.mark.parametrize(("warms_itself", "runs"), [(False, 2), (True, 1)])
+def test_a_later_run_reuses_the_trial_of_settings(tmp_path, warms_itself, runs):
+    calls = []
+    settings = {label: lambda label=label: calls.append(label) or len(label) for label in ("x", "faster")}
+    peer = Entrant("peer", settings, trial_name="peer, model", warms_itself=warms_itself)
+    alternate([peer], 1, trials=Trials(tmp_path / "trials.json"))
+    assert "x" in calls
+    calls.clear()
+    alternate([peer], 1, trials=Trials(tmp_path / "trials.json"))
+    assert calls == ["faster"] * runs

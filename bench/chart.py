@@ -1,0 +1,78 @@
+"""`chart.py RESULTS.json... OUT.svg` draws Pestle beside the best peer of each speed row."""
+
+import sys
+from collections.abc import Iterator
+from html import escape
+from itertools import groupby
+from pathlib import Path
+from textwrap import wrap
+
+from report import Comparison, decimals, read_json
+from timing import Result
+
+SPEED_UNITS = ("tok/s", "ms", "MB/s", "GFLOP/s")
+# Middle tones, which can be read on a white page and on a black one.
+PESTLE, PEER, INK = "#1f7fe0", "#9aa0a8", "#747b84"
+WIDTH, BARS_LEFT, LONGEST_BAR = 760, 300, 250
+BAR_HEIGHT, ROW_HEIGHT, GROUP_GAP, TOP = 9, 27, 9, 52
+
+
+def _text(x: float, y: float, content: str, style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(content)}</text>'
+
+
+def _bar(x: float, y: float, length: float, colour: str) -> str:
+    return f'<rect x="{x}" y="{y}" width="{length:.1f}" height="{BAR_HEIGHT}" rx="2" fill="{colour}"/>'
+
+
+def _figure(result: Result, unit: str) -> str:
+    return f"{result.median:.{decimals(result.median)}f} {unit}"
+
+
+def _row(each: Comparison, ratio: float, y: int) -> Iterator[str]:
+    """The faster side's bar has the full length."""
+    peer = each.best_peer
+    yield _text(BARS_LEFT - 56, y + 14, each.model, 'text-anchor="end"')
+    yield _text(BARS_LEFT - 10, y + 14, f"{ratio:.2f}×", 'text-anchor="end" font-weight="bold"')
+    for top, share, colour, label, style in (
+        (y, min(1, ratio), PESTLE, _figure(each.results[0], each.unit), f'fill="{PESTLE}"'),
+        (y + BAR_HEIGHT + 2, min(1, 1 / ratio), PEER, f"{_figure(peer, each.unit)}, {peer.name}", ""),
+    ):
+        yield _bar(BARS_LEFT, top, share * LONGEST_BAR, colour)
+        yield _text(BARS_LEFT + share * LONGEST_BAR + 5, top + 8, label, f'font-size="10" {style}')
+
+
+def as_svg(conditions: dict[str, str], comparisons: list[Comparison]) -> str:
+    machine = f"{conditions['processor']}, {conditions['threads']} threads. Medians; a longer bar is faster."
+    parts = [
+        _bar(4, 8, 18, PESTLE),
+        _text(27, 17, "Pestle"),
+        _bar(80, 8, 18, PEER),
+        _text(103, 17, "the fastest peer"),
+        _text(4, 35, machine, 'font-size="11"'),
+    ]
+    rows = [(c, ratio) for c in comparisons if c.unit in SPEED_UNITS and (ratio := c.ratio(c.best_peer))]
+    works = list(dict.fromkeys(each.work for each, _ in rows))
+    y = TOP
+    for work, group in groupby(
+        sorted(rows, key=lambda row: works.index(row[0].work)), lambda row: row[0].work
+    ):
+        parts.append(f'<path d="M4 {y - 6}H{WIDTH - 4}" stroke="{INK}" stroke-opacity="0.3"/>')
+        for number, line in enumerate(wrap(work, 20)):
+            parts.append(_text(4, y + 9 + 13 * number, line, 'font-weight="bold" font-size="11"'))
+        for each, ratio in group:
+            parts += _row(each, ratio, y)
+            y += ROW_HEIGHT
+        y += GROUP_GAP
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y}" viewBox="0 0 {WIDTH} {y}" '
+        f'font-family="Helvetica, Arial, sans-serif" font-size="12" fill="{INK}" role="img">'
+    )
+    return "\n".join([opening, "<title>Pestle's speed beside the fastest peer</title>", *parts, "</svg>\n"])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3 or not sys.argv[-1].endswith(".svg"):
+        sys.exit("usage: chart.py RESULTS.json... OUT.svg")
+    *results, output = map(Path, sys.argv[1:])
+    output.write_text(as_svg(*read_json(results)), encoding="utf-8")

@@ -1,0 +1,41 @@
+"""The models that are timed."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors import safe_open
+
+LAYER_MATRICES = r"(^|\.)(h|layers)\.\d+\."
+POSITION_TABLE = r"(^|\.)wpe\."
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    hub_id: str
+    narrow_types: tuple[str, ...]
+    """The 16-bit types that a peer may hold its weights in and still be called unquantized."""
+    decode_tokens: int = 128
+    random_shape: str = ""
+    """Set if the weights are random: the conversion that writes them. The tokenizer is then `hub_id`'s."""
+
+
+GPT2 = Model("GPT-2", "openai-community/gpt2", ())
+SMOLLM2 = Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", ("bf16", "f16"))
+QWEN3_SHAPE = Model("Qwen3-0.6B shape", SMOLLM2.hub_id, ("bf16",), 64, "qwen3-shape")
+MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2, "qwen3-shape": QWEN3_SHAPE}
+
+
+def with_real_weights(model: Model) -> Model:
+    """Random weights say nothing about quality, so a peer's standing on the nearest real model counts."""
+    return SMOLLM2 if model.random_shape else model
+
+
+def matrix_parameters(folder: Path, pattern: str) -> int:
+    """Counts the matrices whose names match."""
+    with safe_open(folder / "model.safetensors", "numpy") as tensors:
+        names = tensors.keys()
+        shapes = [tensors.get_slice(name).get_shape() for name in names if re.search(pattern, name)]
+    return sum(math.prod(shape) for shape in shapes if len(shape) == 2)

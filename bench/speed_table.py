@@ -1,0 +1,49 @@
+"""Every row of the benchmark, by the name that --rows takes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import quantized_rows
+import rows
+from checkpoints import GPT2, QWEN3_SHAPE, SMOLLM2, Model
+from report import Comparison
+from session import Session
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: Callable[[Session, Model], Comparison | Iterator[Comparison]]
+    models: list[Model]
+    prepare: Callable[[Session, Model], None] = lambda _session, _model: None
+    """Does ahead of time the conversions that `measure` would do when it needs them."""
+
+
+def _quantized(
+    measure: Callable[..., Comparison | Iterator[Comparison]],
+    quant: str,
+    models: list[Model],
+    **options: float,
+) -> Row:
+    return Row(partial(measure, quant=quant, **options), models, partial(quantized_rows.prepare, quant=quant))
+
+
+REAL = [GPT2, SMOLLM2]
+ALL = [*REAL, QWEN3_SHAPE]
+
+ROWS = {
+    "generate": Row(partial(rows.generate, tokens=rows.DECODE_TOKENS, kv_cache=True, target=2.5), [GPT2]),
+    "no-kv-cache": Row(partial(rows.generate, tokens=32, kv_cache=False, target=2), [GPT2]),
+    "prefill": Row(rows.prefill, REAL, rows.prepare_prefill),
+    "decode-bandwidth": Row(rows.decode_bandwidth, REAL),
+    "first-token": Row(rows.first_token, [SMOLLM2], rows.prepare_first_token),
+    "tokenize": Row(rows.tokenize, REAL),
+    "memory": Row(rows.memory, REAL),
+    "q8-quality": _quantized(quantized_rows.quality, "q8", REAL),
+    "q4-quality": _quantized(quantized_rows.quality, "q4", REAL),
+    "q8-decode": _quantized(quantized_rows.decode, "q8", ALL, depth=0, target=1.3),
+    "q4-decode": _quantized(quantized_rows.decode, "q4", ALL, depth=0, target=1.3),
+    "q8-prefill": _quantized(quantized_rows.prefill, "q8", ALL),
+    "q4-prefill": _quantized(quantized_rows.prefill, "q4", ALL),
+    "q8-deep-decode": _quantized(quantized_rows.decode, "q8", [SMOLLM2], depth=4096, target=2),
+}
