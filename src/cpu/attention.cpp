@@ -1,225 +1,209 @@
-// Tiled attention over pages. The query heads that share a key head are rows of one small matrix product.
-//
-// Softmax blocks sit at fixed positions, are computed on their own, and merge in order, so a token's result
-// does not depend on which other tokens share its step.
+// Shares attention among threads. A sequence with many rows is shared out by rows. One with few, as in
+// decoding, is also split by softmax blocks, whose parts a second job merges in order.
 #include "cpu/attention.hpp"
 
 #include <algorithm>
 #include <span>
 
-#include "blas/tile.hpp"
-#include "cpu/head_cache.hpp"
-#include "cpu/row_kernels.hpp"
-#include "cpu/softmax_kernels.hpp"
+#include "cpu/attention_kernels.hpp"
 
 namespace pestle::cpu {
 namespace {
 
-using blas::panel_width;
-using blas::tile_rows;
 using device::page_tokens;
 using device::Segment;
 
-/// Part of the numerical definition: another size would round differently.
-constexpr int softmax_block = 4 * page_tokens;
-/// Rows that reuse one block of keys and values while it is in L2.
-constexpr std::int64_t task_rows = 8 * tile_rows;
-/// An odd number of cache lines, so that the rows of scores fall in different L1 sets.
-constexpr int scores_stride = softmax_block + 16;
+/// A sequence is split by blocks if it has no more rows than this for each thread, over all heads.
+constexpr std::int64_t split_rows_per_thread = 64;
+/// Room for the parts of split sequences. A longer context takes several rounds.
+constexpr std::int64_t parts_per_thread = 16 * split_rows_per_thread;
+/// Tasks get fewer rows until there are this many.
+constexpr std::int64_t tasks_per_thread = 4;
+constexpr int pieces_per_round = 64;
 
-static_assert(page_tokens == blas::tile_width, "one tile scores one page");
+HeadLayout layout_of(const device::Attention& attention) {
+  return {attention.cache.type, attention.cache.head_size};
+}
 
-/// One key head of one sequence. Row r is the query of token r / group, in head r % group of the key head's
-/// group.
-struct HeadWork {
-  const device::Attention& attention;
-  const device::Operand& out;
-  const Context& context;
-  Segment segment;
-  std::int64_t head;
+/// What one round does of one sequence.
+struct Piece {
+  const Segment* segment;
+  std::int64_t rows;  ///< Of each head.
+  std::int64_t task_rows;
+  std::int64_t row_runs;
+  std::int64_t first_block;
+  std::int64_t end_block;
+  /// [slot][head][row], or null if the sequence is not split. Slot 0 holds the parts so far.
+  float* parts;
 
-  std::int64_t group() const { return attention.queries.columns / attention.keys.columns; }
-  std::int64_t rows() const { return segment.tokens * group(); }
-  std::int64_t tokens_seen_by(std::int64_t row) const { return segment.first_position + row / group() + 1; }
-
-  float* place(const device::Operand& operand, std::int64_t row) const {
-    return context.row(operand, segment.first_token + row / group()) +
-           (head * group() + row % group()) * attention.cache.head_size;
+  std::int64_t end_position() const { return segment->first_position + segment->tokens; }
+  std::int64_t block_tasks() const { return parts == nullptr ? 1 : end_block - first_block; }
+  std::int64_t slot_of(std::int64_t block) const {
+    return first_block == 0 ? block : block - first_block + 1;
   }
+  /// With one run of rows, the task that reads a block is the only one, and can store its new tokens itself.
+  bool stores_first() const { return row_runs > 1; }
 
-  HeadCache cache() const {
-    const device::LayerCache& layer = attention.cache;
-    const HeadLayout layout{layer.type, layer.head_size};
-    return {layout, context.buffer(device::Space::cache) + layer.offset + head * layout.bytes(),
-            layer.page_bytes, context.row<std::int32_t>(attention.paging.page_table, segment.first_page)};
-  }
-
-  void store_keys_and_values() const {
-    const HeadCache head_cache = cache();
-    const std::int64_t column = head * attention.cache.head_size;
-    for (int token = 0; token < segment.tokens; ++token) {
-      const std::int64_t row = segment.first_token + token;
-      head_cache.store(segment.first_position + token, context.row(attention.keys, row) + column,
-                       context.row(attention.values, row) + column);
-    }
+  /// The new tokens among those from `begin` to `end`.
+  Range new_positions(std::int64_t begin, std::int64_t end) const {
+    return {std::max<std::int64_t>(begin, segment->first_position), std::min(end, end_position())};
   }
 };
 
-/// Up to `task_rows` rows of one head, from queries to results.
+/// Collects pieces until there is no room for more, then runs them together.
 template <Isa isa>
-class RowBlock {
+class Rounds {
  public:
-  RowBlock(const HeadWork& work, Range rows, float* scratch)
-      : work_(work),
-        rows_(rows),
-        cache_(work.cache()),
-        size_(cache_.layout.padded_size()),
-        last_page_((work.tokens_seen_by(rows.end - 1) - 1) / page_tokens),
-        queries_(scratch),
-        sums_(queries_ + task_rows * size_),
-        block_sums_(sums_ + task_rows * size_) {}
+  Rounds(const device::Attention& attention, const device::Operand& out, const Context& context)
+      : attention_(attention),
+        out_(out),
+        context_(context),
+        layout_(layout_of(attention)),
+        heads_(attention.cache.heads),
+        group_(attention.queries.columns / attention.keys.columns),
+        threads_(context.pool.size()) {}
 
-  void run() {
-    const std::int64_t head_size = cache_.layout.head_size;
-    for (std::int64_t row = 0; row < rows_.size(); ++row) {
-      const RowView query{work_.place(work_.attention.queries, rows_.begin + row), head_size};
-      apply_to_row<isa>(ir::Op::multiply, Activation::none, query, {&work_.attention.scale, 1},
-                        queries_ + row * size_);
-    }
-    const std::int64_t tiles = ceil_div(rows_.size(), tile_rows);
-    for (std::int64_t start = 0; start <= last_page_ * page_tokens; start += softmax_block) {
-      for (std::int64_t tile = 0; tile < tiles; ++tile) attend(even_part(rows_.size(), tiles, tile), start);
-    }
-    for (std::int64_t row = 0; row < rows_.size(); ++row) {
-      apply_to_row<isa>(ir::Op::divide, Activation::none, {sums_ + row * size_, head_size},
-                        {&parts_[row].total, 1}, work_.place(work_.out, rows_.begin + row));
-    }
+  void run(std::span<const Segment> segments) {
+    for (const Segment& segment : segments) add(segment);
+    run_round();
   }
 
  private:
-  int visible(std::int64_t row, std::int64_t start) const {
-    return static_cast<int>(
-        std::min<std::int64_t>(softmax_block, work_.tokens_seen_by(rows_.begin + row) - start));
+  using Kernels = AttentionKernels<isa>;
+
+  // The threads' scratch is taken as one: first each thread's own, then the parts.
+  float* scratch_of(std::int64_t thread) const {
+    return context_.scratch_of(0) + thread * kernel_scratch_floats(layout_);
   }
 
-  /// One tile of rows against the softmax block that begins at position `start`.
-  void attend(Range tile, std::int64_t start) {
-    while (tile.size() > 0 && visible(tile.begin, start) <= 0) ++tile.begin;
-    if (tile.size() == 0) return;
-    const int tokens = visible(tile.end - 1, start);
-    score_keys(tile, start / page_tokens, tokens);
-    SoftmaxPart parts[tile_rows];
-    for (std::int64_t i = 0; i < tile.size(); ++i) {
-      parts[i] = weigh_scores<isa>(scores_ + i * scores_stride, visible(tile.begin + i, start),
-                                   static_cast<int>(round_up(tokens, 16)));
-    }
-    weigh_values(tile, start / page_tokens, tokens, start == 0 ? sums_ + tile.begin * size_ : block_sums_);
-    for (std::int64_t i = 0; i < tile.size(); ++i) {
-      if (start == 0) {
-        parts_[tile.begin + i] = parts[i];
-      } else {
-        merge_parts<isa>(parts_[tile.begin + i], sums_ + (tile.begin + i) * size_, parts[i],
-                         block_sums_ + i * size_, size_);
-      }
-    }
+  float* part_of(const Piece& piece, std::int64_t block, std::int64_t head, std::int64_t row) const {
+    const std::int64_t slot = block == 0 ? 0 : piece.slot_of(block);
+    return piece.parts + ((slot * heads_ + head) * piece.rows + row) * part_floats(layout_);
   }
 
-  void score_keys(Range rows, std::int64_t first_page, int tokens) {
-    blas::Tile tile{.x = queries_ + rows.begin * size_,
-                    .x_stride = size_,
-                    .rows = static_cast<int>(rows.size()),
-                    .type = cache_.layout.type,
-                    .depth = cache_.layout.head_size,
-                    .sums_stride = scores_stride};
-    for (int token = 0; token < tokens; token += page_tokens) {
-      const std::int64_t page = first_page + token / page_tokens;
-      const std::byte* keys = cache_.keys(page);
-      tile.panel_count = static_cast<int>(ceil_div(std::min(page_tokens, tokens - token), panel_width));
-      for (int p = 0; p < tile.panel_count; ++p) tile.panels[p] = keys + p * cache_.layout.key_panel_bytes();
-      // Pages are scattered and short, so each prefetches whatever is read after it.
-      tile.lookahead =
-          (token + page_tokens < tokens ? cache_.keys(page + 1) : cache_.values(first_page)) - keys;
-      tile.sums = scores_ + token;
-      blas::multiply_tile<isa>(tile);
+  void add(const Segment& segment) {
+    Piece piece{.segment = &segment, .rows = segment.tokens * group_};
+    const std::int64_t blocks = ceil_div(piece.end_position(), softmax_block);
+    const std::int64_t all_rows = heads_ * piece.rows;
+    const bool split = threads_ > 1 && blocks > 1 && all_rows <= split_rows_per_thread * threads_;
+    const std::int64_t even_rows = ceil_div(all_rows * (split ? blocks : 1), tasks_per_thread * threads_);
+    piece.task_rows = std::min<std::int64_t>(round_up(even_rows, query_tile), max_query_rows);
+    piece.row_runs = ceil_div(piece.rows, piece.task_rows);
+
+    const std::int64_t room = parts_per_thread * threads_;
+    const std::int64_t round_blocks = split ? room / all_rows - 1 : blocks;
+    for (; piece.first_block < blocks; piece.first_block = piece.end_block) {
+      piece.end_block = std::min(piece.first_block + round_blocks, blocks);
+      const std::int64_t parts = split ? piece.slot_of(piece.end_block) * all_rows : 0;
+      // A sequence of several rounds opens each, so that its parts so far stay in their place.
+      if (blocks > round_blocks || parts_used_ + parts > room || count_ == pieces_per_round) run_round();
+      if (split) piece.parts = scratch_of(threads_) + parts_used_ * part_floats(layout_);
+      parts_used_ += parts;
+      pieces_[count_++] = piece;
     }
   }
 
-  /// A row's weights are zero for the tokens that only later rows see, which leaves its sums as they are.
-  void weigh_values(Range rows, std::int64_t first_page, int tokens, float* sums) {
-    blas::Tile tile{.x_stride = scores_stride,
-                    .rows = static_cast<int>(rows.size()),
-                    .type = cache_.layout.type,
-                    .sums_stride = size_};
-    for (int token = 0; token < tokens; token += page_tokens) {
-      const std::int64_t page = first_page + token / page_tokens;
-      const std::byte* values = cache_.values(page);
-      tile.x = scores_ + token;
-      tile.depth = std::min(page_tokens, tokens - token);
-      tile.resume = token > 0;
-      tile.lookahead = (token + page_tokens < tokens ? cache_.values(page + 1)
-                                                     : cache_.keys(std::min(page + 1, last_page_))) -
-                       values;
-      for (std::int64_t column = 0; column < size_; column += blas::tile_width) {
-        tile.panel_count =
-            static_cast<int>(std::min<std::int64_t>(blas::tile_width, size_ - column) / panel_width);
-        for (int p = 0; p < tile.panel_count; ++p)
-          tile.panels[p] = values + (column / panel_width + p) * cache_.layout.value_panel_bytes();
-        tile.sums = sums + column;
-        blas::multiply_tile<isa>(tile);
-      }
-    }
+  void run_round() {
+    run_job(&store_tasks, &Rounds::store);
+    run_job([](const Piece& piece) { return piece.row_runs * piece.block_tasks(); }, &Rounds::attend);
+    run_job([](const Piece& piece) { return piece.parts == nullptr ? 0 : piece.rows; }, &Rounds::merge);
+    count_ = 0;
+    parts_used_ = 0;
   }
 
-  const HeadWork& work_;
-  Range rows_;
-  HeadCache cache_;
-  std::int64_t size_;
-  std::int64_t last_page_;
-  float* queries_;
-  float* sums_;
-  float* block_sums_;
-  SoftmaxPart parts_[task_rows];
-  alignas(64) float scores_[tile_rows * scores_stride];
+  /// Calls `action` for `tasks_per_head(piece)` tasks of each head of each piece.
+  template <class Count, class Action>
+  void run_job(const Count& tasks_per_head, Action action) const {
+    std::int64_t starts[pieces_per_round + 1];
+    starts[0] = 0;
+    for (int i = 0; i < count_; ++i) starts[i + 1] = starts[i] + heads_ * tasks_per_head(pieces_[i]);
+    if (starts[count_] == 0) return;
+    context_.pool.run(starts[count_], [&](std::int64_t task, int thread) {
+      const std::int64_t i = std::upper_bound(starts, starts + count_, task) - starts - 1;
+      const std::int64_t per_head = tasks_per_head(pieces_[i]);
+      task -= starts[i];
+      (this->*action)(pieces_[i], task / per_head, task % per_head, scratch_of(thread));
+    });
+  }
+
+  HeadWork work_of(const Piece& piece, std::int64_t head) const {
+    const Segment& segment = *piece.segment;
+    const auto columns = [&](const device::Operand& operand, std::int64_t first_head) {
+      return TokenRows{context_.row(operand, segment.first_token) + first_head * layout_.head_size,
+                       operand.stride};
+    };
+    return {
+        .cache = {layout_,
+                  context_.buffer(device::Space::cache) + attention_.cache.offset + head * layout_.bytes(),
+                  attention_.cache.page_bytes,
+                  context_.row<std::int32_t>(attention_.paging.page_table, segment.first_page)},
+        .queries = columns(attention_.queries, head * group_),
+        .keys = columns(attention_.keys, head),
+        .values = columns(attention_.values, head),
+        .out = columns(out_, head * group_),
+        .first_position = segment.first_position,
+        .group = group_,
+        .scale = attention_.scale,
+        .next_head_follows = piece.row_runs == 1 && head + 1 < heads_};
+  }
+
+  /// A page a task, so that threads write no cache line in common.
+  static std::int64_t store_tasks(const Piece& piece) {
+    if (!piece.stores_first() || piece.first_block > 0) return 0;
+    return ceil_div(piece.end_position(), page_tokens) - piece.segment->first_position / page_tokens;
+  }
+
+  void store(const Piece& piece, std::int64_t head, std::int64_t task, float* scratch) const {
+    const std::int64_t start = (piece.segment->first_position / page_tokens + task) * page_tokens;
+    Kernels::store(work_of(piece, head), piece.new_positions(start, start + page_tokens), scratch);
+  }
+
+  void attend(const Piece& piece, std::int64_t head, std::int64_t task, float* scratch) const {
+    const HeadWork work = work_of(piece, head);
+    // The last rows see the most tokens; starting with them leaves short tasks for evening out the threads.
+    const std::int64_t end = piece.rows - task / piece.block_tasks() * piece.task_rows;
+    const Range rows{std::max<std::int64_t>(0, end - piece.task_rows), end};
+    const std::int64_t block = piece.first_block + task % piece.block_tasks();
+    if (!piece.stores_first()) {
+      const std::int64_t end_block = piece.parts == nullptr ? piece.end_block : block + 1;
+      Kernels::store(work, piece.new_positions(block * softmax_block, end_block * softmax_block), scratch);
+    }
+    if (piece.parts == nullptr) return Kernels::attend(work, rows, scratch);
+    Kernels::attend_block(work, rows, block, part_of(piece, block, head, rows.begin), scratch);
+  }
+
+  void merge(const Piece& piece, std::int64_t head, std::int64_t row, float* /*scratch*/) const {
+    const HeadWork work = work_of(piece, head);
+    float* so_far = part_of(piece, 0, head, row);
+    const std::int64_t end = std::min(piece.end_block, ceil_div(work.tokens_seen_by(row), softmax_block));
+    for (std::int64_t block = std::max<std::int64_t>(1, piece.first_block); block < end; ++block)
+      Kernels::merge(layout_, so_far, part_of(piece, block, head, row));
+    if (piece.end_block * softmax_block >= piece.end_position()) Kernels::finish(work, row, so_far);
+  }
+
+  const device::Attention& attention_;
+  const device::Operand& out_;
+  const Context& context_;
+  HeadLayout layout_;
+  std::int64_t heads_;
+  std::int64_t group_;
+  std::int64_t threads_;
+  std::int64_t parts_used_ = 0;
+  int count_ = 0;
+  Piece pieces_[pieces_per_round];
 };
-
-template <Isa isa>
-void attend_rows(const HeadWork& work, Range rows, float* scratch) {
-  RowBlock<isa>(work, rows, scratch).run();
-}
 
 }  // namespace
 
 std::int64_t scratch_bytes(const device::Attention& attention) {
-  return (2 * task_rows + tile_rows) * round_up(attention.cache.head_size, panel_width) * sizeof(float);
+  const HeadLayout layout = layout_of(attention);
+  return (kernel_scratch_floats(layout) + parts_per_thread * part_floats(layout)) * sizeof(float);
 }
 
 void run(const device::Attention& attention, const device::Operand& out, const Context& context) {
   const std::span<const Segment> segments(context.row<Segment>(attention.paging.segments),
                                           context.size.segments);
-  const std::int64_t heads = attention.cache.heads;
-  const auto work_of = [&](std::int64_t index) {
-    return HeadWork{attention, out, context, segments[index / heads], index % heads};
-  };
-  const auto attend = with_isa(context.isa, []<Isa isa> { return &attend_rows<isa>; });
-
-  std::int64_t most_blocks = 1;
-  for (std::size_t i = 0; i < segments.size(); ++i)
-    most_blocks = std::max(most_blocks, ceil_div(work_of(i * heads).rows(), task_rows));
-
-  // A head of one block, as in decoding, is done at once; the blocks of longer ones wait for all their keys.
-  context.pool.run(std::ssize(segments) * heads, [&](std::int64_t task, int thread) {
-    const HeadWork work = work_of(task);
-    work.store_keys_and_values();
-    if (work.rows() <= task_rows) attend(work, {0, work.rows()}, context.scratch_of(thread));
-  });
-  if (most_blocks == 1) return;
-  context.pool.run(std::ssize(segments) * heads * most_blocks, [&](std::int64_t task, int thread) {
-    const HeadWork work = work_of(task / most_blocks);
-    // The last rows see the most tokens; starting with them leaves short tasks for evening out the threads.
-    const std::int64_t end = work.rows() - task % most_blocks * task_rows;
-    if (work.rows() > task_rows && end > 0)
-      attend(work, {std::max<std::int64_t>(0, end - task_rows), end}, context.scratch_of(thread));
-  });
+  with_isa(context.isa, [&]<Isa isa> { Rounds<isa>(attention, out, context).run(segments); });
 }
 
 }  // namespace pestle::cpu

@@ -8,21 +8,22 @@
 
 namespace pestle::cpu {
 
-/// One head's part of one page. Both halves are panels, so attention is made of the ordinary matrix kernel:
-/// keys are [tokens / 16][head size][16], with lanes over tokens, and values are [head size /
-/// 16][tokens][16].
+/// One head's part of one page: its keys, then its values. Both are panels, so that lanes never run along a
+/// sum: keys are [tokens / 16][size][16], and values are [size / 16][tokens][16]. In q8 each is followed by a
+/// scale for every token.
 struct HeadLayout {
-  HeadLayout(device::CacheType cache_type, std::int64_t size)
-      : type(cache_type == device::CacheType::f32 ? DType::f32 : DType::f16), head_size(size) {}
-
-  DType type;
+  device::CacheType type;
   std::int64_t head_size;
 
-  std::int64_t padded_size() const { return round_up(head_size, blas::panel_width); }
-  std::int64_t key_panel_bytes() const { return head_size * blas::panel_width * size_of(type); }
-  std::int64_t value_panel_bytes() const { return device::page_tokens * blas::panel_width * size_of(type); }
-  std::int64_t key_bytes() const { return device::page_tokens * head_size * size_of(type); }
-  std::int64_t bytes() const { return key_bytes() + device::page_tokens * padded_size() * size_of(type); }
+  bool quantized() const { return type == device::CacheType::q8; }
+  /// Heads are padded with zeros to whole panels.
+  std::int64_t size() const { return round_up(head_size, blas::panel_width); }
+  std::int64_t number_bytes() const { return quantized() ? 1 : type == device::CacheType::f16 ? 2 : 4; }
+  std::int64_t panels_bytes() const { return device::page_tokens * size() * number_bytes(); }
+  std::int64_t half_bytes() const {
+    return panels_bytes() + (quantized() ? device::page_tokens * sizeof(float) : 0);
+  }
+  std::int64_t bytes() const { return 2 * half_bytes(); }
 };
 
 /// One head's keys and values for one sequence.
@@ -33,9 +34,7 @@ struct HeadCache {
   const std::int32_t* page_table;
 
   std::byte* keys(std::int64_t page) const { return first_page + page_table[page] * page_bytes; }
-  std::byte* values(std::int64_t page) const { return keys(page) + layout.key_bytes(); }
-
-  void store(std::int64_t position, const float* key, const float* value) const;
+  std::byte* values(std::int64_t page) const { return keys(page) + layout.half_bytes(); }
 };
 
 }  // namespace pestle::cpu

@@ -79,9 +79,10 @@ TEST(Attention, HoldsAcrossPagesAndSoftmaxBlocksForAnyHeadShape) {
     const Value graph = gather(mixed, input(ir::Input::output_indices));
     const ir::StepInputs inputs = test::random_sequences(random, {5, heads.tokens, 66});
     const std::vector<float> expected = interpret(graph, inputs);
-    for (const CacheType type : {CacheType::f32, CacheType::f16}) {
+    for (const auto& [type, tolerance] :
+         {std::pair{CacheType::f32, 1e-5F}, {CacheType::f16, 1e-2F}, {CacheType::q8, 1e-1F}}) {
       const std::vector<float> portable = execute(graph, inputs, {Isa::portable, 2}, 700, type);
-      ASSERT_TRUE(test::all_close(portable, expected, type == CacheType::f32 ? 1e-5F : 1e-2F));
+      ASSERT_TRUE(test::all_close(portable, expected, tolerance));
       for (const int step_tokens : {1, 37, 700}) {
         for (const Isa isa : {supported_isas().back(), supported_isas()[supported_isas().size() / 2]}) {
           ASSERT_TRUE(test::same_bits(execute(graph, inputs, {isa, 1 + step_tokens % 3}, step_tokens, type),

@@ -54,7 +54,7 @@ def flags(change=None):
     return [word for pair in (BASELINE | (change or {})).items() for word in pair]
 
 
-@pytest.fixture(scope="module", params=["f32", "f16"])
+@pytest.fixture(scope="module", params=["f32", "f16", "q8"])
 def kv(request):
     return ["--kv", request.param]
 
