@@ -10,6 +10,7 @@
 #include <fstream>
 #include <memory>
 #include <string>
+#include <thread>
 
 namespace pestle {
 namespace {
@@ -34,18 +35,40 @@ void read_group(const std::filesystem::path& group, CgroupLimits& limits) {
   }
 }
 
+using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+
+/// Null if the system cannot be read. Each type of object that is left out makes that quicker.
+Topology load_topology(std::initializer_list<hwloc_obj_type_t> types) {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) return {nullptr, hwloc_topology_destroy};
+  Topology owner(topology, hwloc_topology_destroy);
+  hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  for (const hwloc_obj_type_t type : types)
+    hwloc_topology_set_type_filter(topology, type, HWLOC_TYPE_FILTER_KEEP_ALL);
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  if (hwloc_topology_load(topology) != 0) owner.reset();
+  return owner;
+}
+
+/// Where cores differ, the least that any of them has.
+std::optional<std::int64_t> cache_per_core(hwloc_topology_t topology, hwloc_obj_type_t level) {
+  std::optional<std::int64_t> bytes;
+  for (hwloc_obj_t cache = hwloc_get_obj_by_type(topology, level, 0); cache != nullptr;
+       cache = cache->next_cousin) {
+    const int cores = hwloc_get_nbobjs_inside_cpuset_by_type(topology, cache->cpuset, HWLOC_OBJ_CORE);
+    if (cache->attr->cache.size > 0)
+      tighten<std::int64_t>(bytes, cache->attr->cache.size / std::max(cores, 1));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::vector<cpu_set_t> usable_cores() {
   cpu_set_t allowed;
-  hwloc_topology_t topology = nullptr;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0 || hwloc_topology_init(&topology) != 0) return {};
-  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology,
-                                                                                 hwloc_topology_destroy);
-  hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
-  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
-  if (hwloc_topology_load(topology) != 0) return {};
+  const Topology owner = load_topology({HWLOC_OBJ_CORE});
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0 || !owner) return {};
+  hwloc_topology_t topology = owner.get();
 
   std::vector<cpu_set_t> cores;
   const int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
@@ -57,6 +80,16 @@ std::vector<cpu_set_t> usable_cores() {
     if (CPU_COUNT(&threads) > 0) cores.push_back(threads);
   }
   return cores;
+}
+
+CacheSizes cache_sizes() {
+  const CacheSizes usual;
+  const Topology topology =
+      load_topology({HWLOC_OBJ_CORE, HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE, HWLOC_OBJ_L3CACHE});
+  if (!topology) return usual;
+  return {cache_per_core(topology.get(), HWLOC_OBJ_L1CACHE).value_or(usual.level1),
+          cache_per_core(topology.get(), HWLOC_OBJ_L2CACHE).value_or(usual.level2),
+          cache_per_core(topology.get(), HWLOC_OBJ_L3CACHE).value_or(usual.level3)};
 }
 
 CgroupLimits read_cgroup_limits(const std::filesystem::path& root) {
@@ -80,6 +113,12 @@ CgroupLimits read_cgroup_limits(const std::filesystem::path& root) {
 int default_thread_count(int cores, const CgroupLimits& limits) {
   const double paid_for = std::ceil(limits.cpus.value_or(cores));
   return std::max(1, static_cast<int>(std::min<double>(cores, paid_for)));
+}
+
+int default_thread_count() {
+  const std::size_t cores = usable_cores().size();
+  return default_thread_count(static_cast<int>(cores > 0 ? cores : std::thread::hardware_concurrency()),
+                              read_cgroup_limits());
 }
 
 std::uint64_t usable_memory_bytes() {
