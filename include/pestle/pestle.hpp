@@ -1,7 +1,8 @@
-// Pestle's whole C++ interface.
+// Pestle's whole C++ interface, except blas.hpp, which has a library of its own.
 #pragma once
 
 #include "pestle/common.hpp"
+#include "pestle/machine.hpp"
 #include "pestle/model.hpp"
 #include "pestle/storage.hpp"
 #include "pestle/tokenizer.hpp"

@@ -85,8 +85,10 @@ class Options {
 
   CLI::Option* json(bool& target) { return flag("--json", target, "Print one JSON object"); }
 
-  void model(std::string& target) {
-    text("MODEL", "", target, "A folder, or a Hub id: owner/name[@revision]")->required();
+  template <class Target>
+  CLI::Option* model(Target& target) {
+    return text("MODEL", "", target, "A folder, or a Hub id: owner/name[@revision]")
+        ->required(std::is_same_v<Target, std::string>);
   }
 
   CLI::Option* chat_template(std::filesystem::path& target) {
@@ -197,16 +199,27 @@ void declare(Options options, BenchCommand& bench) {
   const auto count = [&](const std::string& names, int& target, std::string_view help, int least) {
     options.number(names, target, fmt::format("{} (default: {})", help, target), least);
   };
-  options.model(bench.model);
+  CLI::Option* model = options.model(bench.model);
   count("-p,--prompt-tokens", benchmark.prompt_tokens, "Tokens to prefill; 0 skips that", 0);
   count("-n,--new-tokens", benchmark.new_tokens, "Tokens to decode; 0 skips that", 0);
   count("--depth", benchmark.depth, "Tokens already cached when timing starts", 0);
   count("--streams", benchmark.streams, "Sequences that run together", 1);
   count("-r,--repetitions", benchmark.repetitions, "Timed runs to take the median of", 1);
   options.flag("--bandwidth", bench.bandwidth, "Compare decoding with this machine's read bandwidth");
+  CLI::Option* kernel =
+      options.text("--kernel", "NAME", bench.kernel, "Instead of a model, measure limits or gemm");
+  options
+      .number("--size", bench.size, "The matrices' edge for gemm; the bytes to read for limits",
+              std::int64_t{1})
+      ->needs(kernel);
   options.json(bench.json);
   options.loading(bench.load);
-  options->footer("Example:\n  pestle bench gpt2 -p 512 -n 128 --bandwidth");
+  kernel->excludes(model, "--prompt-tokens", "--new-tokens", "--depth", "--streams", "--bandwidth", "--quant",
+                   "--kv", "--context", "--chat-template", "--batch-tokens");
+  options->footer(
+      "Examples:\n"
+      "  pestle bench gpt2 -p 512 -n 128 --bandwidth\n"
+      "  pestle bench --kernel gemm --size 4096");
 }
 
 void declare(Options options, PullCommand& pull) {
@@ -247,7 +260,7 @@ class Grammar {
     add(app_, "run", run_, "Stream a reply to a prompt, or chat");
     add(app_, "tokenize", tokenize_, "Turn text into token ids, or back");
     add(app_, "score", score_, "Print the perplexity of a text");
-    add(app_, "bench", bench_, "Measure prefill and decode speed");
+    add(app_, "bench", bench_, "Measure a model's speed, or this machine's limits");
     add(app_, "pull", pull_, "Download or update a model, and print its folder");
     add(app_, "inspect", inspect_, "Say whether a model is supported, and how much memory it needs");
     CLI::App& cache = *app_.add_subcommand("cache", "List or clear Pestle's own cache of packed weights");

@@ -4,11 +4,10 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json_output.hpp"
+#include "cli/samples.hpp"
 
 namespace pestle::cli {
 namespace {
-
-constexpr double giga = 1e9;
 
 struct Results {
   ModelInfo info;
@@ -18,17 +17,11 @@ struct Results {
   std::optional<double> percent_of_limit;
 };
 
-std::optional<double> median(std::vector<double> samples) {
-  if (samples.empty()) return std::nullopt;
-  std::ranges::sort(samples);
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
-
 Results measure(const BenchCommand& command) {
   Results results;
   {
     // The model's memory and threads are released before the bandwidth probe takes its own.
-    Model model = Model::load(command.model, command.load);
+    Model model = Model::load(*command.model, command.load);
     results.benchmark = model.benchmark(command.benchmark);
     results.info = model.info();
   }
@@ -44,13 +37,6 @@ Results measure(const BenchCommand& command) {
     results.percent_of_limit = 100 * decode_gb_s / read_gb_s;
   }
   return results;
-}
-
-JsonText spread(const std::vector<double>& samples) {
-  if (samples.empty()) return std::nullopt;
-  const auto [least, most] = std::ranges::minmax(samples);
-  return JsonText::object(
-      {{"min", least}, {"max", most}, {"samples", JsonText::array({samples.begin(), samples.end()})}});
 }
 
 void print_as_json(const Results& results, const BenchCommand& command) {
@@ -101,6 +87,8 @@ void print_as_text(const Results& results, const BenchCommand& command) {
 }  // namespace
 
 void execute(const BenchCommand& command) {
+  if (command.kernel) return bench_kernel(command);
+  if (!command.model) reject_argument("MODEL or --kernel is required; see 'pestle bench --help'");
   if (command.benchmark.new_tokens == 0) {
     if (command.benchmark.prompt_tokens == 0) reject_argument("-p 0 and -n 0 leave nothing to measure");
     if (command.bandwidth) reject_argument("--bandwidth is compared with decoding, which -n 0 skips");

@@ -43,7 +43,9 @@ struct ScoreCommand {
 };
 
 struct BenchCommand {
-  std::string model;
+  std::optional<std::string> model;
+  std::optional<std::string> kernel;
+  std::optional<std::int64_t> size;
   LoadOptions load;
   BenchmarkOptions benchmark;
   bool bandwidth = false;
@@ -85,5 +87,8 @@ void execute(const PullCommand& command);
 void execute(const InspectCommand& command);
 void execute(const CacheCommand& command);
 void execute(const HelpCommand& command);
+
+/// `bench --kernel`.
+void bench_kernel(const BenchCommand& command);
 
 }  // namespace pestle::cli

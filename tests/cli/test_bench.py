@@ -46,3 +46,32 @@ def test_a_phase_can_be_skipped(pestle, model, flag, skipped, timed):
 
 def test_more_tokens_than_the_context_holds(pestle, model):
     assert "1024" in pestle.error("bench", model, "--depth", 2**31 - 1)
+
+
+def test_limits(pestle):
+    result = pestle.json(
+        "bench", "--kernel", "limits", "--size", 100_000, "--threads", 2, "--isa", "portable"
+    )
+    assert (result["size"], result["threads"], result["isa"]) == (100_000, 2, "portable")
+    assert min(result["gb_s"], result["gflops"], result["gops"]) > 0
+
+
+def test_gemm_is_compared_with_the_limit(pestle):
+    result = pestle.json(
+        "bench", "--kernel", "gemm", "--size", 131, "-r", 3, "--threads", 3, "--device", "cpu"
+    )
+    assert (result["size"], result["threads"], len(result["spread"]["samples"])) == (131, 3, 3)
+    assert result["gflops"] == statistics.median(result["spread"]["samples"]) > 0
+    assert result["percent_of_limit"] == pytest.approx(100 * result["gflops"] / result["limit_gflops"])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "units"), [("limits", ["GB/s", "GFLOP/s", "GOP/s"]), ("gemm", ["GFLOP/s"])]
+)
+def test_kernels_as_text(pestle, kernel, units):
+    text = pestle("bench", "--kernel", kernel, "--size", 1).stdout
+    assert re.findall(r"^\w+ +[\d.]+ (\w+/s)", text, re.MULTILINE) == units
+
+
+def test_matrices_larger_than_memory(pestle):
+    assert "memory" in pestle.error("bench", "--kernel", "gemm", "--size", 2**63 - 1)

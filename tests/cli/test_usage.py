@@ -51,6 +51,16 @@ def test_each_command_has_help(pestle, command):
         ("bench ./none -p 0 -n 0", "nothing"),
         ("bench ./none -n 0 --bandwidth", "--bandwidth"),
         ("bench ./none -r 0", "--repetitions"),
+        ("bench", "MODEL"),
+        ("bench ./none --kernel gemm", "MODEL"),
+        ("bench ./none --size 64", "--kernel"),
+        ("bench --kernel fft", "fft"),
+        ("bench --kernel gemm --size 0", "--size"),
+        ("bench --kernel gemm --quant q8", "--quant"),
+        ("bench --kernel gemm --isa bogus", "bogus"),
+        ("bench --kernel gemm --device bogus", "bogus"),
+        ("bench --kernel limits --device bogus", "bogus"),
+        ("bench --kernel limits --threads 5000", "5000"),
     ],
 )
 def test_bad_usage_is_refused_before_the_model_is_looked_for(pestle, arguments, named):

@@ -1,0 +1,120 @@
+#include "pestle/machine.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/error.hpp"
+#include "base/stopwatch.hpp"
+#include "blas/dense/products.hpp"
+#include "blas/peak.hpp"
+
+namespace pestle {
+namespace {
+
+constexpr std::uint64_t default_working_set_bytes = 512 << 20;
+/// Long enough to time, and short enough that some trials meet no interruption.
+constexpr double trial_seconds = 0.02;
+constexpr int peak_trials = 10;
+
+Isa choose_cpu_isa(const LoadOptions& options) {
+  if (options.device != "auto" && options.device != "cpu")
+    reject_argument("kernels cannot be measured on the device \"{}\"; choose auto or cpu", options.device);
+  return choose_isa(options.isa);
+}
+
+/// The best rate of several trials, in each of which every thread works until the time is up.
+double measure_peak(std::int64_t (*repeat)(std::int64_t rounds), const LoadOptions& options) {
+  ThreadPool pool(options.threads);
+  const ThreadPool::CallerPin pin(pool);
+  double best = 0;
+  for (int trial = 0; trial < peak_trials; ++trial) {
+    options.observer.throw_if_cancelled();
+    std::atomic<std::int64_t> operations{0};
+    const Stopwatch stopwatch;
+    pool.run(pool.size(), [&](std::int64_t /*task*/, int /*thread*/) {
+      std::int64_t done = repeat(1);
+      while (stopwatch.seconds() < trial_seconds) done += repeat(20'000);
+      operations += done;
+    });
+    best = std::max(best, static_cast<double>(operations) / stopwatch.seconds());
+  }
+  return best;
+}
+
+double measure_float_peak(Isa isa, const LoadOptions& options) {
+  return measure_peak(with_isa(isa, []<Isa chosen> { return &blas::repeat_float_products<chosen>; }),
+                      options);
+}
+
+double measure_byte_peak(Isa isa, const LoadOptions& options) {
+  return measure_peak(with_isa(isa, []<Isa chosen> { return &blas::repeat_byte_products<chosen>; }), options);
+}
+
+/// Operations a second, over as many products as fill a trial.
+double time_gemm(const blas::Gemm& product, blas::dense::Team& team) {
+  const double operations = 2.0 * product.c.rows * product.c.columns * product.a.columns;
+  const Stopwatch stopwatch;
+  std::int64_t done = 0;
+  do {
+    // The clock is read ever less often, because that takes as long as a tiny product.
+    for (const std::int64_t goal = 2 * done + 1; done < goal; ++done) blas::dense::gemm(product, team);
+  } while (stopwatch.seconds() < trial_seconds);
+  return operations * done / stopwatch.seconds();
+}
+
+std::vector<double> time_square_gemm(std::int64_t size, int repetitions, blas::dense::Team& team,
+                                     const Observer& observer) {
+  const std::int64_t count = size * size;
+  const PageMemory memory(3 * count * sizeof(float));
+  auto* const values = reinterpret_cast<float*>(memory.data());
+  // Varied values: a processor runs cooler, and so faster, on constant ones.
+  for (std::int64_t i = 0; i < 3 * count; ++i)
+    values[i] = static_cast<std::int32_t>(static_cast<std::uint32_t>(i) * 2654435761U) * 0x1p-31F;
+  const auto product_of = [&](std::int64_t edge) {
+    return blas::Gemm{{values, edge, edge}, {values + count, edge, edge}, {values + 2 * count, edge, edge}};
+  };
+  // Starts the threads and touches their memory.
+  blas::dense::gemm(product_of(std::min<std::int64_t>(size, 1024)), team);
+  std::vector<double> rates;
+  for (int repetition = 0; repetition < repetitions; ++repetition) {
+    observer.throw_if_cancelled();
+    rates.push_back(time_gemm(product_of(size), team));
+  }
+  return rates;
+}
+
+}  // namespace
+
+Limits measure_limits(std::optional<std::uint64_t> working_set_bytes, const LoadOptions& options) {
+  const Isa isa = choose_cpu_isa(options);
+  const std::uint64_t bytes =
+      working_set_bytes.value_or(std::min(default_working_set_bytes, usable_memory_bytes() / 4));
+  return {.isa = std::string(name_of(isa)),
+          .threads = options.threads ? *options.threads : default_thread_count(),
+          .working_set_bytes = bytes,
+          .read_bytes = measure_read_bandwidth(bytes, options),
+          .float_operations = measure_float_peak(isa, options),
+          .byte_operations = measure_byte_peak(isa, options)};
+}
+
+GemmBenchmark benchmark_gemm(std::int64_t size, int repetitions, const LoadOptions& options) {
+  const Isa isa = choose_cpu_isa(options);
+  if (size < 1) reject_argument("the size must be 1 or more, not {}", size);
+  if (repetitions < 1) reject_argument("repetitions must be 1 or more");
+  const double bytes = 3.0 * sizeof(float) * size * size;
+  if (const auto usable = static_cast<double>(usable_memory_bytes()); bytes > usable)
+    fail("matrices of size {} need {:.1f} GB of memory, and there are {:.1f} GB", size, bytes / 1e9,
+         usable / 1e9);
+
+  GemmBenchmark result{.isa = std::string(name_of(isa)), .limit = measure_float_peak(isa, options)};
+  {
+    blas::dense::Team team(isa, options.threads);
+    result.threads = team.threads();
+    result.float_operations = time_square_gemm(size, repetitions, team, options.observer);
+  }
+  // A machine's speed drifts, and the limit is the most that it was seen to do.
+  result.limit = std::max(result.limit, measure_float_peak(isa, options));
+  return result;
+}
+
+}  // namespace pestle
