@@ -19,6 +19,8 @@ constexpr std::int64_t split_rows_per_thread = 64;
 constexpr std::int64_t parts_per_thread = 16 * split_rows_per_thread;
 /// Tasks get fewer rows until there are this many.
 constexpr std::int64_t tasks_per_thread = 4;
+/// So few are merged in less time than it takes to share a job.
+constexpr std::int64_t parts_for_one_thread = 128;
 constexpr int pieces_per_round = 64;
 
 HeadLayout layout_of(const device::Attention& attention) {
@@ -27,7 +29,7 @@ HeadLayout layout_of(const device::Attention& attention) {
 
 /// What one round does of one sequence.
 struct Piece {
-  const Segment* segment;
+  Segment segment;
   std::int64_t rows;  ///< Of each head.
   std::int64_t task_rows;
   std::int64_t row_runs;
@@ -36,7 +38,7 @@ struct Piece {
   /// [slot][head][row], or null if the sequence is not split. Slot 0 holds the parts so far.
   float* parts;
 
-  std::int64_t end_position() const { return segment->first_position + segment->tokens; }
+  std::int64_t end_position() const { return segment.first_position + segment.tokens; }
   std::int64_t block_tasks() const { return parts == nullptr ? 1 : end_block - first_block; }
   std::int64_t slot_of(std::int64_t block) const {
     return first_block == 0 ? block : block - first_block + 1;
@@ -46,7 +48,7 @@ struct Piece {
 
   /// The new tokens among those from `begin` to `end`.
   Range new_positions(std::int64_t begin, std::int64_t end) const {
-    return {std::max<std::int64_t>(begin, segment->first_position), std::min(end, end_position())};
+    return {std::max<std::int64_t>(begin, segment.first_position), std::min(end, end_position())};
   }
 };
 
@@ -82,7 +84,7 @@ class Rounds {
   }
 
   void add(const Segment& segment) {
-    Piece piece{.segment = &segment, .rows = segment.tokens * group_};
+    Piece piece{.segment = segment, .rows = segment.tokens * group_};
     const std::int64_t blocks = ceil_div(piece.end_position(), softmax_block);
     const std::int64_t all_rows = heads_ * piece.rows;
     const bool split = threads_ > 1 && blocks > 1 && all_rows <= split_rows_per_thread * threads_;
@@ -106,28 +108,31 @@ class Rounds {
   void run_round() {
     run_job(&store_tasks, &Rounds::store);
     run_job([](const Piece& piece) { return piece.row_runs * piece.block_tasks(); }, &Rounds::attend);
-    run_job([](const Piece& piece) { return piece.parts == nullptr ? 0 : piece.rows; }, &Rounds::merge);
+    run_job([](const Piece& piece) { return piece.parts == nullptr ? 0 : piece.rows; }, &Rounds::merge,
+            parts_used_ > parts_for_one_thread);
     count_ = 0;
     parts_used_ = 0;
   }
 
   /// Calls `action` for `tasks_per_head(piece)` tasks of each head of each piece.
   template <class Count, class Action>
-  void run_job(const Count& tasks_per_head, Action action) const {
+  void run_job(const Count& tasks_per_head, Action action, bool shared = true) const {
     std::int64_t starts[pieces_per_round + 1];
     starts[0] = 0;
     for (int i = 0; i < count_; ++i) starts[i + 1] = starts[i] + heads_ * tasks_per_head(pieces_[i]);
     if (starts[count_] == 0) return;
-    context_.pool.run(starts[count_], [&](std::int64_t task, int thread) {
+    const auto run_task = [&](std::int64_t task, int thread) {
       const std::int64_t i = std::upper_bound(starts, starts + count_, task) - starts - 1;
       const std::int64_t per_head = tasks_per_head(pieces_[i]);
       task -= starts[i];
       (this->*action)(pieces_[i], task / per_head, task % per_head, scratch_of(thread));
-    });
+    };
+    if (shared) return context_.pool.run(starts[count_], run_task);
+    for (std::int64_t task = 0; task < starts[count_]; ++task) run_task(task, 0);
   }
 
   HeadWork work_of(const Piece& piece, std::int64_t head) const {
-    const Segment& segment = *piece.segment;
+    const Segment& segment = piece.segment;
     const auto columns = [&](const device::Operand& operand, std::int64_t first_head) {
       return TokenRows{context_.row(operand, segment.first_token) + first_head * layout_.head_size,
                        operand.stride};
@@ -150,11 +155,11 @@ class Rounds {
   /// A page a task, so that threads write no cache line in common.
   static std::int64_t store_tasks(const Piece& piece) {
     if (!piece.stores_first() || piece.first_block > 0) return 0;
-    return ceil_div(piece.end_position(), page_tokens) - piece.segment->first_position / page_tokens;
+    return ceil_div(piece.end_position(), page_tokens) - piece.segment.first_position / page_tokens;
   }
 
   void store(const Piece& piece, std::int64_t head, std::int64_t task, float* scratch) const {
-    const std::int64_t start = (piece.segment->first_position / page_tokens + task) * page_tokens;
+    const std::int64_t start = (piece.segment.first_position / page_tokens + task) * page_tokens;
     Kernels::store(work_of(piece, head), piece.new_positions(start, start + page_tokens), scratch);
   }
 

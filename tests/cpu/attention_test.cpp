@@ -140,7 +140,7 @@ bool all_nan(std::span<const float> values) {
 }
 
 class EachCache : public testing::TestWithParam<CacheType> {
- protected:
+ public:
   static float tolerance() {
     return GetParam() == CacheType::f32 ? 1e-6F : GetParam() == CacheType::f16 ? 1e-3F : 2e-2F;
   }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT
+from support.raw_safetensors import Tensor
 from support.tiny_models import llama
 
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
@@ -54,6 +55,15 @@ def flags(change=None):
     return [word for pair in (BASELINE | (change or {})).items() for word in pair]
 
 
+def mean_kl(reference, other):
+    def log_softmax(logits):
+        shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+    p, q = log_softmax(reference.logits), log_softmax(other.logits)
+    return (np.exp(p) * (p - q)).sum(axis=1).mean()
+
+
 @pytest.fixture(scope="module", params=["f32", "f16", "q8"])
 def kv(request):
     return ["--kv", request.param]
@@ -77,6 +87,22 @@ def test_tiny_logits(score, tiny, kv, tiny_baseline, change):
 def test_an_f16_cache_rounds_a_little(score, tiny):
     difference = np.abs(score(tiny, "--kv", "f16").logits - score(tiny, "--kv", "f32").logits).max()
     assert 0 < difference < 0.05
+
+
+def test_a_q8_cache_rounds_a_little_more(score, tiny):
+    assert 1e-6 < mean_kl(score(tiny, "--kv", "f32"), score(tiny, "--kv", "q8")) < 1e-3
+
+
+@pytest.mark.parametrize("projection", ["k_proj", "v_proj"])
+def test_only_an_f16_cache_overflows_and_it_says_so(pestle, tmp_path, projection):
+    model = llama()
+    name = f"model.layers.0.self_attn.{projection}.weight"
+    weights = np.frombuffer(model.tensors[name].data, "<f4").reshape(model.tensors[name].shape)
+    model.tensors[name] = Tensor.of(weights * 1e5)
+    command = ["run", model.write(tmp_path), TINY_PROMPT, "--raw", "--ignore-eos", "-n", 4]
+    assert "overflow" in pestle.error(*command, "--kv", "f16")
+    for kv in ("f32", "q8"):
+        assert len(pestle.json(*command, "--kv", kv)["ids"]) == 4
 
 
 @pytest.mark.parametrize("sampling", SAMPLING)
@@ -106,6 +132,11 @@ def real_baseline(score, real):
 @each_of([{"--threads": 1}, {"--threads": 3, "--batch-tokens": 7}, {"--batch-tokens": 1}, {"--isa": "avx2"}])
 def test_real_logits(score, real, real_baseline, change):
     score(real, *flags(change), text=TEXT[:400]).assert_same_bits(real_baseline)
+
+
+@pytest.mark.real_model
+def test_a_q8_cache_stays_close_on_real_models(score, real, real_baseline):
+    assert mean_kl(real_baseline, score(real, *flags(), "--kv", "q8", text=TEXT[:400])) < 4e-4
 
 
 @pytest.mark.real_model

@@ -18,10 +18,6 @@ using device::page_tokens;
 /// An odd number of cache lines, so that the rows of scores fall in different L1 sets.
 constexpr int scores_stride = softmax_block + 16;
 
-int tokens_in_block(std::int64_t tokens, std::int64_t block) {
-  return static_cast<int>(std::clamp<std::int64_t>(tokens - block * softmax_block, 0, softmax_block));
-}
-
 Softmax& softmax_of(float* part, std::int64_t size) { return *reinterpret_cast<Softmax*>(part + size); }
 
 /// How much larger q8's rotation makes scores and results.
@@ -33,20 +29,11 @@ float* head_of(const HeadWork& work, const TokenRows& matrix, std::int64_t row) 
   return matrix[row / work.group] + row % work.group * work.cache.layout.head_size;
 }
 
-/// Where a block's keys and values are, as far as the first `tokens` of the sequence reach.
-struct BlockPages {
-  BlockPages(const HeadCache& cache, std::int64_t block, std::int64_t tokens)
-      : count(static_cast<int>(ceil_div(tokens_in_block(tokens, block), page_tokens))) {
-    for (int page = 0; page < count; ++page) {
-      keys[page] = cache.keys(block * block_pages + page);
-      values[page] = cache.values(block * block_pages + page);
-    }
-  }
-
-  int count;
-  const std::byte* keys[block_pages];
-  const std::byte* values[block_pages];
-};
+/// A head's rows are too short and too far apart for the processor to foresee.
+template <bool for_writing>
+[[gnu::always_inline]] inline void prefetch_head(const HeadLayout& layout, const float* head) {
+  for (std::int64_t i = 0; i < layout.head_size; i += 16) __builtin_prefetch(head + i, for_writing);
+}
 
 /// Some rows of one head, which go through blocks a tile at a time.
 template <class Number>
@@ -57,40 +44,71 @@ class QueryRows {
         layout_(work.cache.layout),
         size_(layout_.size()),
         stride_(part_floats(layout_)),
+        first_row_(rows.begin),
         count_(static_cast<int>(rows.size())),
         queries_(scratch),
         tile_parts_(scratch + max_query_rows * stride_) {
-    const float factor = work.scale * std::numbers::log2e_v<float> / gain_of(layout_);
-    for (int row = 0; row < count_; ++row) {
-      seen_[row] = work.tokens_seen_by(rows.begin + row);
-      copy_head(layout_, head_of(work, work.queries, rows.begin + row), factor, queries_ + row * stride_);
-      if constexpr (quantized) rotate(queries_ + row * stride_, size_);
-    }
+    for (int row = 0; row < count_; ++row) seen_[row] = work.tokens_seen_by(first_row_ + row);
   }
 
-  /// Writes the block's parts to `parts`, or merges them with those there.
-  void attend(std::int64_t block, float* parts, bool merges) {
-    const BlockPages pages(work_.cache, block, seen_[count_ - 1]);
-    const BlockPages next = pages_after(block);
-    int first = 0;
-    while (first < count_ && tokens_in_block(seen_[first], block) == 0) ++first;
-    ahead_.aim(pages.values, pages.count, layout_.half_bytes());
-    for (int tiles = static_cast<int>(ceil_div(count_ - first, query_tile)); tiles > 0; --tiles) {
-      rows_ = (count_ - first) / tiles;
-      for (int row = 0; row < rows_; ++row) visible_[row] = tokens_in_block(seen_[first + row], block);
-      float* const to = merges ? tile_parts_ : parts + first * stride_;
-      score_keys(queries_ + first * stride_, pages);
-      weigh(pages, to);
-      if (tiles == 1) ahead_.aim(next.keys, next.count, layout_.half_bytes());
-      sum_values(pages, to);
-      for (int row = 0; merges && row < rows_; ++row)
-        AttentionKernels<simd::isa>::merge(layout_, parts + (first + row) * stride_, to + row * stride_);
-      first += rows_;
+  void attend_block(std::int64_t block, float* parts) {
+    for_tiles(block, [&](const BlockPages& pages) { attend_tile(pages, parts + tile_ * stride_); });
+  }
+
+  /// Queries are read and results written a tile at a time, so that their cache misses overlap with products.
+  void attend_all() {
+    float* const parts = tile_parts_ + query_tile * stride_;
+    for (std::int64_t block = 0; block * softmax_block < seen_[count_ - 1]; ++block) {
+      const auto ends_here = [&](int row) { return seen_[row] <= (block + 1) * softmax_block; };
+      for_tiles(block, [&](const BlockPages& pages) {
+        for (int row = tile_; row < tile_ + rows_ && ends_here(row); ++row)
+          prefetch_head<true>(layout_, head_of(work_, work_.out, first_row_ + row));
+        attend_tile(pages, block == 0 ? parts + tile_ * stride_ : tile_parts_);
+        for (int row = tile_; row < tile_ + rows_; ++row) {
+          if (block > 0)
+            Kernels::merge(layout_, parts + row * stride_, tile_parts_ + (row - tile_) * stride_);
+          if (ends_here(row)) Kernels::finish(work_, first_row_ + row, parts + row * stride_);
+        }
+      });
     }
   }
 
  private:
+  using Kernels = AttentionKernels<simd::isa>;
+
   static constexpr bool quantized = std::is_same_v<Number, std::int8_t>;
+
+  /// Cuts the rows that see the block into even tiles, and calls `action` with each in hand.
+  template <class Action>
+  void for_tiles(std::int64_t block, const Action& action) {
+    const BlockPages pages(work_.cache, block, seen_[count_ - 1]);
+    ahead_.aim_at_values(layout_, pages);
+    block_ = block;
+    tile_ = 0;
+    while (tile_ < count_ && tokens_in_block(seen_[tile_], block) == 0) ++tile_;
+    for (int tiles = static_cast<int>(ceil_div(count_ - tile_, query_tile)); tiles > 0; --tiles) {
+      rows_ = (count_ - tile_) / tiles;
+      for (int row = 0; row < rows_; ++row) visible_[row] = tokens_in_block(seen_[tile_ + row], block);
+      action(pages);
+      tile_ += rows_;
+    }
+  }
+
+  void attend_tile(const BlockPages& pages, float* parts) {
+    while (loaded_ < tile_ + rows_) load_query(loaded_++);
+    score_keys(pages);
+    weigh(pages, parts);
+    if (tile_ + rows_ == count_) ahead_.aim_at_keys(layout_, pages_after(block_));
+    sum_values(pages, parts);
+  }
+
+  void load_query(int row) {
+    if (row + query_tile < count_)
+      prefetch_head<false>(layout_, head_of(work_, work_.queries, first_row_ + row + query_tile));
+    const float factor = work_.scale * std::numbers::log2e_v<float> / gain_of(layout_);
+    copy_head(layout_, head_of(work_, work_.queries, first_row_ + row), factor, queries_ + row * stride_);
+    if constexpr (quantized) rotate(queries_ + row * stride_, size_);
+  }
 
   /// What this thread is likely to read after `block`.
   BlockPages pages_after(std::int64_t block) const {
@@ -102,10 +120,10 @@ class QueryRows {
     return {next_head, 0, tokens};
   }
 
-  void score_keys(const float* queries, const BlockPages& pages) {
+  void score_keys(const BlockPages& pages) {
     const int tokens = visible_[rows_ - 1];
     for (int token = 0; token < tokens; token += page_tokens) {
-      multiply<Number>({.x = queries,
+      multiply<Number>({.x = queries_ + tile_ * stride_,
                         .x_stride = stride_,
                         .rows = rows_,
                         .pages = pages.keys + token / page_tokens,
@@ -120,12 +138,13 @@ class QueryRows {
 
   /// Multiplies the scores or weights by their tokens' scales.
   void apply_scales(const std::byte* const* pages) {
-    const int tokens = static_cast<int>(round_up(visible_[rows_ - 1], panel_width));
-    for (int token = 0; token < tokens; token += simd::lanes) {
-      const auto* scales = reinterpret_cast<const float*>(pages[token / page_tokens] + page_tokens * size_);
-      const Vec scale = simd::load(scales + token % page_tokens);
-      for (int row = 0; row < rows_; ++row)
-        simd::store(scores_[row] + token, simd::load(scores_[row] + token) * scale);
+    for (int row = 0; row < rows_; ++row) {
+      for (int token = 0; token < visible_[row]; token += panel_width) {
+        const auto* scales = reinterpret_cast<const float*>(pages[token / page_tokens] + page_tokens * size_);
+        float* const scores = scores_[row] + token;
+        for (int i = 0; i < panel_width; i += simd::lanes)
+          simd::store(scores + i, simd::load(scores + i) * simd::load(scales + token % page_tokens + i));
+      }
     }
   }
 
@@ -172,13 +191,17 @@ class QueryRows {
   const HeadLayout layout_;
   const std::int64_t size_;
   const std::int64_t stride_;  // Of queries and of parts.
+  const std::int64_t first_row_;
   const int count_;
   float* const queries_;
   float* const tile_parts_;
   std::int64_t seen_[max_query_rows];
+  int loaded_ = 0;  // Queries.
   Prefetcher ahead_;
 
   // The tile in hand.
+  std::int64_t block_ = 0;
+  int tile_ = 0;  // Its first row.
   int rows_ = 0;
   int visible_[query_tile];
   alignas(64) float scores_[query_tile][scores_stride];
@@ -188,9 +211,14 @@ class QueryRows {
 
 template <Isa isa>
 void AttentionKernels<isa>::store(const HeadWork& work, Range positions, float* scratch) {
+  constexpr int tokens_ahead = 4;
   with_number_type(work.cache.layout.type, [&]<class Number> {
     for (std::int64_t position = positions.begin; position < positions.end; ++position) {
       const std::int64_t token = position - work.first_position;
+      if (position + tokens_ahead < positions.end) {
+        prefetch_head<false>(work.cache.layout, work.keys[token + tokens_ahead]);
+        prefetch_head<false>(work.cache.layout, work.values[token + tokens_ahead]);
+      }
       store_token<Number>(work.cache, position, work.keys[token], work.values[token], scratch);
     }
   });
@@ -198,25 +226,15 @@ void AttentionKernels<isa>::store(const HeadWork& work, Range positions, float* 
 
 template <Isa isa>
 void AttentionKernels<isa>::attend(const HeadWork& work, Range rows, float* scratch) {
-  const std::int64_t stride = part_floats(work.cache.layout);
-  float* const parts = scratch + (max_query_rows + query_tile) * stride;
-  const std::int64_t blocks = ceil_div(work.tokens_seen_by(rows.end - 1), softmax_block);
-  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    const float* out = head_of(work, work.out, row);
-    for (std::int64_t i = 0; i < work.cache.layout.head_size; i += 16) __builtin_prefetch(out + i, 1);
-  }
-  with_number_type(work.cache.layout.type, [&]<class Number> {
-    QueryRows<Number> queries(work, rows, scratch);
-    for (std::int64_t block = 0; block < blocks; ++block) queries.attend(block, parts, block > 0);
-  });
-  for (std::int64_t row = 0; row < rows.size(); ++row) finish(work, rows.begin + row, parts + row * stride);
+  with_number_type(work.cache.layout.type,
+                   [&]<class Number> { QueryRows<Number>(work, rows, scratch).attend_all(); });
 }
 
 template <Isa isa>
 void AttentionKernels<isa>::attend_block(const HeadWork& work, Range rows, std::int64_t block, float* parts,
                                          float* scratch) {
   with_number_type(work.cache.layout.type,
-                   [&]<class Number> { QueryRows<Number>(work, rows, scratch).attend(block, parts, false); });
+                   [&]<class Number> { QueryRows<Number>(work, rows, scratch).attend_block(block, parts); });
 }
 
 template <Isa isa>

@@ -5,42 +5,14 @@
 #include <cstdint>
 
 #include "blas/simd/vec.hpp"
-#include "cpu/attention_kernels.hpp"
+#include "cpu/kernels/block_pages.hpp"
 
 namespace pestle::cpu::inline PESTLE_SIMD_NAMESPACE {
 
 using simd::Vec;
 
-inline constexpr int block_pages = softmax_block / device::page_tokens;
 /// A product's depth is a multiple of this.
 inline constexpr int depth_step = 4;
-
-/// Draws the keys or values that come next into L2, at the pace at which the present ones are used. It takes
-/// the pages in turn, because one core needs about four streams to get all the bandwidth that it can.
-class Prefetcher {
- public:
-  void aim(const std::byte* const* pages, int count, std::int64_t bytes_each) {
-    for (int page = 0; page < count; ++page) streams_[page] = pages[page];
-    count_ = count;
-    turn_ = 0;
-    bytes_left_ = count * bytes_each;
-  }
-
-  template <int bytes>
-  [[gnu::always_inline]] void advance() {
-    if (bytes_left_ <= 0) return;
-    for (int line = 0; line < bytes; line += 64) __builtin_prefetch(streams_[turn_] + line, 0, 2);
-    streams_[turn_] += bytes;
-    turn_ = turn_ + 1 == count_ ? 0 : turn_ + 1;
-    bytes_left_ -= bytes;
-  }
-
- private:
-  const std::byte* streams_[block_pages];
-  int count_ = 0;
-  int turn_ = 0;
-  std::int64_t bytes_left_ = 0;
-};
 
 /// sums[row][16 * p + lane] = the FMA chain over k, in order, of x[row][k] * panel p's [k][lane]. A panel
 /// goes on in the next page after each `page_depth` of k.
