@@ -17,10 +17,19 @@ from conversions import Conversions
 from programs import LlamaBench, Pestle
 from report import Comparison, as_json, as_markdown
 from session import Session
-from speed_table import ROWS, Row
+from speed_table import KERNEL_ROWS, ROWS
 from timing import CannotRun, Trials, isolate, log, output_of, physical_cores, write_whole
 
-PEER_PACKAGES = {"torch", "transformers", "openvino", "onnxruntime", "ctranslate2", "tokenizers"}
+PEER_PACKAGES = {
+    "torch",
+    "transformers",
+    "openvino",
+    "onnxruntime",
+    "ctranslate2",
+    "tokenizers",
+    "mkl",
+    "scipy-openblas32",
+}
 
 
 def program(text: str) -> Path:
@@ -39,9 +48,8 @@ def llama_bench(text: str) -> LlamaBench:
 def parse_arguments(cores: int) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     add = parser.add_argument
-    add(
-        "--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=f"any of {', '.join(ROWS)}"
-    )
+    rows = [*ROWS, *KERNEL_ROWS]
+    add("--rows", nargs="+", choices=rows, default=rows, metavar="ROW", help=f"any of {', '.join(rows)}")
     add(
         "--models",
         nargs="+",
@@ -72,7 +80,9 @@ def parse_arguments(cores: int) -> argparse.Namespace:
 def conditions(session: Session) -> dict[str, str]:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peers = sorted(
-        f"{each.name} {each.version}" for each in metadata.distributions() if each.name in PEER_PACKAGES
+        f"{each.name} {each.version}"
+        for each in metadata.distributions()
+        if each.name.replace("_", "-") in PEER_PACKAGES
     )
     return {
         "processor": processor[1] if processor else platform.machine(),
@@ -84,19 +94,21 @@ def conditions(session: Session) -> dict[str, str]:
     }
 
 
-def chosen_rows(args: argparse.Namespace) -> Iterator[tuple[Row, Model]]:
-    models = [MODELS[name] for name in args.models]
-    for name in args.rows:
-        for model in ROWS[name].models:
-            if model in models:
-                log(f"{name}: {model.name}")
-                yield ROWS[name], model
+def chosen_models(row: str, names: list[str]) -> Iterator[Model]:
+    for model in ROWS[row].models if row in ROWS else []:
+        if any(model == MODELS[name] for name in names):
+            log(f"{row}: {model.name}")
+            yield model
 
 
-def measure(session: Session, args: argparse.Namespace) -> Iterator[Comparison]:
-    for row, model in chosen_rows(args):
-        found = row.measure(session, model)
-        yield from [found] if isinstance(found, Comparison) else found
+def measure(session: Session, rows: list[str], models: list[str]) -> Iterator[Comparison]:
+    for row in rows:
+        if row in KERNEL_ROWS:
+            log(row)
+            yield KERNEL_ROWS[row](session)
+        for model in chosen_models(row, models):
+            found = ROWS[row].measure(session, model)
+            yield from [found] if isinstance(found, Comparison) else found
 
 
 def main() -> int:
@@ -109,8 +121,9 @@ def main() -> int:
     trials = Trials(args.work / f"settings-{args.threads}-threads.json")
     session = Session(pestle, args.llama_bench, args.llama_cli, models, trials, args.rounds)
     if args.prepare:
-        for row, model in chosen_rows(args):
-            row.prepare(session, model)
+        for row in args.rows:
+            for model in chosen_models(row, args.models):
+                ROWS[row].prepare(session, model)
         return 0
 
     about = conditions(session)
@@ -121,7 +134,7 @@ def main() -> int:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the workers end too.
     try:
-        for comparison in measure(session, args):
+        for comparison in measure(session, args.rows, args.models):
             comparisons.append(comparison)
             if args.json not in (None, Path("-")):
                 write_whole(args.json, document())

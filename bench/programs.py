@@ -94,8 +94,12 @@ class LlamaBench:
         return [[*choice, *repack] for choice in choices]
 
     def test_flags(self, work: Workload) -> list[object]:
+        """They run one test, whose last repetition counts."""
+        if work.prompt:
+            # ik_llama.cpp warms up on a single token, which leaves its first prompt slow.
+            return ["-p", work.prompt, "-n", 0, "-r", 2 if "--warmup <0|1>" in self._usage else 1]
         if not work.depth:
-            return ["-p", work.prompt, "-n", work.new, "-r", 1]
+            return ["-p", 0, "-n", work.new, "-r", 1]
         if "--n-depth" in self._usage:
             return ["-p", 0, "-n", work.new, "-d", work.depth, "-r", 1]
         return ["-p", 0, "-n", 0, "-gp", f"{work.depth},{work.new}", "-r", 1]

@@ -1,7 +1,6 @@
 """The Python peers that decode with quantized weights; engines.py serves them. Rates are tokens a second."""
 
 import json
-import os
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -66,8 +65,7 @@ class OpenVinoGenAi(Decoder):
 
 
 class CTranslate2Int8(Decoder):
-    def __init__(self, folder: Path, threads: int, library: str) -> None:
-        os.environ["CT2_USE_MKL"] = str(int(library == "MKL"))
+    def __init__(self, folder: Path, threads: int) -> None:
         self._generator = import_ctranslate2().Generator(
             str(folder), compute_type="int8", intra_threads=threads
         )

@@ -1,6 +1,5 @@
 """The peers at 8 and 4 bits: their files, their settings and their standing against the quality line."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,7 +33,7 @@ PYTHON_PEERS = {
 }
 ENGINE_OPTIONS: dict[str, list[tuple[str, ...]]] = {
     "openvino-genai": [("PA", "u8"), ("SDPA", "u8")],
-    "ctranslate2-int8": [("oneDNN",), ("MKL",)],
+    "ctranslate2-int8": [()],
 }
 
 
@@ -73,22 +72,21 @@ def _python_settings(session: Session, model: Model, work: Workload, peer: Pytho
 
 
 def peers(session: Session, model: Model, quant: str, work: Workload) -> list[Entrant]:
-    def entrant(name: str, program: str, form: str, settings: Mapping[str, Trial], warm: bool) -> Entrant:
-        sets_target, note = _standing(session, model, quant, form)
-        # The settings concern attention and threads, so one trial serves every width of weights.
-        trial_name = f"{program}, {model.name}, quantized, {work}"
-        return Entrant(
-            name, settings, trial_name=trial_name, warms_itself=warm, sets_target=sets_target, note=note
-        )
-
+    """Trials of settings cost as much as the rounds, so they are shared where the outcome is the same."""
     entrants = []
     for program in session.llama_benches:
+        _, note = _standing(session, model, quant, f"gguf-{LINE[quant]}")
         settings = _llama_settings(session, model, quant, work, program)
-        entrants.append(
-            entrant(f"{program.name} {LINE[quant]}", program.name, f"gguf-{LINE[quant]}", settings, True)
-        )
+        trial = f"{program.name}, {model.name}, quantized, {work}"
+        name = f"{program.name} {LINE[quant]}"
+        entrants.append(Entrant(name, settings, trial_name=trial, warms_itself=True, note=note))
     for peer in PYTHON_PEERS[quant]:
-        # They warm up by decoding as they load; a long prompt needs buffers of its own.
-        settings = _python_settings(session, model, work, peer)
-        entrants.append(entrant(peer.name, peer.engine, peer.form, settings, not work.prompt))
+        sets_target, note = _standing(session, model, quant, peer.form)
+        entrant = Entrant(
+            peer.name, _python_settings(session, model, work, peer), sets_target=sets_target, note=note
+        )
+        entrant.trial_name = f"{peer.engine}, {work}"
+        # They decode as they load, but a long prompt needs buffers of its own.
+        entrant.warms_itself = not work.prompt
+        entrants.append(entrant)
     return entrants

@@ -9,6 +9,7 @@ if [[ -z ${PESTLE_BIN:-} ]]; then
   "$root/scripts/build.sh"
 fi
 install_packages likwid || say "going on without likwid-bench"
+install_packages libblis4-openmp || say "going on without BLIS"
 venv=$(peer_environment)
 exec "$venv/bin/python" "$root/bench/compare.py" \
   --pestle "${PESTLE_BIN:-$root/build/release/bin/pestle}" --work "$tool_cache/bench" "$@"

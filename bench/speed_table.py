@@ -9,6 +9,7 @@ import rows
 from checkpoints import GPT2, QWEN3_SHAPE, SMOLLM2, Model
 from report import Comparison
 from session import Session
+from sgemm import SHAPES, sgemm
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,6 @@ ROWS = {
     "q4-prefill": _quantized(quantized_rows.prefill, "q4", ALL),
     "q8-deep-decode": _quantized(quantized_rows.decode, "q8", [SMOLLM2], depth=4096, target=2),
 }
+
+# These need no model.
+KERNEL_ROWS = {f"sgemm-{name}": partial(sgemm, shape=shape) for name, shape in SHAPES.items()}

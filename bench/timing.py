@@ -47,7 +47,11 @@ def output_of(command: Sequence[object], env: Mapping[str, str] | None = None) -
     except OSError as error:
         raise CannotRun(str(error)) from error
     if done.returncode != 0:
-        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        lines = done.stderr.decode(errors="replace").strip().split("\n")
+        # ggml follows a failed assertion with a debugger's output.
+        last_words = next(
+            (line[line.index("GGML_ASSERT") :] for line in lines if "GGML_ASSERT" in line), lines[-1]
+        )
         raise CannotRun(f"{Path(words[0]).name} ended with status {done.returncode}: {last_words[:200]}")
     return done.stdout.decode(errors="replace")
 
