@@ -12,7 +12,7 @@ constexpr std::int64_t lookahead = 2 * chunk_columns;
 
 /// Each input of a pass is a stream from memory, and few of those run fastest. But each pass also loads and
 /// stores every sum, which matters once there are enough rows for arithmetic to be the limit.
-std::int64_t pass_depth(std::int64_t rows) { return rows <= strip_rows ? 8 : 32; }
+std::int64_t pass_depth(std::int64_t rows) { return rows <= strip_rows ? 8 : rows <= 48 ? 32 : 64; }
 
 /// Prefetches a chunk of `b` a few rows at a time, so that memory and arithmetic overlap.
 class ChunkFetch {

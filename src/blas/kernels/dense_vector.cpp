@@ -15,8 +15,10 @@ using simd::Vec;
 constexpr int streams = 4;
 /// Covers memory latency at the rate that one stream is consumed.
 constexpr int lookahead = 256;
-/// The same for the many streams of a band.
-constexpr int band_lookahead = lookahead * streams / line_floats;
+/// A sweep also loads and stores every sum, so it takes more rows. More streams each need less lookahead.
+constexpr int sweep_rows = 6;
+constexpr int sweep_lookahead = 128;
+constexpr int band_lookahead = 64;
 
 /// Adds `count` rows to the sums in one sweep.
 template <int count>
@@ -34,7 +36,8 @@ void add_rows(const float* data, const Rows& rows, const float* x, std::int64_t 
   std::int64_t at = 0;
   for (; at + line_floats <= length; at += line_floats) {
     // Near its end, each stream runs on into the row that takes its place.
-    const std::int64_t ahead = at + lookahead < length ? lookahead : count * stride + lookahead - length;
+    const std::int64_t ahead =
+        at + sweep_lookahead < length ? sweep_lookahead : count * stride + sweep_lookahead - length;
     for (int i = 0; i < count; ++i) __builtin_prefetch(data + i * stride + at + ahead, 0, 2);
     for (int part = 0; part < line_floats; part += lanes) add(at + part, lanes);
   }
@@ -139,8 +142,8 @@ template <Isa isa>
 void combine_rows(const Rows& rows, const float* x, std::int64_t x_step, float* sums) {
   for (std::int64_t at = 0; at < rows.length; at += lanes) simd::store(sums + at, Vec{});
   std::int64_t row = 0;
-  for (; row + streams <= rows.count; row += streams)
-    add_rows<streams>(rows.data + row * rows.stride, rows, x + row * x_step, x_step, sums);
+  for (; row + sweep_rows <= rows.count; row += sweep_rows)
+    add_rows<sweep_rows>(rows.data + row * rows.stride, rows, x + row * x_step, x_step, sums);
   for (; row < rows.count; ++row)
     add_rows<1>(rows.data + row * rows.stride, rows, x + row * x_step, x_step, sums);
 }

@@ -17,13 +17,13 @@ template <class Vector, class Step>
 void run_chains(Vector start, std::int64_t rounds, const Step& step) {
   Vector sums[simd::accumulators];
 #pragma GCC unroll 32
-  for (int i = 0; i < simd::accumulators; ++i) sums[i] = hidden(start);
+  for (Vector& sum : sums) sum = hidden(start);
   for (std::int64_t round = 0; round < rounds; ++round) {
 #pragma GCC unroll 32
-    for (int i = 0; i < simd::accumulators; ++i) sums[i] = step(sums[i]);
+    for (Vector& sum : sums) sum = step(sum);
   }
 #pragma GCC unroll 32
-  for (int i = 0; i < simd::accumulators; ++i) hidden(sums[i]);
+  for (const Vector& sum : sums) hidden(sum);
 }
 
 }  // namespace

@@ -111,13 +111,13 @@ TEST_F(Gemms, EveryTileEdge) {
 TEST_F(Gemms, Small) { check_every_layout({{1, 1, 1}, {16, 64, 17}, {31, 33, 35}, {5, 100, 70}}); }
 
 TEST_F(Gemms, OneRowOrColumn) {
-  check_every_layout({{1, 300, 141}, {1, 9000, 3}, {1, 1, 5000}, {259, 1, 130}, {17, 1, 700}});
+  check_every_layout({{1, 300, 141}, {1, 9000, 7}, {1, 1, 5000}, {259, 1, 130}, {17, 1, 700}});
 }
 
 TEST_F(Gemms, FewRows) { check_every_layout({{2, 257, 19}, {6, 320, 33}, {7, 300, 70}, {20, 263, 45}}); }
 
 TEST_F(Gemms, FewRowsAtTheirMost) {
-  check({64, 270, 35}, 0);
+  check({64, 270, 67}, 0);
   check({270, 64, 130}, 1);
 }
 
