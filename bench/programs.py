@@ -84,6 +84,11 @@ class LlamaBench:
     def _usage(self) -> str:
         return subprocess.run([self.path, "--help"], capture_output=True, text=True, check=False).stdout
 
+    @property
+    def keeps_depth(self) -> bool:
+        """Whether it has -d, whose context it restores for later tests instead of reading it again."""
+        return "--n-depth" in self._usage
+
     def settings(self, narrow_kv: bool = False) -> list[list[str]]:
         """Flash attention on and off, as this build spells them; ik_llama.cpp also repacks its weights."""
         on, off = ["1", "0"] if "--flash-attn <0|1>" in self._usage else ["on", "off"]
@@ -100,15 +105,23 @@ class LlamaBench:
             return ["-p", work.prompt, "-n", 0, "-r", 2 if "--warmup <0|1>" in self._usage else 1]
         if not work.depth:
             return ["-p", 0, "-n", work.new, "-r", 1]
-        if "--n-depth" in self._usage:
+        if self.keeps_depth:
             return ["-p", 0, "-n", work.new, "-d", work.depth, "-r", 1]
         return ["-p", 0, "-n", 0, "-gp", f"{work.depth},{work.new}", "-r", 1]
 
     def rate(self, gguf: Path, work: Workload, threads: int, flags: list[str]) -> float:
         command = [self.path, "-m", gguf, *self.test_flags(work), "-t", threads, "-o", "json", *flags]
-        # Some forks log to stdout, which spoils the JSON.
-        nanoseconds = _number(r'"samples_ns":[^]]*?(\d+)\s*]', output_of(command, PINNED_OPENMP))
-        return (work.prompt + work.new) / nanoseconds * 1e9
+        return llama_rate(output_of(command, PINNED_OPENMP), work)
+
+    def series(self, gguf: Path, work: Workload, threads: int, flags: list[str], runs: int) -> list[object]:
+        """A command that prints a line for each run, and can be stopped in the pause before the next."""
+        tests = ["-p", 0, "-n", ",".join([str(work.new)] * runs), "-d", work.depth, "-r", 1, "--delay", 1]
+        return [self.path, "-m", gguf, *tests, "-t", threads, "-o", "jsonl", *flags]
+
+
+def llama_rate(output: str, work: Workload) -> float:
+    # Some forks log to stdout, which spoils the JSON.
+    return (work.prompt + work.new) / _number(r'"samples_ns":[^]]*?(\d+)\s*]', output) * 1e9
 
 
 def llama_first_token(program: Path, gguf: Path, prompt: str, threads: int, flash_attention: str) -> Run:

@@ -1,16 +1,20 @@
 """The peers at 8 and 4 bits: their files, their settings and their standing against the quality line."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 from checkpoints import Model, with_real_weights
-from programs import LlamaBench, Workload
+from programs import LlamaBench, Workload, llama_rate
 from quality import peer_quality
 from session import Session
 from timing import CannotRun, Entrant, Trial
 
 # The GGUF type whose quality the others must match.
 LINE = {"q8": "Q8_0", "q4": "Q4_0"}
+# Attention takes about half of a step here already, and the context is read in a sixth of the time.
+TRIAL_DEPTH = 1024
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,6 @@ PYTHON_PEERS = {
         for size in (32, 64)
     ],
 }
-ENGINE_OPTIONS: dict[str, list[tuple[str, ...]]] = {
-    "openvino-genai": [("PA", "u8"), ("SDPA", "u8")],
-    "ctranslate2-int8": [()],
-}
 
 
 def forms(quant: str) -> list[str]:
@@ -53,40 +53,57 @@ def _standing(session: Session, model: Model, quant: str, form: str) -> tuple[bo
 
 
 def _llama_settings(
-    session: Session, model: Model, quant: str, work: Workload, program: LlamaBench
+    session: Session, model: Model, quant: str, program: LlamaBench, work: Workload
 ) -> dict[str, Trial]:
     def rate(flags: list[str]) -> float:
-        return program.rate(session.models.gguf(model, LINE[quant]), work, session.threads, flags)
+        gguf = session.models.gguf(model, LINE[quant])
+        if work.depth > TRIAL_DEPTH and program.keeps_depth:
+            series = program.series(gguf, work, session.threads, flags, session.rounds)
+            return llama_rate(session.resident("llama-bench", series, session.threads).next_line(), work)
+        return program.rate(gguf, work, session.threads, flags)
 
     return {" ".join(flags): partial(rate, flags) for flags in program.settings(narrow_kv=work.depth > 0)}
 
 
-def _python_settings(session: Session, model: Model, work: Workload, peer: PythonPeer) -> dict[str, Trial]:
+def _python_settings(session: Session, model: Model, peer: PythonPeer, work: Workload) -> dict[str, Trial]:
     def rate(options: tuple[str, ...]) -> float:
         worker = session.worker(peer.engine, session.models.converted(model, peer.form), *options)
         if work.prompt:
             return float(worker.call("prefill_rate", tokens=work.prompt)[1])
         return float(worker.call("decode_rate", depth=work.depth, tokens=work.new)[1])
 
-    return {" ".join(options): partial(rate, options) for options in ENGINE_OPTIONS[peer.engine]}
+    choices: list[tuple[str, ...]] = [()]
+    if peer.engine == "openvino-genai":
+        choices = list(product(["PA", "SDPA"], ["u8", "f16"] if work.depth else ["u8"]))
+    return {" ".join(options): partial(rate, options) for options in choices}
 
 
 def peers(session: Session, model: Model, quant: str, work: Workload) -> list[Entrant]:
-    """Trials of settings cost as much as the rounds, so they are shared where the outcome is the same."""
+    """Trials of settings cost as much as the rounds, so widths share them, as do a Python peer's models."""
+    shallow = replace(work, depth=min(work.depth, TRIAL_DEPTH))
+
+    def entrant(
+        name: str, form: str, trial: str, settings: Callable[[Workload], dict[str, Trial]]
+    ) -> Entrant:
+        sets_target, note = _standing(session, model, quant, form)
+        return Entrant(
+            name,
+            settings(work),
+            trial_name=f"{trial}, {shallow}",
+            rehearsals=None if shallow == work else settings(shallow),
+            # The Python peers decode as they load, but a long prompt needs buffers of its own.
+            warms_itself=form.startswith("gguf") or not work.prompt,
+            sets_target=sets_target,
+            note=note,
+        )
+
     entrants = []
     for program in session.llama_benches:
-        _, note = _standing(session, model, quant, f"gguf-{LINE[quant]}")
-        settings = _llama_settings(session, model, quant, work, program)
-        trial = f"{program.name}, {model.name}, quantized, {work}"
-        name = f"{program.name} {LINE[quant]}"
-        entrants.append(Entrant(name, settings, trial_name=trial, warms_itself=True, note=note))
+        settings = partial(_llama_settings, session, model, quant, program)
+        trial = f"{program.name}, {model.name}, quantized"
+        entrants.append(entrant(f"{program.name} {LINE[quant]}", f"gguf-{LINE[quant]}", trial, settings))
     for peer in PYTHON_PEERS[quant]:
-        sets_target, note = _standing(session, model, quant, peer.form)
-        entrant = Entrant(
-            peer.name, _python_settings(session, model, work, peer), sets_target=sets_target, note=note
+        entrants.append(
+            entrant(peer.name, peer.form, peer.engine, partial(_python_settings, session, model, peer))
         )
-        entrant.trial_name = f"{peer.engine}, {work}"
-        # They decode as they load, but a long prompt needs buffers of its own.
-        entrant.warms_itself = not work.prompt
-        entrants.append(entrant)
     return entrants

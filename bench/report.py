@@ -128,9 +128,8 @@ def read_json(files: Iterable[Path]) -> tuple[dict[str, str], list[Comparison]]:
         conditions = document["conditions"]
         for row in document["rows"]:
             comparisons[row["model"], row["work"]] = Comparison(
-                *(row[key] for key in ("model", "work", "unit", "target")),
+                **{key: row[key] for key in ("model", "work", "unit", "target", "lower_is_better")},
                 results=[Result(**result) for result in row["results"]],
-                lower_is_better=row["lower_is_better"],
                 limit=row["limit"] and Limit(**row["limit"]),
             )
     return conditions, list(comparisons.values())

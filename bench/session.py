@@ -1,5 +1,6 @@
 """What the rows of one benchmark run share: programs, converted models, loaded peers and their settings."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,10 +33,14 @@ class Session:
         return alternate(entrants, self.rounds, lower_is_better, self.trials)
 
     def worker(self, engine: str, folder: Path, *options: str) -> Worker:
-        key = (engine, folder, *options)
+        threads = 1 if engine == "tokenizers" else self.threads
+        script = Path(__file__).with_name("engines.py")
+        return self.resident(engine, [sys.executable, script, engine, folder, threads, *options], threads)
+
+    def resident(self, name: str, command: Sequence[object], threads: int) -> Worker:
+        key = tuple(command)
         if key not in self._workers:
-            threads = 1 if engine == "tokenizers" else self.threads
-            self._workers[key] = Worker(engine, folder, threads, options, self.work / f"{engine}.log")
+            self._workers[key] = Worker(command, threads, self.work / f"{name}.log")
         return self._workers[key]
 
     def close_workers(self) -> None:

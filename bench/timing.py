@@ -82,6 +82,8 @@ class Entrant:
     """What it keeps in fewer than 32 bits, weights aside."""
     trial_name: str = ""
     """Entrants with the same trial name share one trial of their settings, which later runs reuse."""
+    rehearsals: Mapping[str, Trial] | None = None
+    """The same settings on less work, to try in their place."""
     warms_itself: bool = False
     sets_target: bool = True
     note: str = ""
@@ -115,14 +117,16 @@ class Trials:
     def best_setting(self, entrant: Entrant, lower_is_better: bool) -> str:
         """Tries the settings that have not been tried, and leaves the entrant warm."""
         values = self._values.setdefault(entrant.trial_name, {}) if entrant.trial_name else {}
-        warm: set[str] = set()
+        warm: set[Trial] = set()
 
         def merit(label: str, runs: int) -> float:
             while len(values.setdefault(label, [])) < runs:
-                values[label].append(entrant.settings[label]())
-                warm.add(label)
+                trial = (entrant.rehearsals or entrant.settings)[label]
+                values[label].append(trial())
+                warm.add(trial)
                 self._save()
-            return sum(1 / value if lower_is_better else value for value in values[label][:runs])
+            # Noise only ever slows a run.
+            return max(1 / value if lower_is_better else value for value in values[label][:runs])
 
         labels = list(entrant.settings)
         if len(labels) > 1:
@@ -137,7 +141,7 @@ class Trials:
                 raise failures[0]
             labels = [label for label in merits if merits[label] >= CLOSE_TO_BEST * max(merits.values())]
         best = labels[0] if len(labels) == 1 else max(labels, key=lambda label: merit(label, 2))
-        if best not in warm and not entrant.warms_itself:
+        if entrant.settings[best] not in warm and not entrant.warms_itself:
             entrant.settings[best]()
         return best
 

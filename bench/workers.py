@@ -1,10 +1,9 @@
-"""Keeps a Python peer loaded in a process of its own, which is stopped while anything else is timed."""
+"""Keeps a peer loaded in a process of its own, which is stopped while anything else is timed."""
 
 import json
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,30 +12,30 @@ from timing import PINNED_OPENMP, CannotRun
 
 
 class Worker:
-    """The other end is engines.py. It starts at the first call."""
+    """Its process starts when it is first needed, and runs only until it has printed its next line."""
 
-    def __init__(
-        self, engine: str, model: Path, threads: int, options: Sequence[str], log_file: Path
-    ) -> None:
-        script = Path(__file__).with_name("engines.py")
-        self._command = [sys.executable, str(script), engine, str(model), str(threads), *options]
+    def __init__(self, command: Sequence[object], threads: int, log_file: Path) -> None:
+        self._command = [str(word) for word in command]
         self._threads = threads
         self._log_file = log_file
         self._process: subprocess.Popen[str] | None = None
 
-    def call(self, method: str, **arguments: Any) -> tuple[float, Any]:
-        """The seconds that the method took, and what it returned."""
+    def next_line(self, request: str = "") -> str:
         process = self._process = self._process or self._start()
         assert process.stdin and process.stdout
         process.send_signal(signal.SIGCONT)
-        if process.poll() is None:
-            print(json.dumps([method, arguments]), file=process.stdin, flush=True)
-        reply = process.stdout.readline()
-        if not reply:
+        if request and process.poll() is None:
+            print(request, file=process.stdin, flush=True)
+        line: str = process.stdout.readline()
+        if not line:
             raise CannotRun(f"its process ended with status {process.wait()}; see {self._log_file}")
         # Thread pools spin for a while after their work, which would slow whoever runs next.
         process.send_signal(signal.SIGSTOP)
-        seconds, value = json.loads(reply)
+        return line
+
+    def call(self, method: str, **arguments: Any) -> tuple[float, Any]:
+        """The seconds that a method of engines.py took, and what it returned."""
+        seconds, value = json.loads(self.next_line(json.dumps([method, arguments])))
         return seconds, value
 
     def close(self) -> None:

@@ -64,6 +64,12 @@ def test_peers_that_cannot_set_the_target_leave_early_and_are_labelled(lower_is_
     assert "far behind: 2 runs only" in as_markdown({}, [comparison])
 
 
+def test_settings_are_chosen_by_their_rehearsals_and_timed_on_the_full_work():
+    rehearsals = {"a": lambda: 1, "b": lambda: 2}
+    peer = Entrant("peer", {"a": crash, "b": lambda: 7}, rehearsals=rehearsals)
+    assert alternate([peer], 1)[0].samples == [7]
+
+
 def test_a_row_is_not_met_against_peers_that_miss_the_quality_line():
     results = [Result("Pestle", samples=[9]), Result("inexact", samples=[1], sets_target=False)]
     assert Comparison("model", "work", "tok/s", 1, results).verdict == "not measured"
