@@ -48,7 +48,7 @@ def as_svg(conditions: dict[str, str], comparisons: list[Comparison]) -> str:
         _bar(4, 8, 18, PESTLE),
         _text(27, 17, "Pestle"),
         _bar(80, 8, 18, PEER),
-        _text(103, 17, "the fastest peer"),
+        _text(103, 17, "the fastest peer; if quantized, of that width and quality"),
         _text(4, 35, machine, 'font-size="11"'),
     ]
     rows = [(c, ratio) for c in comparisons if c.unit in SPEED_UNITS and (ratio := c.ratio(c.best_peer))]

@@ -101,14 +101,13 @@ def chosen_models(row: str, names: list[str]) -> Iterator[Model]:
             yield model
 
 
-def measure(session: Session, rows: list[str], models: list[str]) -> Iterator[Comparison]:
-    for row in rows:
-        if row in KERNEL_ROWS:
-            log(row)
-            yield KERNEL_ROWS[row](session)
-        for model in chosen_models(row, models):
-            found = ROWS[row].measure(session, model)
-            yield from [found] if isinstance(found, Comparison) else found
+def measure(session: Session, row: str, models: list[str]) -> Iterator[Comparison]:
+    if row in KERNEL_ROWS:
+        log(row)
+        yield KERNEL_ROWS[row](session)
+    for model in chosen_models(row, models):
+        found = ROWS[row].measure(session, model)
+        yield from [found] if isinstance(found, Comparison) else found
 
 
 def main() -> int:
@@ -133,15 +132,21 @@ def main() -> int:
         return json.dumps(as_json(about, comparisons), ensure_ascii=False)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the workers end too.
+    complete = True
     try:
-        for comparison in measure(session, args.rows, args.models):
-            comparisons.append(comparison)
-            if args.json not in (None, Path("-")):
-                write_whole(args.json, document())
+        for row in args.rows:
+            try:
+                for comparison in measure(session, row, args.models):
+                    comparisons.append(comparison)
+                    if args.json not in (None, Path("-")):
+                        write_whole(args.json, document())
+            except CannotRun as error:
+                log(f"  {row} was abandoned: {error}")
+                complete = False
     finally:
         session.close_workers()
     print(document() if args.json == Path("-") else as_markdown(about, comparisons))
-    return 1 if any(each.results[0].failure for each in comparisons) else 0
+    return 0 if complete and not any(each.results[0].failure for each in comparisons) else 1
 
 
 if __name__ == "__main__":

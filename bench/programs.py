@@ -65,10 +65,6 @@ class Pestle:
     def json(self, *args: object) -> Any:
         return json.loads(output_of(self.command(*args, "--json")))
 
-    @cached_property
-    def limits(self) -> Any:
-        return self.json("bench", "--kernel", "limits")
-
     def greedy_command(self, model: str, prompt: str, tokens: int, *flags: str) -> list[object]:
         return self.command(
             "run", model, prompt, "--raw", "--ignore-eos", "--temperature", 0, "-n", tokens, *flags

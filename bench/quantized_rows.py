@@ -63,7 +63,11 @@ def prefill(session: Session, model: Model, *, quant: str) -> Comparison:
     limit = None
     if replies:
         operations = 2 * matrix_parameters(session.models.checkpoint(model), LAYER_MATRICES)
-        limit = Limit(operations * results[0].median / 1e9, session.pestle.limits["gops"], "GOP/s")
+        try:
+            peak = session.pestle.json("bench", "--kernel", "limits", "--size", 1 << 20)["gops"]
+            limit = Limit(operations * results[0].median / 1e9, peak, "GOP/s")
+        except CannotRun as error:
+            log(f"  no hardware limit: {error}")
     return Comparison(model.name, f"{quant}, {work}", "tok/s", 1.5, results, limit=limit)
 
 
