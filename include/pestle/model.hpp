@@ -18,9 +18,9 @@ namespace pestle {
 
 struct LoadOptions {
   std::string device = "auto";  ///< `auto` or `cpu`.
-  std::string isa = "auto";     ///< `auto`, `portable`, `avx2` or `avx512`.
-  std::string quant = "none";   ///< `none`: the checkpoint's own values, in fp32 arithmetic.
-  std::string kv = "auto";      ///< `auto`, `f32` or `f16`.
+  std::string isa = "auto";     ///< `auto`, `portable`, `avx2`, `avxvnni`, `avx512` or `neon`.
+  std::string quant = "none";   ///< `none` (the checkpoint's own values, in fp32 arithmetic), `q8` or `q4`.
+  std::string kv = "auto";      ///< `auto` (`f32` if unquantized, else `f16`), `f32`, `f16` or `q8`.
   std::optional<int> context;   ///< By default the model's own.
   std::optional<int> threads;   ///< By default what affinity, cores and the cgroup quota allow.
   int batch_tokens = 512;       ///< The most tokens in one step.
@@ -64,16 +64,24 @@ struct Completion {
 /// Receives a reply in pieces of whole characters, which join to `Completion::text`.
 using TextCallback = std::function<void(std::string_view piece)>;
 
+class Model;
+
 struct ScoreOptions {
   /// Receives the logits that follow each token, in order. They are valid only during the call.
   std::function<void(std::span<const float> logits)> on_logits;
   const std::atomic<bool>* cancel = nullptr;  ///< Setting it makes `score` throw.
+  /// Another model with the same vocabulary, such as the unquantized one, to compare predictions with.
+  Model* reference = nullptr;
 };
 
 struct Score {
   std::int64_t tokens = 0;
   std::int64_t predicted_tokens = 0;  ///< The first token of each window has nothing to be predicted from.
   double perplexity = 0;
+  /// With a reference: the mean KL divergence from it in nats, and the share of tokens after which both
+  /// models like the same token best.
+  std::optional<double> kl;
+  std::optional<double> top1;
 };
 
 struct BenchmarkOptions {

@@ -22,6 +22,13 @@ constexpr std::int64_t max_logits_bytes = 32 << 20;
 /// The address space for keys and values is enough for this many full contexts, memory permitting.
 constexpr std::int64_t max_full_contexts = 256;
 
+int weight_bits(const LoadOptions& options) {
+  if (options.quant == "none") return 0;
+  if (options.quant == "q8") return 8;
+  if (options.quant == "q4") return 4;
+  reject_argument("quantization \"{}\" is not supported; choose none, q8 or q4", options.quant);
+}
+
 device::CacheType cache_type(const LoadOptions& options) {
   if (options.kv == "auto") return options.quant == "none" ? device::CacheType::f32 : device::CacheType::f16;
   if (options.kv == "f32") return device::CacheType::f32;
@@ -31,8 +38,7 @@ device::CacheType cache_type(const LoadOptions& options) {
 }
 
 void validate(const LoadOptions& options) {
-  if (options.quant != "none")
-    reject_argument("quantization \"{}\" is not supported; the choice is none", options.quant);
+  weight_bits(options);
   cache_type(options);
   if (options.context.value_or(1) < 1)
     reject_argument("the context must be 1 token or more, not {}", *options.context);
@@ -98,8 +104,8 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   describe_graph(decoder.logits, info);
   const std::int64_t outputs =
       std::clamp<std::int64_t>(max_logits_bytes / sizeof(float) / info.vocabulary, 1, options.batch_tokens);
-  compiler::Plan plan =
-      compiler::compile(decoder.logits, device, {options.batch_tokens, outputs, cache_type(options)});
+  compiler::Plan plan = compiler::compile(
+      decoder.logits, device, {options.batch_tokens, outputs, cache_type(options), weight_bits(options)});
   info.context = options.context.value_or(decoder.context);
   const std::int64_t pages = choose_page_count(plan, info.context, device);
   info.usable_context = static_cast<int>(std::min<std::int64_t>(info.context, pages * device::page_tokens));
@@ -115,7 +121,7 @@ std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& d
   std::uint64_t bytes = plan.constants.size() * sizeof(float);
   for (const device::Kernel& kernel : plan.kernels) {
     if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
-      bytes += device.packed_bytes(linear->weight.format);
+      bytes += device.packed_bytes(linear->screen.value_or(linear->weight).format);
   }
   return bytes;
 }

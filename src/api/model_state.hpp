@@ -23,7 +23,8 @@ struct Model::State {
   text::Tokenizer text;
   ModelInfo info;
   Observer observer;
-  /// The weights that one step reads whole: all but the embedding tables that are only looked into.
+  /// The weights that a greedy step reads whole, and so not the tables and the screened projection that it
+  /// only looks into.
   std::uint64_t streamed_bytes = 0;
   GenerationConfig generation;
   std::unique_ptr<device::Device> device;

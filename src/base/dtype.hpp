@@ -31,6 +31,14 @@ struct BFloat16 {
   std::uint16_t bits;
 };
 
+/// Calls `action` with a value of the C++ type that holds a floating-point `type`.
+template <class Action>
+decltype(auto) with_float_type(DType type, const Action& action) {
+  if (type == DType::f16) return action(Half{});
+  if (type == DType::bf16) return action(BFloat16{});
+  return action(float{});
+}
+
 constexpr float to_float(float value) { return value; }
 
 constexpr float to_float(BFloat16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16); }

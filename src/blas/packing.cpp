@@ -13,54 +13,77 @@ constexpr std::int64_t index_in_panel(std::int64_t input, std::int64_t lane) {
   return input * panel_width + lane;
 }
 
-template <class Action>
-void with_weight_type(DType type, const Action& action) {
-  if (type == DType::f16) return action(Half{});
-  if (type == DType::bf16) return action(BFloat16{});
-  return action(float{});
+/// The four codes of one step, from the first of a chunk's lines.
+std::uint32_t step_codes(const std::byte* lines, int bits, int step) {
+  const auto line = [&](int index) { return load_unaligned<std::uint32_t>(lines + 64 * index); };
+  if (bits == 8) return line(step);
+  if (bits == 4) return line(step / 2) >> (step % 2 * 4) & 0x0f0f0f0fU;
+  if (step < 3) return line(step) & 0x3f3f3f3fU;
+  return (line(0) >> 6 & 0x03030303U) | (line(1) >> 4 & 0x0c0c0c0cU) | (line(2) >> 2 & 0x30303030U);
 }
 
-struct SourceRow {
-  const std::byte* data = nullptr;
-  std::int64_t step_bytes = 0;
-};
-
-SourceRow find_row(std::span<const MatrixView> parts, std::int64_t row) {
-  const MatrixView* part = parts.data();
-  for (; row >= part->rows; ++part) row -= part->rows;
-  return {part->address(row, 0), part->column_stride * static_cast<std::int64_t>(size_of(part->type))};
+void decode_row(const PackedMatrix& matrix, const std::byte* panel, int lane, float* out) {
+  for (std::int64_t first = 0; first < matrix.layout.inputs; first += group_size) {
+    float values[group_size];
+    decode_group(panel, matrix.layout.bits, first / group_size, lane, values);
+    hadamard(values);
+    for (std::int64_t i = first; i < std::min(first + group_size, matrix.layout.inputs); ++i)
+      out[i] = values[i - first] * matrix.multipliers()[i] + matrix.means()[i];
+  }
 }
 
 }  // namespace
 
-void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel,
-                std::byte* out) {
+PanelSource::PanelSource(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel) {
   const std::int64_t section = panel / layout.section_panels();
   const std::int64_t first = panel % layout.section_panels() * panel_width;
-  const std::int64_t lanes = std::min<std::int64_t>(panel_width, layout.outputs - first);
-  SourceRow rows[panel_width];
-  for (int lane = 0; lane < lanes; ++lane)
-    rows[lane] = find_row(parts, section * layout.outputs + first + lane);
+  lanes = static_cast<int>(std::min<std::int64_t>(panel_width, layout.outputs - first));
+  const MatrixView* part = parts.data();
+  std::int64_t row = section * layout.outputs + first;
+  for (int lane = 0; lane < lanes; ++lane, ++row) {
+    for (; row >= part->rows; ++part) row -= part->rows;
+    rows[lane] = part->address(row, 0);
+    step_bytes[lane] = part->column_stride * static_cast<std::int64_t>(size_of(part->type));
+  }
+}
+
+void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel,
+                std::byte* out) {
+  const PanelSource source(layout, parts, panel);
   std::memset(out, 0, layout.panel_bytes());
-  with_weight_type(layout.type, [&, inputs = layout.inputs]<class Weight>(Weight) {
+  with_float_type(layout.type, [&, inputs = layout.inputs, lanes = source.lanes]<class Weight>(Weight) {
     auto* packed = reinterpret_cast<Weight*>(out);
     for (std::int64_t input = 0; input < inputs; ++input) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        packed[index_in_panel<Weight>(input, lane)] =
-            load_unaligned<Weight>(rows[lane].data + input * rows[lane].step_bytes);
-      }
+      for (int lane = 0; lane < lanes; ++lane)
+        packed[index_in_panel<Weight>(input, lane)] = source.at<Weight>(lane, input);
     }
   });
 }
 
 void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out) {
-  const std::byte* panel = matrix.data + row / panel_width * matrix.layout.panel_bytes();
-  with_weight_type(matrix.layout.type, [&]<class Weight>(Weight) {
+  const std::byte* panel = matrix.panel(row / panel_width);
+  const auto lane = static_cast<int>(row % panel_width);
+  if (matrix.layout.quantized()) return decode_row(matrix, panel, lane, out);
+  with_float_type(matrix.layout.type, [&]<class Weight>(Weight) {
     const auto* packed = reinterpret_cast<const Weight*>(panel);
-    for (std::int64_t input = 0; input < matrix.layout.inputs; ++input) {
-      out[input] = to_float(packed[index_in_panel<Weight>(input, row % panel_width)]);
-    }
+    for (std::int64_t input = 0; input < matrix.layout.inputs; ++input)
+      out[input] = to_float(packed[index_in_panel<Weight>(input, lane)]);
   });
+}
+
+void decode_group(const std::byte* panel, int bits, std::int64_t group, int lane, float (&out)[group_size]) {
+  const float scale =
+      to_float(load_unaligned<BFloat16>(panel + scales_offset(bits, group) + 4 * lane + group % 2 * 2));
+  for (int chunk = 0; chunk < group_chunks; ++chunk) {
+    const std::byte* lines = panel + codes_offset(bits, group) + 64 * chunk * chunk_lines(bits) + 4 * lane;
+    for (int step = 0; step < chunk_steps; ++step) {
+      const std::uint32_t codes = step_codes(lines, bits, step);
+      for (int byte = 0; byte < 4; ++byte) {
+        const int code = static_cast<int>(codes >> (8 * byte) & 0xff) - zero_code(bits);
+        out[element_at(chunk, step, byte)] = static_cast<float>(code) * scale;
+      }
+    }
+  }
 }
 
 }  // namespace pestle::blas

@@ -2,7 +2,8 @@
 //
 // A matrix of outputs x inputs becomes panels [outputs / 16][inputs][16], at its stored width. BF16 panels
 // are [inputs / 2][16][2] instead: each 32-bit lane then holds two inputs' weights, and a shift or a mask
-// widens either.
+// widens either. Quantized panels, as quantized_format.hpp has them, follow a header of each input's
+// multiplier and mean.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +12,7 @@
 
 #include "base/integers.hpp"
 #include "base/matrix_view.hpp"
+#include "blas/quantized_format.hpp"
 
 namespace pestle::blas {
 
@@ -22,27 +24,62 @@ struct PackedLayout {
   std::int64_t inputs = 0;
   /// 2 for a gated product: the panels of `outputs` gates are followed by those of `outputs` values.
   int sections = 1;
+  /// 4, 6 or 8 for quantized weights; 0 keeps them as `type`.
+  int bits = 0;
 
+  constexpr bool quantized() const { return bits != 0; }
+  constexpr std::int64_t groups() const { return ceil_div(inputs, group_size); }
   constexpr std::int64_t section_panels() const { return ceil_div(outputs, panel_width); }
   constexpr std::int64_t panels() const { return sections * section_panels(); }
-  /// Where an even-numbered input starts inside a panel.
+
+  /// A panel can be entered at multiples of this many inputs.
+  constexpr std::int64_t input_unit() const { return quantized() ? 2 * group_size : 2; }
   constexpr std::int64_t input_offset(std::int64_t input) const {
-    return input * panel_width * size_of(type);
+    return quantized() ? scales_offset(bits, input / group_size) : input * panel_width * size_of(type);
   }
-  constexpr std::int64_t panel_bytes() const { return input_offset(round_up(inputs, 2)); }
-  constexpr std::int64_t bytes() const { return panels() * panel_bytes(); }
+  constexpr std::int64_t panel_bytes() const {
+    return quantized() ? codes_offset(bits, groups() - 1) + group_bytes(bits)
+                       : input_offset(round_up(inputs, 2));
+  }
+  constexpr std::int64_t header_bytes() const {
+    return quantized() ? 2 * groups() * group_size * sizeof(float) : 0;
+  }
+  constexpr std::int64_t bytes() const { return header_bytes() + panels() * panel_bytes(); }
 };
 
 struct PackedMatrix {
   PackedLayout layout;
   const std::byte* data = nullptr;
+
+  const std::byte* panel(std::int64_t index) const {
+    return data + layout.header_bytes() + index * layout.panel_bytes();
+  }
+  const float* multipliers() const { return reinterpret_cast<const float*>(data); }
+  const float* means() const { return multipliers() + layout.groups() * group_size; }
 };
 
-/// Packs one panel of the matrix whose rows are those of `parts` in turn. The parts have the layout's type.
+/// The rows that one panel is made of. The matrix's rows are those of `parts` in turn, which have one type.
+struct PanelSource {
+  PanelSource(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel);
+
+  template <class Weight>
+  Weight at(int lane, std::int64_t input) const {
+    return load_unaligned<Weight>(rows[lane] + input * step_bytes[lane]);
+  }
+
+  int lanes = 0;
+  const std::byte* rows[panel_width] = {};
+  std::int64_t step_bytes[panel_width] = {};
+};
+
+/// Packs one panel at its stored width.
 void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel,
                 std::byte* out);
 
-/// One output's weights, widened: an embedding table needs no second copy.
+/// One output's weights, widened or decoded: an embedding table needs no second copy.
 void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out);
+
+/// One group of a quantized panel's lane, scaled but still transformed.
+void decode_group(const std::byte* panel, int bits, std::int64_t group, int lane, float (&out)[group_size]);
 
 }  // namespace pestle::blas

@@ -15,8 +15,8 @@ constexpr std::int64_t min_block_rows = 48;
 constexpr std::int64_t tasks_per_thread = 8;
 /// The weights that a block's rows reuse, and the next block's behind them, fit a 512 KiB L2.
 constexpr std::int64_t block_weight_bytes = 192 << 10;
-/// Covers memory latency at the rate that one stream is consumed.
-constexpr std::ptrdiff_t lookahead_bytes = 1024;
+/// A few microseconds of quantizing; less is not worth handing to another thread.
+constexpr std::int64_t groups_per_task = 128;
 
 /// One task: some rows, and up to a tile's worth of each section's panels, `step` apart.
 struct Block {
@@ -108,7 +108,7 @@ int locate_panels(const PackedMatrix& weights, const Block& block, std::int64_t 
   for (int section = 0; section < layout.sections; ++section) {
     for (int p = 0; p < block.panels; ++p) {
       const std::int64_t panel = section * layout.section_panels() + block.first_panel + p * block.step;
-      panels[count++] = weights.data + panel * layout.panel_bytes() + layout.input_offset(input);
+      panels[count++] = weights.panel(panel) + layout.input_offset(input);
     }
   }
   return count;
@@ -144,9 +144,22 @@ Tile start_tile(const Product& product, const Block& block, std::int64_t input, 
             .depth = depth,
             .sums_stride = tile_width,
             .resume = input > 0,
-            .lookahead = lookahead_bytes};
+            .lookahead = lookahead_bytes,
+            .bits = product.weights.layout.bits,
+            .groups_stride = product.weights.layout.groups()};
   tile.panel_count = locate_panels(product.weights, block, input, tile.panels);
   return tile;
+}
+
+template <Isa isa>
+void run_tile(const Product& product, Tile& tile, std::int64_t first_row, std::int64_t input) {
+  if (tile.bits == 0) {
+    tile.x = product.x + first_row * product.x_stride + input;
+    multiply_tile<isa>(tile);
+  } else {
+    tile.groups = product.groups + first_row * tile.groups_stride + input / group_size;
+    multiply_quantized_tile<isa>(tile);
+  }
 }
 
 /// A few rows use each weight once, straight from memory.
@@ -155,11 +168,10 @@ void stream_block(const Product& product, const Schedule& schedule, std::int64_t
   const Block block = schedule.block(task);
   alignas(64) float sums[tile_rows * tile_width];
   Tile tile = start_tile(product, block, 0, product.weights.layout.inputs);
-  tile.x = product.x;
   tile.rows = static_cast<int>(product.rows);
   tile.sums = sums;
   prefetch_outputs(product, block, 0, tile.rows);
-  multiply_tile<isa>(tile);
+  run_tile<isa>(product, tile, 0, 0);
   finish_rows<isa>(product, block, 0, tile.rows, sums);
 }
 
@@ -172,7 +184,7 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   const PackedLayout& layout = product.weights.layout;
   const std::int64_t tiles = ceil_div(block.rows.size(), tile_rows);
   const std::int64_t passes = ceil_div(tile_panels * layout.panel_bytes(), block_weight_bytes);
-  const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), 2);
+  const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), layout.input_unit());
   alignas(64) float sums[max_block_rows * tile_width];
   for (std::int64_t input = 0; input < layout.inputs; input += depth) {
     const bool last_pass = input + depth >= layout.inputs;
@@ -182,26 +194,49 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
       const std::int64_t first_row = block.rows.begin + rows.begin;
-      tile.x = product.x + first_row * product.x_stride + input;
       tile.rows = static_cast<int>(rows.size());
       tile.sums = passes == 1 ? sums : sums + rows.begin * tile_width;
       rota.assign(tile, tiles - 1 - index);
       if (last_pass) prefetch_outputs(product, block, first_row, tile.rows);
-      multiply_tile<isa>(tile);
+      run_tile<isa>(product, tile, first_row, input);
       if (last_pass) finish_rows<isa>(product, block, first_row, tile.rows, tile.sums);
     }
   }
 }
 
-}  // namespace
+void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
+  const auto quantize = with_isa(isa, []<Isa chosen> { return &quantize_inputs<chosen>; });
+  const std::int64_t groups = product.weights.layout.groups();
+  const std::int64_t tasks = std::min(product.rows, ceil_div(product.rows * groups, groups_per_task));
+  pool.run(tasks, [&](std::int64_t task, int /*thread*/) {
+    const Range rows = even_part(product.rows, tasks, task);
+    for (std::int64_t row = rows.begin; row < rows.end; ++row)
+      quantize(product.x + row * product.x_stride, product.weights, product.groups + row * groups);
+  });
+}
 
-void multiply(const Product& product, Isa isa, ThreadPool& pool) {
-  if (product.rows == 0) return;
+void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
+  if (product.weights.layout.quantized()) quantize_rows(product, isa, pool);
   const Schedule schedule(product, pool.size());
   const auto run_task = with_isa(isa, [&]<Isa chosen> {
     return product.rows <= tile_rows ? &stream_block<chosen> : &multiply_block<chosen>;
   });
   pool.run(schedule.tasks(), [&](std::int64_t task, int /*thread*/) { run_task(product, schedule, task); });
+}
+
+}  // namespace
+
+void multiply(const Product& product, Isa isa, ThreadPool& pool) {
+  const std::int64_t slabs = ceil_div(product.rows, slab_rows);
+  for (std::int64_t index = 0; index < slabs; ++index) {
+    const Range rows = even_part(product.rows, slabs, index);
+    Product slab = product;
+    slab.rows = rows.size();
+    slab.x += rows.begin * product.x_stride;
+    if (product.residual != nullptr) slab.residual += rows.begin * product.residual_stride;
+    slab.out += rows.begin * product.out_stride;
+    multiply_slab(slab, isa, pool);
+  }
 }
 
 }  // namespace pestle::blas

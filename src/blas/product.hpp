@@ -10,6 +10,9 @@
 
 namespace pestle::blas {
 
+/// A product takes this many rows at a time, which bounds its working memory.
+inline constexpr std::int64_t slab_rows = 1056;
+
 /// out = activation(x * weights^T + bias) + residual.
 /// With two sections, the first is activated and multiplies the second before the residual is added.
 struct Product {
@@ -23,6 +26,8 @@ struct Product {
   std::int64_t residual_stride = 0;
   float* out = nullptr;
   std::int64_t out_stride = 0;
+  /// Working memory for quantized weights: the groups of `rows` or `slab_rows` rows, whichever is less.
+  InputGroup* groups = nullptr;
 };
 
 /// Allocates nothing. The bits do not depend on `rows`, on `isa` or on the pool's size.

@@ -1,4 +1,4 @@
-// The two kernels that every matrix product is made of. kernels/ defines them for each instruction set.
+// The kernels that every matrix product is made of. kernels/ defines them for each instruction set.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +16,8 @@ inline constexpr int tile_rows = 6;
 /// One core needs about four streams to draw all the memory bandwidth that it can get.
 inline constexpr int tile_panels = 4;
 inline constexpr int tile_width = tile_panels * panel_width;
+/// Covers memory latency at the rate that one stream is consumed.
+inline constexpr std::ptrdiff_t lookahead_bytes = 1024;
 
 /// sums[row][16 * p + lane] = the FMA chain over k, in order, of x[row][k] * panels[p][k][lane].
 ///
@@ -39,10 +41,29 @@ struct Tile {
   /// panel.
   const std::byte* upcoming = nullptr;
   std::ptrdiff_t upcoming_step = 0;
+  /// For quantized panels, these stand in for `type`, `x` and `x_stride`.
+  int bits = 0;
+  const InputGroup* groups = nullptr;
+  std::int64_t groups_stride = 0;
 };
 
 template <Isa isa>
 void multiply_tile(const Tile& tile);
+
+/// Each chain starts from the row's `mean_product`, and has one FMA a group: the exact product of the codes,
+/// times the product of the two scales.
+template <Isa isa>
+void multiply_quantized_tile(const Tile& tile);
+
+/// How many chunks the quantized kernel adds up from one of an `InputGroup`'s starts.
+template <class ByteSum>
+constexpr int chunks_per_chain(int bits) {
+  return sizeof(ByteSum) == 2 ? chunks_in_16_bits(bits) : group_chunks;
+}
+
+/// One row of inputs, for a product with `weights` on the same instruction set.
+template <Isa isa>
+void quantize_inputs(const float* x, const PackedMatrix& weights, InputGroup* groups);
 
 /// out = activation(sums + bias) * (values + value_bias) + residual, for one panel. Null terms are left out.
 struct PanelEpilogue {

@@ -16,6 +16,13 @@ void execute(const ScoreCommand& command) {
   Model model = Model::load(command.model, command.load);
   const std::vector<TokenId> ids = model.tokenizer().encode(text);
   ScoreOptions options{.cancel = &interrupt_flag()};
+  std::optional<Model> reference;
+  if (command.kl) {
+    LoadOptions unquantized = command.load;
+    unquantized.quant = "none";
+    unquantized.kv = "f32";
+    options.reference = &reference.emplace(Model::load(command.model, unquantized));
+  }
   if (logits) {
     logits->begin(ids, model.info().vocabulary);
     options.on_logits = [&logits](std::span<const float> row) { logits->add_row(row); };
@@ -24,14 +31,15 @@ void execute(const ScoreCommand& command) {
   if (logits) logits->finish();
 
   if (command.json) {
-    print_json({{"tokens", score.tokens},
-                {"perplexity", score.perplexity},
-                {"kl", std::nullopt},
-                {"top1", std::nullopt}});
+    print_json(
+        {{"tokens", score.tokens}, {"perplexity", score.perplexity}, {"kl", score.kl}, {"top1", score.top1}});
     return;
   }
   note(fmt::format("perplexity of {} tokens, in windows of up to {}:", score.tokens, model.info().context));
   print(fmt::format("{:.4f}\n", score.perplexity));
+  if (score.kl && score.top1) {
+    print(fmt::format("mean KL divergence {:.6f}\ntop-1 agreement {:.1f}%\n", *score.kl, 100 * *score.top1));
+  }
 }
 
 }  // namespace pestle::cli

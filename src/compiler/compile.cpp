@@ -1,6 +1,7 @@
 #include "compiler/compile.hpp"
 
 #include "compiler/fusion.hpp"
+#include "compiler/quantization.hpp"
 #include "compiler/rules.hpp"
 
 namespace pestle::compiler {
@@ -12,7 +13,13 @@ ir::Value optimize(ir::Value result, RuleCounts& counts) {
 
 Plan compile(const ir::Value& result, const device::Device& device, const PlanOptions& options) {
   RuleCounts counts;
-  return lower(optimize(result, counts), device, options);
+  if (options.weight_bits == 0) return lower(optimize(result, counts), device, options);
+  // Vectors steer the quantizer too. Matrices are checked only when they have to be read.
+  for (const ir::Value& node : topological_order(result)) {
+    if (node->op == ir::Op::constant && node->shape.rows.count == 1)
+      node->get<ir::Constant>().require_finite();
+  }
+  return lower(quantize_weights(optimize(result, counts), options.weight_bits), device, options);
 }
 
 }  // namespace pestle::compiler

@@ -1,4 +1,4 @@
-// The compiler: graph -> rules -> regions -> plan.
+// The compiler: graph -> rules -> regions -> quantization -> plan.
 #pragma once
 
 #include "compiler/plan.hpp"

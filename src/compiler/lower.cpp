@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
+#include "compiler/input_power.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
 #include "ir/print.hpp"
@@ -20,9 +21,14 @@ using ir::Value;
 constexpr std::int64_t value_bytes = 4;
 constexpr std::int64_t line_values = 16;
 constexpr std::int64_t line_bytes = line_values * value_bytes;
+/// At 4 bits the error bound passes a third of the vocabulary on to the dense weights; at 6, under 1%.
+constexpr int screen_bits = 6;
+/// A projection with less than this share of the weights is not worth the memory of a screen.
+constexpr std::int64_t least_screened_share = 16;
 
 bool is_kernel(const Value& node) {
-  return node->op != Op::input && node->op != Op::constant && node->op != Op::stack && node->op != Op::slice;
+  return node->op != Op::input && node->op != Op::constant && node->op != Op::stack &&
+         node->op != Op::slice && node->op != Op::quantize;
 }
 
 /// A slice is a view of its input's memory.
@@ -60,6 +66,7 @@ class Lowering {
     for (const Value& node : kernels)
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
     plan_.result = operand(result);
+    if (result->op == Op::linear) add_screen(result);
   }
 
   Plan take() { return std::move(plan_); }
@@ -126,32 +133,52 @@ class Lowering {
     return node ? std::optional(operand(node)) : std::nullopt;
   }
 
-  /// A tied embedding table and output head are one node, and so are packed once.
-  device::WeightMatrix packed(const Value& matrix, bool gated) {
-    if (const auto known = matrices_.find({matrix, gated}); known != matrices_.end()) return known->second;
-    const device::MatrixFormat format{matrix->type, matrix->shape.rows.count / (gated ? 2 : 1),
-                                      matrix->shape.columns, gated};
-    device::WeightSource source{{format, plan_.weight_bytes}, {}};
-    for (const Value& part : matrix->op == Op::stack ? matrix->inputs : std::vector{matrix}) {
-      if (part->op != Op::constant)
-        fail("linear: the weight must be a constant, not a {}", name_of(part->op));
-      source.parts.push_back(part->get<ir::Constant>());
-    }
+  device::WeightSource& add_matrix(const Value& matrix, const device::MatrixFormat& format) {
+    plan_.weights.push_back({{format, plan_.weight_bytes}, parts_of(matrix), {}});
     plan_.weight_bytes += device_.packed_bytes(format);
-    plan_.weights.push_back(source);
-    return matrices_[{matrix, gated}] = source.matrix;
+    return plan_.weights.back();
+  }
+
+  static void describe_inputs(device::WeightSource& source, const Value& x) {
+    source.input_power = [x](ThreadPool& pool) { return estimate_power(x, pool); };
+  }
+
+  /// A tied embedding table and output head are one node, and so are packed once.
+  device::WeightSource& packed(const Value& matrix, bool gated) {
+    const auto [known, is_new] = matrices_.emplace(std::pair{matrix, gated}, plan_.weights.size());
+    if (!is_new) return plan_.weights[known->second];
+    const int bits = matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
+    return add_matrix(matrix, {matrix->type, matrix->shape.rows.count / (gated ? 2 : 1),
+                               matrix->shape.columns, gated, bits});
+  }
+
+  /// A screen would save too little of a quantized projection.
+  void add_screen(const Value& result) {
+    auto& product = std::get<device::Linear>(plan_.kernels.back().operation);
+    device::MatrixFormat format = product.weight.format;
+    if (result->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
+        device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes) {
+      return;
+    }
+    format.bits = screen_bits;
+    format.screen = true;
+    device::WeightSource& screen = add_matrix(result->inputs[1], format);
+    describe_inputs(screen, result->inputs[0]);
+    product.screen = screen.matrix;
   }
 
   device::Operation operation(const Value& node) {
     const std::vector<Value>& in = node->inputs;
     switch (node->op) {
       case Op::gather:
-        if (in[0]->op == Op::constant) return device::Embed{packed(in[0], false), operand(in[1])};
+        if (in[0]->op == Op::constant || in[0]->op == Op::quantize)
+          return device::Embed{packed(in[0], false).matrix, operand(in[1])};
         return device::Gather{operand(in[0]), operand(in[1])};
       case Op::linear: {
         const ir::Linear parts = ir::Linear::of(node);
-        return device::Linear{operand(parts.x), packed(parts.weight, parts.gated),
-                              optional_operand(parts.bias), parts.activation,
+        device::WeightSource& weight = packed(parts.weight, parts.gated);
+        if (weight.matrix.format.bits != 0) describe_inputs(weight, parts.x);
+        return device::Linear{operand(parts.x), weight.matrix, optional_operand(parts.bias), parts.activation,
                               optional_operand(parts.residual)};
       }
       case Op::region: {
@@ -176,7 +203,7 @@ class Lowering {
   const device::Device& device_;
   Plan plan_;
   std::unordered_map<Value, Operand> operands_;
-  std::map<std::pair<Value, bool>, device::WeightMatrix> matrices_;
+  std::map<std::pair<Value, bool>, std::size_t> matrices_;  // Indices into the plan's weights.
   std::map<int, device::LayerCache> caches_;
 };
 

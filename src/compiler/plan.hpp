@@ -13,6 +13,7 @@ struct PlanOptions {
   std::int64_t max_tokens = 512;
   std::int64_t max_outputs = 512;
   device::CacheType cache_type = device::CacheType::f32;
+  int weight_bits = 0;  ///< 4 or 8 to quantize.
 };
 
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller

@@ -6,6 +6,7 @@
 #include "base/topology.hpp"
 #include "cpu/head_cache.hpp"
 #include "cpu/host_buffer.hpp"
+#include "cpu/matrix_packer.hpp"
 #include "cpu/pack_weights.hpp"
 #include "cpu/program.hpp"
 #include "cpu/row_kernels.hpp"
@@ -36,7 +37,7 @@ double CpuDevice::measure_read_bandwidth(std::int64_t bytes) {
 }
 
 std::int64_t CpuDevice::packed_bytes(const device::MatrixFormat& format) const {
-  return layout_of(format).bytes();
+  return cpu::packed_bytes(format);
 }
 
 std::int64_t CpuDevice::cache_bytes_per_page(device::CacheType type, std::int64_t heads,

@@ -4,43 +4,59 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "cpu/program.hpp"
+#include "cpu/matrix_packer.hpp"
 #include "device/weight_cache.hpp"
 
 namespace pestle::cpu {
 namespace {
 
 /// Change it whenever packed bytes would change.
-constexpr std::string_view layout_name = "cpu panels 1";
+constexpr std::string_view layout_name = "cpu panels 2";
 /// Files are written in whole multiples of this, which lets the kernel cache and map them in huge pages.
 constexpr std::int64_t huge_page_bytes = 2 << 20;
 constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
 
-/// Packs the matrices in order, a batch of panels at a time, each to where `place(bytes)` says.
+bool any_quantized(std::span<const device::WeightSource> sources) {
+  return std::ranges::any_of(sources, [](const device::WeightSource& source) {
+    return source.matrix.format.bits != 0 && !source.matrix.format.screen;
+  });
+}
+
+/// Otherwise the checkpoint would stay resident beside its packed copy.
+void release_pages(const device::WeightSource& source) {
+  for (const ir::Constant& part : source.parts) {
+    if (part.file) part.file->release_pages();
+  }
+}
+
+void require_finite(std::span<const device::WeightSource> sources, std::uint64_t bytes,
+                    const Observer& observer) {
+  for (const device::WeightSource& source : sources) {
+    observer.throw_if_cancelled();
+    observer.report({"checking weights", static_cast<std::uint64_t>(source.matrix.offset), bytes});
+    for (const ir::Constant& part : source.parts) part.require_finite();
+    release_pages(source);
+  }
+  observer.report({"checking weights", bytes, bytes});
+}
+
+/// Packs the matrices in order, each piece to where `place` says.
 void pack_all(std::span<const device::WeightSource> sources, std::int64_t total_bytes, ThreadPool& pool,
-              const Observer& observer, FunctionRef<std::byte*(std::int64_t bytes)> place) {
+              const Observer& observer, Place place) {
+  const bool quantizing = any_quantized(sources);
+  const auto report = [&, total = static_cast<std::uint64_t>(total_bytes)](std::uint64_t done) {
+    observer.report({quantizing ? "quantizing weights" : "packing weights", done, total});
+  };
   std::uint64_t done = 0;
   for (const device::WeightSource& source : sources) {
-    const blas::PackedLayout layout = layout_of(source.matrix.format);
-    std::vector<MatrixView> parts;
-    parts.reserve(source.parts.size());
-    for (const ir::Constant& part : source.parts) parts.push_back(part.view);
-    const std::int64_t batch_panels = ceil_div(batch_bytes, layout.panel_bytes());
-    for (std::int64_t first = 0; first < layout.panels(); first += batch_panels) {
+    pack_matrix(source, batch_bytes, pool, [&](std::int64_t bytes) {
       observer.throw_if_cancelled();
-      const std::int64_t panels = std::min(batch_panels, layout.panels() - first);
-      std::byte* out = place(panels * layout.panel_bytes());
-      pool.run(panels, [&](std::int64_t panel, int /*thread*/) {
-        pack_panel(layout, parts, first + panel, out + panel * layout.panel_bytes());
-      });
-      done += panels * layout.panel_bytes();
-      observer.report({"packing weights", done, static_cast<std::uint64_t>(total_bytes)});
-    }
-    // Otherwise the checkpoint would stay resident beside its packed copy.
-    for (const ir::Constant& part : source.parts) {
-      if (part.file) part.file->release_pages();
-    }
+      report(std::exchange(done, done + bytes));
+      return place(bytes);
+    });
+    release_pages(source);
   }
+  report(done);
 }
 
 void pack_to_file(std::span<const device::WeightSource> sources, std::int64_t bytes,
@@ -65,6 +81,7 @@ std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> s
                                          const Observer& observer) {
   const device::WeightCacheFile cache(cache_directory, layout_name, sources, bytes);
   std::unique_ptr<MappedFile> file = cache.open();
+  if (!file && any_quantized(sources)) require_finite(sources, bytes, observer);
   if (!file && cache.enabled()) {
     try {
       pack_to_file(sources, bytes, cache, pool, observer);

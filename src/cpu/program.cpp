@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "blas/product.hpp"
 #include "cpu/attention.hpp"
 #include "cpu/row_kernels.hpp"
 
@@ -11,10 +10,6 @@ namespace pestle::cpu {
 namespace {
 
 using device::Operand;
-
-blas::PackedMatrix matrix_of(const device::WeightMatrix& matrix, const Context& context) {
-  return {layout_of(matrix.format), context.buffer(device::Space::weights) + matrix.offset};
-}
 
 /// Each step of a region has a row of scratch this long.
 std::int64_t register_columns(const device::Region& region) {
@@ -37,6 +32,7 @@ std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels) {
 /// Runs one kernel, whichever its operation.
 struct Launch {
   const Context& context;
+  LinearRunner& products;
   std::int64_t rows;
   const Operand& out;
 
@@ -55,19 +51,7 @@ struct Launch {
     });
   }
 
-  void operator()(const device::Linear& linear) const {
-    const blas::Product product{.rows = rows,
-                                .x = context.row(linear.x),
-                                .x_stride = linear.x.stride,
-                                .weights = matrix_of(linear.weight, context),
-                                .bias = linear.bias ? context.row(*linear.bias) : nullptr,
-                                .activation = linear.activation,
-                                .residual = linear.residual ? context.row(*linear.residual) : nullptr,
-                                .residual_stride = linear.residual ? linear.residual->stride : 0,
-                                .out = context.row(out),
-                                .out_stride = out.stride};
-    multiply(product, context.isa, context.pool);
-  }
+  void operator()(const device::Linear& linear) const { products.run(linear, rows, out, context); }
 
   void operator()(const device::Region& region) const {
     const auto apply = with_isa(context.isa, []<Isa isa> { return &apply_to_row<isa>; });
@@ -101,15 +85,12 @@ struct Launch {
 
 }  // namespace
 
-blas::PackedLayout layout_of(const device::MatrixFormat& format) {
-  return {format.type, format.outputs, format.inputs, format.gated ? 2 : 1};
-}
-
 Program::Program(std::vector<device::Kernel> kernels,
                  const std::array<std::byte*, device::space_count>& buffers, Isa isa, ThreadPool& pool)
     : kernels_(std::move(kernels)),
       scratch_bytes_(most_scratch_bytes(kernels_)),
       scratch_(scratch_bytes_ * pool.size()),
+      linear_(kernels_),
       context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}} {}
 
 void Program::run(const device::StepSize& size) {
@@ -117,7 +98,7 @@ void Program::run(const device::StepSize& size) {
   context_.size = size;
   for (const device::Kernel& kernel : kernels_) {
     const std::int64_t rows = size.count(kernel.rows);
-    if (rows > 0) std::visit(Launch{context_, rows, kernel.out}, kernel.operation);
+    if (rows > 0) std::visit(Launch{context_, linear_, rows, kernel.out}, kernel.operation);
   }
 }
 

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "base/page_memory.hpp"
-#include "blas/packing.hpp"
 #include "cpu/context.hpp"
+#include "cpu/linear.hpp"
 #include "device/device.hpp"
 
 namespace pestle::cpu {
-
-blas::PackedLayout layout_of(const device::MatrixFormat& format);
 
 /// Runs a plan's kernels in turn, each across the pool.
 class Program final : public device::Program {
@@ -24,6 +22,7 @@ class Program final : public device::Program {
   std::vector<device::Kernel> kernels_;
   std::int64_t scratch_bytes_;
   PageMemory scratch_;
+  LinearRunner linear_;
   Context context_;
 };
 

@@ -4,10 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "base/thread_pool.hpp"
 #include "device/kernel.hpp"
 #include "pestle/common.hpp"
 
@@ -31,6 +33,9 @@ using Bindings = std::array<Buffer*, space_count>;
 struct WeightSource {
   WeightMatrix matrix;
   std::vector<ir::Constant> parts;
+  /// For quantizing: estimates each input's mean square. It reads other weights, so it is put off until
+  /// needed.
+  std::function<std::vector<double>(ThreadPool&)> input_power;
 };
 
 class Device {

@@ -29,6 +29,10 @@ struct MatrixFormat {
   std::int64_t outputs = 0;
   std::int64_t inputs = 0;
   bool gated = false;
+  /// 4, 6 or 8 if the weights are quantized from `type`.
+  int bits = 0;
+  /// A quantized copy that comes with bounds on its errors.
+  bool screen = false;
 
   bool operator==(const MatrixFormat&) const = default;
 };
@@ -83,6 +87,8 @@ struct Linear {
   std::optional<Operand> bias;
   Activation activation = Activation::none;
   std::optional<Operand> residual;
+  /// A copy of the weight by which the step's `best` outputs can be found without computing the others.
+  std::optional<WeightMatrix> screen;
 };
 
 struct Region {
@@ -120,6 +126,8 @@ struct StepSize {
   std::int64_t tokens = 0;
   std::int64_t outputs = 0;
   std::int64_t segments = 0;
+  /// If not 0, a result that is below this many others in its row may be left as minus infinity.
+  std::int64_t best = 0;
 
   std::int64_t count(const ir::Rows& rows) const {
     if (rows == ir::token_rows) return tokens;

@@ -33,9 +33,10 @@ std::string digest(const void* data, std::size_t size) {
 /// Everything that the packed bytes depend on, short of reading the checkpoint.
 std::string describe_sources(std::span<const WeightSource> sources) {
   std::string text;
-  for (const auto& [matrix, parts] : sources) {
-    text += fmt::format("{} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated);
-    for (const auto& [view, file, values] : parts) {
+  for (const auto& [matrix, parts, input_power] : sources) {
+    text += fmt::format("{} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
+                        matrix.format.bits);
+    for (const auto& [view, file, values, name] : parts) {
       text += fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
                           view.column_stride);
       text += file ? fmt::format("{} {};", file->version(), view.data - file->bytes().data())
@@ -43,6 +44,16 @@ std::string describe_sources(std::span<const WeightSource> sources) {
     }
   }
   return text;
+}
+
+/// Tells apart a checkpoint's quantized files and its unquantized one.
+int least_bits(std::span<const WeightSource> sources) {
+  int least = 32;
+  for (const WeightSource& source : sources) {
+    const MatrixFormat& format = source.matrix.format;
+    if (format.bits != 0 && !format.screen) least = std::min(least, format.bits);
+  }
+  return least;
 }
 
 fs::path source_folder(std::span<const WeightSource> sources) {
@@ -108,7 +119,7 @@ WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view lay
   const fs::path folder = source_folder(sources);
   if (directory.empty() || folder.empty()) return;
   // The name leaves out the sources' versions, so an edited checkpoint replaces its old file.
-  const std::string name = fmt::format("{}\n{}", layout, folder.string());
+  const std::string name = fmt::format("{}\n{}\n{}", layout, folder.string(), least_bits(sources));
   path_ = directory / digest(name.data(), name.size()).append(finished_ending);
   const std::string description = describe_sources(sources);
   trailer_ =

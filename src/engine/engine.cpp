@@ -61,10 +61,22 @@ void Engine::cancel_all() {
   while (!idle()) end(requests_.begin()->first);
 }
 
+std::int64_t Engine::logits_needed() const {
+  int most = 0;
+  for (const Output& output : scheduler_.outputs()) {
+    const Request& request = requests_.at(output.sequence);
+    const int needed = request.sampling.logits_needed();
+    if (needed == 0 || request.all_logits || request.max_tokens == 0) return 0;
+    most = std::max(most, needed);
+  }
+  return most;
+}
+
 std::span<const Event> Engine::step() {
   events_.clear();
   if (idle()) return events_;
-  std::span<const float> logits = executor_.run(scheduler_.next_batch());
+  const Batch& batch = scheduler_.next_batch();
+  std::span<const float> logits = executor_.run(batch, logits_needed());
   for (const Output& output : scheduler_.outputs()) {
     events_.push_back(advance(output, logits.first(executor_.result_columns())));
     logits = logits.subspan(executor_.result_columns());

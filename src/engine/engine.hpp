@@ -23,6 +23,8 @@ struct Request {
   std::vector<TokenId> end_ids;
   /// Compute the whole sequence again for each token.
   bool recompute = false;
+  /// Otherwise an event's logits that the sampling cannot choose may be minus infinity.
+  bool all_logits = false;
 };
 
 enum class Ending : std::uint8_t { end_token, length, invalid_logits };
@@ -58,6 +60,7 @@ class Engine {
   void keep_finished(std::size_t count) { scheduler_.keep_finished(count); }
 
  private:
+  std::int64_t logits_needed() const;
   Event advance(const Output& output, std::span<const float> logits);
   void end(Sequence* sequence);
 

@@ -28,7 +28,7 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
   device.finish();
 }
 
-std::span<const float> Executor::run(const Batch& batch) {
+std::span<const float> Executor::run(const Batch& batch, std::int64_t best) {
   const auto send = [&](const auto& array, const device::Operand& place) {
     device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
   };
@@ -38,7 +38,7 @@ std::span<const float> Executor::run(const Batch& batch) {
   send(batch.segments, inputs_.paging.segments);
   send(batch.page_table, inputs_.paging.page_table);
   const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
-                              std::ssize(batch.segments)};
+                              std::ssize(batch.segments), best};
   device_.launch(*program_, size);
   const std::span<float> rows(reinterpret_cast<float*>(downloaded_.data()), size.outputs * result_.columns);
   device_.download(buffer(result_.space), result_.offset, std::as_writable_bytes(rows));

@@ -20,8 +20,9 @@ class Executor {
   const Capacity& capacity() const { return capacity_; }
   std::int64_t result_columns() const { return result_.columns; }
 
-  /// One row for each output index, valid until the next call. Allocates nothing.
-  std::span<const float> run(const Batch& batch);
+  /// One row for each output index, valid until the next call. Allocates nothing. If `best` is not
+  /// 0, a value that is below that many others in its row may be left as minus infinity.
+  std::span<const float> run(const Batch& batch, std::int64_t best = 0);
 
  private:
   device::Buffer& buffer(device::Space space) { return *buffers_[static_cast<std::size_t>(space)]; }

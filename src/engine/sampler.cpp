@@ -9,40 +9,12 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
+#include "engine/distribution.hpp"
 
 namespace pestle::engine {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
-
-/// exp(x) for x <= 0, to about 2e-7, in operations that vectorise on any processor and round alike on all.
-float probability_ratio(float x) {
-  const float clamped = x < -80 ? -80 : x;
-  const float shifted = clamped * std::numbers::log2e_v<float> + 0x1.8p23F;
-  const float n = shifted - 0x1.8p23F;
-  const float r = (clamped - n * 0x1.62e4p-1F) - n * 0x1.7f7d1cp-20F;
-  const float series =
-      1 + r * (1 + r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720))))));
-  return series * std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);
-}
-
-/// The sum of exp((logit - largest) / temperature) over the logits from `cutoff` up.
-double total_weight(std::span<const float> logits, float largest, float temperature, float cutoff) {
-  constexpr std::size_t lanes = 16;
-  const auto weight = [&](float logit) {
-    const float ratio = probability_ratio((logit - largest) / temperature);
-    return logit >= cutoff ? ratio : 0;
-  };
-  double sums[lanes] = {};
-  const std::size_t whole = logits.size() / lanes * lanes;
-  for (std::size_t at = 0; at < whole; at += lanes) {
-    for (std::size_t lane = 0; lane < lanes; ++lane) sums[lane] += weight(logits[at + lane]);
-  }
-  double total = 0;
-  for (const double sum : sums) total += sum;
-  for (const float logit : logits.subspan(whole)) total += weight(logit);
-  return total;
-}
 
 /// SplitMix64's step and finaliser.
 std::uint64_t mix(std::uint64_t key, std::uint64_t counter) {
@@ -73,25 +45,9 @@ void Sampling::validate() const {
   }
 }
 
-std::optional<TokenId> find_largest(std::span<const float> logits) {
-  constexpr std::size_t block = 64;
-  float largest = -infinity;
-  std::size_t best = 0;
-  for (std::size_t first = 0; first < logits.size(); first += block) {
-    const std::size_t end = std::min(first + block, logits.size());
-    // Few blocks hold a new record or a NaN, and this test for one vectorises.
-    int notable = 0;
-    for (std::size_t i = first; i < end; ++i) notable |= logits[i] <= largest ? 0 : 1;
-    for (std::size_t i = first; notable != 0 && i < end; ++i) {
-      if (std::isnan(logits[i])) return std::nullopt;
-      if (logits[i] > largest) largest = logits[best = i];
-    }
-  }
-  return std::isinf(largest) ? std::nullopt : std::optional(static_cast<TokenId>(best));
-}
-
-double log_sum_exp(std::span<const float> logits, float largest) {
-  return largest + math::log(total_weight(logits, largest, 1, -infinity));
+int Sampling::logits_needed() const {
+  if (repetition_penalty != 1) return 0;
+  return temperature == 0 ? 1 : top_k;
 }
 
 Sampler::Sampler(std::int64_t vocabulary) {

@@ -21,13 +21,9 @@ struct Sampling {
 
   /// Throws if a value is out of range.
   void validate() const;
+  /// How many of the largest logits decide the token; 0 if all do.
+  int logits_needed() const;
 };
-
-/// The first of the largest logits; nothing if one is NaN, or the largest is infinite.
-std::optional<TokenId> find_largest(std::span<const float> logits);
-
-/// The logarithm of the softmax's denominator, given the largest logit.
-double log_sum_exp(std::span<const float> logits, float largest);
 
 class Sampler {
  public:

@@ -106,6 +106,7 @@ class Interpreter {
       case Op::sin: return math::sin(a(row, column));
       case Op::cos: return math::cos(a(row, column));
       case Op::activate: return apply(node.get<Activation>(), a(row, column));
+      case Op::quantize:
       case Op::to_float: return a(row, column);
       case Op::row_sum: return dot(a, row, 0, Matrix{1, 1, {1}}, 0, 0, a.columns);
       case Op::linear: return dot(a, row, 0, b, column, 0, a.columns);

@@ -45,8 +45,11 @@ struct Constant {
   /// Exactly one of these keeps the view's bytes alive.
   std::shared_ptr<const MappedFile> file;
   std::shared_ptr<const std::vector<float>> values;
+  std::string name;  ///< The checkpoint's tensor, for messages.
 
   bool operator==(const Constant& other) const;
+  /// Throws, naming the tensor, if a value is NaN or infinite.
+  void require_finite() const;
 };
 
 /// activation(x * weight^T + bias) + residual. The node's inputs are those four, less the absent ones.
@@ -58,6 +61,12 @@ struct LinearOptions {
   bool has_residual = false;
 
   bool operator==(const LinearOptions&) const = default;
+};
+
+struct Quantization {
+  int bits = 8;
+
+  bool operator==(const Quantization&) const = default;
 };
 
 struct AttentionOptions {
@@ -82,8 +91,8 @@ struct RegionStep {
 /// The last step is the result.
 using Region = std::vector<RegionStep>;
 
-using Attributes =
-    std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions, AttentionOptions, Region>;
+using Attributes = std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions,
+                                Quantization, AttentionOptions, Region>;
 
 struct Node;
 using Value = std::shared_ptr<const Node>;

@@ -12,6 +12,7 @@ enum class Op : std::uint8_t {
   stack,
   slice,
   gather,
+  quantize,
   // Elementwise, with broadcasting.
   add,
   subtract,

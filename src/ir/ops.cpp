@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "base/error.hpp"
+#include "ir/print.hpp"
+
 namespace pestle::ir {
 namespace {
 
@@ -47,6 +50,7 @@ Value transpose(const Value& matrix) { return make(Op::transpose, {matrix}); }
 Value stack(std::vector<Value> parts) { return make(Op::stack, std::move(parts)); }
 Value slice(const Value& x, Range columns) { return make(Op::slice, {x}, columns); }
 Value gather(const Value& table, const Value& indices) { return make(Op::gather, {table, indices}); }
+Value quantize(const Value& matrix, int bits) { return make(Op::quantize, {matrix}, Quantization{bits}); }
 
 Value operator+(const Value& a, const Value& b) { return make(Op::add, {a, b}); }
 Value operator-(const Value& a, const Value& b) { return make(Op::subtract, {a, b}); }
@@ -89,6 +93,16 @@ Value rope(const Value& x, const Value& cosines, const Value& sines) {
 Value attention(const Value& queries, const Value& keys, const Value& values,
                 const AttentionOptions& options) {
   return make(Op::attention, {queries, keys, values}, options);
+}
+
+std::vector<Constant> parts_of(const Value& matrix) {
+  if (matrix->op == Op::quantize) return parts_of(matrix->inputs[0]);
+  std::vector<Constant> parts;
+  for (const Value& part : matrix->op == Op::stack ? matrix->inputs : std::vector{matrix}) {
+    if (part->op != Op::constant) fail("linear: the weight must be a constant, not a {}", name_of(part->op));
+    parts.push_back(part->get<Constant>());
+  }
+  return parts;
 }
 
 Value definition(const Value& node) {

@@ -19,6 +19,9 @@ Value stack(std::vector<Value> parts);
 Value slice(const Value& x, Range columns);
 /// Row i of the result is row indices[i] of the table.
 Value gather(const Value& table, const Value& indices);
+/// Lets a back end round a matrix of weights to 4, 6 or 8 bits, and the inputs of its products to 8. The
+/// interpreter rounds nothing, which makes it the measure of what is lost.
+Value quantize(const Value& matrix, int bits);
 
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);
@@ -53,6 +56,9 @@ Value rope(const Value& x, const Value& cosines, const Value& sines);
 /// Each token's query heads attend to the keys and values of its own sequence, up to its own position.
 Value attention(const Value& queries, const Value& keys, const Value& values,
                 const AttentionOptions& options);
+
+/// The constants whose rows make up a matrix of weights.
+std::vector<Constant> parts_of(const Value& matrix);
 
 /// A region, or a linear node's epilogue, spelled out in primitives; any other node as it is.
 Value definition(const Value& node);

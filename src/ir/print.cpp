@@ -35,6 +35,7 @@ std::string label(const Node& node) {
     case Op::input: return input_names.at(static_cast<std::size_t>(node.get<Input>()));
     case Op::constant: return fmt::format("constant[{}]", name_of(node.type));
     case Op::slice: return fmt::format("slice[{}:{}]", node.get<Range>().begin, node.get<Range>().end);
+    case Op::quantize: return fmt::format("quantize[{} bits]", node.get<Quantization>().bits);
     case Op::activate: return std::string(name_of(node.get<Activation>()));
     case Op::linear: return linear_label(node.get<LinearOptions>());
     case Op::attention: return fmt::format("attention[layer {}]", node.get<AttentionOptions>().layer);
@@ -46,9 +47,9 @@ std::string label(const Node& node) {
 }  // namespace
 
 std::string_view name_of(Op op) {
-  constexpr std::array names{"input",    "constant", "transpose", "stack", "slice",     "gather", "add",
-                             "subtract", "multiply", "divide",    "sqrt",  "sin",       "cos",    "activate",
-                             "to_float", "row_sum",  "linear",    "rope",  "attention", "region"};
+  constexpr std::array names{"input",    "constant", "transpose", "stack",  "slice", "gather",    "quantize",
+                             "add",      "subtract", "multiply",  "divide", "sqrt",  "sin",       "cos",
+                             "activate", "to_float", "row_sum",   "linear", "rope",  "attention", "region"};
   static_assert(names.size() == static_cast<std::size_t>(Op::region) + 1);
   return names.at(static_cast<std::size_t>(op));
 }

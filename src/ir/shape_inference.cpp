@@ -99,6 +99,11 @@ Shape infer_shape(const Node& node) {
     case Op::gather:
       require(node.inputs[1]->type == DType::i32, node, "the indices must be integers");
       return {node.inputs[1]->shape.rows, first.columns};
+    case Op::quantize: {
+      const int bits = node.get<Quantization>().bits;
+      require(is_fixed(first) && (bits == 4 || bits == 6 || bits == 8), node, "weights take 4, 6 or 8 bits");
+      return first;
+    }
     case Op::row_sum: return {first.rows, 1};
     case Op::linear: return linear_shape(node);
     case Op::rope: return rope_shape(node);
@@ -116,7 +121,7 @@ DType infer_type(const Node& node) {
       std::ranges::any_of(node.inputs, [](const Value& input) { return input->type == DType::i32; });
   require(takes_integers || !has_integers, node, "integers need to_float first");
   require(node.op != Op::to_float || has_integers, node, "the operand must hold integers");
-  const bool keeps_type = node.op == Op::transpose || node.op == Op::stack ||
+  const bool keeps_type = node.op == Op::transpose || node.op == Op::stack || node.op == Op::quantize ||
                           (node.op == Op::gather && node.inputs[0]->type == DType::i32);
   return keeps_type ? node.inputs[0]->type : DType::f32;
 }

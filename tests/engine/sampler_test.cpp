@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/distribution.hpp"
 #include "engine/stop_strings.hpp"
 #include "support/helpers.hpp"
 #include "support/random.hpp"

@@ -1,16 +1,13 @@
-#include <algorithm>
 #include <type_traits>
 
-#include "blas/simd/vec.hpp"
-#include "blas/tile.hpp"
+#include "blas/kernels/tile_shapes.hpp"
 
 namespace pestle::blas {
 namespace {
 
+using simd::cache_line;
 using simd::Vec;
-
-constexpr int vecs_per_panel = panel_width / simd::lanes;
-constexpr int cache_line = 64;
+using simd::vecs_per_panel;
 
 /// Inputs whose weights share one cache line of a panel.
 template <class Weight>
@@ -35,21 +32,7 @@ template <class Weight, int input, int rows, int vecs>
     return load_weights<Weight, input>(panels[v / vecs_per_panel] + offset, v % vecs_per_panel);
   };
   const auto value = [&](int row) { return simd::broadcast(x[row * x_stride + input]); };
-  // The shorter side of the tile is held in registers while the longer one passes through.
-  constexpr bool holds_weights = vecs <= rows;
-  constexpr int held_count = holds_weights ? vecs : rows;
-  Vec held[held_count];
-#pragma GCC unroll 16
-  for (int i = 0; i < held_count; ++i) held[i] = holds_weights ? weight(i) : value(i);
-#pragma GCC unroll 16
-  for (int j = 0; j < rows * vecs / held_count; ++j) {
-    const Vec passing = holds_weights ? value(j) : weight(j);
-#pragma GCC unroll 16
-    for (int i = 0; i < held_count; ++i) {
-      Vec& sum = holds_weights ? sums[j][i] : sums[i][j];
-      sum = simd::computed_here(simd::fma(passing, held[i], sum));
-    }
-  }
+  simd::outer_product(sums, value, weight, [](Vec sum, Vec a, Vec b) { return simd::fma(a, b, sum); });
 }
 
 /// The tile's panels from `first` on, `count` of them, with every sum in a register.
@@ -98,27 +81,14 @@ template <class Weight, int rows, int count>
   }
 }
 
-/// Takes as many panels at a time as the registers hold sums for.
-template <class Weight, int rows,
-          int count = std::clamp(simd::accumulators / (rows * vecs_per_panel), 1, tile_panels)>
-void multiply_rows(const Tile& tile, int first = 0) {
-  for (; first + count <= tile.panel_count; first += count) multiply_panels<Weight, rows, count>(tile, first);
-  if constexpr (count > 1) multiply_rows<Weight, rows, count - 1>(tile, first);
-}
-
-template <class Weight, int rows = tile_rows>
-void multiply_type(const Tile& tile) {
-  if (tile.rows == rows) return multiply_rows<Weight, rows>(tile);
-  if constexpr (rows > 1) multiply_type<Weight, rows - 1>(tile);
-}
-
 }  // namespace
 
 template <Isa isa>
 void multiply_tile(const Tile& tile) {
-  if (tile.type == DType::bf16) return multiply_type<BFloat16>(tile);
-  if (tile.type == DType::f16) return multiply_type<Half>(tile);
-  return multiply_type<float>(tile);
+  with_float_type(tile.type, [&]<class Weight>(Weight) {
+    simd::cover_tile(
+        tile, [&]<int rows, int count>(int first) { multiply_panels<Weight, rows, count>(tile, first); });
+  });
 }
 
 template void multiply_tile<simd::isa>(const Tile&);

@@ -66,4 +66,8 @@ inline Vec max(Vec a, Vec b) { return a < b ? b : a; }
 inline Vec min(Vec a, Vec b) { return b < a ? b : a; }
 inline Vec abs(Vec x) { return from_bits(to_bits(x) & 0x7fffffffU); }
 
+/// Adding this to a value under 2^22 leaves the nearest integer in the low bits.
+inline constexpr float rounding_shift = 0x1.8p23F;
+inline Vec round(Vec x) { return (x + rounding_shift) - rounding_shift; }
+
 }  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE

@@ -1,0 +1,149 @@
+#include "blas/kernels/tile_shapes.hpp"
+
+namespace pestle::blas {
+namespace {
+
+using simd::Bits;
+using simd::cache_line;
+using simd::Ints;
+using simd::Vec;
+using simd::vecs_per_panel;
+
+/// One step's codes as bytes, from a vector's place in the first of a chunk's lines.
+template <int bits, int step>
+[[gnu::always_inline]] inline Ints load_codes(const std::byte* lines) {
+  const auto line = [&](int index) { return Bits(simd::load_ints(lines + index * cache_line)); };
+  if (bits == 8) return Ints(line(step));
+  if (bits == 4) return Ints(line(step / 2) >> (step % 2 * 4) & 0x0f0f0f0fU);
+  if (step < 3) return Ints(line(step) & 0x3f3f3f3fU);
+  return Ints((line(0) >> 6 & 0x03030303U) | (line(1) >> 4 & 0x0c0c0c0cU) | (line(2) >> 2 & 0x30303030U));
+}
+
+/// `count` of a tile's panels. The integer sums are in registers, and the float sums wait in the L1 cache.
+template <int bits, int rows, int count>
+class Panels {
+ public:
+  [[gnu::noinline]] static void multiply(const Tile& tile, int first) {
+    Panels panels(tile, first);
+    alignas(64) Vec sums[rows][vecs];
+    float* const out = tile.sums + first * panel_width;
+    for_each_sum([&](int row, int v) {
+      sums[row][v] = tile.resume ? simd::load(out + row * tile.sums_stride + v * simd::lanes)
+                                 : simd::broadcast(panels.input(row).mean_product);
+    });
+    for (std::int64_t group = 0; group < ceil_div(tile.depth, group_size); ++group)
+      panels.add_group(group, sums);
+    for_each_sum([&, stride = tile.sums_stride](int row, int v) {
+      simd::store(out + row * stride + v * simd::lanes, sums[row][v]);
+    });
+  }
+
+ private:
+  static constexpr int vecs = count * vecs_per_panel;
+  static constexpr int chain = chunks_per_chain<simd::ByteSum>(bits);
+  static constexpr int chunk_bytes = chunk_lines(bits) * cache_line;
+  using Integers = Ints[rows][vecs];
+
+  Panels(const Tile& tile, int first)
+      : inputs_(tile.groups),
+        stride_(tile.groups_stride),
+        lookahead_(tile.lookahead),
+        upcoming_step_(tile.upcoming_step * count * chunk_lines(bits)) {
+    for (int p = 0; p < count; ++p) panels_[p] = tile.panels[first + p];
+    const std::int64_t lines = ceil_div(tile.depth, group_size) * group_chunks * chunk_lines(bits);
+    upcoming_ = upcoming_step_ == 0 ? panels_[0] : tile.upcoming + first * lines * tile.upcoming_step;
+  }
+
+  [[gnu::always_inline]] static void for_each_sum(const auto& action) {
+#pragma GCC unroll 32
+    for (int i = 0; i < rows * vecs; ++i) action(i / vecs, i % vecs);
+  }
+
+  const InputGroup& input(int row) const { return inputs_[row * stride_]; }
+
+  const std::byte* place(int v, std::ptrdiff_t offset) const {
+    return panels_[v / vecs_per_panel] + offset + v % vecs_per_panel * sizeof(Vec);
+  }
+
+  [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
+#pragma GCC unroll 16
+    for (int i = 0; i < count * lines; ++i)
+      __builtin_prefetch(panels_[i / lines] + offset + i % lines * cache_line + lookahead_, 0, 2);
+  }
+
+  template <int step>
+  [[gnu::always_inline]] void add_step(Integers& sums, int chunk, std::ptrdiff_t offset) const {
+    const auto weight = [&](int v) { return load_codes<bits, step>(place(v, offset)); };
+    const auto value = [&](int row) { return Ints{} + input(row).codes[step][chunk]; };
+    simd::outer_product(sums, value, weight,
+                        [](Ints sum, Ints x, Ints codes) { return simd::add_byte_products(sum, codes, x); });
+    // Makes the compiler load a line again, where it would keep it in a register and spill a sum instead.
+    asm volatile("" ::: "memory");
+  }
+
+  [[gnu::always_inline]] void multiply_chain(Integers& sums, int first_chunk, std::ptrdiff_t offset) {
+    for_each_sum([&](int row, int v) { sums[row][v] = Ints{} + input(row).starts[first_chunk]; });
+#pragma GCC unroll 1
+    for (int chunk = first_chunk; chunk < first_chunk + chain; ++chunk) {
+      const std::ptrdiff_t at = offset + chunk * chunk_bytes;
+      prefetch(at, chunk_lines(bits));
+      __builtin_prefetch(upcoming_, 0, 2);
+      upcoming_ += upcoming_step_;
+      add_step<0>(sums, chunk, at);
+      add_step<1>(sums, chunk, at);
+      add_step<2>(sums, chunk, at);
+      add_step<3>(sums, chunk, at);
+    }
+  }
+
+  [[gnu::always_inline]] void add_group(std::int64_t group, Vec (&sums)[rows][vecs]) {
+    const std::ptrdiff_t offset = codes_offset(bits, group);
+    prefetch(offset - cache_line, 1);
+    Integers products;
+    if constexpr (chain == group_chunks) {
+      multiply_chain(products, 0, offset);
+      for_each_sum([&](int row, int v) { products[row][v] = simd::widen_byte_sums(products[row][v]); });
+    } else {
+      for_each_sum([&](int row, int v) { products[row][v] = Ints{}; });
+#pragma GCC unroll 1
+      for (int chunk = 0; chunk < group_chunks; chunk += chain) {
+        Integers narrow;
+        multiply_chain(narrow, chunk, offset);
+        simd::keep_in_memory(products);
+        for_each_sum([&](int row, int v) { products[row][v] += simd::widen_byte_sums(narrow[row][v]); });
+      }
+    }
+    simd::keep_in_memory(sums);
+#pragma GCC unroll 16
+    for (int v = 0; v < vecs; ++v) {
+      const auto pairs = Bits(simd::load_ints(place(v, scales_offset(bits, group))));
+      const Vec scale = simd::from_bits(pairs << (group % 2 == 0 ? 16 : 0) & 0xffff0000U);
+#pragma GCC unroll 16
+      for (int row = 0; row < rows; ++row)
+        sums[row][v] = simd::fma(simd::to_floats(products[row][v]), scale * input(row).scale, sums[row][v]);
+    }
+    ++inputs_;
+  }
+
+  const std::byte* panels_[count];
+  const InputGroup* inputs_;
+  std::int64_t stride_;
+  std::ptrdiff_t lookahead_;
+  std::ptrdiff_t upcoming_step_;
+  const std::byte* upcoming_;
+};
+
+}  // namespace
+
+template <Isa isa>
+void multiply_quantized_tile(const Tile& tile) {
+  simd::cover_tile(tile, [&]<int rows, int count>(int first) {
+    if (tile.bits == 8) return Panels<8, rows, count>::multiply(tile, first);
+    if (tile.bits == 6) return Panels<6, rows, count>::multiply(tile, first);
+    return Panels<4, rows, count>::multiply(tile, first);
+  });
+}
+
+template void multiply_quantized_tile<simd::isa>(const Tile&);
+
+}  // namespace pestle::blas

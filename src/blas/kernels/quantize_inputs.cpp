@@ -1,0 +1,134 @@
+#include <utility>
+
+#include "blas/simd/reduce.hpp"
+#include "blas/tile.hpp"
+
+namespace pestle::blas {
+namespace {
+
+using simd::Bits;
+using simd::Ints;
+using simd::lanes;
+using simd::Vec;
+
+constexpr int group_vecs = group_size / lanes;
+/// The vectors that hold one byte of each of a group's 16 words of codes.
+constexpr int plane_vecs = group_vecs / 4;
+
+using Quad = float __attribute__((vector_size(16)));
+using StartQuad = simd::ByteSum __attribute__((vector_size(16)));
+
+/// The transform's stage between lanes that are `distance` apart.
+template <int distance, int... lane>
+Vec butterfly(Vec x, std::integer_sequence<int, lane...> /*lanes*/) {
+  const Bits flips{((lane & distance) != 0 ? 0x80000000U : 0U)...};
+  const Vec mixed =
+      __builtin_shufflevector(x, x, (lane ^ distance)...) + simd::from_bits(simd::to_bits(x) ^ flips);
+  if constexpr (distance == 1) {
+    return mixed;
+  } else {
+    return butterfly<distance / 2>(mixed, std::integer_sequence<int, lane...>{});
+  }
+}
+
+/// `hadamard`, with its stages in the same order.
+[[gnu::always_inline]] inline void transform(Vec (&values)[group_vecs]) {
+#pragma GCC unroll 4
+  for (int distance = group_vecs / 2; distance > 0; distance /= 2) {
+#pragma GCC unroll 16
+    for (int i = 0; i < group_vecs; ++i) {
+      if ((i & distance) != 0) continue;
+      const Vec sum = values[i] + values[i + distance];
+      values[i + distance] = values[i] - values[i + distance];
+      values[i] = sum;
+    }
+  }
+  for (Vec& value : values) value = butterfly<lanes / 2>(value, std::make_integer_sequence<int, lanes>{});
+}
+
+/// For each chunk, the sum over its steps.
+template <class Result, class Vector>
+Result add_steps(const Vector (&words)[plane_vecs]) {
+  Result steps[chunk_steps];
+  std::memcpy(steps, words, sizeof steps);
+  return (steps[0] + steps[2]) + (steps[1] + steps[3]);
+}
+
+/// The least scale that keeps every code, and the sum of each pair of codes, within a signed byte, and the
+/// norms within `max_input_norm`. It is NaN if a value is, or overflows when squared.
+[[gnu::always_inline]] inline float least_scale(const Vec (&values)[group_vecs]) {
+  const auto larger = [](auto a, auto b) { return a < b ? b : a; };
+  Vec peaks[plane_vecs] = {};
+  Quad norms{};
+  for (int byte = 0; byte < 4; byte += 2) {
+    Vec squares[plane_vecs];
+    for (int v = 0; v < plane_vecs; ++v) {
+      const Vec a = values[byte * plane_vecs + v];
+      const Vec b = values[(byte + 1) * plane_vecs + v];
+      peaks[v] = larger(larger(peaks[v], simd::abs(a + b)), larger(simd::abs(a), simd::abs(b)));
+      squares[v] = a * a + b * b;
+    }
+    norms = larger(add_steps<Quad>(squares), norms);
+  }
+  const float norm = larger(larger(norms[0], norms[1]), larger(norms[2], norms[3]));
+  if (!(norm < __builtin_inff())) return __builtin_nanf("");
+  const float by_peak = simd::fold_lanes(peaks, larger) * (1 / 126.99F);
+  return larger(larger(by_peak, __builtin_sqrtf(norm) * (1 / max_input_norm)), 0x1p-50F);
+}
+
+[[gnu::always_inline]] inline void store_codes(const Vec (&values)[group_vecs], int bits, InputGroup& group) {
+  const Vec inverse = simd::broadcast(1 / group.scale);
+  const auto zeros = Ints(Bits{} + 0x01010101U * zero_code(bits));
+  Ints zero_products[plane_vecs];
+  for (int v = 0; v < plane_vecs; ++v) {
+    Bits words{};
+    for (int byte = 0; byte < 4; ++byte) {
+      const Bits code = simd::to_bits(values[byte * plane_vecs + v] * inverse + simd::rounding_shift);
+      words |= (code & 0xff) << (8 * byte);
+    }
+    std::memcpy(reinterpret_cast<std::byte*>(group.codes) + v * sizeof words, &words, sizeof words);
+    zero_products[v] = simd::add_byte_products(Ints{}, zeros, Ints(words));
+  }
+  auto sums = add_steps<StartQuad>(zero_products);
+  if (chunks_per_chain<simd::ByteSum>(bits) >= 2)
+    sums += StartQuad(__builtin_shufflevector(Quad(sums), Quad(sums), 1, 0, 3, 2));
+  if (chunks_per_chain<simd::ByteSum>(bits) == 4)
+    sums += StartQuad(__builtin_shufflevector(Quad(sums), Quad(sums), 2, 3, 0, 1));
+  sums = -sums;
+  std::memcpy(group.starts, &sums, sizeof sums);
+}
+
+}  // namespace
+
+template <Isa isa>
+void quantize_inputs(const float* x, const PackedMatrix& weights, InputGroup* groups) {
+  const std::int64_t inputs = weights.layout.inputs;
+  const int bits = weights.layout.bits;
+  const float* multipliers = weights.multipliers();
+  const float* means = weights.means();
+  Vec mean_products[plane_vecs] = {};
+  for (std::int64_t first = 0; first < inputs; first += group_size) {
+    alignas(64) float padded[group_size];
+    const float* from = x + first;
+    if (inputs - first < group_size) {
+      for (int i = 0; i < group_size; ++i) padded[i] = first + i < inputs ? from[i] : 0;
+      from = padded;
+    }
+    Vec values[group_vecs];
+#pragma GCC unroll 16
+    for (int v = 0; v < group_vecs; ++v) {
+      const Vec value = simd::load(from + v * lanes);
+      mean_products[v % plane_vecs] += value * simd::load(means + first + v * lanes);
+      values[v] = value * simd::load(multipliers + first + v * lanes);
+    }
+    transform(values);
+    InputGroup& group = groups[first / group_size];
+    group.scale = least_scale(values);
+    store_codes(values, bits, group);
+  }
+  groups[0].mean_product = simd::fold_lanes(mean_products, [](auto a, auto b) { return a + b; });
+}
+
+template void quantize_inputs<simd::isa>(const float*, const PackedMatrix&, InputGroup*);
+
+}  // namespace pestle::blas

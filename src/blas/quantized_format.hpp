@@ -1,0 +1,74 @@
+// The integer formats of weights and inputs.
+//
+// A product x . w is computed as x . mean + H(x * multiplier) . H((w - mean) / multiplier) / 64, where H is
+// the Hadamard transform of each group of 64 inputs. `mean` takes out what all of a matrix's rows share,
+// `multiplier` balances loud inputs against quiet weights, and H spreads what outliers remain. Both
+// transformed vectors are then rounded to integer codes with one scale a group, so a group's product is an
+// exact integer.
+#pragma once
+
+#include <cstdint>
+
+namespace pestle::blas {
+
+inline constexpr int group_size = 64;
+
+// A kernel takes a group in 4 chunks of 4 steps, and a step multiplies 4 bytes in each 32-bit lane. The order
+// lets whole vectors of floats become codes without a shuffle.
+inline constexpr int group_chunks = 4;
+inline constexpr int chunk_steps = 4;
+
+constexpr int element_at(int chunk, int step, int byte) { return 16 * byte + 4 * step + chunk; }
+
+// Without VNNI, a chunk's products for bytes 0 and 1, and those for bytes 2 and 3, are each added up in 16
+// bits. Limits on the Euclidean norms of those 8 codes make that exact, by the Cauchy-Schwarz inequality, and
+// cost little precision because transformed values are close to normal.
+inline constexpr float max_weight_norm = 194;
+inline constexpr float max_input_norm = 165;
+inline constexpr float rounding_norm = 1.42F;  ///< What rounding 8 values can add.
+static_assert((max_weight_norm + rounding_norm) * (max_input_norm + rounding_norm) < 32767);
+
+/// How many chunks' sums fit 16 bits. Narrower codes are small enough for longer chains.
+constexpr int chunks_in_16_bits(int bits) { return 1 << (8 - bits) / 2; }
+
+/// Weight codes are unsigned, and this one stands for zero.
+constexpr int zero_code(int bits) { return 1 << (bits - 1); }
+
+/// A chunk's codes for 16 outputs take this many cache lines. At 8 bits a line is a step. At 4 bits it is
+/// two, the earlier in the low nibbles. At 6 bits the top two bits of the three lines make up the fourth
+/// step.
+constexpr int chunk_lines(int bits) { return bits / 2; }
+constexpr std::int64_t group_bytes(int bits) { return 64 * group_chunks * chunk_lines(bits); }
+
+/// A panel is a series of pairs of groups, each after a cache line of their BF16 scales, [16 outputs][2].
+constexpr std::int64_t scales_offset(int bits, std::int64_t group) {
+  return group / 2 * (64 + 2 * group_bytes(bits));
+}
+constexpr std::int64_t codes_offset(int bits, std::int64_t group) {
+  return scales_offset(bits, group) + 64 + group % 2 * group_bytes(bits);
+}
+
+/// One group of one row of inputs.
+struct InputGroup {
+  std::int32_t codes[chunk_steps][group_chunks];  ///< Four signed bytes each.
+  /// What a sum that begins at each chunk starts from, to cancel `zero_code`; in the instruction set's form.
+  std::int32_t starts[group_chunks];
+  float scale;
+  float mean_product;  ///< x . mean over the whole row; set in the row's first group only.
+};
+
+/// The unnormalised Hadamard transform of a group: applying it twice multiplies by 64.
+template <class T>
+void hadamard(T (&values)[group_size]) {
+  for (int distance = group_size / 2; distance > 0; distance /= 2) {
+    for (int first = 0; first < group_size; first += 2 * distance) {
+      for (int i = first; i < first + distance; ++i) {
+        const T sum = values[i] + values[i + distance];
+        values[i + distance] = values[i] - values[i + distance];
+        values[i] = sum;
+      }
+    }
+  }
+}
+
+}  // namespace pestle::blas

@@ -1,0 +1,68 @@
+#include "compiler/quantization.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/ops.hpp"
+
+namespace pestle::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr int sensitive_bits = 6;
+/// A table that is only looked into costs no time, whatever its width.
+constexpr int table_bits = 8;
+
+bool is_down_projection(const Value& node) {
+  if (node->op != Op::linear || node->inputs[0]->op != Op::linear) return false;
+  return node->inputs[0]->get<ir::LinearOptions>().activation != Activation::none;
+}
+
+bool is_token_embedding(const Value& node) {
+  return node->op == Op::gather && node->inputs[0]->op == Op::constant && node->inputs[1]->op == Op::input &&
+         node->inputs[1]->get<ir::Input>() == ir::Input::token_ids;
+}
+
+std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, int bits) {
+  std::unordered_map<Value, int> chosen;
+  std::vector<Value> down_projections;
+  for (const Value& node : order) {
+    if (is_token_embedding(node)) chosen.emplace(node->inputs[0], table_bits);
+    if (node->op == Op::linear) chosen[node->inputs[1]] = bits;
+    if (is_down_projection(node)) down_projections.push_back(node);
+  }
+  const auto widen = [&](const Value& product) {
+    chosen[product->inputs[1]] = std::max(bits, sensitive_bits);
+  };
+  // Its errors go straight into the logits.
+  if (order.back()->op == Op::linear) widen(order.back());
+  // Those in the first and last eighth of the layers meet the largest inputs.
+  for (std::size_t i = 0; i < down_projections.size() / 8; ++i) {
+    widen(down_projections[i]);
+    widen(down_projections[down_projections.size() - 1 - i]);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Value quantize_weights(const Value& result, int bits) {
+  const std::vector<Value> order = topological_order(result);
+  std::unordered_map<Value, Value> quantized;
+  for (const auto& [matrix, width] : choose_bits(order, bits))
+    quantized.emplace(matrix, quantize(matrix, width));
+  std::unordered_map<Value, Value> rebuilt;
+  for (const Value& node : order) {
+    std::vector<Value> inputs = node->inputs;
+    for (Value& input : inputs) input = rebuilt.at(input);
+    if (node->op == Op::linear) inputs[1] = quantized.at(node->inputs[1]);
+    if (is_token_embedding(node)) inputs[0] = quantized.at(node->inputs[0]);
+    rebuilt.emplace(node,
+                    inputs == node->inputs ? node : make(node->op, std::move(inputs), node->attributes));
+  }
+  return rebuilt.at(result);
+}
+
+}  // namespace pestle::compiler

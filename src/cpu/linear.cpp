@@ -1,0 +1,52 @@
+#include "cpu/linear.hpp"
+
+#include <algorithm>
+
+#include "cpu/matrix_packer.hpp"
+
+namespace pestle::cpu {
+namespace {
+
+std::int64_t most_groups(std::span<const device::Kernel> kernels) {
+  std::int64_t most = 0;
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
+      most = std::max(most, layout_of(linear->weight.format).groups());
+  }
+  return most;
+}
+
+}  // namespace
+
+blas::PackedMatrix matrix_of(const device::WeightMatrix& matrix, const Context& context) {
+  return {layout_of(matrix.format), context.buffer(device::Space::weights) + matrix.offset};
+}
+
+LinearRunner::LinearRunner(std::span<const device::Kernel> kernels)
+    : input_groups_(blas::slab_rows * most_groups(kernels) * sizeof(blas::InputGroup)) {
+  const auto* last = std::get_if<device::Linear>(&kernels.back().operation);
+  if (last != nullptr && last->screen) screening_.emplace(last->weight.format.outputs);
+}
+
+void LinearRunner::run(const device::Linear& linear, std::int64_t rows, const device::Operand& out,
+                       const Context& context) {
+  const blas::Product product{.rows = rows,
+                              .x = context.row(linear.x),
+                              .x_stride = linear.x.stride,
+                              .weights = matrix_of(linear.weight, context),
+                              .bias = linear.bias ? context.row(*linear.bias) : nullptr,
+                              .activation = linear.activation,
+                              .residual = linear.residual ? context.row(*linear.residual) : nullptr,
+                              .residual_stride = linear.residual ? linear.residual->stride : 0,
+                              .out = context.row(out),
+                              .out_stride = out.stride,
+                              .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data())};
+  if (linear.screen && context.size.best > 0) {
+    screening_->multiply(product, matrix_of(*linear.screen, context), context.size.best, context.isa,
+                         context.pool);
+  } else {
+    multiply(product, context.isa, context.pool);
+  }
+}
+
+}  // namespace pestle::cpu
