@@ -47,6 +47,17 @@ TEST_F(ModelTest, StreamedPiecesJoinToTheReply) {
   EXPECT_EQ(streamed, reply.text);
 }
 
+TEST_F(ModelTest, ScoresAgainstAReference) {
+  const std::vector<TokenId> ids = test::Random(1).tokens(100, test::tiny_vocabulary);
+  Model twin = Model::load(folder.path().string(), {.threads = 1, .batch_tokens = 7});
+  const Score same = twin.score(ids, {.reference = &model});
+  EXPECT_EQ(same.kl, 0);
+  EXPECT_EQ(same.top1, 1);
+  EXPECT_EQ(same.perplexity, model.score(ids).perplexity);
+  EXPECT_GT(Model::load(folder.path().string(), {.quant = "q4"}).score(ids, {.reference = &model}).kl, 0);
+  EXPECT_THAT(test::error_of([&] { model.score(ids, {.reference = &model}); }), HasSubstr("own reference"));
+}
+
 TEST_F(ModelTest, ABatchGivesEachPromptTheReplyThatItGetsAlone) {
   const std::vector<std::vector<TokenId>> prompts{
       {5, 6, 7}, {}, std::vector<TokenId>(test::tiny_context - 2, 9)};

@@ -5,6 +5,7 @@
 
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
+#include "compiler/input_power.hpp"
 #include "compiler/rules.hpp"
 #include "cpu/cpu_device.hpp"
 #include "ir/ops.hpp"
@@ -93,6 +94,34 @@ TEST(Compile, ALlamaLayerIsFourProductsAndTheLastRunsOnlyForOutputs) {
             "tokens x 100; tokens x 42 residual; tokens x 75 gated; tokens x 42 residual; "
             "tokens x 100; outputs x 42 residual; outputs x 75 gated; outputs x 42 residual; outputs x 97; ");
   EXPECT_LT(plan.arena_bytes, unplanned_bytes / 2);
+}
+
+TEST(Quantization, GivesMoreBitsToTablesTheProjectionAndTheOutermostDownProjections) {
+  test::Random random(1);
+  const auto matrix = [&](int rows) { return test::random_matrix(random, rows, 4); };
+  Value x = gather(matrix(9), input(ir::Input::token_ids)) + gather(matrix(9), input(ir::Input::positions));
+  for (int layer = 0; layer < 8; ++layer) x = linear(activate(Activation::relu, linear(x, matrix(4))), matrix(4));
+  const Value logits = linear(x, matrix(9));
+  const auto widths = [&](int bits) {
+    std::string text;
+    for (const device::WeightSource& source : compile(logits, cpu::CpuDevice({.threads = 1}), {.weight_bits = bits}).weights)
+      text += source.matrix.format.screen ? "s" : std::to_string(source.matrix.format.bits);
+    return text;
+  };
+  EXPECT_EQ(widths(4), "8046444444444444466");
+  EXPECT_EQ(widths(8), "8088888888888888888");
+  EXPECT_EQ(widths(0), "0000000000000000000");
+}
+
+TEST(InputPower, FollowsNormsProductsAndGates) {
+  const Value x = gather(ir::constant({5, 7}), input(ir::Input::token_ids));
+  const Value normed = x / sqrt(row_sum(x * x)) * ir::constant({2, 3}) + ir::constant({0, 1});
+  const Value gate = linear(normed, ir::constant({1, 0, 1, 1}, 2));
+  const Value gated = activate(Activation::silu, gate) * linear(normed, ir::constant({0, 2, 3, 0}, 2));
+  ThreadPool pool(2);
+  RuleCounts counts;
+  EXPECT_THAT(estimate_power(optimize(normed, counts), pool), testing::ElementsAre(4, 10));
+  EXPECT_THAT(estimate_power(optimize(gated, counts), pool), testing::ElementsAre(4 * 40, 14 * 36));
 }
 
 RC_GTEST_PROP(Arena, ValuesThatLiveTogetherNeverOverlap,

@@ -5,6 +5,7 @@
 
 #include "compiler/compile.hpp"
 #include "engine/allocation_count.hpp"
+#include "ir/ops.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"
 #include "support/helpers.hpp"
@@ -21,6 +22,7 @@ struct Arrangement {
   int batch_tokens = 128;
   std::int64_t pages = 40;
   Isa isa = supported_isas().back();
+  int weight_bits = 0;
 };
 
 struct Result {
@@ -45,7 +47,7 @@ class EngineTest : public testing::TestWithParam<bool> {
       device = std::make_unique<cpu::CpuDevice>(options);
     }
     const compiler::Plan plan =
-        compiler::compile(graph, *device, {setup.batch_tokens, std::min(setup.batch_tokens, 50)});
+        compiler::compile(graph, *device, {setup.batch_tokens, std::min(setup.batch_tokens, 50), {}, setup.weight_bits});
     return engine.emplace(*device, plan, test::tiny_context, setup.pages);
   }
 
@@ -88,9 +90,10 @@ TEST_P(EngineTest, LogitsMatchTheInterpreter) {
 TEST_P(EngineTest, NothingAboutHowWorkIsArrangedChangesABit) {
   const std::vector<Request> requests{request(0, 250, 12), request(1, 1, 70), request(2, 90, 0),
                                       request(3, 60, 10)};
+  for (const int bits : {0, 4}) {
   std::map<std::size_t, Result> alone;
   for (const Request& each : requests) {
-    start({.threads = 1, .batch_tokens = 512});
+    start({.threads = 1, .batch_tokens = 512, .weight_bits = bits});
     alone.merge(run({each}));
   }
   const std::vector<Arrangement> setups{{.threads = 2, .batch_tokens = 1},
@@ -99,7 +102,8 @@ TEST_P(EngineTest, NothingAboutHowWorkIsArrangedChangesABit) {
                                         {.pages = 5},
                                         {.isa = Isa::portable},
                                         {.isa = supported_isas()[supported_isas().size() / 2]}};
-  for (const Arrangement& setup : setups) {
+  for (Arrangement setup : setups) {
+setup.weight_bits = bits;
     start(setup);
     std::map<std::size_t, Result> together = run(requests);
     for (const auto& [id, expected] : alone) {
@@ -107,6 +111,7 @@ TEST_P(EngineTest, NothingAboutHowWorkIsArrangedChangesABit) {
       EXPECT_TRUE(test::same_bits(together[id].logits, expected.logits));
     }
   }
+}
 }
 
 TEST_P(EngineTest, RecomputingGivesTheSameBitsAsTheCache) {
@@ -131,7 +136,8 @@ TEST_P(EngineTest, APromptReusesThePrefixOfTheLastOne) {
 }
 
 TEST_P(EngineTest, AStepAllocatesNothing) {
-  start({.pages = 5});
+for (const int bits : {0, 8}) {
+  start({.pages = 5, .weight_bits = bits});
   const std::int64_t at_start = test::allocation_count();
   for (const Request& each : {request(0, 250, 20), request(1, 1, 70), request(2, 90, 0)})
     engine->submit(each);
@@ -141,6 +147,34 @@ TEST_P(EngineTest, AStepAllocatesNothing) {
   while (!engine->idle()) events += engine->step().size();
   EXPECT_EQ(test::allocation_count(), before);
   EXPECT_EQ(events, 20U + 70 + 90);
+}
+}
+
+TEST_P(EngineTest, ScreeningChangesNoTokenAndAllocatesNothing) {
+  constexpr int vocabulary = 3000;
+  const ir::Value x = gather(test::random_matrix(random, vocabulary, 24), input(ir::Input::token_ids));
+  graph = linear(gather(x, input(ir::Input::output_indices)), test::random_matrix(random, vocabulary, 24));
+  start();
+  const auto skipped = [](const Result& result) { return std::ranges::count(result.logits, -INFINITY) > 0; };
+  const std::pair<Sampling, bool> cases[] = {{{}, true},
+                                             {{.temperature = 2, .top_k = 5}, true},
+                                             {{.temperature = 1, .top_k = 40, .top_p = 0.9F, .min_p = 0.1F}, true},
+                                             {{.temperature = 1, .top_p = 0.9F}, false},
+                                             {{.repetition_penalty = 1.5F}, false}};
+  for (const auto& [sampling, can_screen] : cases) {
+    const Request screened{0, {7}, 25, sampling};
+    Request dense{1, {7}, 25, sampling};
+    dense.all_logits = true;
+    const Result alone = run({screened})[0];
+    std::map<std::size_t, Result> together = run({screened, dense});
+    EXPECT_EQ(skipped(alone), can_screen);
+    EXPECT_FALSE(skipped(together[1]));
+    EXPECT_EQ(alone.tokens, together[1].tokens);
+    engine->submit(screened);
+    const std::int64_t before = test::allocation_count();
+    while (!engine->idle()) engine->step();
+    EXPECT_EQ(test::allocation_count(), before);
+  }
 }
 
 TEST_P(EngineTest, AnEndTokenOrACancelEndsOnlyItsOwnRequest) {

@@ -1,0 +1,149 @@
+"""`--quant q8` and `q4`: what they lose, that they keep their bits, and weights that are out of the ordinary."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
+from support.raw_safetensors import Tensor
+from support.tiny_models import gpt2, llama
+
+# The most mean KL divergence on the tiny models, which are made to be sensitive.
+TINY_LIMITS = {"q8": 2e-3, "q4": 0.15}
+# llama.cpp's mean KL divergence from fp32 at Q8_0 and Q4_0 on TEXT, and the weight bytes that it reads a token.
+LLAMA_CPP = {}
+
+TINY_MODELS = {name: TINY_CASES[name].build for name in ("gpt2-odd-sizes", "llama-odd-sizes-bf16", "llama-tied")} | {
+    "llama-deep": functools.partial(llama, dtype="F16", num_hidden_layers=8, intermediate_size=33)
+}
+DOWN = "model.layers.1.mlp.down_proj.weight"
+
+
+def log_softmax(logits):
+    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def mean_kl(reference, other):
+    p, q = log_softmax(reference.logits), log_softmax(other.logits)
+    return (np.exp(p) * (p - q)).sum(axis=1).mean()
+
+
+def edited(model, name, edit):
+    tensor = model.tensors[name]
+    values = np.frombuffer(tensor.data, np.float32).reshape(tensor.shape).copy()
+    edit(values)
+    model.tensors[name] = Tensor.of(values, "F32")
+    return model
+
+
+@pytest.fixture(scope="module", params=TINY_LIMITS)
+def quant(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=TINY_MODELS)
+def tiny(request, tmp_path_factory):
+    return TINY_MODELS[request.param]().write(tmp_path_factory.mktemp(request.param))
+
+
+def test_little_is_lost_and_score_says_how_much(pestle, score, tiny, quant, tmp_path):
+    exact, rounded = score(tiny, "--context", 200), score(tiny, "--quant", quant, "--context", 200)
+    (tmp_path / "text").write_text(TINY_TEXT, encoding="utf-8")
+    told = pestle.json("score", tiny, "--file", tmp_path / "text", "--quant", quant, "--context", 200, "--kl")
+    assert 0 < told["kl"] < TINY_LIMITS[quant]
+    assert told["kl"] == pytest.approx(mean_kl(exact, rounded), rel=1e-3)
+    assert told["top1"] == pytest.approx(np.mean(exact.logits.argmax(axis=1) == rounded.logits.argmax(axis=1)))
+
+
+def test_an_unquantized_model_diverges_only_by_its_cache(pestle, tmp_path):
+    (tmp_path / "text").write_text(TINY_PROMPT, encoding="utf-8")
+    command = ["score", llama().write(tmp_path / "model"), "--file", tmp_path / "text", "--kl"]
+    assert pestle(*command).stdout.splitlines()[1:] == ["mean KL divergence 0.000000", "top-1 agreement 100.0%"]
+    assert pestle.json(*command, "--kv", "q8")["kl"] > 0
+
+
+def test_the_bits_stay_the_same(score, tiny, quant, tmp_path):
+    def logits(*flags, **options):
+        return score(tiny, "--quant", quant, *flags, text=TINY_TEXT[:300], **options)
+
+    expected = logits()
+    logits("--kv", "f16", "--batch-tokens", 1, "--threads", 1).assert_same_bits(expected)
+    # Quantized afresh, by other threads.
+    again = logits("--batch-tokens", 11, "--threads", 3, "--isa", "portable", env={"PESTLE_CACHE": tmp_path})
+    again.assert_same_bits(expected)
+
+
+def test_tokens_without_a_kv_cache(pestle, tiny, quant):
+    command = ["run", tiny, TINY_PROMPT, "--raw", "--ignore-eos", "-n", 20, "--quant", quant]
+    assert pestle.json(*command, "--no-kv-cache")["ids"] == pestle.json(*command)["ids"]
+
+
+def test_each_width_has_its_own_cache_file_which_later_runs_map(pestle, tmp_path):
+    model = llama(hidden_size=128, intermediate_size=256).write(tmp_path / "model")
+    cache = tmp_path / "cache"
+
+    def run_each():
+        for quant in ("none", "q8", "q4"):
+            pestle("run", model, "tea", "--raw", "-n", 1, "--quant", quant, env={"PESTLE_CACHE": cache})
+        return {path.stat().st_ino: path.stat().st_size for path in cache.iterdir()}
+
+    files = run_each()
+    q4, q8, unquantized = sorted(files.values())
+    assert q4 < 0.7 * q8 < 0.7 * 0.3 * unquantized
+    assert run_each() == files
+
+
+def spike(values):
+    values[3, 5] = 300
+
+
+def zero_groups(values):
+    values[:, :64] = 0
+    values[7] = 0
+
+
+def loud_column(values):
+    values[:, 9] *= 30
+
+
+def shrink(values):
+    values *= 1e-25
+
+
+@pytest.mark.parametrize("edit", [spike, zero_groups, loud_column, shrink, lambda values: values.fill(0)])
+@pytest.mark.parametrize("name", [DOWN, "model.layers.0.mlp.up_proj.weight"])
+def test_unusual_weights(score, tmp_path, quant, name, edit):
+    model = edited(llama(), name, edit).write(tmp_path)
+    text = TINY_TEXT[:200]
+    assert mean_kl(score(model, text=text), score(model, "--quant", quant, text=text)) < TINY_LIMITS[quant]
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "bad"),
+    [
+        (llama, DOWN, np.nan),
+        (llama, "model.layers.0.self_attn.k_proj.weight", np.inf),
+        (llama, "model.embed_tokens.weight", -np.inf),
+        (llama, "model.norm.weight", np.nan),
+        (gpt2, "transformer.h.1.attn.c_attn.weight", np.nan),
+        (gpt2, "transformer.h.0.mlp.c_fc.bias", np.inf),
+    ],
+)
+def test_a_weight_that_is_not_finite_is_named(pestle, tmp_path, family, name, bad):
+    model = edited(family(), name, lambda values: values.put(-1, bad)).write(tmp_path / "model")
+    message = pestle.error("run", model, "tea", "--raw", "--quant", "q8", env={"PESTLE_CACHE": tmp_path / "cache"})
+    assert f'"{name}"' in message
+    assert "warning" not in message
+    assert not list(tmp_path.glob("cache/*"))
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("name", REAL_CASES)
+def test_real_models_lose_less_than_in_llama_cpp_with_fewer_bytes(pestle, tmp_path, name, quant):
+    most_kl, most_bytes = LLAMA_CPP[name, quant]
+    model = [REAL_CASES[name].hub_id, "--quant", quant]
+    (tmp_path / "text").write_text(TEXT, encoding="utf-8")
+    assert pestle.json("score", *model, "--file", tmp_path / "text", "--kl")["kl"] < most_kl
+    assert pestle.json("bench", *model, "-p", 0, "-n", 1, "-r", 1)["decode_bytes_per_step"] < most_bytes
