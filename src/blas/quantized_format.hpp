@@ -50,6 +50,11 @@ constexpr std::int64_t codes_offset(int bits, std::int64_t group) {
 
 /// One group of one row of inputs.
 struct InputGroup {
+  /// The code of the group's element number `i`.
+  constexpr int code(int i) const {
+    return static_cast<std::int8_t>(codes[i / 4 % 4][i % 4] >> (i / 16 * 8));
+  }
+
   std::int32_t codes[chunk_steps][group_chunks];  ///< Four signed bytes each.
   /// What a sum that begins at each chunk starts from, to cancel `zero_code`; in the instruction set's form.
   std::int32_t starts[group_chunks];

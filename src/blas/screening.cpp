@@ -55,11 +55,8 @@ InputNorms measure_inputs(const float* x, const PackedMatrix& screen, const Inpu
     hadamard(values);
     const InputGroup& group = groups[first / group_size];
     for (int i = 0; i < group_size; ++i) {
-      const int chunk = i % 4;
-      const int step = i / 4 % 4;
-      const double coded =
-          static_cast<std::int8_t>(group.codes[step][chunk] >> (i / 16 * 8)) * double{group.scale};
-      const double missed = values[element_at(chunk, step, i / 16)] - coded;
+      const double coded = group.code(i) * double{group.scale};
+      const double missed = values[i] - coded;
       codes += coded * coded;
       error += missed * missed;
     }

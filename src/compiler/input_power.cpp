@@ -38,6 +38,9 @@ void append_row_powers(const MatrixView& matrix, const Power& input, ThreadPool&
   });
 }
 
+/// One computed factor for each row, as a norm has. An estimate starts afresh there.
+bool is_row_factor(const Value& node) { return node->shape.columns == 1 && node->op != Op::constant; }
+
 class Estimator {
  public:
   explicit Estimator(ThreadPool& pool) : pool_(pool) {}
@@ -70,7 +73,9 @@ class Estimator {
         });
       case Op::add:
       case Op::subtract: return combine(node, std::plus{});
-      case Op::multiply: return combine(node, std::multiplies{});
+      case Op::multiply:
+        if (std::ranges::any_of(node->inputs, is_row_factor)) break;
+        return combine(node, std::multiplies{});
       case Op::activate: return of(node->inputs[0]);
       case Op::gather:
         if (node->inputs[0]->shape.rows == ir::token_rows) return of(node->inputs[0]);
@@ -90,7 +95,7 @@ class Estimator {
         const std::int64_t group = node->shape.columns / std::ssize(values);
         return tabulate(node, [&](std::int64_t i) { return values[i / size / group * size + i % size]; });
       }
-      default: break;  // Among them is a norm's division, which is where an estimate starts afresh.
+      default: break;
     }
     return tabulate(node, [](std::int64_t /*column*/) { return 1; });
   }

@@ -31,8 +31,7 @@ def mean_kl(reference, other):
 
 
 def edited(model, name, edit):
-    tensor = model.tensors[name]
-    values = np.frombuffer(tensor.data, np.float32).reshape(tensor.shape).copy()
+    values = model.tensors[name].array()
     edit(values)
     model.tensors[name] = Tensor.of(values, "F32")
     return model

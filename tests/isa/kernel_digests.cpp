@@ -1,0 +1,134 @@
+// `kernel_digests ISA` runs every kernel and prints digests of the results, to be compared between builds. It
+// takes the instruction set on trust; `auto` prints the one that would be chosen instead.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstdio>
+#include <string_view>
+
+#include "compiler/compile.hpp"
+#include "cpu/cpu_device.hpp"
+#include "engine/executor.hpp"
+#include "engine/scheduler.hpp"
+#include "ir/ops.hpp"
+
+namespace pestle {
+namespace {
+
+using device::CacheType;
+using ir::Value;
+
+constexpr int vocabulary = 530;
+constexpr int width = 70;
+
+/// Values that are the same with any standard library.
+class Numbers {
+ public:
+  std::uint32_t next() {
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<std::uint32_t>(state_ >> 40);
+  }
+
+  std::vector<float> floats(std::int64_t count, float scale = 1) {
+    std::vector<float> values(count);
+    for (float& value : values) value = (static_cast<float>(next()) * 0x1p-23F - 1) * scale;
+    return values;
+  }
+
+  Value matrix(std::int64_t rows, std::int64_t columns, DType type = DType::f32) {
+    auto values = std::make_shared<std::vector<float>>(floats(rows * columns, 0.25F));
+    for (std::size_t i = 0; type != DType::f32 && i < values->size(); ++i) {
+      const float value = (*values)[i];
+      const std::uint16_t bits =
+          type == DType::f16 ? to_half(value).bits : std::bit_cast<std::uint32_t>(value) >> 16;
+      std::memcpy(reinterpret_cast<std::byte*>(values->data()) + 2 * i, &bits, 2);
+    }
+    const MatrixView view{type, reinterpret_cast<const std::byte*>(values->data()), rows, columns, columns};
+    return make(ir::Op::constant, {}, ir::Constant{view, nullptr, values});
+  }
+
+ private:
+  std::uint64_t state_ = 1;
+};
+
+class Digest {
+ public:
+  void add(std::span<const float> values) {
+    for (const float value : values) {
+      if (std::isnan(value)) throw Error("a result is NaN");
+      hash_ = (hash_ ^ std::bit_cast<std::uint32_t>(value)) * 0x100000001b3U;
+    }
+  }
+
+  void print(const std::string& name) const { std::puts(fmt::format("{}: {:016x}", name, hash_).c_str()); }
+
+ private:
+  std::uint64_t hash_ = 0xcbf29ce484222325U;
+};
+
+/// One layer with every kind of kernel, weight type and activation, at sizes that leave every kind of tail.
+Value make_layer(std::int64_t head_size) {
+  Numbers numbers;
+  const auto dense = [&](const Value& x, std::int64_t outputs, DType type) {
+    return linear(x, numbers.matrix(outputs, x->shape.columns, type));
+  };
+  const Value embedded = gather(numbers.matrix(vocabulary, width), input(ir::Input::token_ids));
+  const Value x = embedded / sqrt(row_sum(embedded * embedded) / ir::scalar(width));
+  const Value frequencies = numbers.matrix(1, head_size / 2);
+  const Value angles = to_float(input(ir::Input::positions)) * frequencies;
+  const Value queries = rope(dense(x, 3 * head_size, DType::f16), cos(angles), sin(angles));
+  const Value keys = rope(dense(x, head_size, DType::f16), cos(angles), sin(angles));
+  const Value mixed = attention(queries, keys, dense(x, head_size, DType::f16), {0, head_size, 0.2F});
+  const Value attended = x + dense(mixed, width, DType::f32);
+  const Value gate = activate(Activation::silu, dense(attended, 41, DType::bf16));
+  const Value gated = gate * dense(attended, 41, DType::bf16);
+  const Value bias = numbers.matrix(1, width);
+  const Value hidden = activate(Activation::gelu, dense(gated, width, DType::bf16) + bias);
+  const Value last = activate(Activation::gelu_tanh, hidden - attended);
+  return dense(gather(last, input(ir::Input::output_indices)), vocabulary, DType::f32);
+}
+
+void digest_layer(Isa isa, int bits, CacheType cache, std::int64_t head_size) {
+  cpu::CpuDevice device({isa, 2});
+  engine::Executor executor(device, compiler::compile(make_layer(head_size), device, {64, 64, cache, bits}),
+                            8, {});
+  engine::Scheduler scheduler(executor.capacity());
+  Numbers numbers;
+  Digest digest;
+  engine::Sequence& sequence = scheduler.add(std::vector<TokenId>{1}, 0, 512);
+  // Every tile height, then past the end of a softmax block.
+  for (const int tokens : {0, 1, 2, 3, 4, 5, 6, 7, 13, 64, 64, 64, 40, 1, 2}) {
+    for (int i = 0; i < tokens; ++i)
+      sequence.tokens.push_back(static_cast<TokenId>(numbers.next() % vocabulary));
+    const std::int64_t best = tokens == 1 ? 1 : 0;
+    digest.add(executor.run(scheduler.next_batch(), best));
+  }
+  digest.print(
+      fmt::format("layer, {} bits, cache type {}, heads of {}", bits, static_cast<int>(cache), head_size));
+}
+
+void digest_all(Isa isa) {
+  digest_layer(isa, 0, CacheType::f32, 22);
+  digest_layer(isa, 0, CacheType::q8, 38);
+  digest_layer(isa, 8, CacheType::f16, 64);
+  digest_layer(isa, 4, CacheType::q8, 64);
+}
+
+}  // namespace
+}  // namespace pestle
+
+int main(int argc, char** argv) {
+  using pestle::Isa;
+  const std::string_view name = argc == 2 ? argv[1] : "";
+  try {
+    if (name == "auto") return std::puts(std::string(name_of(pestle::choose_isa(name))).c_str()) < 0 ? 1 : 0;
+    for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avxvnni, Isa::avx512, Isa::neon}) {
+      if (name != name_of(isa)) continue;
+      pestle::digest_all(isa);
+      return 0;
+    }
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+  }
+  return 1;
+}
