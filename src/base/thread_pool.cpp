@@ -20,16 +20,23 @@ namespace {
 // Long enough to span the sampling between two steps; waking a sleeper costs about 50 microseconds.
 constexpr std::chrono::milliseconds time_before_sleep{2};
 
+/// Of each stream; together they take half of a 512 KiB L2.
+constexpr std::ptrdiff_t read_ahead_bytes = 64 << 10;
+
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
 /// Spins for a few microseconds, then offers the core to anyone else who wants it.
 template <class Condition>
 bool spin_briefly(const Condition& done) {
   for (int spin = 0; spin < 256; ++spin) {
     if (done()) return true;
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("isb");
-#endif
+    relax();
   }
   std::this_thread::yield();
   return false;
@@ -127,7 +134,7 @@ void ThreadPool::work(int thread) {
     const std::uint32_t seen = job_number_;
     if (stopping_) return;
     run_available_tasks(thread);
-    wait_for_job(seen);
+    wait_for_job(seen, shares_[thread]);
   }
 }
 
@@ -136,8 +143,19 @@ void ThreadPool::announce_job() {
   if (sleepers_ > 0) ::syscall(SYS_futex, &job_number_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
 }
 
-void ThreadPool::wait_for_job(std::uint32_t seen) {
+void ThreadPool::read_ahead(int thread, const Streams& streams) {
+  shares_[thread].streams = streams;
+  shares_[thread].fetched_bytes = 0;
+}
+
+void ThreadPool::wait_for_job(std::uint32_t seen, Share& own) {
   const auto announced = [&] { return job_number_.load(std::memory_order_relaxed) != seen; };
+  for (; own.fetched_bytes < read_ahead_bytes && !announced(); own.fetched_bytes += 64) {
+    for (const std::byte* stream : own.streams) {
+      if (stream != nullptr) __builtin_prefetch(stream + own.fetched_bytes, 0, 2);
+    }
+    relax();
+  }
   if (spin_briefly(announced)) return;
   const auto bedtime = std::chrono::steady_clock::now() + time_before_sleep;
   while (std::chrono::steady_clock::now() < bedtime) {

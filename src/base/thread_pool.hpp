@@ -4,7 +4,9 @@
 #include <sched.h>
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -35,6 +37,14 @@ class ThreadPool {
   /// Returns when every task is done. Tasks must not throw, and only one thread may call at a time.
   void run(std::int64_t tasks, Task task);
 
+  /// The starts of the streams of memory that a thread will probably read in a later job; unused ones are
+  /// null.
+  using Streams = std::array<const std::byte*, 4>;
+
+  /// Called from a task, with its own thread. A worker then spends its waits fetching those streams, which
+  /// keeps the memory bus busy while the caller does what is too small to share. They need not stay mapped.
+  void read_ahead(int thread, const Streams& streams);
+
   /// Holds the calling thread to the core that the workers leave free, then restores its affinity.
   class CallerPin {
    public:
@@ -52,6 +62,9 @@ class ThreadPool {
     /// The next task in the low half and the end in the high half, so that one exchange claims a task.
     std::atomic<std::uint64_t> range{0};
     ThreadPool* pool = nullptr;
+    /// Only the share's own thread touches these.
+    alignas(64) Streams streams{};
+    std::ptrdiff_t fetched_bytes = 0;
   };
 
   void start_workers();
@@ -59,7 +72,7 @@ class ThreadPool {
   void work(int thread);
   void run_available_tasks(int thread);
   void announce_job();
-  void wait_for_job(std::uint32_t seen);
+  void wait_for_job(std::uint32_t seen, Share& own);
 
   std::vector<cpu_set_t> cores_;  // One a thread; empty if threads are not pinned.
   std::vector<Share> shares_;

@@ -29,10 +29,8 @@ struct Block {
 /// Cuts a product's outputs into tasks. A sum is never cut.
 class Schedule {
  public:
-  Schedule(const Product& product, int threads)
-      : rows_(product.rows),
-        panels_(product.weights.layout.section_panels()),
-        panels_per_task_(tile_panels / product.weights.layout.sections) {
+  Schedule(std::int64_t rows, const PackedLayout& layout, int threads)
+      : rows_(rows), panels_(layout.section_panels()), panels_per_task_(tile_panels / layout.sections) {
     const std::int64_t wanted = ceil_div(tasks_per_thread * threads, ceil_div(panels_, panels_per_task_));
     row_blocks_ = std::max(ceil_div(rows_, max_block_rows), std::min(wanted, rows_ / min_block_rows));
     // With whole columns for tasks, only an exact share of the panels keeps the threads level.
@@ -41,6 +39,9 @@ class Schedule {
   }
 
   std::int64_t tasks() const { return shares_ * groups_ * row_blocks_; }
+
+  /// The first task of a thread's share.
+  std::int64_t first_task(int thread, int threads) const { return even_part(tasks(), threads, thread).begin; }
 
   /// Tasks go row block by row block, so that a thread tends to keep the same rows from one product to the
   /// next.
@@ -215,13 +216,25 @@ void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
   });
 }
 
+void announce_next_weights(const Product& product, ThreadPool& pool, int thread) {
+  if (product.next_weights.data == nullptr || product.rows > tile_rows) return;
+  const Schedule next(product.rows, product.next_weights.layout, pool.size());
+  ThreadPool::Streams streams{};
+  locate_panels(product.next_weights, next.block(next.first_task(thread, pool.size())), 0, streams.data());
+  pool.read_ahead(thread, streams);
+}
+
 void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
   if (product.weights.layout.quantized()) quantize_rows(product, isa, pool);
-  const Schedule schedule(product, pool.size());
+  const Schedule schedule(product.rows, product.weights.layout, pool.size());
   const auto run_task = with_isa(isa, [&]<Isa chosen> {
     return product.rows <= tile_rows ? &stream_block<chosen> : &multiply_block<chosen>;
   });
-  pool.run(schedule.tasks(), [&](std::int64_t task, int /*thread*/) { run_task(product, schedule, task); });
+  pool.run(schedule.tasks(), [&](std::int64_t task, int thread) {
+    run_task(product, schedule, task);
+    if (thread > 0 && task == schedule.first_task(thread, pool.size()))
+      announce_next_weights(product, pool, thread);
+  });
 }
 
 }  // namespace

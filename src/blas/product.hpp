@@ -28,6 +28,8 @@ struct Product {
   std::int64_t out_stride = 0;
   /// Working memory for quantized weights: the groups of `rows` or `slab_rows` rows, whichever is less.
   InputGroup* groups = nullptr;
+  /// The weights of the product that follows, if known, for idle threads to fetch.
+  PackedMatrix next_weights;
 };
 
 /// Allocates nothing. The bits do not depend on `rows`, on `isa` or on the pool's size.

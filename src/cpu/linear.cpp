@@ -24,8 +24,14 @@ blas::PackedMatrix matrix_of(const device::WeightMatrix& matrix, const Context& 
 
 LinearRunner::LinearRunner(std::span<const device::Kernel> kernels)
     : input_groups_(blas::slab_rows * most_groups(kernels) * sizeof(blas::InputGroup)) {
-  const auto* last = std::get_if<device::Linear>(&kernels.back().operation);
-  if (last != nullptr && last->screen) screening_.emplace(last->weight.format.outputs);
+  std::vector<const device::Linear*> products;
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) products.push_back(linear);
+  }
+  for (std::size_t i = 0; i < products.size(); ++i) {
+    successors_.emplace(products[i], products[(i + 1) % products.size()]);
+    if (products[i]->screen) screening_.emplace(products[i]->weight.format.outputs);
+  }
 }
 
 void LinearRunner::run(const device::Linear& linear, std::int64_t rows, const device::Operand& out,
@@ -40,7 +46,8 @@ void LinearRunner::run(const device::Linear& linear, std::int64_t rows, const de
                               .residual_stride = linear.residual ? linear.residual->stride : 0,
                               .out = context.row(out),
                               .out_stride = out.stride,
-                              .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data())};
+                              .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data()),
+                              .next_weights = matrix_of(successors_.at(&linear)->weight, context)};
   if (linear.screen && context.size.best > 0) {
     screening_->multiply(product, matrix_of(*linear.screen, context), context.size.best, context.isa,
                          context.pool);

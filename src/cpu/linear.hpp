@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <unordered_map>
 
 #include "base/page_memory.hpp"
 #include "blas/screening.hpp"
@@ -16,10 +17,12 @@ class LinearRunner {
  public:
   explicit LinearRunner(std::span<const device::Kernel> kernels);
 
+  /// `linear` is one of the kernels'.
   void run(const device::Linear& linear, std::int64_t rows, const device::Operand& out,
            const Context& context);
 
  private:
+  std::unordered_map<const device::Linear*, const device::Linear*> successors_;
   PageMemory input_groups_;
   std::optional<blas::Screening> screening_;  // Only a plan's result is screened.
 };

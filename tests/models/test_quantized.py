@@ -11,8 +11,14 @@ from support.tiny_models import gpt2, llama
 
 # The most mean KL divergence on the tiny models, which are made to be sensitive.
 TINY_LIMITS = {"q8": 2e-3, "q4": 0.15}
-# llama.cpp's mean KL divergence from fp32 at Q8_0 and Q4_0 on TEXT, and the weight bytes that it reads a token.
-LLAMA_CPP = {}
+# llama.cpp's mean KL divergence from fp32 at Q8_0 and Q4_0 on TEXT in windows of 512 tokens, and the weight
+# bytes that it reads a token; bench/scorers.py gave the logits.
+LLAMA_CPP = {
+    ("real-gpt2", "q8"): (0.055198, 131_738_160),
+    ("real-gpt2", "q4"): (0.517073, 79_923_030),
+    ("real-smollm2", "q8"): (0.004603, 143_025_408),
+    ("real-smollm2", "q4"): (0.228764, 89_941_248),
+}
 
 TINY_MODELS = {name: TINY_CASES[name].build for name in ("gpt2-odd-sizes", "llama-odd-sizes-bf16", "llama-tied")} | {
     "llama-deep": functools.partial(llama, dtype="F16", num_hidden_layers=8, intermediate_size=33)
@@ -144,5 +150,5 @@ def test_real_models_lose_less_than_in_llama_cpp_with_fewer_bytes(pestle, tmp_pa
     most_kl, most_bytes = LLAMA_CPP[name, quant]
     model = [REAL_CASES[name].hub_id, "--quant", quant]
     (tmp_path / "text").write_text(TEXT, encoding="utf-8")
-    assert pestle.json("score", *model, "--file", tmp_path / "text", "--kl")["kl"] < most_kl
+    assert pestle.json("score", *model, "--file", tmp_path / "text", "--context", 512, "--kl")["kl"] < most_kl
     assert pestle.json("bench", *model, "-p", 0, "-n", 1, "-r", 1)["decode_bytes_per_step"] < most_bytes
