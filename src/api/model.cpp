@@ -34,7 +34,8 @@ Model::State::Turn::~Turn() {
 
 void fail_on_invalid_logits(std::int64_t position) {
   fail(
-      "the logits after token {} are NaN or infinite: the weights are damaged, or values overflow their type",
+      "the logits after token {} are NaN or infinite: the weights are damaged, or values overflow their type "
+      "(try --kv f32 and --quant none)",
       position + 1);
 }
 

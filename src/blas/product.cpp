@@ -170,6 +170,8 @@ void stream_block(const Product& product, const Schedule& schedule, std::int64_t
   alignas(64) float sums[tile_rows * tile_width];
   Tile tile = start_tile(product, block, 0, product.weights.layout.inputs);
   tile.rows = static_cast<int>(product.rows);
+  // With all four streams running at once, half the reach is 5% faster on Zen 3; Zen 4 wants it whole.
+  if (tile.rows == 1 && isa != Isa::avx512) tile.lookahead /= 2;
   tile.sums = sums;
   prefetch_outputs(product, block, 0, tile.rows);
   run_tile<isa>(product, tile, 0, 0);

@@ -1,8 +1,9 @@
 #include "compiler/input_power.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
-#include <unordered_map>
+#include <numeric>
 
 #include "ir/ops.hpp"
 
@@ -38,74 +39,80 @@ void append_row_powers(const MatrixView& matrix, const Power& input, ThreadPool&
   });
 }
 
-/// One computed factor for each row, as a norm has. An estimate starts afresh there.
+Power tabulate(std::size_t columns, const auto& power_at) {
+  Power power(columns);
+  for (std::size_t column = 0; column < columns; ++column) power[column] = power_at(column);
+  return power;
+}
+
+Power combine(const Power& a, const Power& b, const auto& operation) {
+  return tabulate(std::max(a.size(), b.size()),
+                  [&](std::size_t i) { return operation(a[i % a.size()], b[i % b.size()]); });
+}
+
+/// One computed factor for each row, as a norm has.
 bool is_row_factor(const Value& node) { return node->shape.columns == 1 && node->op != Op::constant; }
 
-class Estimator {
- public:
-  explicit Estimator(ThreadPool& pool) : pool_(pool) {}
-
-  const Power& of(const Value& node) {
-    if (const auto known = known_.find(node); known != known_.end()) return known->second;
-    const Value defined = definition(node);
-    Power power = defined == node ? derive(node) : of(defined);
-    return known_[node] = std::move(power);
-  }
-
- private:
-  static Power tabulate(const Value& node, const auto& power_at) {
-    Power power(node->shape.columns);
-    for (std::int64_t column = 0; column < node->shape.columns; ++column) power[column] = power_at(column);
-    return power;
-  }
-
-  Power combine(const Value& node, const auto& operation) {
-    const Power& a = of(node->inputs[0]);
-    const Power& b = of(node->inputs[1]);
-    return tabulate(node, [&](std::size_t i) { return operation(a[i % a.size()], b[i % b.size()]); });
-  }
-
-  Power derive(const Value& node) {
-    switch (node->op) {
-      case Op::constant:
-        return tabulate(node, [&view = node->get<ir::Constant>().view](std::int64_t column) {
-          return double{view.at(0, column)} * view.at(0, column);
-        });
-      case Op::add:
-      case Op::subtract: return combine(node, std::plus{});
-      case Op::multiply:
-        if (std::ranges::any_of(node->inputs, is_row_factor)) break;
-        return combine(node, std::multiplies{});
-      case Op::activate: return of(node->inputs[0]);
-      case Op::gather:
-        if (node->inputs[0]->shape.rows == ir::token_rows) return of(node->inputs[0]);
-        break;
-      case Op::slice:
-        return tabulate(node, [&whole = of(node->inputs[0]), first = node->get<Range>().begin](
-                                  std::int64_t i) { return whole[first + i]; });
-      case Op::linear: {
-        Power power;
-        for (const ir::Constant& part : parts_of(node->inputs[1]))
-          append_row_powers(part.view, of(node->inputs[0]), pool_, power);
-        return power;
-      }
-      case Op::attention: {
-        const Power& values = of(node->inputs[2]);
-        const std::int64_t size = node->get<ir::AttentionOptions>().head_size;
-        const std::int64_t group = node->shape.columns / std::ssize(values);
-        return tabulate(node, [&](std::int64_t i) { return values[i / size / group * size + i % size]; });
-      }
-      default: break;
-    }
-    return tabulate(node, [](std::int64_t /*column*/) { return 1; });
-  }
-
-  ThreadPool& pool_;
-  std::unordered_map<Value, Power> known_;
-};
+/// What the layers write to a column is not independent but tends to add up, so a norm's loud columns are
+/// louder than estimated. The even part keeps any column from being taken for silent.
+Power normalize(const Power& power) {
+  constexpr double even_share = 0.3;
+  const double total = std::inner_product(power.begin(), power.end(), power.begin(), 0.0);
+  if (!(total > 0) || std::isinf(total))
+    return tabulate(power.size(), [](std::size_t /*column*/) { return 1; });
+  const double scale = (1 - even_share) * static_cast<double>(power.size()) / total;
+  return tabulate(power.size(), [&](std::size_t i) { return even_share + scale * power[i] * power[i]; });
+}
 
 }  // namespace
 
-std::vector<double> estimate_power(const Value& value, ThreadPool& pool) { return Estimator(pool).of(value); }
+const Power& PowerEstimator::estimate(const Value& value, ThreadPool& pool) {
+  if (const auto known = known_.find(value); known != known_.end()) return known->second;
+  const Value defined = definition(value);
+  Power power = defined == value ? derive(value, pool) : estimate(defined, pool);
+  return known_[value] = std::move(power);
+}
+
+Power PowerEstimator::derive(const Value& node, ThreadPool& pool) {
+  const auto input = [&](int index) -> const Power& { return estimate(node->inputs[index], pool); };
+  const std::size_t columns = node->shape.columns;
+  switch (node->op) {
+    case Op::constant:
+      return tabulate(columns, [&view = node->get<ir::Constant>().view](std::int64_t column) {
+        return double{view.at(0, column)} * view.at(0, column);
+      });
+    case Op::add:
+    case Op::subtract:
+      if (is_row_factor(node->inputs[1])) return input(0);
+      return combine(input(0), input(1), std::plus{});
+    case Op::multiply:
+    case Op::divide:
+      if (is_row_factor(node->inputs[1])) return normalize(input(0));
+      if (node->op == Op::multiply) return combine(input(0), input(1), std::multiplies{});
+      break;
+    case Op::activate: return input(0);
+    case Op::gather:
+      if (node->inputs[0]->shape.rows == ir::token_rows) return input(0);
+      break;
+    case Op::slice:
+      return tabulate(columns, [&whole = input(0), first = node->get<Range>().begin](std::int64_t i) {
+        return whole[first + i];
+      });
+    case Op::linear: {
+      Power power;
+      for (const ir::Constant& part : parts_of(node->inputs[1]))
+        append_row_powers(part.view, input(0), pool, power);
+      return power;
+    }
+    case Op::attention: {
+      const Power& values = input(2);
+      const std::size_t size = node->get<ir::AttentionOptions>().head_size;
+      const std::size_t group = columns / values.size();
+      return tabulate(columns, [&](std::size_t i) { return values[i / size / group * size + i % size]; });
+    }
+    default: break;
+  }
+  return tabulate(columns, [](std::size_t /*column*/) { return 1; });
+}
 
 }  // namespace pestle::compiler

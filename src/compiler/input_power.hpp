@@ -1,6 +1,7 @@
 // How loud each of a value's columns is, estimated from the weights alone.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "base/thread_pool.hpp"
@@ -8,8 +9,17 @@
 
 namespace pestle::compiler {
 
-/// Each column's mean square, if every normalised value had a mean square of 1 and all were independent.
-/// A quantizer spends its precision by this, with no calibration text.
-std::vector<double> estimate_power(const ir::Value& value, ThreadPool& pool);
+/// Follows mean squares through a graph as if all its values were independent. A quantizer spends its
+/// precision by the result, with no calibration text.
+class PowerEstimator {
+ public:
+  /// Each column's mean square. It reads the weights that lead to the value, unless an earlier call has.
+  const std::vector<double>& estimate(const ir::Value& value, ThreadPool& pool);
+
+ private:
+  std::vector<double> derive(const ir::Value& node, ThreadPool& pool);
+
+  std::unordered_map<ir::Value, std::vector<double>> known_;
+};
 
 }  // namespace pestle::compiler

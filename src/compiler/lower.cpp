@@ -139,8 +139,10 @@ class Lowering {
     return plan_.weights.back();
   }
 
-  static void describe_inputs(device::WeightSource& source, const Value& x) {
-    source.input_power = [x](ThreadPool& pool) { return estimate_power(x, pool); };
+  void describe_inputs(device::WeightSource& source, const Value& x) const {
+    source.input_power = [x, estimator = estimator_](ThreadPool& pool) {
+      return estimator->estimate(x, pool);
+    };
   }
 
   /// A tied embedding table and output head are one node, and so are packed once.
@@ -202,6 +204,7 @@ class Lowering {
 
   const device::Device& device_;
   Plan plan_;
+  std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
   std::unordered_map<Value, Operand> operands_;
   std::map<std::pair<Value, bool>, std::size_t> matrices_;  // Indices into the plan's weights.
   std::map<int, device::LayerCache> caches_;

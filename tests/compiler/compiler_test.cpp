@@ -100,11 +100,13 @@ TEST(Quantization, GivesMoreBitsToTablesTheProjectionAndTheOutermostDownProjecti
   test::Random random(1);
   const auto matrix = [&](int rows) { return test::random_matrix(random, rows, 4); };
   Value x = gather(matrix(9), input(ir::Input::token_ids)) + gather(matrix(9), input(ir::Input::positions));
-  for (int layer = 0; layer < 8; ++layer) x = linear(activate(Activation::relu, linear(x, matrix(4))), matrix(4));
+  for (int layer = 0; layer < 8; ++layer)
+    x = linear(activate(Activation::relu, linear(x, matrix(4))), matrix(4));
   const Value logits = linear(x, matrix(9));
   const auto widths = [&](int bits) {
     std::string text;
-    for (const device::WeightSource& source : compile(logits, cpu::CpuDevice({.threads = 1}), {.weight_bits = bits}).weights)
+    for (const device::WeightSource& source :
+         compile(logits, cpu::CpuDevice({.threads = 1}), {.weight_bits = bits}).weights)
       text += source.matrix.format.screen ? "s" : std::to_string(source.matrix.format.bits);
     return text;
   };
@@ -120,8 +122,9 @@ TEST(InputPower, FollowsNormsProductsAndGates) {
   const Value gated = activate(Activation::silu, gate) * linear(normed, ir::constant({0, 2, 3, 0}, 2));
   ThreadPool pool(2);
   RuleCounts counts;
-  EXPECT_THAT(estimate_power(optimize(normed, counts), pool), testing::ElementsAre(4, 10));
-  EXPECT_THAT(estimate_power(optimize(gated, counts), pool), testing::ElementsAre(4 * 40, 14 * 36));
+  EXPECT_THAT(PowerEstimator().estimate(optimize(normed, counts), pool), testing::ElementsAre(4, 10));
+  EXPECT_THAT(PowerEstimator().estimate(optimize(gated, counts), pool),
+              testing::ElementsAre(4 * 40, 14 * 36));
 }
 
 RC_GTEST_PROP(Arena, ValuesThatLiveTogetherNeverOverlap,

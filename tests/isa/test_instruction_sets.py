@@ -10,7 +10,12 @@ pytestmark = pytest.mark.release_only
 
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 AVX2 = {"avx2", "fma", "f16c"}
-NEEDS = {"avx2": AVX2, "avxvnni": AVX2 | {"avx_vnni"}, "avx512": {"avx512bw", "avx512_vnni"}, "neon": {"asimddp"}}
+NEEDS = {
+    "avx2": AVX2,
+    "avxvnni": AVX2 | {"avx_vnni"},
+    "avx512": {"avx512bw", "avx512_vnni"},
+    "neon": {"asimddp"},
+}
 ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 builds the emulations")
 
 

@@ -20,9 +20,9 @@ LLAMA_CPP = {
     ("real-smollm2", "q4"): (0.228764, 89_941_248),
 }
 
-TINY_MODELS = {name: TINY_CASES[name].build for name in ("gpt2-odd-sizes", "llama-odd-sizes-bf16", "llama-tied")} | {
-    "llama-deep": functools.partial(llama, dtype="F16", num_hidden_layers=8, intermediate_size=33)
-}
+TINY_MODELS = {
+    name: TINY_CASES[name].build for name in ("gpt2-odd-sizes", "llama-odd-sizes-bf16", "llama-tied")
+} | {"llama-deep": functools.partial(llama, dtype="F16", num_hidden_layers=8, intermediate_size=33)}
 DOWN = "model.layers.1.mlp.down_proj.weight"
 
 
@@ -59,13 +59,18 @@ def test_little_is_lost_and_score_says_how_much(pestle, score, tiny, quant, tmp_
     told = pestle.json("score", tiny, "--file", tmp_path / "text", "--quant", quant, "--context", 200, "--kl")
     assert 0 < told["kl"] < TINY_LIMITS[quant]
     assert told["kl"] == pytest.approx(mean_kl(exact, rounded), rel=1e-3)
-    assert told["top1"] == pytest.approx(np.mean(exact.logits.argmax(axis=1) == rounded.logits.argmax(axis=1)))
+    assert told["top1"] == pytest.approx(
+        np.mean(exact.logits.argmax(axis=1) == rounded.logits.argmax(axis=1))
+    )
 
 
 def test_an_unquantized_model_diverges_only_by_its_cache(pestle, tmp_path):
     (tmp_path / "text").write_text(TINY_PROMPT, encoding="utf-8")
     command = ["score", llama().write(tmp_path / "model"), "--file", tmp_path / "text", "--kl"]
-    assert pestle(*command).stdout.splitlines()[1:] == ["mean KL divergence 0.000000", "top-1 agreement 100.0%"]
+    assert pestle(*command).stdout.splitlines()[1:] == [
+        "mean KL divergence 0.000000",
+        "top-1 agreement 100.0%",
+    ]
     assert pestle.json(*command, "--kv", "q8")["kl"] > 0
 
 
@@ -138,7 +143,9 @@ def test_unusual_weights(score, tmp_path, quant, name, edit):
 )
 def test_a_weight_that_is_not_finite_is_named(pestle, tmp_path, family, name, bad):
     model = edited(family(), name, lambda values: values.put(-1, bad)).write(tmp_path / "model")
-    message = pestle.error("run", model, "tea", "--raw", "--quant", "q8", env={"PESTLE_CACHE": tmp_path / "cache"})
+    message = pestle.error(
+        "run", model, "tea", "--raw", "--quant", "q8", env={"PESTLE_CACHE": tmp_path / "cache"}
+    )
     assert f'"{name}"' in message
     assert "warning" not in message
     assert not list(tmp_path.glob("cache/*"))
