@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::array<std::string_view, 5> names{"portable", "avx2", "avxvnni", "avx512", "neon"};
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(PESTLE_WITHOUT_VNNI)
 bool has_avx_vnni() {
   unsigned eax = 0;
   unsigned unused = 0;
@@ -36,9 +36,11 @@ std::vector<Isa> supported_isas() {
   // These also check that the operating system saves the wide registers.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c")) {
     isas.push_back(Isa::avx2);
+#ifndef PESTLE_WITHOUT_VNNI
     if (has_avx_vnni()) isas.push_back(Isa::avxvnni);
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"))
       isas.push_back(Isa::avx512);
+#endif
   }
 #elif defined(__aarch64__)
   if ((::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::neon);

@@ -21,8 +21,10 @@ Isa choose_isa(std::string_view name);
 template <class Action>
 decltype(auto) with_isa([[maybe_unused]] Isa isa, const Action& action) {
 #ifdef __x86_64__
+#ifndef PESTLE_WITHOUT_VNNI
   if (isa == Isa::avx512) return action.template operator()<Isa::avx512>();
   if (isa == Isa::avxvnni) return action.template operator()<Isa::avxvnni>();
+#endif
   if (isa == Isa::avx2) return action.template operator()<Isa::avx2>();
 #elif defined(__aarch64__)
   if (isa == Isa::neon) return action.template operator()<Isa::neon>();

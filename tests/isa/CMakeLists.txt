@@ -12,9 +12,12 @@ file(GLOB kernels CONFIGURE_DEPENDS ${src}/*/kernels/*.cpp)
 
 # These objects come before the layers' archives, so the linker never takes the real ones.
 add_executable(kernel_digests_simde)
+set(avx512_sources ${kernels})
+set(avxvnni_sources ${kernels})
+list(FILTER avxvnni_sources INCLUDE REGEX "quantize[^/]*$") # The others have no byte products.
 foreach(isa avxvnni avx512)
   string(TOUPPER ${isa} macro)
-  add_library(emulated_${isa} OBJECT ${kernels})
+  add_library(emulated_${isa} OBJECT ${${isa}_sources})
   target_link_libraries(emulated_${isa} PRIVATE pestle_base)
   target_compile_definitions(emulated_${isa} PRIVATE PESTLE_SIMD_${macro})
   target_compile_options(emulated_${isa} PRIVATE
@@ -45,7 +48,8 @@ function(cross_compile name)
 endfunction()
 
 file(GLOB layers CONFIGURE_DEPENDS
-  ${src}/base/*.cpp ${src}/blas/*.cpp ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/cpu/*.cpp)
+  ${src}/base/*.cpp ${src}/blas/*.cpp ${src}/blas/dense/*.cpp
+  ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/cpu/*.cpp)
 list(REMOVE_ITEM layers ${src}/base/topology.cpp)
 cross_compile(layers FLAGS -O0 -DFMT_HEADER_ONLY SOURCES ${layers} ${src}/engine/executor.cpp
   ${src}/engine/scheduler.cpp ${CMAKE_CURRENT_SOURCE_DIR}/kernel_digests.cpp ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "blas/dense/products.hpp"
 #include "compiler/compile.hpp"
 #include "cpu/cpu_device.hpp"
 #include "engine/executor.hpp"
@@ -107,7 +108,33 @@ void digest_layer(Isa isa, int bits, CacheType cache, std::int64_t head_size) {
       fmt::format("layer, {} bits, cache type {}, heads of {}", bits, static_cast<int>(cache), head_size));
 }
 
+/// Shapes that take each of the dense products' methods, in every layout.
+void digest_dense(Isa isa) {
+  using blas::Layout;
+  constexpr std::int64_t shapes[][3] = {{7, 9, 11},     {1, 150, 300},  {150, 1, 300},
+                                        {13, 210, 290}, {210, 13, 290}, {100, 83, 270}};
+  blas::dense::Team team(isa, 2);
+  Numbers numbers;
+  Digest digest;
+  for (const auto& [m, n, k] : shapes) {
+    const std::vector<float> a = numbers.floats(m * k);
+    const std::vector<float> b = numbers.floats(k * n);
+    std::vector<float> c = numbers.floats(m * n);
+    for (const Layout first : {Layout::row_major, Layout::column_major}) {
+      for (const Layout second : {Layout::row_major, Layout::column_major}) {
+        blas::dense::gemm({{a.data(), m, k, first}, {b.data(), k, n, second}, {c.data(), m, n}, 1.5F, 0.5F},
+                          team);
+        digest.add(c);
+      }
+      blas::dense::gemv({{a.data(), m, k, first}, {b.data(), k}, {c.data(), m}, 1.5F, 0.5F}, team);
+      digest.add(c);
+    }
+  }
+  digest.print("dense products");
+}
+
 void digest_all(Isa isa) {
+  digest_dense(isa);
   digest_layer(isa, 0, CacheType::f32, 22);
   digest_layer(isa, 0, CacheType::q8, 38);
   digest_layer(isa, 8, CacheType::f16, 64);

@@ -1,5 +1,4 @@
-#include <utility>
-
+#include "blas/simd/hadamard.hpp"
 #include "blas/simd/reduce.hpp"
 #include "blas/tile.hpp"
 
@@ -18,23 +17,12 @@ constexpr int plane_vecs = group_vecs / 4;
 using Quad = float __attribute__((vector_size(16)));
 using StartQuad = simd::ByteSum __attribute__((vector_size(16)));
 
-/// The transform's stage between lanes that are `distance` apart.
-template <int distance, int... lane>
-Vec butterfly(Vec x, std::integer_sequence<int, lane...> /*lanes*/) {
-  const Bits flips{((lane & distance) != 0 ? 0x80000000U : 0U)...};
-  const Vec mixed =
-      __builtin_shufflevector(x, x, (lane ^ distance)...) + simd::from_bits(simd::to_bits(x) ^ flips);
-  if constexpr (distance == 1) {
-    return mixed;
-  } else {
-    return butterfly<distance / 2>(mixed, std::integer_sequence<int, lane...>{});
-  }
-}
-
-/// `hadamard`, with its stages in the same order.
+/// `hadamard`, in registers.
 [[gnu::always_inline]] inline void transform(Vec (&values)[group_vecs]) {
+#pragma GCC unroll 16
+  for (Vec& value : values) value = simd::hadamard_of_lanes(value);
 #pragma GCC unroll 4
-  for (int distance = group_vecs / 2; distance > 0; distance /= 2) {
+  for (int distance = 1; distance < group_vecs; distance *= 2) {
 #pragma GCC unroll 16
     for (int i = 0; i < group_vecs; ++i) {
       if ((i & distance) != 0) continue;
@@ -43,7 +31,6 @@ Vec butterfly(Vec x, std::integer_sequence<int, lane...> /*lanes*/) {
       values[i] = sum;
     }
   }
-  for (Vec& value : values) value = butterfly<lanes / 2>(value, std::make_integer_sequence<int, lanes>{});
 }
 
 /// For each chunk, the sum over its steps.

@@ -20,9 +20,8 @@ Vec polynomial(Vec x, float highest, Floats... rest) {
 /// above 88.
 inline Vec exp(Vec x) {
   const Vec clamped = min(x, broadcast(88));
-  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-  const Vec shifted = fma(clamped, broadcast(std::numbers::log2e_v<float>), broadcast(0x1.8p23F));
-  const Vec n = shifted - 0x1.8p23F;
+  const Vec shifted = fma(clamped, broadcast(std::numbers::log2e_v<float>), broadcast(rounding_shift));
+  const Vec n = shifted - rounding_shift;
   const Vec r = fma(n, broadcast(-0x1.7f7d1cp-20F), fma(n, broadcast(-0x1.62e4p-1F), clamped));
   const Vec series =
       polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <utility>
 
+#include "blas/simd/hadamard.hpp"
 #include "blas/simd/reduce.hpp"
 #include "cpu/head_cache.hpp"
 
@@ -30,22 +30,11 @@ inline void copy_head(const HeadLayout& layout, const float* from, float factor,
 /// The length of the runs that `rotate` mixes: the largest power of two that divides the size.
 inline std::int64_t rotation_length(std::int64_t size) { return size & -size; }
 
-/// Turns each two lanes `distance` apart into their sum and their difference, and so on for longer distances.
-template <int distance, int... lane>
-Vec rotate_lanes(Vec x, std::integer_sequence<int, lane...> all) {
-  if constexpr (distance < simd::lanes) {
-    const Vec signs{(lane & distance ? -1.0F : 1.0F)...};
-    return rotate_lanes<2 * distance>(__builtin_shufflevector(x, x, (lane ^ distance)...) + x * signs, all);
-  }
-  return x;
-}
-
 /// The Walsh-Hadamard transform, which spreads an outlier over all channels. Dot products of rotated rows,
 /// and rows that are rotated twice, are `rotation_length` times the original.
 inline void rotate(float* row, std::int64_t size) {
   for (std::int64_t i = 0; i < size; i += simd::lanes)
-    simd::store(row + i,
-                rotate_lanes<1>(simd::load(row + i), std::make_integer_sequence<int, simd::lanes>()));
+    simd::store(row + i, simd::hadamard_of_lanes(simd::load(row + i)));
   for (std::int64_t distance = simd::lanes; distance < rotation_length(size); distance *= 2) {
     for (std::int64_t i = 0; i < size; i = (i + simd::lanes + distance) & ~distance) {
       const Vec first = simd::load(row + i);
@@ -83,10 +72,9 @@ inline void round_panel_row(const float* from, Half* to) {
 }
 
 inline void round_panel_row(const float* __restrict from, std::int8_t* __restrict to) {
-  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
 #pragma GCC unroll 1
   for (int i = 0; i < blas::panel_width; ++i)
-    to[i] = static_cast<std::int8_t>(__builtin_bit_cast(std::int32_t, from[i] + 0x1.8p23F));
+    to[i] = static_cast<std::int8_t>(__builtin_bit_cast(std::int32_t, from[i] + simd::rounding_shift));
 }
 
 /// `row` is scratch for one padded head.
