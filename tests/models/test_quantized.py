@@ -1,5 +1,6 @@
 """`--quant q8` and `q4`: what they lose, that they keep their bits, and weights that are out of the ordinary."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -9,8 +10,9 @@ from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
 from support.raw_safetensors import Tensor
 from support.tiny_models import gpt2, llama
 
-# The most mean KL divergence on the tiny models, which are made to be sensitive.
-TINY_LIMITS = {"q8": 2e-3, "q4": 0.15}
+# On normal random weights, the most KL divergence as a multiple of plain rounding's, in groups of 32. That
+# leaves the inputs exact; at 8 bits, rounding them too and in groups of 64 makes 3.3 times the squared error.
+TINY_LIMITS = {"q8": 5, "q4": 1.5}
 # llama.cpp's mean KL divergence from fp32 at Q8_0 and Q4_0 on TEXT in windows of 512 tokens, and the weight
 # bytes that it reads a token; bench/scorers.py gave the logits.
 LLAMA_CPP = {
@@ -43,6 +45,33 @@ def edited(model, name, edit):
     return model
 
 
+def plainly_rounded(model, quant):
+    """The model with its matrices rounded as Q8_0 or Q4_0 would, and stored as F32."""
+    lowest, highest = {"q8": (-127, 127), "q4": (-8, 7)}[quant]
+    tensors = dict(model.tensors)
+    for name, tensor in tensors.items():
+        if len(tensor.shape) < 2 or "wpe" in name:
+            continue
+        values = tensor.array().astype(np.float32)
+        rows = values.T if ".h." in name else values
+        for group in np.split(rows, range(32, rows.shape[1], 32), axis=1):
+            scale = np.take_along_axis(group, np.abs(group).argmax(axis=1, keepdims=True), axis=1) / lowest
+            group[:] = np.clip(np.rint(group / np.where(scale == 0, 1, scale)), lowest, highest) * scale
+        tensors[name] = Tensor.of(values)
+    return dataclasses.replace(model, tensors=tensors)
+
+
+@pytest.fixture
+def assert_little_is_lost(score, tmp_path, quant):
+    def check(model):
+        folder = model.write(tmp_path / "model")
+        exact = score(folder)
+        plain = mean_kl(exact, score(plainly_rounded(model, quant).write(tmp_path / "plain")))
+        assert 0 < mean_kl(exact, score(folder, "--quant", quant)) < TINY_LIMITS[quant] * plain
+
+    return check
+
+
 @pytest.fixture(scope="module", params=TINY_LIMITS)
 def quant(request):
     return request.param
@@ -53,11 +82,15 @@ def tiny(request, tmp_path_factory):
     return TINY_MODELS[request.param]().write(tmp_path_factory.mktemp(request.param))
 
 
-def test_little_is_lost_and_score_says_how_much(pestle, score, tiny, quant, tmp_path):
+@pytest.mark.parametrize("name", TINY_MODELS)
+def test_little_is_lost(assert_little_is_lost, name):
+    assert_little_is_lost(TINY_MODELS[name]())
+
+
+def test_score_says_how_much_is_lost(pestle, score, tiny, quant, tmp_path):
     exact, rounded = score(tiny, "--context", 200), score(tiny, "--quant", quant, "--context", 200)
     (tmp_path / "text").write_text(TINY_TEXT, encoding="utf-8")
     told = pestle.json("score", tiny, "--file", tmp_path / "text", "--quant", quant, "--context", 200, "--kl")
-    assert 0 < told["kl"] < TINY_LIMITS[quant]
     assert told["kl"] == pytest.approx(mean_kl(exact, rounded), rel=1e-3)
     assert told["top1"] == pytest.approx(
         np.mean(exact.logits.argmax(axis=1) == rounded.logits.argmax(axis=1))
@@ -124,10 +157,8 @@ def shrink(values):
 
 @pytest.mark.parametrize("edit", [spike, zero_groups, loud_column, shrink, lambda values: values.fill(0)])
 @pytest.mark.parametrize("name", [DOWN, "model.layers.0.mlp.up_proj.weight"])
-def test_unusual_weights(score, tmp_path, quant, name, edit):
-    model = edited(llama(), name, edit).write(tmp_path)
-    text = TINY_TEXT[:200]
-    assert mean_kl(score(model, text=text), score(model, "--quant", quant, text=text)) < TINY_LIMITS[quant]
+def test_unusual_weights(assert_little_is_lost, name, edit):
+    assert_little_is_lost(edited(llama(), name, edit))
 
 
 @pytest.mark.parametrize(
