@@ -28,7 +28,8 @@ void decode_row(const PackedMatrix& matrix, const std::byte* panel, int lane, fl
     decode_group(panel, matrix.layout.bits, first / group_size, lane, values);
     hadamard(values);
     for (std::int64_t i = first; i < std::min(first + group_size, matrix.layout.inputs); ++i)
-      out[i] = values[i - first] * matrix.multipliers()[i] + matrix.means()[i];
+      out[i] =
+          values[i - first] * matrix.multipliers()[i] + (is_centred(panel, lane) ? matrix.means()[i] : 0);
   }
 }
 

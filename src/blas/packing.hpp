@@ -79,6 +79,11 @@ void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, s
 /// One output's weights, widened or decoded: an embedding table needs no second copy.
 void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out);
 
+/// Whether the means were taken out of a quantized panel's lane.
+inline bool is_centred(const std::byte* panel, int lane) {
+  return (load_unaligned<std::uint32_t>(panel + 4 * lane) & centred_bit) != 0;
+}
+
 /// One group of a quantized panel's lane, scaled but still transformed.
 void decode_group(const std::byte* panel, int bits, std::int64_t group, int lane, float (&out)[group_size]);
 

@@ -13,6 +13,8 @@ using simd::Bits;
 using simd::Vec;
 using Group = Vec[group_size];
 
+constexpr float least_usable_scale = 0x1p-100F;
+
 Vec nearest_code(Vec value, int bits) {
   const auto zero = static_cast<float>(zero_code(bits));
   return simd::round(simd::min(simd::max(value, simd::broadcast(-zero)), simd::broadcast(zero - 1)));
@@ -65,22 +67,27 @@ Vec search_scale(const Group& values, int bits) {
   return best_scale;
 }
 
-/// A scale that BF16 can hold; 0 for a group of zeros.
-Vec choose_scale(const Group& values, int bits) {
+/// A scale that BF16 can hold, with `flags` in the bits of `flag_mask`. For a group of zeros it is all but
+/// zero, and NaN for one that is not finite.
+Vec choose_scale(const Group& values, int bits, std::uint32_t flag_mask, Bits flags) {
   const Vec peak = find_peak(values);
   Group unit;
   for (int i = 0; i < group_size; ++i) unit[i] = values[i] / peak;
   const Vec exact = peak * (bits == 8 ? least_scale(unit) : search_scale(unit, bits));
-  const Vec scale = simd::from_bits((simd::to_bits(exact) + (bits == 8 ? 0xffff : 0x8000)) & 0xffff0000U);
-  const Vec usable = simd::abs(peak) < 0x1p-100F ? Vec{} : scale;
-  return simd::abs(peak) < __builtin_inff() ? usable : simd::broadcast(__builtin_nanf(""));
+  // The flags make the steps between scales coarser. A scale for 8 bits must not shrink.
+  const std::uint32_t dropped = flag_mask << 16 | 0xffff;
+  const Bits rounded = (simd::to_bits(exact) + (bits == 8 ? dropped : dropped / 2)) & ~dropped;
+  const Vec usable = simd::abs(exact) >= least_usable_scale ? simd::from_bits(rounded) : Vec{};
+  const Vec scale = simd::abs(peak) < __builtin_inff() ? usable : simd::broadcast(__builtin_nanf(""));
+  return simd::from_bits(simd::to_bits(scale) | (flags & flag_mask) << 16);
 }
 
 void store_codes(const Group& values, Vec scale, int bits, std::byte* out) {
   for (int chunk = 0; chunk < group_chunks; ++chunk) {
     Bits steps[chunk_steps] = {};
     for (int i = 0; i < 4 * chunk_steps; ++i) {
-      const Vec value = simd::abs(scale) > 0 ? values[element_at(chunk, i / 4, i % 4)] / scale : Vec{};
+      const Vec value =
+          simd::abs(scale) >= least_usable_scale ? values[element_at(chunk, i / 4, i % 4)] / scale : Vec{};
       const Bits code =
           Bits(__builtin_convertvector(nearest_code(value, bits), simd::Ints)) + zero_code(bits);
       steps[i / 4] |= code << (i % 4 * 8);
@@ -94,6 +101,40 @@ void store_codes(const Group& values, Vec scale, int bits, std::byte* out) {
   }
 }
 
+/// Quantizes as many of a panel's rows as a vector has lanes. Lanes past the last output repeat it.
+template <class Weight>
+void quantize_lanes(const PanelSource& source, const PackedMatrix& balance, int first_lane, std::byte* out) {
+  const PackedLayout& layout = balance.layout;
+  const auto weights = [&](std::int64_t input) {
+    const auto at = [&](int lane) {
+      return to_float(source.at<Weight>(std::min(first_lane + lane, source.lanes - 1), input));
+    };
+    return Vec{at(0), at(1), at(2), at(3)};
+  };
+  Vec gain{};  // By how much centring lowers the squared norm.
+  for (std::int64_t input = 0; input < layout.inputs; ++input) {
+    const float mean = balance.means()[input];
+    gain +=
+        (2 * weights(input) - mean) * (mean / (balance.multipliers()[input] * balance.multipliers()[input]));
+  }
+  const auto centred = gain > 0;
+
+  for (std::int64_t group = 0; group < layout.groups(); ++group) {
+    const std::int64_t first = group * group_size;
+    Group values = {};
+    for (std::int64_t input = first; input < std::min(first + group_size, layout.inputs); ++input) {
+      const Vec mean = centred ? simd::broadcast(balance.means()[input]) : Vec{};
+      values[input - first] = (weights(input) - mean) / (balance.multipliers()[input] * group_size);
+    }
+    hadamard(values);
+    const Vec scale = choose_scale(values, layout.bits, group == 0 ? centred_bit : 0, Bits(centred));
+    store_codes(values, scale, layout.bits, out + codes_offset(layout.bits, group));
+    std::byte* scales = out + scales_offset(layout.bits, group);
+    const Bits pairs = load_unaligned<Bits>(scales) | simd::to_bits(scale) >> (group % 2 == 0 ? 16 : 0);
+    std::memcpy(scales, &pairs, sizeof pairs);
+  }
+}
+
 }  // namespace
 
 void quantize_panel(const PackedLayout& layout, std::span<const MatrixView> parts,
@@ -101,28 +142,10 @@ void quantize_panel(const PackedLayout& layout, std::span<const MatrixView> part
   const PanelSource source(layout, parts, panel);
   const PackedMatrix balance{layout, reinterpret_cast<const std::byte*>(header.data())};
   std::memset(out, 0, layout.panel_bytes());
-  for (int first_lane = 0; first_lane < panel_width; first_lane += simd::lanes) {
-    for (std::int64_t group = 0; group < layout.groups(); ++group) {
-      const std::int64_t first = group * group_size;
-      Group values = {};
-      with_float_type(layout.type, [&]<class Weight>(Weight) {
-        for (std::int64_t input = first; input < std::min(first + group_size, layout.inputs); ++input) {
-          // Lanes past the last output repeat it.
-          const auto weight = [&](int lane) {
-            return to_float(source.at<Weight>(std::min(first_lane + lane, source.lanes - 1), input));
-          };
-          values[input - first] = (Vec{weight(0), weight(1), weight(2), weight(3)} - balance.means()[input]) /
-                                  (balance.multipliers()[input] * group_size);
-        }
-      });
-      hadamard(values);
-      const Vec scale = choose_scale(values, layout.bits);
-      store_codes(values, scale, layout.bits, out + codes_offset(layout.bits, group) + 4 * first_lane);
-      std::byte* scales = out + scales_offset(layout.bits, group) + 4 * first_lane;
-      const Bits pairs = load_unaligned<Bits>(scales) | simd::to_bits(scale) >> (group % 2 == 0 ? 16 : 0);
-      std::memcpy(scales, &pairs, sizeof pairs);
-    }
-  }
+  with_float_type(layout.type, [&]<class Weight>(Weight) {
+    for (int lane = 0; lane < panel_width; lane += simd::lanes)
+      quantize_lanes<Weight>(source, balance, lane, out + 4 * lane);
+  });
 }
 
 }  // namespace pestle::blas

@@ -48,6 +48,10 @@ constexpr std::int64_t codes_offset(int bits, std::int64_t group) {
   return scales_offset(bits, group) + 64 + group % 2 * group_bytes(bits);
 }
 
+/// The lowest bit of a row's first scale is set if the row is centred. One that is nearer to zero than to the
+/// mean is not, since a norm may follow an embedding and would make noise of what is left of a quiet one.
+inline constexpr std::uint32_t centred_bit = 1;
+
 /// One group of one row of inputs.
 struct InputGroup {
   /// The code of the group's element number `i`.

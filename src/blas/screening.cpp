@@ -99,7 +99,7 @@ PanelNorms measure_panel(const PackedLayout& layout, std::span<const MatrixView>
       with_float_type(layout.type, [&]<class Weight>(Weight) {
         for (std::int64_t i = first; i < std::min(first + group_size, layout.inputs); ++i) {
           const double weight = to_float(source.at<Weight>(lane, i));
-          const double mean = balance.means()[i];
+          const double mean = is_centred(quantized, lane) ? balance.means()[i] : 0;
           plain += weight * weight;
           means += mean * mean;
           values[i - first] = (weight - mean) / (double{balance.multipliers()[i]} * group_size);

@@ -50,8 +50,8 @@ struct Tile {
 template <Isa isa>
 void multiply_tile(const Tile& tile);
 
-/// Each chain starts from the row's `mean_product`, and has one FMA a group: the exact product of the codes,
-/// times the product of the two scales.
+/// Each chain starts from the row's `mean_product` if the output is centred, and has one FMA a group: the
+/// exact product of the codes, times the product of the two scales.
 template <Isa isa>
 void multiply_quantized_tile(const Tile& tile);
 

@@ -18,6 +18,7 @@ void bench_limits(const BenchCommand& command) {
     return print_json({{"gb_s", gb_s},
                        {"gflops", gflops},
                        {"gops", gops},
+                       {"percent_of_limit", 100},
                        {"size", limits.working_set_bytes},
                        {"isa", limits.isa},
                        {"threads", limits.threads}});

@@ -66,15 +66,23 @@ Power normalize(const Power& power) {
 
 }  // namespace
 
-const Power& PowerEstimator::estimate(const Value& value, ThreadPool& pool) {
+const Power& PowerEstimator::estimate(const Value& value, ThreadPool& pool, OnRead on_read) {
+  // Taking the products in order keeps the recursion within one layer.
+  for (const Value& node : topological_order(value)) {
+    if (node->op == Op::linear) look_up(node, pool, on_read);
+  }
+  return look_up(value, pool, on_read);
+}
+
+const Power& PowerEstimator::look_up(const Value& value, ThreadPool& pool, OnRead on_read) {
   if (const auto known = known_.find(value); known != known_.end()) return known->second;
   const Value defined = definition(value);
-  Power power = defined == value ? derive(value, pool) : estimate(defined, pool);
+  Power power = defined == value ? derive(value, pool, on_read) : look_up(defined, pool, on_read);
   return known_[value] = std::move(power);
 }
 
-Power PowerEstimator::derive(const Value& node, ThreadPool& pool) {
-  const auto input = [&](int index) -> const Power& { return estimate(node->inputs[index], pool); };
+Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read) {
+  const auto input = [&](int index) -> const Power& { return look_up(node->inputs[index], pool, on_read); };
   const std::size_t columns = node->shape.columns;
   switch (node->op) {
     case Op::constant:
@@ -100,8 +108,10 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool) {
       });
     case Op::linear: {
       Power power;
-      for (const ir::Constant& part : parts_of(node->inputs[1]))
+      for (const ir::Constant& part : parts_of(node->inputs[1])) {
         append_row_powers(part.view, input(0), pool, power);
+        on_read(part);
+      }
       return power;
     }
     case Op::attention: {

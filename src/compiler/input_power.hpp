@@ -13,11 +13,14 @@ namespace pestle::compiler {
 /// precision by the result, with no calibration text.
 class PowerEstimator {
  public:
+  using OnRead = FunctionRef<void(const ir::Constant& matrix)>;
+
   /// Each column's mean square. It reads the weights that lead to the value, unless an earlier call has.
-  const std::vector<double>& estimate(const ir::Value& value, ThreadPool& pool);
+  const std::vector<double>& estimate(const ir::Value& value, ThreadPool& pool, OnRead on_read);
 
  private:
-  std::vector<double> derive(const ir::Value& node, ThreadPool& pool);
+  const std::vector<double>& look_up(const ir::Value& value, ThreadPool& pool, OnRead on_read);
+  std::vector<double> derive(const ir::Value& node, ThreadPool& pool, OnRead on_read);
 
   std::unordered_map<ir::Value, std::vector<double>> known_;
 };

@@ -67,6 +67,7 @@ class Lowering {
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
     plan_.result = operand(result);
     if (result->op == Op::linear) add_screen(result);
+    version_estimates();
   }
 
   Plan take() { return std::move(plan_); }
@@ -140,9 +141,19 @@ class Lowering {
   }
 
   void describe_inputs(device::WeightSource& source, const Value& x) const {
-    source.input_power = [x, estimator = estimator_](ThreadPool& pool) {
-      return estimator->estimate(x, pool);
+    source.input_power = [x, estimator = estimator_](ThreadPool& pool, PowerEstimator::OnRead on_read) {
+      return estimator->estimate(x, pool, on_read);
     };
+  }
+
+  /// Norms, biases and the shapes of heads all steer the estimates.
+  void version_estimates() {
+    std::size_t version = std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(plan_.constants.data()), plan_.constants.size() * sizeof(float)});
+    for (const auto& [layer, cache] : caches_) version = version * 1000003 + cache.head_size;
+    for (device::WeightSource& source : plan_.weights) {
+      if (source.input_power) source.input_power_version = version;
+    }
   }
 
   /// A tied embedding table and output head are one node, and so are packed once.

@@ -18,8 +18,8 @@ std::int64_t packed_bytes(const device::MatrixFormat& format) {
   return layout.bytes() + (format.screen ? layout.panels() * sizeof(blas::PanelNorms) : 0);
 }
 
-void pack_matrix(const device::WeightSource& source, std::int64_t batch_bytes, ThreadPool& pool,
-                 Place place) {
+void pack_matrix(const device::WeightSource& source, std::span<const double> input_power,
+                 std::int64_t batch_bytes, ThreadPool& pool, Place place) {
   const blas::PackedLayout layout = layout_of(source.matrix.format);
   std::vector<MatrixView> parts;
   parts.reserve(source.parts.size());
@@ -30,11 +30,7 @@ void pack_matrix(const device::WeightSource& source, std::int64_t batch_bytes, T
   };
 
   std::vector<float> header;
-  if (layout.quantized()) {
-    const std::vector<double> power =
-        source.input_power ? source.input_power(pool) : std::vector<double>(layout.inputs, 1);
-    header = balance_inputs(layout, parts, power, pool);
-  }
+  if (layout.quantized()) header = balance_inputs(layout, parts, input_power, pool);
   append(header);
   std::vector<blas::PanelNorms> norms(source.matrix.format.screen ? layout.panels() : 0);
   const std::int64_t batch_panels = ceil_div(batch_bytes, layout.panel_bytes());

@@ -1,6 +1,7 @@
 #include "cpu/pack_weights.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -10,8 +11,9 @@
 namespace pestle::cpu {
 namespace {
 
-/// Change it whenever packed bytes would change.
-constexpr std::string_view layout_name = "cpu panels 2";
+constexpr std::string_view layout_name = "cpu panels";
+/// Raise it whenever packed bytes would change.
+constexpr int layout_version = 3;
 /// Files are written in whole multiples of this, which lets the kernel cache and map them in huge pages.
 constexpr std::int64_t huge_page_bytes = 2 << 20;
 constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
@@ -22,48 +24,65 @@ bool any_quantized(std::span<const device::WeightSource> sources) {
   });
 }
 
-/// Otherwise the checkpoint would stay resident beside its packed copy.
-void release_pages(const device::WeightSource& source) {
-  for (const ir::Constant& part : source.parts) {
-    if (part.file) part.file->release_pages();
-  }
-}
+/// For each source, the mean squares of its inputs.
+using InputPowers = std::vector<std::vector<double>>;
 
-void require_finite(std::span<const device::WeightSource> sources, std::uint64_t bytes,
-                    const Observer& observer) {
+/// Reads every matrix once, for what has to be known before any is quantized.
+InputPowers measure_weights(std::span<const device::WeightSource> sources, ThreadPool& pool,
+                            const Observer& observer) {
+  const auto bytes_of = [](const ir::Constant& part) {
+    return part.view.rows * part.view.columns * size_of(part.view.type);
+  };
+  std::uint64_t total = 0;
   for (const device::WeightSource& source : sources) {
-    observer.throw_if_cancelled();
-    observer.report({"checking weights", static_cast<std::uint64_t>(source.matrix.offset), bytes});
-    for (const ir::Constant& part : source.parts) part.require_finite();
-    release_pages(source);
+    for (const ir::Constant& part : source.parts) total += source.matrix.format.screen ? 0 : bytes_of(part);
   }
-  observer.report({"checking weights", bytes, bytes});
+  const bool quantizing = any_quantized(sources);
+  std::unordered_set<const std::byte*> seen;
+  std::uint64_t done = 0;
+  const auto on_read = [&](const ir::Constant& part) {
+    if (!seen.insert(part.view.data).second) return;
+    if (quantizing) part.require_finite();
+    if (part.file) part.file->release_pages();
+    observer.throw_if_cancelled();
+    observer.report({"measuring weights", done = std::min(done + bytes_of(part), total), total});
+  };
+  InputPowers powers;
+  for (const device::WeightSource& source : sources) {
+    powers.push_back(source.input_power ? source.input_power(pool, on_read)
+                                        : std::vector<double>(source.matrix.format.inputs, 1));
+  }
+  for (const device::WeightSource& source : sources) std::ranges::for_each(source.parts, on_read);
+  if (done < total) observer.report({"measuring weights", total, total});
+  return powers;
 }
 
 /// Packs the matrices in order, each piece to where `place` says.
-void pack_all(std::span<const device::WeightSource> sources, std::int64_t total_bytes, ThreadPool& pool,
-              const Observer& observer, Place place) {
-  const bool quantizing = any_quantized(sources);
-  const auto report = [&, total = static_cast<std::uint64_t>(total_bytes)](std::uint64_t done) {
-    observer.report({quantizing ? "quantizing weights" : "packing weights", done, total});
-  };
+void pack_all(std::span<const device::WeightSource> sources, const InputPowers& powers,
+              std::int64_t total_bytes, ThreadPool& pool, const Observer& observer, Place place) {
+  const char* const task = any_quantized(sources) ? "quantizing weights" : "packing weights";
+  const auto total = static_cast<std::uint64_t>(total_bytes);
   std::uint64_t done = 0;
-  for (const device::WeightSource& source : sources) {
-    pack_matrix(source, batch_bytes, pool, [&](std::int64_t bytes) {
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    pack_matrix(sources[i], powers[i], batch_bytes, pool, [&](std::int64_t bytes) {
       observer.throw_if_cancelled();
-      report(std::exchange(done, done + bytes));
+      observer.report({task, std::exchange(done, done + bytes), total});
       return place(bytes);
     });
-    release_pages(source);
+    // Otherwise the checkpoint would stay resident beside its packed copy.
+    for (const ir::Constant& part : sources[i].parts) {
+      if (part.file) part.file->release_pages();
+    }
   }
-  report(done);
+  observer.report({task, done, total});
 }
 
-void pack_to_file(std::span<const device::WeightSource> sources, std::int64_t bytes,
-                  const device::WeightCacheFile& cache, ThreadPool& pool, const Observer& observer) {
+void pack_to_file(std::span<const device::WeightSource> sources, const InputPowers& powers,
+                  std::int64_t bytes, const device::WeightCacheFile& cache, ThreadPool& pool,
+                  const Observer& observer) {
   const device::WeightCacheFile::Draft draft(cache);
   std::vector<std::byte> pending;
-  pack_all(sources, bytes, pool, observer, [&](std::int64_t size) {
+  pack_all(sources, powers, bytes, pool, observer, [&](std::int64_t size) {
     const std::int64_t whole = std::ssize(pending) / huge_page_bytes * huge_page_bytes;
     draft.append(std::span(pending).first(whole));
     pending.erase(pending.begin(), pending.begin() + whole);
@@ -79,12 +98,14 @@ void pack_to_file(std::span<const device::WeightSource> sources, std::int64_t by
 std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> sources, std::int64_t bytes,
                                          const std::filesystem::path& cache_directory, ThreadPool& pool,
                                          const Observer& observer) {
-  const device::WeightCacheFile cache(cache_directory, layout_name, sources, bytes);
+  const device::WeightCacheFile cache(cache_directory, layout_name, layout_version, sources, bytes);
   std::unique_ptr<MappedFile> file = cache.open();
-  if (!file && any_quantized(sources)) require_finite(sources, bytes, observer);
-  if (!file && cache.enabled()) {
+  if (file) return std::make_unique<HostBuffer>(std::move(file));
+
+  const InputPowers powers = measure_weights(sources, pool, observer);
+  if (cache.enabled()) {
     try {
-      pack_to_file(sources, bytes, cache, pool, observer);
+      pack_to_file(sources, powers, bytes, cache, pool, observer);
       file = cache.open();
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::cancelled) throw;
@@ -95,7 +116,7 @@ std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> s
 
   auto buffer = std::make_unique<HostBuffer>(bytes);
   std::byte* next = buffer->data();
-  pack_all(sources, bytes, pool, observer,
+  pack_all(sources, powers, bytes, pool, observer,
            [&](std::int64_t size) { return std::exchange(next, next + size); });
   return buffer;
 }

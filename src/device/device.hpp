@@ -33,9 +33,11 @@ using Bindings = std::array<Buffer*, space_count>;
 struct WeightSource {
   WeightMatrix matrix;
   std::vector<ir::Constant> parts;
-  /// For quantizing: estimates each input's mean square. It reads other weights, so it is put off until
-  /// needed.
-  std::function<std::vector<double>(ThreadPool&)> input_power;
+  /// For quantizing: estimates each input's mean square. That reads other weights, so it is put off until
+  /// needed, and tells of each matrix that it has read.
+  std::function<std::vector<double>(ThreadPool&, FunctionRef<void(const ir::Constant&)> on_read)> input_power;
+  /// Changes with whatever the estimate depends on, matrices aside.
+  std::size_t input_power_version = 0;
 };
 
 class Device {

@@ -33,9 +33,9 @@ std::string digest(const void* data, std::size_t size) {
 /// Everything that the packed bytes depend on, short of reading the checkpoint.
 std::string describe_sources(std::span<const WeightSource> sources) {
   std::string text;
-  for (const auto& [matrix, parts, input_power] : sources) {
-    text += fmt::format("{} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
-                        matrix.format.bits);
+  for (const auto& [matrix, parts, input_power, power_version] : sources) {
+    text += fmt::format("{} {} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
+                        matrix.format.bits, power_version);
     for (const auto& [view, file, values, name] : parts) {
       text += fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
                           view.column_stride);
@@ -113,15 +113,15 @@ fs::path prepare_draft(const fs::path& target, std::uint64_t bytes) {
 
 }  // namespace
 
-WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view layout,
+WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view layout, int layout_version,
                                  std::span<const WeightSource> sources, std::int64_t bytes)
     : bytes_(bytes) {
   const fs::path folder = source_folder(sources);
   if (directory.empty() || folder.empty()) return;
-  // The name leaves out the sources' versions, so an edited checkpoint replaces its old file.
+  // The name leaves out all versions, so an edited checkpoint or a new layout replaces its old file.
   const std::string name = fmt::format("{}\n{}\n{}", layout, folder.string(), least_bits(sources));
   path_ = directory / digest(name.data(), name.size()).append(finished_ending);
-  const std::string description = describe_sources(sources);
+  const std::string description = fmt::format("{} {}", layout_version, describe_sources(sources));
   trailer_ =
       fmt::format("{}\n{}\n{}", magic, digest(description.data(), description.size()), folder.string());
   trailer_.resize(trailer_bytes);

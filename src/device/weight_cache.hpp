@@ -18,8 +18,8 @@ namespace pestle::device {
 /// The place of one model's weights, in one layout.
 class WeightCacheFile {
  public:
-  /// `layout` names the back end's packing and its version. An empty `directory` means no cache.
-  WeightCacheFile(const std::filesystem::path& directory, std::string_view layout,
+  /// `layout` names the back end's packing. An empty `directory` means no cache.
+  WeightCacheFile(const std::filesystem::path& directory, std::string_view layout, int layout_version,
                   std::span<const WeightSource> sources, std::int64_t bytes);
 
   /// The file, whose bytes start with the weights; null if it is missing, cut off or older than the

@@ -22,7 +22,8 @@ class PackedWeights {
                 const std::vector<double>& input_power = {})
       : PackedWeights(layout, values, balance(layout, values, input_power)) {}
 
-  PackedWeights(const blas::PackedLayout& layout, const std::vector<float>& values, const std::vector<float>& header)
+  PackedWeights(const blas::PackedLayout& layout, const std::vector<float>& values,
+                const std::vector<float>& header)
       : layout_(layout), bytes_(layout.bytes() + layout.panels() * sizeof(blas::PanelNorms)) {
     const MatrixView parts[] = {view_of(layout, values)};
     std::ranges::copy(std::as_bytes(std::span(header)), bytes_.begin());

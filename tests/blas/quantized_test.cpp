@@ -37,13 +37,15 @@ float expected_output(const PackedMatrix& weights, const InputGroup* groups, std
   const std::byte* panel = weights.panel(output / panel_width);
   const int lane = static_cast<int>(output % panel_width);
   const int bits = weights.layout.bits;
-  float sum = groups[0].mean_product;
+  float sum = is_centred(panel, lane) ? groups[0].mean_product : 0;
   for (std::int64_t g = 0; g < weights.layout.groups(); ++g) {
-    const float scale = to_float(load_unaligned<BFloat16>(panel + scales_offset(bits, g) + 4 * lane + g % 2 * 2));
+    const float scale =
+        to_float(load_unaligned<BFloat16>(panel + scales_offset(bits, g) + 4 * lane + g % 2 * 2));
     float values[group_size];
     decode_group(panel, bits, g, lane, values);
     double product = 0;
-    for (int i = 0; i < group_size && scale != 0; ++i) product += double{values[i]} / scale * groups[g].code(i);
+    for (int i = 0; i < group_size && scale != 0; ++i)
+      product += double{values[i]} / scale * groups[g].code(i);
     sum = std::fma(static_cast<float>(product), scale * groups[g].scale, sum);
   }
   return sum;
@@ -55,7 +57,8 @@ void check_bits(const std::vector<float>& x, const PackedWeights& weights, std::
   multiply(portable.product, Isa::portable, test::pool_of(1));
   std::vector<float> expected(portable.out.size());
   for (std::int64_t i = 0; i < std::ssize(expected); ++i) {
-    expected[i] = expected_output(weights.matrix(), &portable.groups[i / layout.outputs * layout.groups()], i % layout.outputs);
+    expected[i] = expected_output(weights.matrix(), &portable.groups[i / layout.outputs * layout.groups()],
+                                  i % layout.outputs);
   }
   for (const Isa isa : supported_isas())
     ASSERT_TRUE(test::same_bits(test::multiply(x, weights, isa, threads), expected)) << name_of(isa);
@@ -64,7 +67,8 @@ void check_bits(const std::vector<float>& x, const PackedWeights& weights, std::
 TEST(QuantizedProduct, IsItsDefinitionForAnyShapeThreadsAndInstructionSet) {
   test::Random random(1);
   for (int trial = 0; trial < 60; ++trial) {
-    const PackedLayout layout{DType::f32, random.between(1, 140), random.between(1, 200), 1, widths[trial % 3]};
+    const PackedLayout layout{DType::f32, random.between(1, 140), random.between(1, 200), 1,
+                              widths[trial % 3]};
     SCOPED_TRACE(testing::Message() << layout.outputs << " x " << layout.inputs << " at " << layout.bits);
     check_bits(random.normal((1 + trial / 3 % 14) * layout.inputs),
                PackedWeights(layout, random.normal(layout.outputs * layout.inputs)), random.between(1, 3));
@@ -160,13 +164,30 @@ TEST(QuantizedProduct, ZerosStayZerosAndNaNStaysNaN) {
     const std::vector<float> zeros(20);
     for (const Isa isa : supported_isas()) {
       EXPECT_EQ(test::multiply(std::vector<float>(130), weights, isa), zeros);
-      EXPECT_EQ(test::multiply(random.normal(130), PackedWeights(layout, std::vector<float>(20 * 130)), isa), zeros);
+      EXPECT_EQ(test::multiply(random.normal(130), PackedWeights(layout, std::vector<float>(20 * 130)), isa),
+                zeros);
       for (const float bad : {NAN, INFINITY, 1e30F}) {
         std::vector<float> x = random.normal(130);
         x[129] = bad;
         for (const float value : test::multiply(x, weights, isa)) EXPECT_TRUE(std::isnan(value));
       }
     }
+  }
+}
+
+TEST(QuantizedPacking, AQuietRowKeepsItsPrecisionBesideALargeMean) {
+  test::Random random(10);
+  std::vector<float> values = random.normal(20 * 100, 1, 3);
+  std::fill_n(values.begin(), 100, 0);
+  for (int i = 100; i < 200; ++i) values[i] *= 1e-20F;
+  for (const int bits : widths) {
+    const PackedWeights weights({DType::f32, 20, 100, 1, bits}, values);
+    std::vector<float> row(100);
+    unpack_row(weights.matrix(), 0, row.data());
+    EXPECT_EQ(row, std::vector<float>(100));
+    unpack_row(weights.matrix(), 1, row.data());
+    EXPECT_LT(relative_error(row, std::span(values).subspan(100, 100)), tolerance(bits));
+    EXPECT_EQ(test::multiply(random.normal(100), weights)[0], 0);
   }
 }
 

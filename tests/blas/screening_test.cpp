@@ -18,13 +18,20 @@ class Projection {
         dense_({DType::f32, outputs_, inputs}, weights),
         screen_({DType::f32, outputs_, inputs, 1, bits}, weights) {}
 
+  Projection(const std::vector<float>& weights, const std::vector<float>& header)
+      : outputs_(std::ssize(weights) / group_size),
+        dense_({DType::f32, outputs_, group_size}, weights),
+        screen_({DType::f32, outputs_, group_size, 1, 8}, weights, header) {}
+
   const PackedWeights& screen() const { return screen_; }
 
   /// Checks the promise of `Screening::multiply`, and returns the share of the dense weights that was read.
-  double check(const std::vector<float>& x, std::int64_t best, Isa isa = supported_isas().back(), int threads = 2) const {
+  double check(const std::vector<float>& x, std::int64_t best, Isa isa = supported_isas().back(),
+               int threads = 2) const {
     const std::vector<float> exact = test::multiply(x, dense_);
     test::PlainProduct screened(x, dense_.matrix());
-    const std::int64_t read = Screening(outputs_).multiply(screened.product, screen_.matrix(), best, isa, test::pool_of(threads));
+    const std::int64_t read =
+        Screening(outputs_).multiply(screened.product, screen_.matrix(), best, isa, test::pool_of(threads));
     for (std::size_t first = 0; first < exact.size(); first += outputs_) {
       std::vector<float> ranked(exact.begin() + first, exact.begin() + first + outputs_);
       std::erase_if(ranked, [](float value) { return std::isnan(value); });
@@ -83,7 +90,8 @@ TEST(Screening, KeepsTiesAndTellsApartWhatDiffersInTheLastBit) {
   }
 }
 
-/// An input along a row's own rounding error makes the error bound tight, where any other leaves room to spare.
+/// An input along a row's own rounding error makes the error bound tight, where any other leaves room to
+/// spare.
 TEST(Screening, KeepsAWinnerThatTheScreenUnderratesAsMuchAsItCan) {
   constexpr std::int64_t inputs = 64;
   constexpr std::int64_t outputs = 1600;
@@ -103,6 +111,26 @@ TEST(Screening, KeepsAWinnerThatTheScreenUnderratesAsMuchAsItCan) {
     for (int i = 0; i < inputs; ++i) x[i] = weights[row * inputs + i] - x[i];
     for (const int best : {1, 3, 12}) EXPECT_LT(projection.check(x, best), 1);
   }
+}
+
+/// The same for the input's rounding: the screen sees only its one large value, and holds the weights
+/// exactly.
+TEST(Screening, KeepsAWinnerThatTheRoundedInputMisses) {
+  constexpr std::int64_t outputs = 1600;
+  const auto transformed_to = [](float first, float others) {
+    float values[group_size];
+    std::ranges::fill(values, others);
+    values[0] = first;
+    hadamard(values);
+    return std::vector(values, values + group_size);
+  };
+  std::vector<float> weights(outputs * group_size);
+  for (std::int64_t row = 0; row < 200; ++row)
+    std::ranges::copy(transformed_to(0.1F, 0), &weights[row * group_size]);
+  std::ranges::copy(transformed_to(0, 1), &weights[1000 * group_size]);
+  std::vector<float> header(2 * group_size);
+  std::fill_n(header.begin(), group_size, 1);
+  EXPECT_LT(Projection(weights, header).check(transformed_to(1, 0.003F), 1), 1);
 }
 
 TEST(Screening, HidesNothingThatIsNotFinite) {

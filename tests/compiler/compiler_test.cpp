@@ -122,8 +122,9 @@ TEST(InputPower, FollowsNormsProductsAndGates) {
   const Value gated = activate(Activation::silu, gate) * linear(normed, ir::constant({0, 2, 3, 0}, 2));
   ThreadPool pool(2);
   RuleCounts counts;
-  EXPECT_THAT(PowerEstimator().estimate(optimize(normed, counts), pool), testing::ElementsAre(4, 10));
-  EXPECT_THAT(PowerEstimator().estimate(optimize(gated, counts), pool),
+  EXPECT_THAT(PowerEstimator().estimate(optimize(normed, counts), pool, [](const ir::Constant&) {}),
+              testing::ElementsAre(4, 10));
+  EXPECT_THAT(PowerEstimator().estimate(optimize(gated, counts), pool, [](const ir::Constant&) {}),
               testing::ElementsAre(4 * 40, 14 * 36));
 }
 

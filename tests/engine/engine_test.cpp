@@ -46,8 +46,8 @@ class EngineTest : public testing::TestWithParam<bool> {
     } else {
       device = std::make_unique<cpu::CpuDevice>(options);
     }
-    const compiler::Plan plan =
-        compiler::compile(graph, *device, {setup.batch_tokens, std::min(setup.batch_tokens, 50), {}, setup.weight_bits});
+    const compiler::Plan plan = compiler::compile(
+        graph, *device, {setup.batch_tokens, std::min(setup.batch_tokens, 50), {}, setup.weight_bits});
     return engine.emplace(*device, plan, test::tiny_context, setup.pages);
   }
 
@@ -91,27 +91,27 @@ TEST_P(EngineTest, NothingAboutHowWorkIsArrangedChangesABit) {
   const std::vector<Request> requests{request(0, 250, 12), request(1, 1, 70), request(2, 90, 0),
                                       request(3, 60, 10)};
   for (const int bits : {0, 4}) {
-  std::map<std::size_t, Result> alone;
-  for (const Request& each : requests) {
-    start({.threads = 1, .batch_tokens = 512, .weight_bits = bits});
-    alone.merge(run({each}));
-  }
-  const std::vector<Arrangement> setups{{.threads = 2, .batch_tokens = 1},
-                                        {.threads = 3, .batch_tokens = 7},
-                                        {.batch_tokens = 512},
-                                        {.pages = 5},
-                                        {.isa = Isa::portable},
-                                        {.isa = supported_isas()[supported_isas().size() / 2]}};
-  for (Arrangement setup : setups) {
-setup.weight_bits = bits;
-    start(setup);
-    std::map<std::size_t, Result> together = run(requests);
-    for (const auto& [id, expected] : alone) {
-      EXPECT_EQ(together[id].tokens, expected.tokens);
-      EXPECT_TRUE(test::same_bits(together[id].logits, expected.logits));
+    std::map<std::size_t, Result> alone;
+    for (const Request& each : requests) {
+      start({.threads = 1, .batch_tokens = 512, .weight_bits = bits});
+      alone.merge(run({each}));
+    }
+    const std::vector<Arrangement> setups{{.threads = 2, .batch_tokens = 1},
+                                          {.threads = 3, .batch_tokens = 7},
+                                          {.batch_tokens = 512},
+                                          {.pages = 5},
+                                          {.isa = Isa::portable},
+                                          {.isa = supported_isas()[supported_isas().size() / 2]}};
+    for (Arrangement setup : setups) {
+      setup.weight_bits = bits;
+      start(setup);
+      std::map<std::size_t, Result> together = run(requests);
+      for (const auto& [id, expected] : alone) {
+        EXPECT_EQ(together[id].tokens, expected.tokens);
+        EXPECT_TRUE(test::same_bits(together[id].logits, expected.logits));
+      }
     }
   }
-}
 }
 
 TEST_P(EngineTest, RecomputingGivesTheSameBitsAsTheCache) {
@@ -136,18 +136,18 @@ TEST_P(EngineTest, APromptReusesThePrefixOfTheLastOne) {
 }
 
 TEST_P(EngineTest, AStepAllocatesNothing) {
-for (const int bits : {0, 8}) {
-  start({.pages = 5, .weight_bits = bits});
-  const std::int64_t at_start = test::allocation_count();
-  for (const Request& each : {request(0, 250, 20), request(1, 1, 70), request(2, 90, 0)})
-    engine->submit(each);
-  const std::int64_t before = test::allocation_count();
-  ASSERT_GT(before, at_start) << "the counter does not count";
-  std::size_t events = 0;
-  while (!engine->idle()) events += engine->step().size();
-  EXPECT_EQ(test::allocation_count(), before);
-  EXPECT_EQ(events, 20U + 70 + 90);
-}
+  for (const int bits : {0, 8}) {
+    start({.pages = 5, .weight_bits = bits});
+    const std::int64_t at_start = test::allocation_count();
+    for (const Request& each : {request(0, 250, 20), request(1, 1, 70), request(2, 90, 0)})
+      engine->submit(each);
+    const std::int64_t before = test::allocation_count();
+    ASSERT_GT(before, at_start) << "the counter does not count";
+    std::size_t events = 0;
+    while (!engine->idle()) events += engine->step().size();
+    EXPECT_EQ(test::allocation_count(), before);
+    EXPECT_EQ(events, 20U + 70 + 90);
+  }
 }
 
 TEST_P(EngineTest, ScreeningChangesNoTokenAndAllocatesNothing) {
@@ -156,11 +156,12 @@ TEST_P(EngineTest, ScreeningChangesNoTokenAndAllocatesNothing) {
   graph = linear(gather(x, input(ir::Input::output_indices)), test::random_matrix(random, vocabulary, 24));
   start();
   const auto skipped = [](const Result& result) { return std::ranges::count(result.logits, -INFINITY) > 0; };
-  const std::pair<Sampling, bool> cases[] = {{{}, true},
-                                             {{.temperature = 2, .top_k = 5}, true},
-                                             {{.temperature = 1, .top_k = 40, .top_p = 0.9F, .min_p = 0.1F}, true},
-                                             {{.temperature = 1, .top_p = 0.9F}, false},
-                                             {{.repetition_penalty = 1.5F}, false}};
+  const std::pair<Sampling, bool> cases[] = {
+      {{}, true},
+      {{.temperature = 2, .top_k = 5}, true},
+      {{.temperature = 1, .top_k = 40, .top_p = 0.9F, .min_p = 0.1F}, true},
+      {{.temperature = 1, .top_p = 0.9F}, false},
+      {{.repetition_penalty = 1.5F}, false}};
   for (const auto& [sampling, can_screen] : cases) {
     const Request screened{0, {7}, 25, sampling};
     Request dense{1, {7}, 25, sampling};

@@ -1,13 +1,14 @@
-"""`--quant q8` and `q4`: what they lose, that they keep their bits, and weights that are out of the ordinary."""
+"""`--quant q8` and `q4`: what they lose, that they keep their bits, and unusual weights."""
 
 import dataclasses
 import functools
+import json
 
 import numpy as np
 import pytest
 
 from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
-from support.raw_safetensors import Tensor
+from support.raw_safetensors import Tensor, write_safetensors
 from support.tiny_models import gpt2, llama
 
 # On normal random weights, the most KL divergence as a multiple of plain rounding's, in groups of 32. That
@@ -159,6 +160,29 @@ def shrink(values):
 @pytest.mark.parametrize("name", [DOWN, "model.layers.0.mlp.up_proj.weight"])
 def test_unusual_weights(assert_little_is_lost, name, edit):
     assert_little_is_lost(edited(llama(), name, edit))
+
+
+@pytest.mark.parametrize("factor", [0, 1e-3])
+@pytest.mark.parametrize("tied", [False, True])
+def test_quiet_embeddings_beside_a_large_mean(assert_little_is_lost, tied, factor):
+    def edit(values):
+        values += 0.05
+        values[ord("a") : ord("m")] *= factor
+
+    assert_little_is_lost(edited(llama(tie_word_embeddings=tied), "model.embed_tokens.weight", edit))
+
+
+def test_a_norm_edited_in_a_shard_of_its_own(score, tmp_path):
+    model, name = llama(), "model.norm.weight"
+    norm = model.tensors.pop(name).array()
+    folder = model.write(tmp_path / "model")
+    (folder / "model.safetensors").rename(folder / "rest.safetensors")
+    shards = dict.fromkeys(model.tensors, "rest.safetensors") | {name: "norm.safetensors"}
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    for values in (norm, norm[::-1]):
+        write_safetensors(folder / "norm.safetensors", {name: Tensor.of(values)})
+        cached = score(folder, "--quant", "q8")
+    cached.assert_same_bits(score(folder, "--quant", "q8", env={"PESTLE_CACHE": tmp_path / "fresh"}))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ class Panels {
     float* const out = tile.sums + first * panel_width;
     for_each_sum([&](int row, int v) {
       sums[row][v] = tile.resume ? simd::load(out + row * tile.sums_stride + v * simd::lanes)
-                                 : simd::broadcast(panels.input(row).mean_product);
+                                 : panels.mean_product(row, v);
     });
     for (std::int64_t group = 0; group < ceil_div(tile.depth, group_size); ++group)
       panels.add_group(group, sums);
@@ -63,6 +63,12 @@ class Panels {
 
   const std::byte* place(int v, std::ptrdiff_t offset) const {
     return panels_[v / vecs_per_panel] + offset + v % vecs_per_panel * sizeof(Vec);
+  }
+
+  /// Before the first group.
+  Vec mean_product(int row, int v) const {
+    const Bits centred = -(Bits(simd::load_ints(place(v, 0))) & centred_bit);
+    return simd::from_bits(simd::to_bits(simd::broadcast(input(row).mean_product)) & centred);
   }
 
   [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
