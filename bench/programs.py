@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,6 @@ LIKWID_KERNELS = ["load_avx512", "load_avx", "load_sse", "load_mem", "load", "cl
 class Run:
     output: bytes
     seconds_to_first_byte: float
-    peak_resident_bytes: int
 
 
 def observe(command: Sequence[object], env: Mapping[str, str] | None = None) -> Run:
@@ -34,10 +34,16 @@ def observe(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
         output = process.stdout.read(1)
         waited = time.perf_counter() - start
         output += process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise CannotRun(f"{Path(words[0]).name} ended with status {os.waitstatus_to_exitcode(status)}")
-    return Run(output, waited, usage.ru_maxrss * 1024)
+    if process.returncode != 0:
+        raise CannotRun(f"{Path(words[0]).name} ended with status {process.returncode}")
+    return Run(output, waited)
+
+
+def peak_resident_bytes(command: Sequence[object]) -> int:
+    """Through GNU time, because a child of this process would inherit its far larger peak."""
+    with tempfile.NamedTemporaryFile("r") as kibibytes:
+        output_of(["time", "--format=%M", f"--output={kibibytes.name}", *command])
+        return int(kibibytes.read()) * 1024
 
 
 @dataclass(frozen=True)

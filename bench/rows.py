@@ -12,7 +12,7 @@ from checkpoints import Model
 from conversions import PROMPT_TOKENS
 from corpus import write_corpus
 from limits import likwid
-from programs import LlamaBench, Workload, llama_first_token, observe
+from programs import LlamaBench, Workload, llama_first_token, observe, peak_resident_bytes
 from report import Comparison
 from session import Session
 from timing import CannotRun, Entrant, Result, alternate, output_of
@@ -224,10 +224,7 @@ def memory(session: Session, model: Model) -> Comparison:
 
     def pestle() -> float:
         return (
-            observe(
-                session.pestle.greedy_command(model.hub_id, LONG_PROMPT, DECODE_TOKENS)
-            ).peak_resident_bytes
-            / 1e6
+            peak_resident_bytes(session.pestle.greedy_command(model.hub_id, LONG_PROMPT, DECODE_TOKENS)) / 1e6
         )
 
     # Unlike a time, the peak hardly varies; the warm-up fills the cache of packed weights.
