@@ -11,6 +11,10 @@ constexpr std::int64_t min_task_columns = 64;
 constexpr std::int64_t min_task_rows = 192;
 /// From here on, copying a row-major `a` costs less than reading it with a stride each time.
 constexpr std::int64_t min_columns_to_share = 1024;
+/// Fresh memory is slow to fault in, so the copy is kept small beside the product, but not so small that
+/// packing `b` for each part of it would show.
+constexpr std::int64_t outputs_per_shared_row = 16384;
+constexpr std::int64_t rows_worth_packing_b = 1024;
 
 /// Equal passes. What a narrow `b` leaves of its block goes to making them longer.
 std::int64_t pass_depth(const Gemm& product, std::int64_t width, const Blocking& blocking) {
@@ -42,7 +46,8 @@ Plan::Plan(const Gemm& product, const Crew& crew)
   const bool keeps_sums = passes > 1 || !product.c.row_major();
   row_blocks_ = keeps_sums ? ceil_div(ceil_div(rows_, strip_rows), blocking.sums_floats / strip_sums) : 1;
 
-  shared_rows_ = blocking.shared_floats / (passes * padded_stride(depth_));
+  shared_rows_ = std::min(blocking.shared_floats / (passes * padded_stride(depth_)),
+                          std::max(rows_worth_packing_b, rows_ * columns_ / outputs_per_shared_row));
   const bool reused =
       product.a.row_major() ? passes > 1 && columns_ >= min_columns_to_share : column_blocks_ > 1;
   shares_a_ = reused && crew.shared != nullptr && shared_rows_ >= std::min(rows_, min_task_rows);
