@@ -32,7 +32,7 @@ def _figure(result: Result, unit: str) -> str:
 def _row(each: Comparison, ratio: float, y: int) -> Iterator[str]:
     """The faster side's bar has the full length."""
     peer = each.best_peer
-    yield _text(BARS_LEFT - 56, y + 14, each.model, 'text-anchor="end"')
+    yield _text(BARS_LEFT - 62, y + 14, each.model, 'text-anchor="end"')
     yield _text(BARS_LEFT - 10, y + 14, f"{ratio:.2f}×", 'text-anchor="end" font-weight="bold"')
     for top, share, colour, label, style in (
         (y, min(1, ratio), PESTLE, _figure(each.results[0], each.unit), f'fill="{PESTLE}"'),
