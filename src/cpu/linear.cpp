@@ -7,12 +7,18 @@
 namespace pestle::cpu {
 namespace {
 
+std::vector<const device::Linear*> products_of(std::span<const device::Kernel> kernels) {
+  std::vector<const device::Linear*> products;
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) products.push_back(linear);
+  }
+  return products;
+}
+
 std::int64_t most_groups(std::span<const device::Kernel> kernels) {
   std::int64_t most = 0;
-  for (const device::Kernel& kernel : kernels) {
-    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
-      most = std::max(most, layout_of(linear->weight.format).groups());
-  }
+  for (const device::Linear* product : products_of(kernels))
+    most = std::max(most, layout_of(product->weight.format).groups());
   return most;
 }
 
@@ -24,10 +30,7 @@ blas::PackedMatrix matrix_of(const device::WeightMatrix& matrix, const Context& 
 
 LinearRunner::LinearRunner(std::span<const device::Kernel> kernels)
     : input_groups_(blas::slab_rows * most_groups(kernels) * sizeof(blas::InputGroup)) {
-  std::vector<const device::Linear*> products;
-  for (const device::Kernel& kernel : kernels) {
-    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) products.push_back(linear);
-  }
+  const std::vector<const device::Linear*> products = products_of(kernels);
   for (std::size_t i = 0; i < products.size(); ++i) {
     successors_.emplace(products[i], products[(i + 1) % products.size()]);
     if (products[i]->screen) screening_.emplace(products[i]->weight.format.outputs);
