@@ -32,6 +32,8 @@ struct LoadOptions {
   std::string draft;
   /// The most bytes for keys and values, the draft's included. By default from the memory that is free.
   std::optional<std::uint64_t> kv_memory;
+  /// A PEFT LoRA adapter to merge into the weights, before they are quantized. Empty for none.
+  std::string lora;
 };
 
 /// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is

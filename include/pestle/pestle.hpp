@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pestle/common.hpp"
+#include "pestle/encoder.hpp"
 #include "pestle/machine.hpp"
 #include "pestle/model.hpp"
 #include "pestle/service.hpp"

@@ -106,7 +106,7 @@ class Lowering {
         fail("two attention operations use the cache of layer {}", options.layer);
       plan_.page_bytes += device_.cache_bytes_per_page(cache.type, cache.heads, cache.head_size);
     }
-    for (auto& [layer, cache] : caches_) cache.page_bytes = plan_.page_bytes;
+    for (auto& [layer, cache] : caches_) cache.frame_bytes = plan_.page_bytes;
   }
 
   Operand operand(const Value& node) {

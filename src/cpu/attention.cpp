@@ -140,7 +140,7 @@ class Rounds {
     return {
         .cache = {layout_,
                   context_.buffer(device::Space::cache) + attention_.cache.offset + head * layout_.bytes(),
-                  attention_.cache.page_bytes,
+                  attention_.cache.frame_bytes,
                   context_.row<std::int32_t>(attention_.paging.page_table, segment.first_page)},
         .queries = columns(attention_.queries, head * group_),
         .keys = columns(attention_.keys, head),

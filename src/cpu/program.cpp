@@ -81,6 +81,12 @@ struct Launch {
   }
 
   void operator()(const device::Attention& attention) const { run(attention, out, context); }
+
+  void operator()(const device::FullAttention& /*attention*/) const {}
+
+  void operator()(const device::Pool& /*pool*/) const {}
+
+  void operator()(const device::Experts& /*experts*/) const {}
 };
 
 }  // namespace

@@ -42,19 +42,21 @@ struct WeightMatrix {
   std::int64_t offset = 0;
 };
 
-/// A page holds the keys and values of this many consecutive tokens of one sequence, for every layer.
+/// A page holds the keys and values of this many consecutive tokens of one sequence.
 inline constexpr int page_tokens = 64;
 
 /// How keys and values are stored.
 enum class CacheType : std::uint8_t { f32, f16, q8 };
 
-/// One layer's part of every page.
+/// One layer's part of every page. Layers form groups, and a page keeps each group in a frame of its own, so
+/// that those with a window can be given up early.
 struct LayerCache {
   CacheType type = CacheType::f32;
   std::int64_t heads = 0;
   std::int64_t head_size = 0;
-  std::int64_t offset = 0;      ///< From the start of a page.
-  std::int64_t page_bytes = 0;  ///< From one page to the next.
+  std::int64_t offset = 0;       ///< From the start of a frame.
+  std::int64_t frame_bytes = 0;  ///< From one frame to the next.
+  std::int64_t group = 0;
 };
 
 /// The consecutive tokens that one sequence has in a step.
@@ -62,7 +64,10 @@ struct Segment {
   std::int32_t first_token = 0;
   std::int32_t tokens = 0;
   std::int32_t first_position = 0;
-  std::int32_t first_page = 0;  ///< Where the sequence's pages start in the step's page table.
+  /// Where the sequence starts in the step's page table, which has its pages' frames for one group after
+  /// another.
+  std::int32_t first_page = 0;
+  std::int32_t unpooled = 0;  ///< How many of the first tokens are a prompt that pooling leaves out.
 };
 
 /// Where the step's sequences are described, in the inputs buffer.
@@ -111,9 +116,37 @@ struct Attention {
   float scale = 1;
   LayerCache cache;
   Paging paging;
+  std::int64_t window = 0;  ///< If not 0, pages that are wholly behind it are not read.
 };
 
-using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention>;
+/// Every token attends to its whole segment, and no cache is involved.
+struct FullAttention {
+  Operand queries;
+  Operand keys;
+  Operand values;
+  float scale = 1;
+  std::int64_t head_size = 0;
+  Operand segments;
+};
+
+/// One row for each segment.
+struct Pool {
+  Operand x;
+  ir::PoolOptions options;
+  Operand segments;
+};
+
+/// Reads the weights of only those experts that a token is routed to.
+struct Experts {
+  Operand x;
+  Operand scores;
+  ir::ExpertOptions options;
+  std::vector<WeightMatrix> up;  ///< Gated.
+  std::vector<WeightMatrix> down;
+  std::int64_t max_rows = 0;
+};
+
+using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, Pool, Experts>;
 
 struct Kernel {
   Operation operation;

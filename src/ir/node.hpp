@@ -38,7 +38,8 @@ struct Shape {
 };
 
 /// What a step provides: a flat list of tokens from any number of sequences, and which of them need logits.
-enum class Input : std::uint8_t { token_ids, positions, output_indices };
+/// A token's type says which text of a pair it is from.
+enum class Input : std::uint8_t { token_ids, positions, output_indices, token_types };
 
 struct Constant {
   MatrixView view;
@@ -73,8 +74,38 @@ struct AttentionOptions {
   int layer = 0;  ///< Whose cached keys and values these are.
   std::int64_t head_size = 0;
   float scale = 1;
+  /// If not 0, a token sees only this many: itself and those just before it.
+  std::int64_t window = 0;
+  /// If false, a token sees its whole sequence, which must be in one step, and nothing is cached.
+  bool causal = true;
 
   bool operator==(const AttentionOptions&) const = default;
+};
+
+struct HeadOptions {
+  std::int64_t head_size = 0;
+
+  bool operator==(const HeadOptions&) const = default;
+};
+
+/// Each token goes through the gated feed-forward networks that score highest for it.
+struct ExpertOptions {
+  std::int64_t experts = 0;
+  std::int64_t chosen = 0;
+  /// Whether the softmax that weighs the experts is over the chosen ones alone.
+  bool normalize = false;
+  Activation activation = Activation::none;
+
+  bool operator==(const ExpertOptions&) const = default;
+};
+
+/// From a sequence's rows to one. The step has an output for each sequence.
+struct PoolOptions {
+  enum class Kind : std::uint8_t { first, last, mean, max, sum_over_root, weighted_mean };
+
+  Kind kind = Kind::mean;
+
+  bool operator==(const PoolOptions&) const = default;
 };
 
 /// One elementwise or row operation of a fused region. Operands count the region's inputs first, then its
@@ -84,6 +115,7 @@ struct RegionStep {
   Activation activation = Activation::none;
   std::vector<int> operands;
   std::int64_t columns = 0;
+  std::int64_t head_size = 0;  ///< For `head_sum`.
 
   bool operator==(const RegionStep&) const = default;
 };
@@ -91,8 +123,9 @@ struct RegionStep {
 /// The last step is the result.
 using Region = std::vector<RegionStep>;
 
-using Attributes = std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions,
-                                Quantization, AttentionOptions, Region>;
+using Attributes =
+    std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions, Quantization,
+                 AttentionOptions, HeadOptions, ExpertOptions, PoolOptions, Region>;
 
 struct Node;
 using Value = std::shared_ptr<const Node>;

@@ -25,10 +25,13 @@ enum class Op : std::uint8_t {
   to_float,
   // Along each row.
   row_sum,
+  head_sum,
   // Whole operations, which have kernels of their own.
   linear,
   rope,
   attention,
+  experts,
+  pool,
   region,
 };
 

@@ -30,7 +30,7 @@ std::string region_label(const Region& region) {
 }
 
 std::string label(const Node& node) {
-  constexpr std::array input_names{"token_ids", "positions", "output_indices"};
+  constexpr std::array input_names{"token_ids", "positions", "output_indices", "token_types"};
   switch (node.op) {
     case Op::input: return input_names.at(static_cast<std::size_t>(node.get<Input>()));
     case Op::constant: return fmt::format("constant[{}]", name_of(node.type));
@@ -47,9 +47,10 @@ std::string label(const Node& node) {
 }  // namespace
 
 std::string_view name_of(Op op) {
-  constexpr std::array names{"input",    "constant", "transpose", "stack",  "slice", "gather",    "quantize",
-                             "add",      "subtract", "multiply",  "divide", "sqrt",  "sin",       "cos",
-                             "activate", "to_float", "row_sum",   "linear", "rope",  "attention", "region"};
+  constexpr std::array names{"input",    "constant", "transpose", "stack",    "slice",   "gather",
+                             "quantize", "add",      "subtract",  "multiply", "divide",  "sqrt",
+                             "sin",      "cos",      "activate",  "to_float", "row_sum", "head_sum",
+                             "linear",   "rope",     "attention", "experts",  "pool",    "region"};
   static_assert(names.size() == static_cast<std::size_t>(Op::region) + 1);
   return names.at(static_cast<std::size_t>(op));
 }

@@ -36,6 +36,13 @@ struct EncodeOptions {
   MarkupTest is_markup;
 };
 
+/// What an encoder reads: a text or a pair, with the post-processor's tokens.
+struct EncoderInput {
+  std::vector<TokenId> ids;
+  std::vector<std::int32_t> types;  ///< One for each id.
+  bool truncated = false;
+};
+
 /// Immutable once loaded, so any number of threads may share one.
 class Tokenizer {
  public:
@@ -43,6 +50,9 @@ class Tokenizer {
   static Tokenizer load(const std::filesystem::path& folder);
 
   std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;
+  /// Cuts the end of the longer text until there are at most `max_ids`, the post-processor's included.
+  EncoderInput encode_for_encoder(std::string_view first, std::optional<std::string_view> second,
+                                  std::size_t max_ids) const;
   std::string decode(std::span<const TokenId> ids, bool keep_special_tokens) const;
   std::optional<TokenId> find_token(std::string_view token) const;
   /// The bytes that `id` adds in the middle of a text, which may be part of a character. A special token

@@ -1,0 +1,80 @@
+// Models that read a whole text at once: to embed it, or to judge how well it answers a query.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pestle/model.hpp"
+
+namespace pestle {
+
+enum class ModelKind : std::uint8_t {
+  decoder,   ///< Generates text: load it as a `Model`.
+  embedder,  ///< Load it as an `Encoder`, and call `embed`.
+  reranker,  ///< Load it as an `Encoder`, and call `rerank`.
+};
+
+/// Downloads the model if it is not cached. Throws if Pestle cannot run it.
+PESTLE_API ModelKind kind_of(std::string_view model, const Observer& observer = {});
+
+struct EncoderOptions {
+  /// Goes before each text, or before the query. By default the model's own default prompt, if it has one.
+  std::optional<std::string> prefix;
+  /// If false, an input that is longer than the context is a `context_overflow`.
+  bool truncate = true;
+  /// Keeps only the first values of each embedding, at unit length again if the model normalizes.
+  std::optional<int> dimensions;
+  const std::atomic<bool>* cancel = nullptr;  ///< Setting it makes the call throw within one step.
+};
+
+/// One row for each input, in the order given.
+struct Encodings {
+  int columns = 0;
+  std::vector<float> values;            ///< Row after row.
+  std::vector<int> tokens;              ///< How many of each input's tokens were read.
+  std::vector<std::int64_t> truncated;  ///< The inputs that were cut to the context, in order.
+
+  std::span<const float> row(std::size_t index) const {
+    return std::span(values).subspan(index * columns, columns);
+  }
+};
+
+/// A loaded embedding model or cross-encoder. An input gets the same bits alone and in any batch. Calls from
+/// several threads take turns.
+class PESTLE_API Encoder {
+ public:
+  /// `model` is a folder or a Hub id. Keys and values are never rounded or kept, so `kv` and `kv_memory` are
+  /// not read.
+  static Encoder load(std::string_view model, const LoadOptions& options = {});
+
+  Encoder(Encoder&& other) noexcept;
+  Encoder& operator=(Encoder&& other) noexcept;
+  ~Encoder();
+
+  ModelKind kind() const;
+  /// Its `context` is the most tokens that one input can have.
+  const ModelInfo& info() const;
+  /// The length of an embedding, or how many scores a cross-encoder gives a pair.
+  int dimensions() const;
+  const Tokenizer& tokenizer() const;
+
+  Encodings embed(std::span<const std::string> texts, const EncoderOptions& options = {});
+  /// For texts that are tokens already, special ones included. `prefix` must not be set.
+  Encodings embed(std::span<const std::vector<TokenId>> texts, const EncoderOptions& options = {});
+  /// Scores each document against the query: the higher, the more relevant.
+  Encodings rerank(std::string_view query, std::span<const std::string> documents,
+                   const EncoderOptions& options = {});
+
+  struct State;
+
+ private:
+  explicit Encoder(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pestle
