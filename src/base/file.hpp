@@ -51,6 +51,7 @@ class MappedFile {
   const std::string& version() const { return version_; }
   /// Takes the pages read so far out of the process's resident set; they are read again on demand.
   void release_pages() const;
+  void release_pages(std::span<const std::byte> part) const;
   /// Asks that whatever must be read from disk come in huge pages, which stream faster.
   void prefer_huge_pages() const;
 

@@ -50,6 +50,8 @@ InputLayout lay_out_inputs(const PlanOptions& options) {
   return {array(options.max_tokens, 1),
           array(options.max_tokens, 1),
           array(options.max_outputs, 1),
+          array(options.max_tokens, 1),
+          array(options.max_tokens, 1),
           {array(options.max_tokens, sizeof(device::Segment) / value_bytes), array(0, 1)}};
 }
 
@@ -95,9 +97,14 @@ class Lowering {
     plan_.arena_bytes = layout.bytes;
   }
 
+  bool is_cached(const Value& node) const {
+    return node->op == Op::attention && node->get<ir::AttentionOptions>().causal &&
+           !plan_.options.whole_sequences;
+  }
+
   void place_caches(const std::vector<Value>& kernels) {
     for (const Value& node : kernels) {
-      if (node->op != Op::attention) continue;
+      if (!is_cached(node)) continue;
       const auto& options = node->get<ir::AttentionOptions>();
       const device::LayerCache cache{plan_.options.cache_type,
                                      node->inputs[1]->shape.columns / options.head_size, options.head_size,
@@ -114,6 +121,8 @@ class Lowering {
     if (node->op == Op::input) {
       const auto input = node->get<ir::Input>();
       if (input == ir::Input::token_ids) return plan_.inputs.token_ids;
+      if (input == ir::Input::token_types) return plan_.inputs.token_types;
+      if (input == ir::Input::position_ids) return plan_.inputs.position_ids;
       return input == ir::Input::positions ? plan_.inputs.positions : plan_.inputs.output_indices;
     }
     if (node->op == Op::slice) {
@@ -205,10 +214,18 @@ class Lowering {
       case Op::rope: return device::Rope{operand(in[0]), operand(in[1]), operand(in[2])};
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
+        if (!is_cached(node)) {
+          return device::FullAttention{operand(in[0]), operand(in[1]),    operand(in[2]),
+                                       options.scale,  options.head_size, plan_.inputs.paging.segments,
+                                       options.causal, options.window};
+        }
         return device::Attention{
             operand(in[0]),     operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
             plan_.inputs.paging};
       }
+      case Op::pool:
+        return device::Pool{operand(in[0]), operand(in[1]), plan_.inputs.paging.segments,
+                            node->get<std::vector<ir::Pooling>>()};
       default: fail("there is no kernel for {} of {}", name_of(node->op), describe(node->shape));
     }
   }

@@ -14,6 +14,8 @@ struct PlanOptions {
   std::int64_t max_outputs = 512;
   device::CacheType cache_type = device::CacheType::f32;
   int weight_bits = 0;  ///< 4 or 8 to quantize.
+  /// Every step holds its sequences whole, so that even causal attention needs no cache.
+  bool whole_sequences = false;
 };
 
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller
@@ -22,6 +24,8 @@ struct InputLayout {
   device::Operand token_ids;
   device::Operand positions;
   device::Operand output_indices;
+  device::Operand token_types;
+  device::Operand position_ids;
   device::Paging paging;
 };
 

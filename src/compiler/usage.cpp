@@ -13,7 +13,7 @@ Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
     }
   }
   for (const ir::Value& node : std::views::reverse(order_)) {
-    if (node->op != ir::Op::attention && !feeds_attention(node)) continue;
+    if (node->op != ir::Op::attention && node->op != ir::Op::pool && !feeds_attention(node)) continue;
     for (const ir::Value& input : node->inputs) facts_[input.get()].feeds_attention = true;
   }
 }

@@ -17,7 +17,7 @@ class Usage {
   const std::vector<ir::Value>& order() const { return order_; }
   /// Each user once, in graph order.
   std::span<const ir::Value> users(const ir::Value& node) const;
-  /// Whether attention reads the node, directly or not, so that every token's row is needed.
+  /// Whether attention or pooling reads the node, directly or not, so that every token's row is needed.
   bool feeds_attention(const ir::Value& node) const;
 
  private:

@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "cpu/attention.hpp"
+#include "cpu/full_attention.hpp"
+#include "cpu/pooling.hpp"
 #include "cpu/row_kernels.hpp"
 
 namespace pestle::cpu {
@@ -21,6 +23,8 @@ std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels) {
   for (const device::Kernel& kernel : kernels) {
     if (const auto* attention = std::get_if<device::Attention>(&kernel.operation)) {
       most = std::max(most, scratch_bytes(*attention));
+    } else if (const auto* full = std::get_if<device::FullAttention>(&kernel.operation)) {
+      most = std::max(most, scratch_bytes(*full));
     } else if (const auto* region = std::get_if<device::Region>(&kernel.operation)) {
       most =
           std::max<std::int64_t>(most, std::ssize(region->steps) * register_columns(*region) * sizeof(float));
@@ -82,9 +86,9 @@ struct Launch {
 
   void operator()(const device::Attention& attention) const { run(attention, out, context); }
 
-  void operator()(const device::FullAttention& /*attention*/) const {}
+  void operator()(const device::FullAttention& attention) const { run(attention, out, context); }
 
-  void operator()(const device::Pool& /*pool*/) const {}
+  void operator()(const device::Pool& pool) const { run(pool, out, context); }
 
   void operator()(const device::Experts& /*experts*/) const {}
 };

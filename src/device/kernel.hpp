@@ -67,7 +67,6 @@ struct Segment {
   /// Where the sequence starts in the step's page table, which has its pages' frames for one group after
   /// another.
   std::int32_t first_page = 0;
-  std::int32_t unpooled = 0;  ///< How many of the first tokens are a prompt that pooling leaves out.
 };
 
 /// Where the step's sequences are described, in the inputs buffer.
@@ -105,6 +104,7 @@ struct Rope {
   Operand x;
   Operand cosines;
   Operand sines;
+  std::int64_t head_size = 0;  ///< If not 0, only the start of each head of this size is turned.
 };
 
 /// Stores the step's keys and values, then attends to the cache, so a token sees its own rounded like all
@@ -119,7 +119,7 @@ struct Attention {
   std::int64_t window = 0;  ///< If not 0, pages that are wholly behind it are not read.
 };
 
-/// Every token attends to its whole segment, and no cache is involved.
+/// Each segment is a whole sequence, so no cache is involved.
 struct FullAttention {
   Operand queries;
   Operand keys;
@@ -127,13 +127,16 @@ struct FullAttention {
   float scale = 1;
   std::int64_t head_size = 0;
   Operand segments;
+  bool causal = false;
+  std::int64_t window = 0;  ///< If not 0, a token sees only those that are less than this far from it.
 };
 
-/// One row for each segment.
+/// One row for each segment, from its tokens at its start and after, with the modes side by side.
 struct Pool {
   Operand x;
-  ir::PoolOptions options;
+  Operand starts;
   Operand segments;
+  std::vector<ir::Pooling> modes;
 };
 
 /// Reads the weights of only those experts that a token is routed to.

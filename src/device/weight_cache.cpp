@@ -36,7 +36,7 @@ std::string describe_sources(std::span<const WeightSource> sources) {
   for (const auto& [matrix, parts, input_power, power_version] : sources) {
     text += fmt::format("{} {} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
                         matrix.format.bits, power_version);
-    for (const auto& [view, file, values, name] : parts) {
+    for (const auto& [view, file, values, name, update] : parts) {
       text += fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
                           view.column_stride);
       text += file ? fmt::format("{} {};", file->version(), view.data - file->bytes().data())

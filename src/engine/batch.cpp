@@ -16,6 +16,8 @@ void Batch::clear() {
   output_indices.clear();
   segments.clear();
   page_table.clear();
+  token_types.clear();
+  position_ids.clear();
 }
 
 void Batch::append(std::span<const TokenId> tokens, std::int64_t first_position, std::int64_t first_output,

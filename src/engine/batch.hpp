@@ -38,6 +38,9 @@ struct Batch {
   std::vector<std::int32_t> output_indices;
   std::vector<device::Segment> segments;
   std::vector<PageId> page_table;
+  /// Only encoders have these.
+  std::vector<std::int32_t> token_types;
+  std::vector<std::int32_t> position_ids;
 };
 
 struct PageCopy {

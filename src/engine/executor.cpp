@@ -53,6 +53,8 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best) {
   send(batch.token_ids, inputs_.token_ids);
   send(batch.positions, inputs_.positions);
   send(batch.output_indices, inputs_.output_indices);
+  send(batch.token_types, inputs_.token_types);
+  send(batch.position_ids, inputs_.position_ids);
   send(batch.segments, inputs_.paging.segments);
   send(batch.page_table, inputs_.paging.page_table);
   const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),

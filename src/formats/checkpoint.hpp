@@ -17,6 +17,8 @@
 
 namespace pestle {
 
+struct LowRankUpdate;
+
 /// A row-major tensor inside a mapped file. Its bytes may have any alignment.
 struct StoredTensor {
   std::string type_name;      ///< As the file's header spells it.
@@ -24,6 +26,7 @@ struct StoredTensor {
   std::vector<std::int64_t> shape;
   std::span<const std::byte> bytes;
   std::shared_ptr<const MappedFile> file;
+  std::shared_ptr<const LowRankUpdate> update;  ///< What an adapter adds to the bytes.
 };
 
 using TensorMap = std::map<std::string, StoredTensor, std::less<>>;

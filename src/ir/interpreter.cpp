@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/math.hpp"
 #include "ir/ops.hpp"
+#include "ir/pooling.hpp"
 #include "ir/print.hpp"
 
 namespace pestle::ir {
@@ -32,9 +33,10 @@ double apply(Activation activation, double x) {
     case Activation::gelu: return x * (1 + math::erf(x / std::numbers::sqrt2)) / 2;
     case Activation::gelu_tanh: {
       const double u = std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x);
-      const double tanh = 1 - 2 / (math::exp(2 * u) + 1);
-      return x * (1 + tanh) / 2;
+      return x * (1 + apply(Activation::tanh, u)) / 2;
     }
+    case Activation::tanh: return 1 - 2 / (math::exp(2 * x) + 1);
+    case Activation::sigmoid: return 1 / (1 + math::exp(-x));
   }
   return x;
 }
@@ -71,7 +73,15 @@ class Interpreter {
 
   const std::vector<std::int32_t>& provided(Input input) const {
     if (input == Input::token_ids) return inputs_.token_ids;
+    if (input == Input::token_types) return inputs_.token_types;
+    if (input == Input::position_ids) return inputs_.position_ids;
     return input == Input::positions ? inputs_.positions : inputs_.output_indices;
+  }
+
+  /// The tokens of the sequence that this one is in.
+  Range sequence_of(std::int64_t token) const {
+    const auto next = std::find(inputs_.positions.begin() + token + 1, inputs_.positions.end(), 0);
+    return {token - inputs_.positions.at(token), next - inputs_.positions.begin()};
   }
 
   std::vector<float> tabulate(const Node& node, const Operands& operands, std::int64_t rows) const {
@@ -115,6 +125,13 @@ class Interpreter {
         const double partner = column / half % 2 == 0 ? -a(row, column + half) : a(row, column - half);
         return a(row, column) * (*operands[1])(row, column % half) + partner * b(row, column % half);
       }
+      case Op::pool: {
+        const auto start = static_cast<std::int64_t>(b(row, 0));
+        const Range tokens = sequence_of(start);
+        return pool_column(
+            node.get<std::vector<Pooling>>()[column / a.columns], {start - tokens.begin, tokens.size()},
+            [&](std::int64_t position) { return a(tokens.begin + position, column % a.columns); });
+      }
       default: fail("{} has no elementwise meaning", name_of(node.op));
     }
   }
@@ -127,10 +144,11 @@ class Interpreter {
     std::vector<float> result;
     for (std::int64_t token = 0; token < queries.rows; ++token) {
       const std::int64_t start = token - inputs_.positions.at(token);
+      const std::int64_t last = options.causal ? token : sequence_of(token).end - 1;
       for (std::int64_t head = 0; head < queries.columns / size; ++head) {
         const std::int64_t shared = head / (queries.columns / keys.columns) * size;
         std::vector<double> weights;
-        for (std::int64_t other = start; other <= token; ++other) {
+        for (std::int64_t other = start; other <= last; ++other) {
           weights.push_back(options.scale * dot(queries, token, head * size, keys, other, shared, size));
         }
         const double largest = *std::ranges::max_element(weights);
@@ -138,7 +156,7 @@ class Interpreter {
         for (double& weight : weights) total += weight = math::exp(weight - largest);
         for (std::int64_t i = 0; i < size; ++i) {
           double sum = 0;
-          for (std::int64_t other = start; other <= token; ++other)
+          for (std::int64_t other = start; other <= last; ++other)
             sum += weights[other - start] * values(other, shared + i);
           result.push_back(static_cast<float>(sum / total));
         }

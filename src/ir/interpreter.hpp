@@ -14,6 +14,8 @@ struct StepInputs {
   std::vector<std::int32_t> token_ids;
   std::vector<std::int32_t> positions;
   std::vector<std::int32_t> output_indices;
+  std::vector<std::int32_t> token_types;
+  std::vector<std::int32_t> position_ids;
 };
 
 /// The result's values, row by row.

@@ -14,6 +14,10 @@
 #include "blas/activation.hpp"
 #include "ir/op.hpp"
 
+namespace pestle {
+struct LowRankUpdate;
+}  // namespace pestle
+
 namespace pestle::ir {
 
 /// A number of rows: fixed, or one of the two counts that each step chooses.
@@ -38,15 +42,16 @@ struct Shape {
 };
 
 /// What a step provides: a flat list of tokens from any number of sequences, and which of them need logits.
-/// A token's type says which text of a pair it is from.
-enum class Input : std::uint8_t { token_ids, positions, output_indices, token_types };
+/// A token's type says which text of a pair it is from, and its position id is its row in an encoder's table.
+enum class Input : std::uint8_t { token_ids, positions, output_indices, token_types, position_ids };
 
 struct Constant {
   MatrixView view;
   /// Exactly one of these keeps the view's bytes alive.
   std::shared_ptr<const MappedFile> file;
   std::shared_ptr<const std::vector<float>> values;
-  std::string name;  ///< The checkpoint's tensor, for messages.
+  std::string name;                             ///< The checkpoint's tensor, for messages.
+  std::shared_ptr<const LowRankUpdate> update;  ///< What an adapter adds to the view.
 
   bool operator==(const Constant& other) const;
   /// Throws, naming the tensor, if a value is NaN or infinite.
@@ -99,14 +104,9 @@ struct ExpertOptions {
   bool operator==(const ExpertOptions&) const = default;
 };
 
-/// From a sequence's rows to one. The step has an output for each sequence.
-struct PoolOptions {
-  enum class Kind : std::uint8_t { first, last, mean, max, sum_over_root, weighted_mean };
-
-  Kind kind = Kind::mean;
-
-  bool operator==(const PoolOptions&) const = default;
-};
+/// From a sequence's rows to one. `mean_sqrt` divides the sum by the root of the count, and `weighted_mean`
+/// weighs each row by its position, from 1.
+enum class Pooling : std::uint8_t { first, max, mean, mean_sqrt, weighted_mean, last };
 
 /// One elementwise or row operation of a fused region. Operands count the region's inputs first, then its
 /// steps.
@@ -125,7 +125,7 @@ using Region = std::vector<RegionStep>;
 
 using Attributes =
     std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions, Quantization,
-                 AttentionOptions, HeadOptions, ExpertOptions, PoolOptions, Region>;
+                 AttentionOptions, HeadOptions, ExpertOptions, std::vector<Pooling>, Region>;
 
 struct Node;
 using Value = std::shared_ptr<const Node>;

@@ -95,6 +95,10 @@ Value attention(const Value& queries, const Value& keys, const Value& values,
   return make(Op::attention, {queries, keys, values}, options);
 }
 
+Value pool(const Value& x, std::vector<Pooling> modes) {
+  return make(Op::pool, {x, input(Input::output_indices)}, std::move(modes));
+}
+
 std::vector<Constant> parts_of(const Value& matrix) {
   if (matrix->op == Op::quantize) return parts_of(matrix->inputs[0]);
   std::vector<Constant> parts;

@@ -57,6 +57,9 @@ Value rope(const Value& x, const Value& cosines, const Value& sines);
 Value attention(const Value& queries, const Value& keys, const Value& values,
                 const AttentionOptions& options);
 
+/// One row for each sequence, whose output index says where to start. The modes' results are side by side.
+Value pool(const Value& x, std::vector<Pooling> modes);
+
 /// The constants whose rows make up a matrix of weights.
 std::vector<Constant> parts_of(const Value& matrix);
 

@@ -9,7 +9,7 @@ namespace pestle::ir {
 namespace {
 
 std::string_view name_of(Activation activation) {
-  constexpr std::array names{"none", "relu", "silu", "gelu", "gelu_tanh"};
+  constexpr std::array names{"none", "relu", "silu", "gelu", "gelu_tanh", "tanh", "sigmoid"};
   return names.at(static_cast<std::size_t>(activation));
 }
 
@@ -30,7 +30,7 @@ std::string region_label(const Region& region) {
 }
 
 std::string label(const Node& node) {
-  constexpr std::array input_names{"token_ids", "positions", "output_indices", "token_types"};
+  constexpr std::array input_names{"token_ids", "positions", "output_indices", "token_types", "position_ids"};
   switch (node.op) {
     case Op::input: return input_names.at(static_cast<std::size_t>(node.get<Input>()));
     case Op::constant: return fmt::format("constant[{}]", name_of(node.type));

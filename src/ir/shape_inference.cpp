@@ -108,6 +108,9 @@ Shape infer_shape(const Node& node) {
     case Op::linear: return linear_shape(node);
     case Op::rope: return rope_shape(node);
     case Op::attention: return attention_shape(node);
+    case Op::pool:
+      require(first.rows == token_rows, node, "every token needs a row");
+      return {output_rows, first.columns * std::ssize(node.get<std::vector<Pooling>>())};
     case Op::region: return {broadcast_rows(node), node.get<Region>().back().columns};
     default: return broadcast_shape(node);
   }
@@ -116,7 +119,8 @@ Shape infer_shape(const Node& node) {
 DType infer_type(const Node& node) {
   if (node.op == Op::input) return DType::i32;
   if (node.op == Op::constant) return node.get<Constant>().view.type;
-  const bool takes_integers = node.op == Op::to_float || node.op == Op::gather || node.op == Op::region;
+  const bool takes_integers =
+      node.op == Op::to_float || node.op == Op::gather || node.op == Op::pool || node.op == Op::region;
   const bool has_integers =
       std::ranges::any_of(node.inputs, [](const Value& input) { return input->type == DType::i32; });
   require(takes_integers || !has_integers, node, "integers need to_float first");

@@ -104,8 +104,8 @@ TEST(Attention, HoldsAcrossPagesAndSoftmaxBlocksForAnyHeadShape) {
 TEST(Activations, AreAccurateOverTheWholeRangeAndKeepNaN) {
   std::vector<float> row{-1e30F, -1e4F, 1e4F, 1e30F};
   for (int step = -2000; step <= 2000; ++step) row.push_back(std::sinh(static_cast<float>(step) / 350));
-  for (const Activation activation :
-       {Activation::relu, Activation::silu, Activation::gelu, Activation::gelu_tanh}) {
+  for (const Activation activation : {Activation::relu, Activation::silu, Activation::gelu,
+                                      Activation::gelu_tanh, Activation::tanh, Activation::sigmoid}) {
     const std::vector<float> portable = apply(Isa::portable, ir::Op::activate, activation, row);
     EXPECT_TRUE(test::all_close(portable, interpret(activate(activation, ir::constant(row))), 4e-7F));
     for (const Isa isa : supported_isas()) {

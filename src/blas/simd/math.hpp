@@ -49,6 +49,12 @@ inline Vec activate(Activation activation, Vec x) {
       constexpr float scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
       return x / (1.0F + exp(x * polynomial(x * x, scale * 0.044715F, scale)));
     }
+    case Activation::tanh: {
+      // Near zero the quotient loses its digits, and the series needs few terms.
+      const Vec series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
+      return abs(x) < 0.25F ? series : 1.0F - 2.0F / (exp(x + x) + 1.0F);
+    }
+    case Activation::sigmoid: return 1.0F / (1.0F + exp(-x));
   }
   return x;
 }
