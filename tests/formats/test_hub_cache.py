@@ -60,8 +60,11 @@ def test_shards_and_named_templates(hub, user):
     assert files_in(user.pull()) == needed
 
 
-def test_older_tokenizer_files_and_weights_of_another_name(hub, user):
-    older = {"vocab.json": b'{"a": 0}', "merges.txt": b"", "added_tokens.json": b"{}"}
+@pytest.mark.parametrize(
+    "vocabulary", [{"vocab.json": b'{"a": 0}', "merges.txt": b""}, {"vocab.txt": b"a\n"}]
+)
+def test_older_tokenizer_files_and_weights_of_another_name(hub, user, vocabulary):
+    older = {**vocabulary, "added_tokens.json": b"{}"}
     needed = {**without("tokenizer.json", "model.safetensors"), **older, "tiny.safetensors": b"w"}
     hub.publish(REPO, needed)
     assert files_in(user.pull()) == needed

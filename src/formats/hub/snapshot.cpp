@@ -19,9 +19,10 @@ constexpr std::string_view tokenizer_config = "tokenizer_config.json";
 constexpr std::string_view chat_template = "chat_template.jinja";
 constexpr std::array<std::string_view, 4> tokenizer_extras{tokenizer_config, "special_tokens_map.json",
                                                            chat_template, "chat_template.json"};
-// These three stand in for tokenizer.json in older repositories.
+// These stand in for tokenizer.json in older repositories.
 constexpr std::string_view vocabulary = "vocab.json";
 constexpr std::string_view merges = "merges.txt";
+constexpr std::string_view word_pieces = "vocab.txt";
 constexpr std::string_view added_tokens = "added_tokens.json";
 
 bool is_named_template(std::string_view name) {
@@ -74,8 +75,8 @@ class Fetcher {
     }
     const std::string weights = everything ? find_weights() : "";
     if (!fetch_tokenizer()) {
-      const std::string problem =
-          fmt::format("{}: has neither {} nor {} with {}", remote_.id(), tokenizer, vocabulary, merges);
+      const std::string problem = fmt::format("{}: has neither {} nor {} with {}, nor {}", remote_.id(),
+                                              tokenizer, vocabulary, merges, word_pieces);
       if (!everything) throw Error(problem);
       observer_.warn(problem);
     }
@@ -117,9 +118,10 @@ class Fetcher {
     // As in transformers, the model's type stands in for a tokenizer class that is not named.
     if (!Config::read_if_present(folder_ / tokenizer_config).has("tokenizer_class")) fetch(config);
     if (fetch(tokenizer)) return true;
-    if (!exists(vocabulary) || !exists(merges)) return false;
+    const bool has_merges = exists(vocabulary) && exists(merges);
+    if (!has_merges && !exists(word_pieces)) return false;
     fetch(added_tokens);
-    return fetch(merges) && fetch(vocabulary);
+    return has_merges ? fetch(merges) && fetch(vocabulary) : fetch(word_pieces);
   }
 
   std::string find_weights() {
@@ -178,8 +180,9 @@ Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts pa
     gaps.essential = missing_weights(folder);
     if (!has(config)) gaps.essential.emplace_back(config);
   }
-  const bool has_tokenizer = has(tokenizer) || (has(vocabulary) && has(merges));
-  const bool repo_has_none = is_absent(tokenizer) && (is_absent(vocabulary) || is_absent(merges));
+  const bool has_tokenizer = has(tokenizer) || (has(vocabulary) && has(merges)) || has(word_pieces);
+  const bool repo_has_none =
+      is_absent(tokenizer) && (is_absent(vocabulary) || is_absent(merges)) && is_absent(word_pieces);
   // A whole model can be inspected without a tokenizer.
   if (!has_tokenizer && !(everything && repo_has_none)) gaps.essential.emplace_back(tokenizer);
 

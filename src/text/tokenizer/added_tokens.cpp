@@ -14,11 +14,11 @@ bool touches_word(std::string_view text, std::size_t begin, std::size_t end) {
 
 }  // namespace
 
-AddedTokens::AddedTokens(std::span<const AddedToken> tokens, const Vocabulary& vocabulary,
-                         const Normalizer& normalizer)
+AddedTokens::AddedTokens(std::span<const AddedToken> tokens, const Model& model, const Normalizer& normalizer)
     : ids_(tokens.size()) {
+  const Vocabulary& vocabulary = model.vocabulary();
   // The reference numbers the new tokens of tokenizer.json itself, whatever ids that file gives them.
-  auto next_id = static_cast<TokenId>(vocabulary.count());
+  auto next_id = static_cast<TokenId>(model.size());
   const auto choose_id = [&](const AddedToken& token) {
     if (const auto known = ids_.find(token.content)) return *known;
     if (const auto known = vocabulary.find(token.content)) return *known;
@@ -42,6 +42,8 @@ AddedTokens::AddedTokens(std::span<const AddedToken> tokens, const Vocabulary& v
   for (std::uint32_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
     if (entry.text.empty()) continue;
+    for (const std::string& text : {entry.token.content, entry.text})
+      may_join_words_ = may_join_words_ || text.find(' ', text.find_first_not_of(' ')) != std::string::npos;
     Index& index = indexes_[static_cast<std::size_t>(entry.token.normalized ? Pass::normalized : Pass::raw)];
     index.entries.push_back(i);
     index.is_first_byte[static_cast<unsigned char>(entry.text[0])] = true;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/model.hpp"
 #include "text/tokenizer/normalizer.hpp"
 #include "text/tokenizer/tokenizer.hpp"
 #include "text/tokenizer/vocabulary.hpp"
@@ -43,11 +44,13 @@ class AddedTokens {
   enum class Pass : std::uint8_t { raw, normalized };
 
   /// A token of the model keeps its id, and others follow the model's. Of two alike, the later one counts.
-  AddedTokens(std::span<const AddedToken> tokens, const Vocabulary& vocabulary, const Normalizer& normalizer);
+  AddedTokens(std::span<const AddedToken> tokens, const Model& model, const Normalizer& normalizer);
 
   std::optional<TokenId> find(std::string_view content) const { return ids_.find(content); }
   const Entry* find(TokenId id) const;
   std::size_t id_limit() const { return ids_.id_limit(); }
+  /// Whether some token has a space after another character.
+  bool may_join_words() const { return may_join_words_; }
 
   /// Reports the tokens of `text` and the stretches between them, in order. See `EncodeOptions` for
   /// `literal` and `is_markup`.
@@ -72,6 +75,7 @@ class AddedTokens {
   /// Sorted by id.
   std::vector<Entry> entries_;
   std::array<Index, 2> indexes_;
+  bool may_join_words_ = false;
 };
 
 /// Those of the sorted `ranges` that end after `offset`.

@@ -7,8 +7,9 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
+#include "text/tokenizer/byte_tokens.hpp"
 #include "text/tokenizer/merges.hpp"
+#include "text/tokenizer/token_file.hpp"
 #include "text/tokenizer/unicode.hpp"
 
 namespace pestle::text {
@@ -68,14 +69,12 @@ class Bpe final : public Model {
       : options_(std::move(options)),
         place_(std::move(place)),
         vocabulary_(std::move(vocabulary)),
-        merges_(std::move(merges)) {
+        merges_(std::move(merges)),
+        byte_tokens_(vocabulary_, options_.byte_fallback) {
     for (char32_t code = 0; code < small_characters_.size(); ++code) {
       std::string character;
       utf8::append(character, code);
       small_characters_[code] = vocabulary_.find(character);
-    }
-    for (std::size_t byte = 0; options_.byte_fallback && byte < byte_tokens_.size(); ++byte) {
-      byte_tokens_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
     }
   }
 
@@ -172,7 +171,7 @@ class Bpe final : public Model {
       if (const std::optional<TokenId> id = affixes ? vocabulary_.find(symbol) : find_character(symbol)) {
         if (std::exchange(unknown_waits, false)) ids.push_back(unknown_id());
         ids.push_back(*id);
-      } else if (append_byte_tokens(symbol, ids)) {
+      } else if (byte_tokens_.append(symbol, ids)) {
         continue;
       } else if (!options_.unknown_token) {
         ++dropped;
@@ -207,20 +206,6 @@ class Bpe final : public Model {
     return (symbols.size() - std::min(symbols.size(), longest_of_all)) / longest;
   }
 
-  /// Appends a token for every byte of `symbol`, or else none.
-  bool append_byte_tokens(std::string_view symbol, std::vector<TokenId>& ids) const {
-    const std::size_t start = ids.size();
-    for (const char byte : symbol) {
-      const std::optional<TokenId> id = byte_tokens_[static_cast<unsigned char>(byte)];
-      if (!id) {
-        ids.resize(start);
-        return false;
-      }
-      ids.push_back(*id);
-    }
-    return true;
-  }
-
   /// Looked up only when needed: byte-level files often name an unknown token that they lack and never use.
   TokenId unknown_id() const {
     const std::string token = options_.unknown_token.value_or("");
@@ -245,7 +230,7 @@ class Bpe final : public Model {
   MergeTable merges_;
   /// The characters below U+0180, among them the whole byte-level alphabet.
   std::array<std::optional<TokenId>, 0x180> small_characters_;
-  std::array<std::optional<TokenId>, 256> byte_tokens_;
+  ByteTokens byte_tokens_;
   /// The bytes that precede a space mark within some token.
   mutable std::bitset<256> joiners_;
   mutable std::once_flag joiners_found_;
@@ -275,21 +260,16 @@ std::unique_ptr<const Model> read_bpe(const Field& model) {
 
 std::unique_ptr<const Model> read_bpe(const std::filesystem::path& vocabulary_file,
                                       const std::filesystem::path& merges_file) {
-  const std::string text = read_text_file(merges_file, max_tokenizer_file_bytes);
-  if (text.empty()) fail("{}: the file is empty; download it again", merges_file.string());
+  const TokenFile merges(merges_file);
   Vocabulary vocabulary(Field::read(vocabulary_file));
   MergeReader reader(vocabulary, 0, vocabulary.count(), merges_file.string());
-  std::string_view rest = text;
-  for (std::size_t number = 1; !rest.empty(); ++number) {
+  std::size_t number = 0;
+  for (std::string_view line : merges.lines()) {
+    ++number;
     // The byte-level alphabet has no white space, so any at a line's ends is the editor's.
-    const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
-    std::string_view line = rest.substr(0, unicode::skip_spaces_backward(rest, end, 0));
+    line = line.substr(0, unicode::skip_spaces_backward(line, line.size(), 0));
     line.remove_prefix(unicode::skip_spaces(line, 0));
-    rest.remove_prefix(std::min(end + (rest.substr(end).starts_with("\r\n") ? 2 : 1), rest.size()));
     if (line.empty() || line.starts_with("#version")) continue;
-    if (line.starts_with("version https://git-lfs")) {
-      fail("{}: this is a Git LFS pointer, not the file itself; run `git lfs pull`", merges_file.string());
-    }
     const auto merge = split_merge(line);
     if (!merge)
       fail("{}: line {} must be two tokens with a space between them", merges_file.string(), number);

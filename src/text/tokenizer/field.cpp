@@ -165,6 +165,21 @@ void Field::for_each_token(const std::function<void(std::string_view, TokenId)>&
   }
 }
 
+void Field::for_each_scored_token(const std::function<void(std::string_view, double)>& visit) const {
+  std::size_t index = 0;
+  for (const dom::element item : node_->array()) {
+    dom::array pair;
+    std::string_view token;
+    double score = 0;
+    const bool valid = item.get(pair) == simdjson::SUCCESS && pair.size() == 2 &&
+                       pair.at(0).get(token) == simdjson::SUCCESS &&
+                       pair.at(1).get(score) == simdjson::SUCCESS;
+    if (!valid) node_->item(index, item).reject(R"(must be a token and its score, as ["a", -1.5])");
+    visit(token, score);
+    ++index;
+  }
+}
+
 void Field::for_each_merge(const std::function<void(std::string_view, std::string_view)>& visit) const {
   std::size_t index = 0;
   for (const dom::element item : node_->array()) {

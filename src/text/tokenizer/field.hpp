@@ -46,6 +46,8 @@ class Field {
 
   /// Walks an object of tokens and their ids without making a field of each.
   void for_each_token(const std::function<void(std::string_view, TokenId)>& visit) const;
+  /// Walks a list of tokens with their scores, each `["a", -1.5]`.
+  void for_each_scored_token(const std::function<void(std::string_view, double)>& visit) const;
   /// Walks a list of merges, each `"a b"` or `["a", "b"]`.
   void for_each_merge(const std::function<void(std::string_view, std::string_view)>& visit) const;
 

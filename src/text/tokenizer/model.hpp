@@ -26,6 +26,8 @@ class Model {
 
   virtual ~Model() = default;
   virtual const Vocabulary& vocabulary() const = 0;
+  /// The id of the first added token that is not in the vocabulary.
+  virtual std::size_t size() const { return vocabulary().count(); }
   /// The encoder joins no characters into a token that `is_reserved`, if that is given. A word that is
   /// sure to have more than `max_ids` ids may get any ids, so long as they are more than that.
   virtual std::unique_ptr<Encoder> encoder(TokenFilter is_reserved, std::size_t max_ids) const = 0;

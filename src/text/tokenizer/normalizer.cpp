@@ -13,10 +13,20 @@ namespace {
 
 /// A step that lets `convert` append what each character becomes.
 NormalizerStep map_characters(void (*convert)(char32_t, std::string&)) {
-  return [convert](Rewriter& rewriter) {
+  std::array<bool, 0x100> is_kept_ascii{};
+  for (char32_t code = 0; code < 0x80; ++code) {
+    std::string converted;
+    convert(code, converted);
+    is_kept_ascii[code] = converted == std::string(1, static_cast<char>(code));
+  }
+  return [convert, is_kept_ascii](Rewriter& rewriter) {
     const std::string_view text = rewriter.source();
     std::string converted;
     for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+      if (is_kept_ascii[static_cast<unsigned char>(text[begin])]) {
+        ++end;
+        continue;
+      }
       converted.clear();
       convert(utf8::next(text, end), converted);
       if (converted != text.substr(begin, end - begin)) rewriter.replace({begin, end}, converted);
@@ -129,11 +139,19 @@ std::vector<NormalizerStep> read_steps(const Field& step) {
       "Sequence, Strip and StripAccents");
 }
 
+bool may_join_words(const Field& step) {
+  if (step["type"].string() != "Replace") return step["type"].string() == "ByteLevel";
+  // SentencePiece's converted files collapse runs of spaces, which a single one outlasts.
+  return step["pattern"].string("Regex", "") != " {2,}" || step["content"].string() != " ";
+}
+
 }  // namespace
 
-Normalizer::Normalizer(const std::optional<Field>& component) {
+Normalizer::Normalizer(const std::optional<Field>& component, bool lowercase_first) {
+  if (lowercase_first) steps_.push_back(map_characters(lowercase));
   for (const Field& field : steps_of(component, "normalizers")) {
     for (NormalizerStep& step : read_steps(field)) steps_.push_back(std::move(step));
+    treats_words_apart_ = treats_words_apart_ && !may_join_words(field);
   }
 }
 

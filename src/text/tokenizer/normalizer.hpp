@@ -15,13 +15,16 @@ using NormalizerStep = std::function<void(Rewriter&)>;
 class Normalizer {
  public:
   /// Reads the `normalizer` of tokenizer.json.
-  explicit Normalizer(const std::optional<Field>& component);
+  Normalizer(const std::optional<Field>& component, bool lowercase_first);
 
   bool empty() const { return steps_.empty(); }
+  /// Whether it is sure to keep a space after a word, and to change nothing before it for what follows.
+  bool treats_words_apart() const { return treats_words_apart_; }
   void apply(TrackedText& text) const;
 
  private:
   std::vector<NormalizerStep> steps_;
+  bool treats_words_apart_ = true;
 };
 
 }  // namespace pestle::text

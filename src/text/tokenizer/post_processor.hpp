@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -8,10 +9,26 @@
 
 namespace pestle::text {
 
-/// The ids that surround those of a single text.
+/// A place in a template: for a token, or for all the tokens of a text.
+struct TemplateSlot {
+  static constexpr TokenId first_text = -1;
+  static constexpr TokenId second_text = -2;
+
+  TokenId id = 0;
+  std::int32_t type = 0;
+};
+
+/// The tokens that surround a text, or a pair of texts.
 struct PostProcessor {
-  std::vector<TokenId> before;
-  std::vector<TokenId> after;
+  static PostProcessor bert(TokenId cls, TokenId sep);
+  static PostProcessor roberta(TokenId cls, TokenId sep);
+  /// Puts the same tokens around each text.
+  static PostProcessor around_each(std::optional<TokenId> before, std::optional<TokenId> after);
+
+  /// Holds the text exactly once.
+  std::vector<TemplateSlot> single{{TemplateSlot::first_text}};
+  /// Holds each text exactly once, or is empty if the file has no such template.
+  std::vector<TemplateSlot> pair{{TemplateSlot::first_text}, {TemplateSlot::second_text, 1}};
 };
 
 /// Reads the `post_processor` of tokenizer.json.

@@ -25,10 +25,13 @@ class PreTokenizer {
   SegmentSink connect(SegmentSink words) const;
   /// Whether the words have yet to be spelled in the byte alphabet, which a cache can mostly avoid.
   bool leaves_bytes_to_spell() const { return leaves_bytes_to_spell_; }
+  /// Whether a word is sure to end at a space, whatever follows.
+  bool cuts_before_spaces() const { return cuts_before_spaces_; }
 
  private:
   std::vector<Step> steps_;
   bool leaves_bytes_to_spell_ = false;
+  bool cuts_before_spaces_ = false;
 };
 
 }  // namespace pestle::text

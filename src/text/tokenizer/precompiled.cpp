@@ -88,6 +88,10 @@ class CharacterMap {
 };
 
 std::size_t grapheme_end(std::string_view text, std::size_t begin) {
+  const auto is_ascii = [&](std::size_t at) {
+    return at == text.size() || static_cast<unsigned char>(text[at]) < 0x80;
+  };
+  if (is_ascii(begin) && is_ascii(begin + 1) && text[begin] != '\r') return begin + 1;
   const auto read = [&](std::size_t& offset) {
     // An acute accent stands in for the marks that utf8proc may be too old to know.
     const char32_t code = utf8::next(text, offset);
@@ -117,6 +121,7 @@ void apply(const CharacterMap& map, Rewriter& rewriter) {
   for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
     end = grapheme_end(text, begin);
     if (end - begin <= longest_whole_grapheme && try_replacing(begin, end)) continue;
+    if (unicode::next_offset(text, begin) == end) continue;
     for (std::size_t offset = begin; offset < end; offset = unicode::next_offset(text, offset)) {
       try_replacing(offset, unicode::next_offset(text, offset));
     }

@@ -72,9 +72,9 @@ std::size_t append_ids(const Tokenizer::Pipeline& pipeline, std::string_view tex
 
 }  // namespace
 
-Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
+Tokenizer Tokenizer::load(const std::filesystem::path& folder, bool lowercase) {
   Tokenizer tokenizer;
-  tokenizer.pipeline_ = std::make_shared<const Pipeline>(Pipeline::read(folder));
+  tokenizer.pipeline_ = std::make_shared<const Pipeline>(Pipeline::read(folder, lowercase));
   return tokenizer;
 }
 
@@ -86,14 +86,19 @@ std::vector<TokenId> Tokenizer::encode(std::string_view text, const EncodeOption
   utf8::require_valid(text, "the text to tokenize");
   require_sorted(options.literal);
 
-  const PostProcessor& frame = pipeline_->post_processor;
+  const std::vector<TemplateSlot>& slots = pipeline_->post_processor.single;
   std::vector<TokenId> ids;
   constexpr std::size_t typical_bytes_per_token = 3;
-  ids.reserve(text.size() / typical_bytes_per_token + frame.before.size() + frame.after.size());
-  if (options.add_special_tokens) ids.assign(frame.before.begin(), frame.before.end());
-  const std::size_t dropped = append_ids(*pipeline_, text, clip(options.literal, {0, text.size()}),
-                                         options.is_markup, options.max_ids, ids);
-  if (options.add_special_tokens) ids.insert(ids.end(), frame.after.begin(), frame.after.end());
+  ids.reserve(text.size() / typical_bytes_per_token + slots.size());
+  std::size_t dropped = 0;
+  for (const TemplateSlot& slot : slots) {
+    if (slot.id == TemplateSlot::first_text) {
+      dropped = append_ids(*pipeline_, text, clip(options.literal, {0, text.size()}), options.is_markup,
+                           options.max_ids, ids);
+    } else if (options.add_special_tokens) {
+      ids.push_back(slot.id);
+    }
+  }
   require_at_most(ids, options.max_ids);
 
   if (dropped > 0 && options.observer != nullptr) {

@@ -46,8 +46,9 @@ struct EncoderInput {
 /// Immutable once loaded, so any number of threads may share one.
 class Tokenizer {
  public:
-  /// Reads tokenizer.json, or else vocab.json and merges.txt.
-  static Tokenizer load(const std::filesystem::path& folder);
+  /// Reads tokenizer.json, or else vocab.json and merges.txt, or else vocab.txt. `lowercase` puts a
+  /// Lowercase step before the normalizer.
+  static Tokenizer load(const std::filesystem::path& folder, bool lowercase = false);
 
   std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;
   /// Cuts the end of the longer text until there are at most `max_ids`, the post-processor's included.

@@ -19,6 +19,18 @@ Vocabulary::Vocabulary(const Field& tokens) : Vocabulary(tokens.size()) {
   std::vector<Slot> stored;
   stored.reserve(tokens.size());
   tokens.for_each_token([&](std::string_view token, TokenId id) { stored.push_back(store(token, id)); });
+  index_all(stored);
+}
+
+Vocabulary::Vocabulary(std::span<const std::string_view> tokens) : Vocabulary(tokens.size()) {
+  std::vector<Slot> stored;
+  stored.reserve(tokens.size());
+  for (const std::string_view token : tokens)
+    stored.push_back(store(token, static_cast<TokenId>(stored.size())));
+  index_all(stored);
+}
+
+void Vocabulary::index_all(std::span<const Slot> stored) {
   for (std::size_t i = 0; i < stored.size(); ++i) {
     const Slot& ahead = stored[std::min(i + prefetch_distance, stored.size() - 1)];
     __builtin_prefetch(&slots_[ahead.hash & (slots_.size() - 1)]);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,8 @@ class Vocabulary {
   explicit Vocabulary(std::size_t capacity);
   /// Reads an object of tokens and their ids.
   explicit Vocabulary(const Field& tokens);
+  /// Numbers the tokens from 0.
+  explicit Vocabulary(std::span<const std::string_view> tokens);
 
   /// A token that is added twice keeps its later id.
   void add(std::string_view token, TokenId id);
@@ -44,6 +47,7 @@ class Vocabulary {
   /// Makes a token known by its id, and returns what `index` needs to make it known by its text.
   Slot store(std::string_view token, TokenId id);
   void index(Slot stored);
+  void index_all(std::span<const Slot> stored);
   Header header_at(std::uint32_t offset) const;
   std::string_view token_at(std::uint32_t offset) const;
   /// The index of the slot that holds `token`, or else of the empty one that would.

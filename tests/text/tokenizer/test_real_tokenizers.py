@@ -86,11 +86,39 @@ def test_precompiled_normalizer_before_bpe(oracle, many_strings):
 
 @pytest.mark.real_model
 @pytest.mark.parametrize(
-    ("repo", "kind"), [("google-bert/bert-base-uncased", "WordPiece"), ("google-t5/t5-small", "Unigram")]
+    ("repo", "count"),
+    [
+        ("google-bert/bert-base-uncased", 5000),
+        ("google-bert/bert-base-cased", 1000),
+        ("google-bert/bert-base-multilingual-cased", 1000),
+        ("FacebookAI/xlm-roberta-base", 5000),
+        ("google-t5/t5-small", 1000),
+        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 1000),
+    ],
 )
-def test_other_models_are_refused_by_name(pestle, tmp_path, repo, kind):
-    shutil.copy(download(repo, "tokenizer.json"), tmp_path)
-    assert f"{kind}, which is not supported" in pestle.error("tokenize", tmp_path, "tea")
+def test_word_piece_and_unigram(oracle, many_strings, repo, count):
+    """In a run of one character many cuts tie, and the last bit of each score decides."""
+    runs = [character * length for character in "=.-*a0!" for length in range(1, 60)]
+    long_runs = ["GATC" * 50_000, "=" * 200_000, " " * 200_000]
+    oracle(published(repo)).check([*many_strings[:count], "Dvořák in Ōsaka", *runs, *long_runs])
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("repo", ["google-bert/bert-base-multilingual-cased", "FacebookAI/xlm-roberta-base"])
+def test_every_code_point_gets_the_same_ids(oracle, repo):
+    oracle(published(repo)).check_encoding(every_character("{} "))
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    "repo", ["google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"]
+)
+def test_bert_from_its_vocabulary_alone(oracle, many_strings, repo):
+    both = oracle(published(repo))
+    (both.folder / "tokenizer.json").unlink()
+    for name in ("vocab.txt", "tokenizer_config.json"):
+        shutil.copy(download(repo, name), both.folder)
+    both.check(many_strings[:3000])
 
 
 @pytest.mark.release_only

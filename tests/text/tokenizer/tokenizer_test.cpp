@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <array>
 #include <random>
 #include <thread>
 
@@ -252,8 +253,12 @@ TEST(MalformedFile, NamesTheFieldAtFault) {
   const std::vector<std::pair<const char*, const char*>> cases{
       {"[]", "must be an object"},
       {"{}", R"("model" is missing)"},
-      {R"({"model": {"type": "WordPiece"}})", R"(model.type: "WordPiece" is not supported)"},
-      {R"({"model": {"vocab": [["a", 0.5]]}})", "Unigram"},
+      {R"({"model": {"type": "WordLevel"}})", R"(model.type: "WordLevel" is not supported)"},
+      {R"({"model": {"vocab": {"a": 0}}})", R"("WordLevel" is not supported)"},
+      {R"({"model": {"type": "WordPiece"}})", R"("vocab" is missing)"},
+      {R"({"model": {"type": "Unigram", "vocab": []}})", "model.vocab: must not be empty"},
+      {R"({"model": {"vocab": [["a", 0.5], ["b"]]}})", "model.vocab[1]: must be a token and its score"},
+      {R"({"model": {"vocab": [["a", 0.5]], "unk_id": 1}})", "model.unk_id: must be less than 1"},
       {R"({"model": {"vocab": [], "merges": []}})", "model.vocab: must be an object"},
       {R"({"model": {"vocab": {"a": -1}, "merges": []}})", "model.vocab.a: must be a token id"},
       {R"({"model": {"vocab": {"a": 4000000000}, "merges": []}})", "model.vocab.a: must be a token id"},
@@ -321,6 +326,26 @@ TEST(MalformedFile, AnUnknownTokenMustExistOnlyWhenItIsNeeded) {
       load_json(R"({"model": {"vocab": {"a": 0}, "merges": [], "unk_token": "<unk>"}})");
   EXPECT_THAT(tokenizer.encode("a"), ElementsAre(0));
   EXPECT_THAT(error_of([&] { tokenizer.encode("b"); }), HasSubstr(R"(unk_token "<unk>")"));
+}
+
+TEST(MalformedFile, UnigramAndWordPieceNeedAnUnknownTokenOnlyForUnknownText) {
+  const Tokenizer unigram = load_json(R"({"model": {"vocab": [["a", -1]]}})");
+  EXPECT_THAT(unigram.encode("aa"), ElementsAre(0, 0));
+  EXPECT_THAT(error_of([&] { unigram.encode("ab"); }), HasSubstr("there is no unk_id"));
+  const Tokenizer pieces = load_json(R"({"model": {"type": "WordPiece", "vocab": {"a": 0, "##a": 1}}})");
+  EXPECT_THAT(pieces.encode("aa"), ElementsAre(0, 1));
+  EXPECT_THAT(error_of([&] { pieces.encode("ab"); }), HasSubstr(R"(unk_token "[UNK]")"));
+}
+
+TEST(LiteralRanges, KeepUnigramAndWordPieceFromSpellingASpecialToken) {
+  const std::array<ByteRange, 1> all{{{0, 2}}};
+  for (const char* model : {R"({"vocab": [["a", -1], ["b", -1], ["ab", 0]]})",
+                            R"({"type": "WordPiece", "vocab": {"a": 0, "##b": 1, "ab": 2}})"}) {
+    const Tokenizer tokenizer = load_json(
+        fmt::format(R"({{"model": {}, "added_tokens": [{{"content": "ab", "special": true}}]}})", model));
+    EXPECT_THAT(tokenizer.encode("ab"), ElementsAre(2));
+    EXPECT_THAT(tokenizer.encode("ab", {.literal = all}), ElementsAre(0, 1));
+  }
 }
 
 TEST(Folder, SaysWhatItLacks) {
