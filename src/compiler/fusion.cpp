@@ -10,11 +10,13 @@ namespace {
 
 using ir::Value;
 
+bool is_fusable(ir::Op op) { return is_elementwise(op) || op == ir::Op::row_sum || op == ir::Op::head_sum; }
+
 /// Maps each fusable node to the last node of its region.
 std::unordered_map<Value, Value> assign_regions(const Usage& usage) {
   std::unordered_map<Value, Value> last_of;
   for (auto node = usage.order().rbegin(); node != usage.order().rend(); ++node) {
-    if (!is_elementwise((*node)->op) && (*node)->op != ir::Op::row_sum) continue;
+    if (!is_fusable((*node)->op)) continue;
     const std::span<const Value> users = usage.users(*node);
     const auto joins = [&](const Value& user) {
       return last_of.contains(user) && last_of.at(user) == last_of.at(users[0]) &&
@@ -46,6 +48,7 @@ Outline outline(const std::vector<Value>& members) {
   for (const Value& member : members) {
     ir::RegionStep step{.op = member->op, .columns = member->shape.columns};
     if (member->op == ir::Op::activate) step.activation = member->get<Activation>();
+    if (member->op == ir::Op::head_sum) step.head_size = member->get<ir::HeadOptions>().head_size;
     for (const Value& input : member->inputs)
       step.operands.push_back(static_cast<int>(std::ranges::find(slots, input) - slots.begin()));
     steps.push_back(std::move(step));

@@ -211,7 +211,9 @@ class Lowering {
         }
         return region;
       }
-      case Op::rope: return device::Rope{operand(in[0]), operand(in[1]), operand(in[2])};
+      case Op::rope:
+        return device::Rope{operand(in[0]), operand(in[1]), operand(in[2]),
+                            node->get<ir::HeadOptions>().head_size};
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
         if (!is_cached(node)) {

@@ -36,8 +36,9 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, int 
   const auto widen = [&](const Value& product) {
     chosen[product->inputs[1]] = std::max(bits, sensitive_bits);
   };
-  // Its errors go straight into the logits.
-  if (order.back()->op == Op::linear) widen(order.back());
+  // Its errors go straight into the logits, capped or not.
+  const Value& head = order.back()->op == Op::region ? order.back()->inputs[0] : order.back();
+  if (head->op == Op::linear) widen(head);
   // Those in the first and last eighth of the layers meet the largest inputs.
   for (std::size_t i = 0; i < down_projections.size() / 8; ++i) {
     widen(down_projections[i]);

@@ -30,8 +30,8 @@ bool is_output_indices(const Value& node, const Usage& /*usage*/) {
 
 /// Each row of the node depends on the same row of its inputs, and only the sampled rows are ever read.
 bool is_needed_row_by_row(const Value& node, const Usage& usage) {
-  const bool row_wise =
-      is_elementwise(node->op) || node->op == Op::row_sum || node->op == Op::linear || node->op == Op::slice;
+  const bool row_wise = is_elementwise(node->op) || node->op == Op::row_sum || node->op == Op::head_sum ||
+                        node->op == Op::linear || node->op == Op::slice;
   return row_wise && node->shape.rows == ir::token_rows && !usage.feeds_attention(node);
 }
 

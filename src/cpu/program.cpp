@@ -70,7 +70,7 @@ struct Launch {
       float* next = registers;
       for (const ir::RegionStep& step : region.steps) {
         float* to = &step == &region.steps.back() ? context.row(out, row) : next;
-        apply(step.op, step.activation, read(step.operands.front()), read(step.operands.back()), to);
+        apply(step, read(step.operands.front()), read(step.operands.back()), to);
         next += stride;
       }
     });
@@ -80,7 +80,7 @@ struct Launch {
     const auto rotate = with_isa(context.isa, []<Isa isa> { return &rotate_row<isa>; });
     context.for_rows(rows, out.columns, [&](std::int64_t row, int /*thread*/) {
       rotate({context.row(rope.x, row), out.columns}, {context.row(rope.cosines, row), rope.cosines.columns},
-             context.row(rope.sines, row), context.row(out, row));
+             context.row(rope.sines, row), rope.head_size, context.row(out, row));
     });
   }
 

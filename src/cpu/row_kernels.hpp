@@ -4,12 +4,11 @@
 #include <cstdint>
 
 #include "base/isa.hpp"
-#include "blas/activation.hpp"
-#include "ir/op.hpp"
+#include "ir/node.hpp"
 
 namespace pestle::cpu {
 
-/// A row of one column is broadcast.
+/// A row that is narrower than the other operand's is repeated.
 struct RowView {
   const float* data = nullptr;
   std::int64_t columns = 0;
@@ -17,10 +16,10 @@ struct RowView {
 
 /// One step of a fused region. An operation of one operand ignores `b`.
 template <Isa isa>
-void apply_to_row(ir::Op op, Activation activation, RowView a, RowView b, float* out);
+void apply_to_row(const ir::RegionStep& step, RowView a, RowView b, float* out);
 
 template <Isa isa>
-void rotate_row(RowView x, RowView cosines, const float* sines, float* out);
+void rotate_row(RowView x, RowView cosines, const float* sines, std::int64_t head_size, float* out);
 
 /// Adds up `count` floats, a multiple of 1,024, in the way that draws most from memory.
 template <Isa isa>

@@ -19,9 +19,9 @@ struct Matrix {
   std::int64_t columns = 0;
   std::vector<float> values;
 
-  /// Broadcasts along a dimension of one.
+  /// Broadcasts along a dimension of one, and repeats a narrow vector.
   double operator()(std::int64_t row, std::int64_t column) const {
-    return values.at((rows == 1 ? 0 : row) * columns + (columns == 1 ? 0 : column));
+    return values.at((rows == 1 ? 0 : row) * columns + (column < columns ? column : column % columns));
   }
 };
 
@@ -119,11 +119,17 @@ class Interpreter {
       case Op::quantize:
       case Op::to_float: return a(row, column);
       case Op::row_sum: return dot(a, row, 0, Matrix{1, 1, {1}}, 0, 0, a.columns);
+      case Op::head_sum: {
+        const std::int64_t size = node.get<HeadOptions>().head_size;
+        return dot(a, row, column - column % size, Matrix{1, 1, {1}}, 0, 0, size);
+      }
       case Op::linear: return dot(a, row, 0, b, column, 0, a.columns);
       case Op::rope: {
         const std::int64_t half = b.columns;
-        const double partner = column / half % 2 == 0 ? -a(row, column + half) : a(row, column - half);
-        return a(row, column) * (*operands[1])(row, column % half) + partner * b(row, column % half);
+        const std::int64_t i = column % node.get<HeadOptions>().head_size;
+        if (i >= 2 * half) return a(row, column);
+        const double partner = i < half ? -a(row, column + half) : a(row, column - half);
+        return a(row, column) * (*operands[1])(row, i % half) + partner * b(row, i % half);
       }
       case Op::pool: {
         const auto start = static_cast<std::int64_t>(b(row, 0));

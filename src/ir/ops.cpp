@@ -26,8 +26,10 @@ Value define_region(const Value& node) {
     std::vector<Value> operands;
     operands.reserve(step.operands.size());
     for (const int operand : step.operands) operands.push_back(values[operand]);
-    values.push_back(step.op == Op::activate ? activate(step.activation, operands[0])
-                                             : make(step.op, std::move(operands)));
+    Attributes attributes;
+    if (step.op == Op::activate) attributes = step.activation;
+    if (step.op == Op::head_sum) attributes = HeadOptions{step.head_size};
+    values.push_back(make(step.op, std::move(operands), std::move(attributes)));
   }
   return values.back();
 }
@@ -61,6 +63,9 @@ Value sin(const Value& x) { return make(Op::sin, {x}); }
 Value cos(const Value& x) { return make(Op::cos, {x}); }
 Value to_float(const Value& integers) { return make(Op::to_float, {integers}); }
 Value row_sum(const Value& x) { return make(Op::row_sum, {x}); }
+Value head_sum(const Value& x, std::int64_t head_size) {
+  return make(Op::head_sum, {x}, HeadOptions{head_size});
+}
 
 Value activate(Activation activation, const Value& x) {
   return activation == Activation::none ? x : make(Op::activate, {x}, activation);
@@ -86,8 +91,9 @@ Value Linear::node() const {
 
 Value linear(const Value& x, const Value& weight) { return Linear{.x = x, .weight = weight}.node(); }
 
-Value rope(const Value& x, const Value& cosines, const Value& sines) {
-  return make(Op::rope, {x, cosines, sines});
+Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_t head_size) {
+  return make(Op::rope, {x, cosines, sines},
+              HeadOptions{head_size != 0 ? head_size : 2 * cosines->shape.columns});
 }
 
 Value attention(const Value& queries, const Value& keys, const Value& values,

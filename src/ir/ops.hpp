@@ -23,6 +23,7 @@ Value gather(const Value& table, const Value& indices);
 /// interpreter rounds nothing, which makes it the measure of what is lost.
 Value quantize(const Value& matrix, int bits);
 
+/// An operand may have one row or one column. The second may also be a vector that repeats along the row.
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
@@ -33,6 +34,8 @@ Value cos(const Value& x);
 Value activate(Activation activation, const Value& x);
 Value to_float(const Value& integers);
 Value row_sum(const Value& x);
+/// Every element becomes the sum over its head.
+Value head_sum(const Value& x, std::int64_t head_size);
 
 /// A linear node's operands by name. `bias` and `residual` may be null.
 struct Linear {
@@ -50,8 +53,9 @@ struct Linear {
 /// x * weight^T.
 Value linear(const Value& x, const Value& weight);
 
-/// In every head, turns the pair (i, i + half the head) by the angle whose cosine and sine are in column i.
-Value rope(const Value& x, const Value& cosines, const Value& sines);
+/// With n cosines and sines, turns the pair (i, i + n) of every head by the angle in their column i. A head
+/// has 2n columns, unless `head_size` gives it more, which stay as they are.
+Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_t head_size = 0);
 
 /// Each token's query heads attend to the keys and values of its own sequence, up to its own position.
 Value attention(const Value& queries, const Value& keys, const Value& values,

@@ -31,7 +31,8 @@ Rows broadcast_rows(const Node& node) {
 Shape broadcast_shape(const Node& node) {
   const std::int64_t a = node.inputs.front()->shape.columns;
   const std::int64_t b = node.inputs.back()->shape.columns;
-  require(a == b || a == 1 || b == 1, node, "the columns do not broadcast");
+  const bool repeats = node.inputs.back()->shape.rows == one_row && a % b == 0;
+  require(a == b || a == 1 || b == 1 || repeats, node, "the columns do not broadcast");
   return {broadcast_rows(node), std::max(a, b)};
 }
 
@@ -61,12 +62,19 @@ Shape linear_shape(const Node& node) {
   return result;
 }
 
-Shape rope_shape(const Node& node) {
+Shape shape_of_heads(const Node& node) {
   const Shape& x = node.inputs[0]->shape;
+  const std::int64_t head_size = node.get<HeadOptions>().head_size;
+  require(head_size > 0 && x.columns % head_size == 0, node, "a row must hold whole heads");
+  return x;
+}
+
+Shape rope_shape(const Node& node) {
+  const Shape x = shape_of_heads(node);
   const Shape& cosines = node.inputs[1]->shape;
-  require(
-      cosines == node.inputs[2]->shape && cosines.rows == x.rows && x.columns % (2 * cosines.columns) == 0,
-      node, "each row needs a cosine and a sine for every pair of a head");
+  require(cosines == node.inputs[2]->shape && cosines.rows == x.rows &&
+              2 * cosines.columns <= node.get<HeadOptions>().head_size,
+          node, "each row needs a cosine and a sine for every pair that turns");
   return x;
 }
 
@@ -105,6 +113,7 @@ Shape infer_shape(const Node& node) {
       return first;
     }
     case Op::row_sum: return {first.rows, 1};
+    case Op::head_sum: return shape_of_heads(node);
     case Op::linear: return linear_shape(node);
     case Op::rope: return rope_shape(node);
     case Op::attention: return attention_shape(node);

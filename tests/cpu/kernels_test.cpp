@@ -50,7 +50,7 @@ std::vector<float> execute(const Value& graph, const ir::StepInputs& inputs, con
 std::vector<float> apply(Isa isa, ir::Op op, Activation activation, const std::vector<float>& row) {
   std::vector<float> out(op == ir::Op::row_sum ? 1 : row.size());
   const RowView view{row.data(), std::ssize(row)};
-  with_isa(isa, [&]<Isa chosen> { apply_to_row<chosen>(op, activation, view, view, out.data()); });
+  with_isa(isa, [&]<Isa chosen> { apply_to_row<chosen>({op, activation}, view, view, out.data()); });
   return out;
 }
 

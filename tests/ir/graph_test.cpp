@@ -54,6 +54,16 @@ TEST(Interpreter, RopeTurnsEachHeadsPairs) {
               ElementsAre(-3, 2, 1, 4, -7, 6, 5, 8));
 }
 
+TEST(Interpreter, RopeLeavesTheRestOfAWiderHead) {
+  EXPECT_THAT(interpret(rope(constant({1, 2, 3, 4, 5, 6}), constant({0}), constant({1}), 3)),
+              ElementsAre(-2, 1, 3, -5, 4, 6));
+}
+
+TEST(Interpreter, HeadsHaveTheirOwnSumsAndShareAVector) {
+  EXPECT_THAT(interpret(head_sum(constant({1, 2, 3, 4}), 2) * constant({1, 10})), ElementsAre(3, 30, 7, 70));
+  EXPECT_THAT(test::error_of([] { head_sum(constant({1, 2, 3}), 2); }), HasSubstr("whole heads"));
+}
+
 TEST(Interpreter, AttentionSeesOnlyItsOwnSequenceSoFar) {
   const Value queries = embed({1, 0, 1, 0}, 2);
   const Value keys = embed({0, std::log(3.0F)}, 2);

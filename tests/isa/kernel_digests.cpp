@@ -77,7 +77,9 @@ Value make_layer(std::int64_t head_size) {
   const Value x = embedded / sqrt(row_sum(embedded * embedded) / ir::scalar(width));
   const Value frequencies = numbers.matrix(1, head_size / 2);
   const Value angles = to_float(input(ir::Input::positions)) * frequencies;
-  const Value queries = rope(dense(x, 3 * head_size, DType::f16), cos(angles), sin(angles));
+  const Value heads = dense(x, 3 * head_size, DType::f16);
+  const Value normed = heads / sqrt(head_sum(heads * heads, head_size)) * numbers.matrix(1, head_size);
+  const Value queries = rope(activate(Activation::tanh, normed), cos(angles), sin(angles));
   const Value keys = rope(dense(x, head_size, DType::f16), cos(angles), sin(angles));
   const Value mixed = attention(queries, keys, dense(x, head_size, DType::f16), {0, head_size, 0.2F});
   const Value attended = x + dense(mixed, width, DType::f32);

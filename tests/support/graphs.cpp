@@ -105,7 +105,7 @@ Value random_graph(Random& random) {
   };
   const auto next = [&](const Value& x, int layer) -> Value {
     const Value angles = to_float(input(ir::Input::positions)) * random_matrix(random, 1, half);
-    switch (random.between(0, 9)) {
+    switch (random.between(0, 11)) {
       case 0: return project(x) + pick();
       case 1: return activate(activation(), project(x));
       case 2: return project(x) * activate(activation(), project(x));
@@ -115,6 +115,10 @@ Value random_graph(Random& random) {
       case 6: return slice(linear(x, random_matrix(random, width + 3, width)), {3, width + 3});
       case 7: return rope(x, cos(angles), sin(angles));
       case 8: return attention(project(x), project(x), project(x), {layer, half, 0.3F});
+      case 9: return x / sqrt(head_sum(x * x, half) + ir::scalar(1)) * random_matrix(random, 1, half);
+      case 10:
+        return rope(x, cos(slice(angles, {0, (half + 1) / 2})), sin(slice(angles, {0, (half + 1) / 2})),
+                    width);
       default: return activate(activation(), x) + project(x);
     }
   };

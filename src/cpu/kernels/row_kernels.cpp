@@ -29,11 +29,20 @@ template <class Function>
 void zip(RowView a, RowView b, float* out, const Function& function) {
   if (b.columns == 1) return map(a, out, [&, y = simd::broadcast(*b.data)](Vec x) { return function(x, y); });
   if (a.columns == 1) return map(b, out, [&, x = simd::broadcast(*a.data)](Vec y) { return function(x, y); });
-  for_vectors(a.columns, [=](std::int64_t at, std::int64_t count) {
-    simd::store_first(out + at,
-                      function(simd::load_first(a.data + at, count), simd::load_first(b.data + at, count)),
-                      count);
-  });
+  for (std::int64_t start = 0; start < a.columns; start += b.columns) {
+    for_vectors(b.columns, [=](std::int64_t at, std::int64_t count) {
+      const Vec x = simd::load_first(a.data + start + at, count);
+      simd::store_first(out + start + at, function(x, simd::load_first(b.data + at, count)), count);
+    });
+  }
+}
+
+void sum_heads(RowView a, std::int64_t head_size, float* out) {
+  for (std::int64_t head = 0; head < a.columns; head += head_size) {
+    const Vec sum = simd::broadcast(simd::sum(a.data + head, head_size));
+    for_vectors(head_size,
+                [=](std::int64_t at, std::int64_t count) { simd::store_first(out + head + at, sum, count); });
+  }
 }
 
 /// Angles reach millions of radians, which needs a reduction in double precision.
@@ -44,9 +53,9 @@ void map_in_double(RowView a, float* out, double (*function)(double)) {
 }  // namespace
 
 template <Isa isa>
-void apply_to_row(ir::Op op, Activation activation, RowView a, RowView b, float* out) {
+void apply_to_row(const ir::RegionStep& step, RowView a, RowView b, float* out) {
   using ir::Op;
-  switch (op) {
+  switch (step.op) {
     case Op::add: return zip(a, b, out, [](Vec x, Vec y) { return x + y; });
     case Op::subtract: return zip(a, b, out, [](Vec x, Vec y) { return x - y; });
     case Op::multiply: return zip(a, b, out, [](Vec x, Vec y) { return x * y; });
@@ -54,17 +63,19 @@ void apply_to_row(ir::Op op, Activation activation, RowView a, RowView b, float*
     case Op::sqrt: return map(a, out, [](Vec x) { return simd::sqrt(x); });
     case Op::sin: return map_in_double(a, out, math::sin);
     case Op::cos: return map_in_double(a, out, math::cos);
-    case Op::activate: return map(a, out, [=](Vec x) { return simd::activate(activation, x); });
+    case Op::activate:
+      return map(a, out, [activation = step.activation](Vec x) { return simd::activate(activation, x); });
     case Op::to_float: return map(a, out, [](Vec x) { return simd::to_floats(simd::Ints(x)); });
     case Op::row_sum: *out = simd::sum(a.data, a.columns); return;
+    case Op::head_sum: return sum_heads(a, step.head_size, out);
     default: return;  // Fusion puts nothing else in a region.
   }
 }
 
 template <Isa isa>
-void rotate_row(RowView x, RowView cosines, const float* sines, float* out) {
+void rotate_row(RowView x, RowView cosines, const float* sines, std::int64_t head_size, float* out) {
   const std::int64_t half = cosines.columns;
-  for (std::int64_t head = 0; head < x.columns; head += 2 * half) {
+  for (std::int64_t head = 0; head < x.columns; head += head_size) {
     for_vectors(half, [=](std::int64_t at, std::int64_t count) {
       const Vec cosine = simd::load_first(cosines.data + at, count);
       const Vec sine = simd::load_first(sines + at, count);
@@ -73,6 +84,7 @@ void rotate_row(RowView x, RowView cosines, const float* sines, float* out) {
       simd::store_first(out + head + at, first * cosine - second * sine, count);
       simd::store_first(out + head + half + at, second * cosine + first * sine, count);
     });
+    for (std::int64_t at = head + 2 * half; at < head + head_size; ++at) out[at] = x.data[at];
   }
 }
 
@@ -95,8 +107,8 @@ float read_stream(const float* values, std::int64_t count) {
   return result;
 }
 
-template void apply_to_row<simd::isa>(ir::Op, Activation, RowView, RowView, float*);
-template void rotate_row<simd::isa>(RowView, RowView, const float*, float*);
+template void apply_to_row<simd::isa>(const ir::RegionStep&, RowView, RowView, float*);
+template void rotate_row<simd::isa>(RowView, RowView, const float*, std::int64_t, float*);
 template float read_stream<simd::isa>(const float*, std::int64_t);
 
 }  // namespace pestle::cpu
