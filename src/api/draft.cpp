@@ -15,7 +15,6 @@ constexpr double max_differing_tokens = 0.01;
 DraftChoice::DraftChoice(const CompiledModel& target, const cpu::CpuDevice& device,
                          const LoadOptions& options) {
   LoadOptions own = options;
-  own.context.reset();
   if (options.draft == "ngram") {
     kind_ = Kind::ngram;
   } else if (options.draft == "self" && options.quant == "q4") {
@@ -28,6 +27,7 @@ DraftChoice::DraftChoice(const CompiledModel& target, const cpu::CpuDevice& devi
     compiled_ = compile_model(target.info.folder, device, own);
   } else if (!options.draft.empty()) {
     kind_ = Kind::model;
+    own.context.reset();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
     relative_size_ =
         static_cast<double>(compiled_->streamed_bytes) / static_cast<double>(target.streamed_bytes);

@@ -86,7 +86,8 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
                             const LoadOptions& options) {
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
-  const models::Decoder decoder = models::build_decoder(config, open_checkpoint(folder), options.observer);
+  const models::Decoder decoder =
+      models::build_decoder(config, open_checkpoint(folder), options.observer, options.context);
   if (options.context > decoder.max_context) {
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
          decoder.max_context);

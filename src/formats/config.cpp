@@ -71,19 +71,39 @@ struct Field<std::int64_t> {
   }
 };
 
+template <class T>
+std::optional<std::vector<T>> read_items(const Json& value) {
+  std::vector<T> list;
+  // Iterating over a lone value visits it once.
+  for (const Json& item : value) {
+    std::optional<T> read = Field<T>::read(item);
+    if (!read) return std::nullopt;
+    list.push_back(*std::move(read));
+  }
+  return list;
+}
+
+template <>
+struct Field<std::vector<double>> {
+  static constexpr std::string_view expected = "a list of numbers";
+  static std::optional<std::vector<double>> read(const Json& value) {
+    return value.is_array() ? read_items<double>(value) : std::nullopt;
+  }
+};
+
+template <>
+struct Field<std::vector<std::string>> {
+  static constexpr std::string_view expected = "a list of strings";
+  static std::optional<std::vector<std::string>> read(const Json& value) {
+    return value.is_array() ? read_items<std::string>(value) : std::nullopt;
+  }
+};
+
 template <>
 struct Field<std::vector<std::int64_t>> {
   static constexpr std::string_view expected = "an integer or a list of integers";
   static std::optional<std::vector<std::int64_t>> read(const Json& value) {
-    if (value.is_object()) return std::nullopt;
-    std::vector<std::int64_t> list;
-    // Iterating over a lone value visits it once.
-    for (const Json& item : value) {
-      const std::optional<std::int64_t> number = Field<std::int64_t>::read(item);
-      if (!number) return std::nullopt;
-      list.push_back(*number);
-    }
-    return list;
+    return value.is_object() ? std::nullopt : read_items<std::int64_t>(value);
   }
 };
 
@@ -102,6 +122,13 @@ Config Config::parse(std::string_view json, std::string origin) {
   auto object = std::make_shared<const Json>(parse_json(json, origin));
   if (!object->is_object()) fail("{}: must hold a JSON object, not {}", origin, describe(*object));
   return {std::move(object), std::move(origin), ""};
+}
+
+Config Config::with_defaults(const Config& defaults) const {
+  Json merged = *object_;
+  for (const auto& [key, value] : defaults.object_->get_ref<const Json::object_t&>())
+    merged.emplace(key, Json(value));
+  return {std::make_shared<const Json>(std::move(merged)), origin_, prefix_};
 }
 
 template <class T>
@@ -123,6 +150,8 @@ template std::optional<std::int64_t> Config::find(std::string_view) const;
 template std::optional<double> Config::find(std::string_view) const;
 template std::optional<std::string> Config::find(std::string_view) const;
 template std::optional<std::vector<std::int64_t>> Config::find(std::string_view) const;
+template std::optional<std::vector<double>> Config::find(std::string_view) const;
+template std::optional<std::vector<std::string>> Config::find(std::string_view) const;
 template std::optional<Config> Config::find(std::string_view) const;
 
 std::int64_t Config::size(std::string_view key, std::optional<std::int64_t> fallback) const {

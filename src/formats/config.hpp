@@ -20,8 +20,13 @@ class Config {
   /// An empty object if the file does not exist.
   static Config read_if_present(const std::filesystem::path& file);
   static Config parse(std::string_view json, std::string origin);
+  static Config empty() { return parse("{}", "config.json"); }
 
-  /// `T` is `bool`, `std::int64_t`, `double`, `std::string`, `std::vector<std::int64_t>` or `Config`.
+  /// Adds the fields of `defaults` that are not written here. One that is written as `null` stays so.
+  Config with_defaults(const Config& defaults) const;
+
+  /// `T` is `bool`, `std::int64_t`, `double`, `std::string`, a `std::vector` of one of the last three, or
+  /// `Config`.
   /// A lone integer reads as a list of one. A value of another type is an error, never a default.
   template <class T>
   std::optional<T> find(std::string_view key) const;

@@ -109,7 +109,9 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder, con
   };
   // Those list every default, so theirs is no wish for greedy decoding.
   if (!has_own_file && result.do_sample == false) result.do_sample.reset();
-  for (const Config* source : {&model, &settings}) {
+  // A model that also reads images may name its tokens only in its text part.
+  const Config text_part = model.get("text_config", Config::empty());
+  for (const Config* source : {&text_part, &model, &settings}) {
     if (const auto ids = token_ids(*source, "bos_token_id"); !ids.empty()) result.bos_id = ids.front();
     for (const TokenId id : token_ids(*source, "eos_token_id")) result.end_ids.push_back(id);
   }

@@ -15,8 +15,18 @@ Value mean(const Value& x) { return row_sum(x) / ir::scalar(static_cast<float>(x
 
 }  // namespace
 
+Value rms_norm(const Value& x, const Value& weight, float epsilon) {
+  return x * (ir::scalar(1) / sqrt(mean(x * x) + ir::scalar(epsilon))) * weight;
+}
+
 Value rms_norm(const Value& x, const Weights& w, float epsilon) {
-  return x * (ir::scalar(1) / sqrt(mean(x * x) + ir::scalar(epsilon))) * w.vector("weight", x->shape.columns);
+  return rms_norm(x, w.vector("weight", x->shape.columns), epsilon);
+}
+
+Value head_norm(const Value& x, const Value& weight, float epsilon) {
+  const std::int64_t head_size = weight->shape.columns;
+  const Value mean_square = head_sum(x * x, head_size) * ir::scalar(1 / static_cast<float>(head_size));
+  return x / sqrt(mean_square + ir::scalar(epsilon)) * weight;
 }
 
 Value layer_norm(const Value& x, const Weights& w, float epsilon) {
@@ -26,6 +36,11 @@ Value layer_norm(const Value& x, const Weights& w, float epsilon) {
 Value dense(const Value& x, const Weights& w, std::int64_t outputs, bool has_bias) {
   const Value product = linear(x, w.matrix("weight", outputs, x->shape.columns));
   return has_bias ? product + w.vector("bias", outputs) : product;
+}
+
+Value gated_dense(const Value& x, const Weights& w, std::int64_t outputs, Activation activation) {
+  const Value weight = w.matrix("weight", 2 * outputs, x->shape.columns);
+  return ir::Linear{.x = x, .weight = weight, .activation = activation, .gated = true}.node();
 }
 
 TokenTables read_token_tables(const Weights& embedding, const Weights& head, std::int64_t vocabulary,
@@ -56,6 +71,12 @@ float read_epsilon(const Config& config, std::string_view key, double fallback) 
   const auto epsilon = config.get<double>(key, fallback);
   if (!std::isfinite(epsilon) || epsilon < 0) config.reject(key, "must be a finite number, and not negative");
   return static_cast<float>(epsilon);
+}
+
+double read_positive(const Config& config, std::string_view key, std::optional<double> fallback) {
+  const double value = fallback ? config.get<double>(key, *fallback) : config.get<double>(key);
+  if (!std::isfinite(value) || value <= 0) config.reject(key, "must be a positive number");
+  return value;
 }
 
 int read_layer_count(const Config& config, std::string_view key, int fallback) {

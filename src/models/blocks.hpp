@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "formats/config.hpp"
@@ -12,18 +13,36 @@ namespace pestle::models {
 
 using ir::Value;
 
+/// What a family builds its graph from.
+struct Source {
+  Config config;
+  Weights root;
+  std::optional<std::int64_t> context;  ///< If the user asked for one.
+  Weights head = root["lm_head"];
+};
+
 /// A language model as mathematics.
 struct Decoder {
   Value logits;  ///< One row for each of the step's output indices.
   std::int64_t context = 0;
   std::int64_t max_context = context;  ///< More, if the config scales positions beyond its stated context.
+  Value hidden;                        ///< The last norm's result, with a row for every token.
 };
 
+Value rms_norm(const Value& x, const Value& weight, float epsilon);
 Value rms_norm(const Value& x, const Weights& w, float epsilon);
+/// Norms each head on its own, and scales them all by the one `weight`, which is as wide as a head.
+Value head_norm(const Value& x, const Value& weight, float epsilon);
 Value layer_norm(const Value& x, const Weights& w, float epsilon);
+
+inline constexpr bool with_bias = true;
+inline constexpr bool no_bias = false;
 
 /// PyTorch's Linear.
 Value dense(const Value& x, const Weights& w, std::int64_t outputs, bool has_bias);
+
+/// A Linear whose first `outputs` rows are activated, and multiply the other `outputs`.
+Value gated_dense(const Value& x, const Weights& w, std::int64_t outputs, Activation activation);
 
 struct TokenTables {
   Value embedding;
@@ -39,6 +58,8 @@ Value output_logits(const Value& hidden, const Value& head);
 
 Activation read_activation(const Config& config, std::string_view key, std::string_view fallback);
 float read_epsilon(const Config& config, std::string_view key, double fallback);
+double read_positive(const Config& config, std::string_view key,
+                     std::optional<double> fallback = std::nullopt);
 int read_layer_count(const Config& config, std::string_view key, int fallback);
 
 }  // namespace pestle::models

@@ -24,7 +24,8 @@ Value feed_forward(const Value& x, const Weights& w, std::int64_t inner, Activat
 
 }  // namespace
 
-Decoder gpt2(const Config& config, const Weights& root) {
+Decoder gpt2(const Source& source) {
+  const Config& config = source.config;
   // transformers lets its generic names stand for GPT-2's own.
   const auto either = [&](const char* generic, const char* own) {
     return config.has(generic) ? generic : own;
@@ -41,8 +42,8 @@ Decoder gpt2(const Config& config, const Weights& root) {
   const double scale = config.get<bool>("scale_attn_weights", true) ? 1 / std::sqrt(head_size) : 1;
   const bool scale_by_depth = config.get<bool>("scale_attn_by_inverse_layer_idx", false);
 
-  const Weights body = root.inside_optional("transformer");
-  const TokenTables tables = read_token_tables(body["wte"], root["lm_head"], config.size("vocab_size", 50257),
+  const Weights body = source.root.inside_optional("transformer");
+  const TokenTables tables = read_token_tables(body["wte"], source.head, config.size("vocab_size", 50257),
                                                width, config.get<bool>("tie_word_embeddings", true));
   Value x = gather(tables.embedding, input(ir::Input::token_ids)) +
             gather(body["wpe"].matrix("weight", context, width), input(ir::Input::positions));
@@ -52,7 +53,8 @@ Decoder gpt2(const Config& config, const Weights& root) {
     x = x + self_attention(layer_norm(x, w["ln_1"], epsilon), w["attn"], {layer, head_size, layer_scale});
     x = x + feed_forward(layer_norm(x, w["ln_2"], epsilon), w["mlp"], inner, activation);
   }
-  return {output_logits(layer_norm(x, body["ln_f"], epsilon), tables.head), context};
+  const Value hidden = layer_norm(x, body["ln_f"], epsilon);
+  return {.logits = output_logits(hidden, tables.head), .context = context, .hidden = hidden};
 }
 
 }  // namespace pestle::models

@@ -12,18 +12,34 @@ namespace {
 
 struct Family {
   std::string_view model_type;
-  Decoder (*build)(const Config&, const Weights&);
+  Decoder (*build)(const Source&);
+  /// If only some models of the type can run, this refuses the others.
+  void (*check)(const Config&) = nullptr;
 };
 
-constexpr std::array families{Family{"gpt2", gpt2}, Family{"llama", llama}};
+constexpr auto families = std::to_array<Family>({
+    {"gemma3", gemma3},
+    {"gemma3_text", gemma3_text},
+    {"gpt2", gpt2},
+    {"granite", granite},
+    {"granitemoehybrid", dense_granite_hybrid, require_dense_granite_hybrid},
+    {"llama", llama},
+    {"mistral", mistral},
+    {"phi3", phi3},
+    {"qwen2", qwen2},
+    {"qwen3", qwen3},
+    {"smollm3", smollm3},
+});
 
 const Family& find_family(const Config& config) {
   refuse_quantized_checkpoint(config);
   const auto model_type = config.get<std::string>("model_type");
   std::vector<std::string_view> known;
   for (const Family& family : families) {
-    if (family.model_type == model_type) return family;
     known.push_back(family.model_type);
+    if (family.model_type != model_type) continue;
+    if (family.check != nullptr) family.check(config);
+    return family;
   }
   config.reject("model_type", fmt::format("is \"{}\", which is not supported; supported types are {}",
                                           model_type, fmt::join(known, ", ")));
@@ -55,9 +71,10 @@ void report_leftovers(const TensorMap& tensors, const std::set<std::string>& use
 
 void require_supported(const Config& config) { find_family(config); }
 
-Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer) {
+Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
+                      std::optional<std::int64_t> context) {
   std::set<std::string> used;
-  Decoder decoder = find_family(config).build(config, Weights(tensors, used));
+  Decoder decoder = find_family(config).build({config, Weights(tensors, used), context});
   report_leftovers(tensors, used, observer);
   return decoder;
 }

@@ -1,25 +1,41 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "formats/config.hpp"
 #include "ir/node.hpp"
 
 namespace pestle::models {
 
+/// How many positions a model has.
+struct Reach {
+  std::int64_t usual = 0;     ///< The context, unless another is asked for.
+  std::int64_t most = usual;  ///< Never fewer than the config states.
+};
+
+/// Where a family departs from Llama's keys.
+struct RotaryOptions {
+  std::optional<Config> parameters;  ///< In place of `rope_scaling` or `rope_parameters`.
+  std::string_view theta_key = "rope_theta";
+  bool partial = false;  ///< Whether `partial_rotary_factor` may be below 1.
+};
+
 /// Rotary position embedding, as `rope_theta` with `rope_scaling`, or `rope_parameters`, describes it.
 class Rotary {
  public:
-  /// `positions` is the config's `max_position_embeddings`.
-  Rotary(const Config& config, std::int64_t head_size, std::int64_t positions);
+  /// `context` is the one that the user asked for.
+  Rotary(const Config& config, std::int64_t head_size, std::optional<std::int64_t> context,
+         const RotaryOptions& options);
 
   ir::Value operator()(const ir::Value& heads) const;
 
-  /// How many positions the scaling makes room for; never fewer than the config states.
-  std::int64_t reach() const { return reach_; }
+  const Reach& reach() const { return reach_; }
 
  private:
-  std::int64_t reach_;
+  std::int64_t head_size_;
+  Reach reach_;
   ir::Value cosines_;
   ir::Value sines_;
 };

@@ -18,6 +18,12 @@ Weights Weights::inside_optional(std::string_view name) const {
   return first != tensors_->end() && first->first.starts_with(inner.prefix_) ? inner : *this;
 }
 
+void Weights::ignore() const {
+  for (const auto& [name, tensor] : *tensors_) {
+    if (name.starts_with(prefix_)) used_->insert(name);
+  }
+}
+
 bool Weights::has(std::string_view name) const { return tensors_->contains(prefix_ + std::string(name)); }
 
 ir::Value Weights::matrix(std::string_view name, std::int64_t rows, std::int64_t columns) const {

@@ -24,6 +24,9 @@ class Weights {
   /// wrapper.
   Weights inside_optional(std::string_view name) const;
 
+  /// Counts all of this module's tensors as used, so that they are not reported.
+  void ignore() const;
+
   bool has(std::string_view name) const;
   ir::Value matrix(std::string_view name, std::int64_t rows, std::int64_t columns) const;
   ir::Value vector(std::string_view name, std::int64_t size) const;
