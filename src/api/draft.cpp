@@ -61,7 +61,8 @@ void DraftChoice::attach_to(engine::Engine& engine, device::Device& device, cons
     case Kind::none: return;
     case Kind::ngram: return engine.speculate_with(engine::make_ngram_drafter());
     case Kind::self:
-      return engine.speculate_with(engine::make_self_drafter(engine.executor(), compiled_->plan, observer));
+      return engine.speculate_with(
+          engine::make_self_drafter(engine.executor(), engine.pages(), compiled_->plan, observer));
     case Kind::model:
       return engine.speculate_with(
           engine::make_model_drafter(device, compiled_->plan, compiled_->info.context,

@@ -32,7 +32,11 @@ class Streams {
       : engine_(engine), options_(options), vocabulary_(vocabulary) {
     engine_.pages().forget_idle();  // An earlier benchmark's prompts may be there.
     // Enough for the streams' own, and so few that every run reuses the same memory.
-    engine_.pages().keep_idle(options.streams * engine::pages_for(options.depth));
+    std::int64_t kept = engine::pages_for(options.depth);
+    // A window is given up during a run, and must outlast what the run gives up after it.
+    if (engine_.executor().capacity().shape.window > 0)
+      kept += 1 + engine::pages_for(std::max(options.prompt_tokens, options.new_tokens));
+    engine_.pages().keep_idle(options.streams * kept);
   }
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
@@ -83,9 +87,12 @@ Benchmark Model::benchmark(const BenchmarkOptions& options) {
     if (options.new_tokens > 0)
       result.decode_tok_s.push_back(count * options.new_tokens / streams.time(1, options.new_tokens));
   }
-  const std::uint64_t mean_length = options.depth + (options.new_tokens + 1) / 2;
+  const std::int64_t mean_length = options.depth + (options.new_tokens + 1) / 2;
+  const compiler::PageShape& shape = state_->engine->executor().capacity().shape;
+  const std::uint64_t group_tokens =
+      shape.lasting_groups * mean_length + shape.window_groups * std::min(mean_length, shape.window);
   result.decode_bytes_per_step =
-      state_->streamed_bytes + options.streams * mean_length * info().kv_bytes_per_token;
+      state_->streamed_bytes + options.streams * group_tokens * info().kv_bytes_per_token / shape.groups();
   return result;
 }
 

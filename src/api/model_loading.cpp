@@ -49,7 +49,8 @@ PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& dra
 
 ModelInfo describe(const CompiledModel& model, std::int64_t pages) {
   ModelInfo info = model.info;
-  info.usable_context = static_cast<int>(std::min<std::int64_t>(info.context, pages * device::page_tokens));
+  info.usable_context = static_cast<int>(std::min<std::int64_t>(
+      info.context, engine::Capacity::of(model.plan, pages).longest_sequence() * device::page_tokens));
   return info;
 }
 

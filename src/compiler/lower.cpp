@@ -103,17 +103,13 @@ class Lowering {
   }
 
   void place_caches(const std::vector<Value>& kernels) {
-    for (const Value& node : kernels) {
-      if (!is_cached(node)) continue;
-      const auto& options = node->get<ir::AttentionOptions>();
-      const device::LayerCache cache{plan_.options.cache_type,
-                                     node->inputs[1]->shape.columns / options.head_size, options.head_size,
-                                     plan_.page_bytes};
-      if (!caches_.emplace(options.layer, cache).second)
-        fail("two attention operations use the cache of layer {}", options.layer);
-      plan_.page_bytes += device_.cache_bytes_per_page(cache.type, cache.heads, cache.head_size);
-    }
-    for (auto& [layer, cache] : caches_) cache.frame_bytes = plan_.page_bytes;
+    std::vector<Value> cached;
+    std::ranges::copy_if(kernels, std::back_inserter(cached),
+                         [&](const Value& node) { return is_cached(node); });
+    CacheLayout layout = lay_out_cache(std::move(cached), device_, plan_.options.cache_type);
+    plan_.page_shape = layout.shape;
+    plan_.page_bytes = layout.shape.groups() * layout.frame_bytes;
+    caches_ = std::move(layout.layers);
   }
 
   Operand operand(const Value& node) {
@@ -222,8 +218,8 @@ class Lowering {
                                        options.causal, options.window};
         }
         return device::Attention{
-            operand(in[0]),     operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
-            plan_.inputs.paging};
+            operand(in[0]),      operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
+            plan_.inputs.paging, options.window};
       }
       case Op::pool:
         return device::Pool{operand(in[0]), operand(in[1]), plan_.inputs.paging.segments,

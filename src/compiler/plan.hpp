@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "compiler/cache_layout.hpp"
 #include "device/device.hpp"
 
 namespace pestle::compiler {
@@ -40,6 +41,7 @@ struct Plan {
   InputLayout inputs;
   std::int64_t arena_bytes = 0;
   std::int64_t page_bytes = 0;
+  PageShape page_shape;
 };
 
 }  // namespace pestle::compiler

@@ -33,6 +33,7 @@ struct Piece {
   std::int64_t rows;  ///< Of each head.
   std::int64_t task_rows;
   std::int64_t row_runs;
+  std::int64_t opening_block;  ///< The first that any of its tokens sees.
   std::int64_t first_block;
   std::int64_t end_block;
   /// [slot][head][row], or null if the sequence is not split. Slot 0 holds the parts so far.
@@ -41,7 +42,8 @@ struct Piece {
   std::int64_t end_position() const { return segment.first_position + segment.tokens; }
   std::int64_t block_tasks() const { return parts == nullptr ? 1 : end_block - first_block; }
   std::int64_t slot_of(std::int64_t block) const {
-    return first_block == 0 ? block : block - first_block + 1;
+    if (block == opening_block) return 0;
+    return block - first_block + (first_block == opening_block ? 0 : 1);
   }
   /// With one run of rows, the task that reads a block is the only one, and can store its new tokens itself.
   bool stores_first() const { return row_runs > 1; }
@@ -79,13 +81,14 @@ class Rounds {
   }
 
   float* part_of(const Piece& piece, std::int64_t block, std::int64_t head, std::int64_t row) const {
-    const std::int64_t slot = block == 0 ? 0 : piece.slot_of(block);
-    return piece.parts + ((slot * heads_ + head) * piece.rows + row) * part_floats(layout_);
+    return piece.parts + ((piece.slot_of(block) * heads_ + head) * piece.rows + row) * part_floats(layout_);
   }
 
   void add(const Segment& segment) {
     Piece piece{.segment = segment, .rows = segment.tokens * group_};
-    const std::int64_t blocks = ceil_div(piece.end_position(), softmax_block);
+    piece.first_block = piece.opening_block = work_of(piece, 0).first_block_of(0);
+    const std::int64_t end_block = ceil_div(piece.end_position(), softmax_block);
+    const std::int64_t blocks = end_block - piece.opening_block;
     const std::int64_t all_rows = heads_ * piece.rows;
     const bool split = threads_ > 1 && blocks > 1 && all_rows <= split_rows_per_thread * threads_;
     const std::int64_t even_rows = ceil_div(all_rows * (split ? blocks : 1), tasks_per_thread * threads_);
@@ -94,8 +97,8 @@ class Rounds {
 
     const std::int64_t room = parts_per_thread * threads_;
     const std::int64_t round_blocks = split ? room / all_rows - 1 : blocks;
-    for (; piece.first_block < blocks; piece.first_block = piece.end_block) {
-      piece.end_block = std::min(piece.first_block + round_blocks, blocks);
+    for (; piece.first_block < end_block; piece.first_block = piece.end_block) {
+      piece.end_block = std::min(piece.first_block + round_blocks, end_block);
       const std::int64_t parts = split ? piece.slot_of(piece.end_block) * all_rows : 0;
       // A sequence of several rounds opens each, so that its parts so far stay in their place.
       if (blocks > round_blocks || parts_used_ + parts > room || count_ == pieces_per_round) run_round();
@@ -133,6 +136,8 @@ class Rounds {
 
   HeadWork work_of(const Piece& piece, std::int64_t head) const {
     const Segment& segment = piece.segment;
+    const std::int64_t first_page =
+        segment.first_page + attention_.cache.group * ceil_div(piece.end_position(), page_tokens);
     const auto columns = [&](const device::Operand& operand, std::int64_t first_head) {
       return TokenRows{context_.row(operand, segment.first_token) + first_head * layout_.head_size,
                        operand.stride};
@@ -141,7 +146,7 @@ class Rounds {
         .cache = {layout_,
                   context_.buffer(device::Space::cache) + attention_.cache.offset + head * layout_.bytes(),
                   attention_.cache.frame_bytes,
-                  context_.row<std::int32_t>(attention_.paging.page_table, segment.first_page)},
+                  context_.row<std::int32_t>(attention_.paging.page_table, first_page)},
         .queries = columns(attention_.queries, head * group_),
         .keys = columns(attention_.keys, head),
         .values = columns(attention_.values, head),
@@ -149,12 +154,13 @@ class Rounds {
         .first_position = segment.first_position,
         .group = group_,
         .scale = attention_.scale,
-        .next_head_follows = piece.row_runs == 1 && head + 1 < heads_};
+        .next_head_follows = piece.row_runs == 1 && head + 1 < heads_,
+        .window = attention_.window};
   }
 
   /// A page a task, so that threads write no cache line in common.
   static std::int64_t store_tasks(const Piece& piece) {
-    if (!piece.stores_first() || piece.first_block > 0) return 0;
+    if (!piece.stores_first() || piece.first_block > piece.opening_block) return 0;
     return ceil_div(piece.end_position(), page_tokens) - piece.segment.first_position / page_tokens;
   }
 
@@ -179,10 +185,17 @@ class Rounds {
 
   void merge(const Piece& piece, std::int64_t head, std::int64_t row, float* /*scratch*/) const {
     const HeadWork work = work_of(piece, head);
-    float* so_far = part_of(piece, 0, head, row);
+    float* so_far = part_of(piece, piece.opening_block, head, row);
     const std::int64_t end = std::min(piece.end_block, ceil_div(work.tokens_seen_by(row), softmax_block));
-    for (std::int64_t block = std::max<std::int64_t>(1, piece.first_block); block < end; ++block)
-      Kernels::merge(layout_, so_far, part_of(piece, block, head, row));
+    const std::int64_t first = work.first_block_of(row);
+    for (std::int64_t block = std::max(first, piece.first_block); block < end; ++block) {
+      const float* part = part_of(piece, block, head, row);
+      if (block > first) {
+        Kernels::merge(layout_, so_far, part);
+      } else if (part != so_far) {
+        std::copy_n(part, part_floats(layout_), so_far);
+      }
+    }
     if (piece.end_block * softmax_block >= piece.end_position()) Kernels::finish(work, row, so_far);
   }
 

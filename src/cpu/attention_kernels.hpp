@@ -1,6 +1,7 @@
 // Attention for one key head of one sequence. kernels/ defines it for each instruction set.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "base/integers.hpp"
@@ -36,8 +37,14 @@ struct HeadWork {
   std::int64_t group;
   float scale;
   bool next_head_follows;  ///< Whether to prefetch the start of the next head at the end of this one.
+  std::int64_t window;
 
   std::int64_t tokens_seen_by(std::int64_t row) const { return first_position + row / group + 1; }
+  /// How many of those are behind its window.
+  std::int64_t tokens_hidden_from(std::int64_t row) const {
+    return window == 0 ? 0 : std::max<std::int64_t>(0, tokens_seen_by(row) - window);
+  }
+  std::int64_t first_block_of(std::int64_t row) const { return tokens_hidden_from(row) / softmax_block; }
 };
 
 /// A *part* is one row's result over some blocks, not yet divided: its weighted values, then two figures of

@@ -29,11 +29,11 @@ struct HeadLayout {
 /// One head's keys and values for one sequence.
 struct HeadCache {
   HeadLayout layout;
-  std::byte* first_page;  ///< The head's part of page number 0.
-  std::int64_t page_bytes;
+  std::byte* first_frame;  ///< The head's part of frame number 0.
+  std::int64_t frame_bytes;
   const std::int32_t* page_table;
 
-  std::byte* keys(std::int64_t page) const { return first_page + page_table[page] * page_bytes; }
+  std::byte* keys(std::int64_t page) const { return first_frame + page_table[page] * frame_bytes; }
   std::byte* values(std::int64_t page) const { return keys(page) + layout.half_bytes(); }
 };
 

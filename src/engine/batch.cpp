@@ -7,7 +7,7 @@ Batch::Batch(const Capacity& capacity) {
   positions.reserve(capacity.tokens);
   output_indices.reserve(capacity.outputs);
   segments.reserve(capacity.tokens);
-  page_table.reserve(capacity.page_table);
+  page_table.reserve(capacity.page_table * capacity.shape.groups());
 }
 
 void Batch::clear() {
@@ -20,12 +20,10 @@ void Batch::clear() {
   position_ids.clear();
 }
 
-void Batch::append(std::span<const TokenId> tokens, std::int64_t first_position, std::int64_t first_output,
-                   std::span<const PageId> pages) {
+void Batch::append(std::span<const TokenId> tokens, std::int64_t first_position, std::int64_t first_output) {
   const auto narrow = [](auto value) { return static_cast<std::int32_t>(value); };
   segments.push_back({narrow(token_ids.size()), narrow(std::ssize(tokens) - first_position),
                       narrow(first_position), narrow(page_table.size())});
-  page_table.insert(page_table.end(), pages.begin(), pages.begin() + pages_for(std::ssize(tokens)));
   for (std::int64_t position = first_position; position < std::ssize(tokens); ++position) {
     if (position >= first_output) output_indices.push_back(narrow(token_ids.size()));
     token_ids.push_back(tokens[position]);

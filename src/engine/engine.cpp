@@ -95,7 +95,7 @@ std::span<const Event> Engine::step() {
   if (idle()) return events_;
   ++totals_.steps;
   scheduler_.plan();
-  executor_.copy_pages(scheduler_.copies());
+  executor_.copy_frames(scheduler_.copies());
   if (speculator_) speculator_->extend(scheduler_);
 
   const Batch& batch = scheduler_.take_batch();

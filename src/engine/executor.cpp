@@ -6,9 +6,6 @@ namespace pestle::engine {
 
 using device::Space;
 
-/// Enough that sharing pages is not what limits a batch: four million tokens of context.
-constexpr std::int64_t shared_page_entries = 1 << 16;
-
 Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
                    const Observer& observer)
     : Executor(device, plan, pages, device.allocate(pages * plan.page_bytes), observer) {}
@@ -20,8 +17,8 @@ Executor::Executor(const Executor& other, const compiler::Plan& plan, const Obse
 Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
                    std::shared_ptr<device::Buffer> cache, const Observer& observer)
     : device_(device),
-      capacity_{plan.options.max_tokens, plan.options.max_outputs, pages, pages + shared_page_entries},
-      page_bytes_(plan.page_bytes),
+      capacity_(Capacity::of(plan, pages)),
+      frame_bytes_(plan.page_bytes / plan.page_shape.groups()),
       inputs_(plan.inputs),
       result_(plan.result),
       downloaded_(capacity_.outputs * result_.columns * sizeof(float)) {
@@ -30,8 +27,8 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
   };
   provide(Space::weights, device.pack(plan.weights, plan.weight_bytes, observer));
   provide(Space::constants, device.allocate(std::ssize(plan.constants) * sizeof(float)));
-  provide(Space::inputs,
-          device.allocate(inputs_.paging.page_table.offset + capacity_.page_table * sizeof(PageId)));
+  provide(Space::inputs, device.allocate(inputs_.paging.page_table.offset +
+                                         capacity_.page_table * capacity_.shape.groups() * sizeof(FrameId)));
   provide(Space::arena, device.allocate(plan.arena_bytes));
   provide(Space::cache, std::move(cache));
   device::Bindings bindings{};
@@ -41,9 +38,10 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
   device.finish();
 }
 
-void Executor::copy_pages(std::span<const PageCopy> copies) {
-  for (const auto& [from, to] : copies)
-    device_.copy(buffer(Space::cache), from * page_bytes_, to * page_bytes_, page_bytes_);
+void Executor::copy_frames(std::span<const FrameCopy> copies) {
+  for (const auto& [from, to] : copies) {
+    if (from != to) device_.copy(buffer(Space::cache), from * frame_bytes_, to * frame_bytes_, frame_bytes_);
+  }
 }
 
 std::span<const float> Executor::run(const Batch& batch, std::int64_t best) {

@@ -23,7 +23,7 @@ class Executor {
   std::int64_t result_columns() const { return result_.columns; }
 
   /// Queued ahead of the next run.
-  void copy_pages(std::span<const PageCopy> copies);
+  void copy_frames(std::span<const FrameCopy> copies);
 
   /// One row for each output index, valid until the next call. Allocates nothing. If `best` is not
   /// 0, a value that is below that many others in its row may be left as minus infinity.
@@ -40,7 +40,7 @@ class Executor {
 
   device::Device& device_;
   Capacity capacity_;
-  std::int64_t page_bytes_;
+  std::int64_t frame_bytes_;
   compiler::InputLayout inputs_;
   device::Operand result_;
   std::array<std::shared_ptr<device::Buffer>, device::space_count> buffers_;

@@ -21,8 +21,10 @@ void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft)
 
 class SelfDrafter final : public Drafter {
  public:
-  SelfDrafter(const Executor& target, const compiler::Plan& plan, const Observer& observer)
-      : executor_(target, plan, observer),
+  SelfDrafter(const Executor& target, const PagePool& pages, const compiler::Plan& plan,
+              const Observer& observer)
+      : pages_(pages),
+        executor_(target, plan, observer),
         batch_(executor_.capacity()),
         sampler_(executor_.result_columns()) {}
 
@@ -34,7 +36,8 @@ class SelfDrafter final : public Drafter {
     batch_.clear();
     for (const Draft& draft : drafts) {
       const std::int64_t last = draft.sequence->length() - 1;
-      batch_.append(draft.sequence->tokens, last, last, draft.sequence->pages);
+      batch_.append(draft.sequence->tokens, last, last);
+      pages_.list_frames(std::span(draft.sequence->pages).first(pages_for(last + 1)), batch_.page_table);
     }
     const std::span<const float> logits = executor_.run(batch_);
     for (std::size_t row = 0; row < drafts.size(); ++row)
@@ -43,6 +46,7 @@ class SelfDrafter final : public Drafter {
   }
 
  private:
+  const PagePool& pages_;
   Executor executor_;
   Batch batch_;
   Sampler sampler_;
@@ -80,7 +84,7 @@ class ModelDrafter final : public Drafter {
   bool guess(std::span<Draft> drafts) override {
     for (const Draft& draft : drafts) update_twin(*draft.sequence);
     scheduler_.plan();
-    executor_.copy_pages(scheduler_.copies());
+    executor_.copy_frames(scheduler_.copies());
     const Batch& batch = scheduler_.take_batch();
     if (batch.token_ids.empty()) return false;
     const std::span<const float> logits = executor_.run(batch);
@@ -121,9 +125,9 @@ class ModelDrafter final : public Drafter {
 
 }  // namespace
 
-std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const compiler::Plan& plan,
-                                           const Observer& observer) {
-  return std::make_unique<SelfDrafter>(target, plan, observer);
+std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePool& pages,
+                                           const compiler::Plan& plan, const Observer& observer) {
+  return std::make_unique<SelfDrafter>(target, pages, plan, observer);
 }
 
 std::unique_ptr<Drafter> make_model_drafter(device::Device& device, const compiler::Plan& plan,

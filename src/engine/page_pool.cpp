@@ -8,69 +8,130 @@ namespace {
 
 constexpr std::int64_t max_buckets = 1 << 14;
 
+template <class T>
+T pop(std::vector<T>& stack) {
+  const T top = stack.back();
+  stack.pop_back();
+  return top;
+}
+
 }  // namespace
 
-PagePool::PagePool(std::int64_t pages) : capacity_(pages), buckets_(std::min(pages, max_buckets), no_page) {
-  pages_.reserve(pages);
-  blank_.reserve(pages);
+PagePool::PagePool(const Capacity& capacity)
+    : shape_(capacity.shape),
+      max_frames_(capacity.pages * shape_.groups()),
+      max_pages_(shape_.lasting_groups == 0
+                     ? capacity.page_table
+                     : std::min(capacity.page_table, max_frames_ / shape_.lasting_groups)),
+      buckets_(std::min(max_pages_, max_buckets), no_page) {
+  pages_.reserve(max_pages_);
+  frames_.reserve(max_pages_ * shape_.groups());
+  blank_pages_.reserve(max_pages_);
+  blank_frames_.reserve(max_frames_);
+}
+
+bool PagePool::can_take(std::int64_t pages, std::int64_t window_parts) const {
+  return held_pages_ + pages <= max_pages_ &&
+         held_frames_ + pages * shape_.lasting_groups + window_parts * shape_.window_groups <= max_frames_;
 }
 
 void PagePool::forget_idle() {
-  while (idle_ > 0) blank_.push_back(evict_oldest());
+  while (oldest_idle_ != no_part) evict(oldest_idle_);
 }
 
-PageId PagePool::evict_oldest() {
-  const PageId page = oldest_idle_;
-  leave_idle(page);
-  unpublish(page);
-  return page;
+std::span<FrameId> PagePool::frames_of(PartId id) {
+  const auto all = std::span(frames_).subspan(id / 2 * shape_.groups(), shape_.groups());
+  return id % 2 == 0 ? all.first(shape_.lasting_groups) : all.last(shape_.window_groups);
+}
+
+void PagePool::list_frames(std::span<const PageId> pages, std::vector<FrameId>& table) const {
+  for (std::int64_t group = 0; group < shape_.groups(); ++group) {
+    for (const PageId page : pages) table.push_back(frames(page)[group]);
+  }
+}
+
+void PagePool::gather_blank_frames(std::int64_t count) {
+  while (std::ssize(blank_frames_) < count) {
+    if (first_untouched_frame_ < max_frames_ && idle_frames_ <= keep_idle_ * shape_.groups()) {
+      blank_frames_.push_back(first_untouched_frame_++);
+    } else {
+      evict(oldest_idle_);
+    }
+  }
+}
+
+/// A page's window part falls idle no later than the page, so it is gone by the time that the page goes.
+void PagePool::evict(PartId id) {
+  leave_idle(id);
+  part(id).present = false;
+  std::ranges::copy(frames_of(id), std::back_inserter(blank_frames_));
+  if (id % 2 != 0) return;
+  unpublish(id / 2);
+  blank_pages_.push_back(id / 2);
 }
 
 PageId PagePool::take() {
-  PageId page = no_page;
-  if (!blank_.empty()) {
-    page = blank_.back();
-    blank_.pop_back();
-  } else if (std::ssize(pages_) < capacity_ && idle_ <= keep_idle_) {
-    page = static_cast<PageId>(pages_.size());
+  gather_blank_frames(shape_.lasting_groups);
+  while (blank_pages_.empty() && std::ssize(pages_) == max_pages_) evict(oldest_idle_);
+  if (blank_pages_.empty()) {
+    blank_pages_.push_back(static_cast<PageId>(pages_.size()));
     pages_.emplace_back();
-  } else {
-    page = evict_oldest();
+    frames_.resize(frames_.size() + shape_.groups());
   }
-  pages_[page].holders = 1;
-  ++held_;
+  const PageId page = pop(blank_pages_);
+  hold(page);
   return page;
 }
 
+void PagePool::hold_part(PartId id) {
+  if (part(id).holders++ > 0) return;
+  const std::span<FrameId> own = frames_of(id);
+  held_frames_ += std::ssize(own);
+  if (std::exchange(part(id).present, true)) return leave_idle(id);
+  gather_blank_frames(std::ssize(own));
+  for (FrameId& frame : own) frame = pop(blank_frames_);
+}
+
+/// Returns whether that left it idle.
+bool PagePool::release_part(PartId id) {
+  Part& entry = part(id);
+  if (--entry.holders > 0) return false;
+  entry.older = newest_idle_;
+  entry.newer = no_part;
+  (newest_idle_ == no_part ? oldest_idle_ : part(newest_idle_).newer) = id;
+  newest_idle_ = id;
+  held_frames_ -= std::ssize(frames_of(id));
+  idle_frames_ += std::ssize(frames_of(id));
+  return true;
+}
+
+void PagePool::leave_idle(PartId id) {
+  const Part& entry = part(id);
+  (entry.older == no_part ? oldest_idle_ : part(entry.older).newer) = entry.newer;
+  (entry.newer == no_part ? newest_idle_ : part(entry.newer).older) = entry.older;
+  idle_frames_ -= std::ssize(frames_of(id));
+}
+
 void PagePool::hold(PageId page) {
-  if (pages_[page].holders++ > 0) return;
-  leave_idle(page);
-  ++held_;
+  if (pages_[page].lasting.holders == 0) ++held_pages_;
+  hold_part(lasting_part(page));
 }
 
 void PagePool::release(PageId page) {
-  Page& entry = pages_[page];
-  if (--entry.holders > 0) return;
-  --held_;
+  if (!release_part(lasting_part(page))) return;
+  --held_pages_;
+  const Page& entry = pages_[page];
   const std::span tokens = std::span(entry.tokens).first(entry.filled);
   // A partial page is not worth keeping beside one that starts with the same tokens.
-  if (entry.filled < device::page_tokens && find(entry.parent, tokens, page).tokens == entry.filled) {
-    unpublish(page);
-    blank_.push_back(page);
-    return;
-  }
-  entry.older = newest_idle_;
-  entry.newer = no_page;
-  (newest_idle_ == no_page ? oldest_idle_ : pages_[newest_idle_].newer) = page;
-  newest_idle_ = page;
-  ++idle_;
+  if (entry.filled == device::page_tokens || find(entry.parent, tokens, page).tokens < entry.filled) return;
+  if (entry.window.present) evict(window_part(page));
+  evict(lasting_part(page));
 }
 
-void PagePool::leave_idle(PageId page) {
-  const Page& entry = pages_[page];
-  (entry.older == no_page ? oldest_idle_ : pages_[entry.older].newer) = entry.newer;
-  (entry.newer == no_page ? newest_idle_ : pages_[entry.newer].older) = entry.older;
-  --idle_;
+void PagePool::hold_window(PageId page) { hold_part(window_part(page)); }
+
+void PagePool::release_window(PageId page) {
+  if (release_part(window_part(page)) && pages_[page].filled == 0) evict(window_part(page));
 }
 
 /// Only the first token is hashed, so that pages which match in part are in the same bucket.
@@ -88,7 +149,8 @@ PagePool::Match PagePool::find(PageId parent, std::span<const TokenId> tokens, P
     if (entry.parent != parent || page == except) continue;
     const std::int64_t same =
         std::ranges::mismatch(tokens, std::span(entry.tokens).first(entry.filled)).in1 - tokens.begin();
-    if (same > best.tokens) best = {page, same, entry.holders == 0 && entry.filled == same};
+    if (same > best.tokens && (entry.window.present || same == device::page_tokens))
+      best = {page, same, entry.lasting.holders == 0 && entry.filled == same};
   }
   return best;
 }
@@ -97,6 +159,13 @@ PageId PagePool::publish(PageId page, PageId parent, std::span<const TokenId> to
   if (tokens.size() == device::page_tokens) {
     if (const Match twin = find(parent, tokens, page); twin.tokens == device::page_tokens) {
       hold(twin.page);
+      if (has_window(twin.page)) {
+        hold_window(twin.page);
+        release_window(page);
+      } else {
+        std::ranges::swap_ranges(frames_of(window_part(page)), frames_of(window_part(twin.page)));
+        std::swap(pages_[page].window, pages_[twin.page].window);
+      }
       release(page);
       return twin.page;
     }

@@ -3,6 +3,9 @@
 // A page's keys and values depend only on its tokens and on those before them, so pages form a tree: each is
 // found under the page before it. A sequence holds a whole path from the root and lets go from the far end,
 // so the page that has been idle longest is always a leaf.
+//
+// The layers that have a sliding window are a page's *window part*. That is held and evicted on its own, and
+// a page can outlive it.
 #pragma once
 
 #include <array>
@@ -14,27 +17,42 @@
 
 namespace pestle::engine {
 
+using PageId = std::int32_t;
+
 /// Also the parent of a sequence's first page.
 inline constexpr PageId no_page = -1;
 
 /// Allocates nothing once constructed.
 class PagePool {
  public:
-  explicit PagePool(std::int64_t pages);
+  explicit PagePool(const Capacity& capacity);
 
-  std::int64_t held() const { return held_; }
-  /// Pages that nobody holds, but that can still be found.
-  std::int64_t idle() const { return idle_; }
-  std::int64_t available() const { return capacity_ - held_; }
+  /// The memory that is held, in whole pages.
+  std::int64_t held() const { return ceil_div(held_frames_, shape_.groups()); }
+  /// The memory that nobody holds, but that can still be found.
+  std::int64_t idle() const { return idle_frames_ / shape_.groups(); }
+  bool can_take(std::int64_t pages, std::int64_t window_parts) const;
 
   /// Memory that was never used is committed only while no more pages than this are idle.
   void keep_idle(std::int64_t pages) { keep_idle_ = pages; }
   void forget_idle();
 
-  /// A blank page with one holder. One must be available.
+  /// A blank page with one holder and no window part.
   PageId take();
   void hold(PageId page);
   void release(PageId page);
+
+  /// Only a holder of the page may hold its window part. If it has none, it gets a blank one.
+  void hold_window(PageId page);
+  void release_window(PageId page);
+  bool has_window(PageId page) const { return pages_[page].window.present; }
+
+  /// One for each group. Those of a missing window part may be anyone's.
+  std::span<const FrameId> frames(PageId page) const {
+    return std::span(frames_).subspan(page * shape_.groups(), shape_.groups());
+  }
+  /// Adds a sequence's part of a step's page table.
+  void list_frames(std::span<const PageId> pages, std::vector<FrameId>& table) const;
 
   struct Match {
     PageId page = no_page;
@@ -42,38 +60,63 @@ class PagePool {
     /// The page is idle and has no other tokens, so a holder may go on writing to it.
     bool can_continue = false;
   };
-  /// The page under `parent`, other than `except`, that starts with the most of `tokens`.
+  /// The page under `parent`, other than `except`, that starts with the most of `tokens`. One with no window
+  /// part counts only if all of it matches.
   Match find(PageId parent, std::span<const TokenId> tokens, PageId except = no_page) const;
 
-  /// Lets others find a page, whose `tokens` may grow but not change. Returns the page to use from now on: if
-  /// this one is full and has a twin, the hold moves to that.
+  /// Lets others find a page, whose `tokens` may grow but not change. The caller holds both its parts.
+  /// Returns the page to use from now on: if this one is full and has a twin, the holds move to that.
   PageId publish(PageId page, PageId parent, std::span<const TokenId> tokens);
 
  private:
-  struct Page {
+  /// Twice the page's id, plus one for its window part.
+  using PartId = std::int32_t;
+  static constexpr PartId no_part = -1;
+
+  struct Part {
+    bool present = false;
     std::int32_t holders = 0;
+    PartId older = no_part;  ///< Its neighbours among the idle parts.
+    PartId newer = no_part;
+  };
+
+  struct Page {
+    Part lasting;
+    Part window;
     std::int32_t filled = 0;  ///< How many tokens are published. It is in a bucket unless that is 0.
     PageId parent = no_page;
     PageId next_in_bucket = no_page;
-    PageId older = no_page;  ///< Its neighbours among the idle pages.
-    PageId newer = no_page;
     std::array<TokenId, device::page_tokens> tokens;
   };
 
-  std::size_t bucket_of(PageId parent, TokenId first_token) const;
-  PageId evict_oldest();
-  void unpublish(PageId page);
-  void leave_idle(PageId page);
+  static PartId lasting_part(PageId page) { return 2 * page; }
+  static PartId window_part(PageId page) { return 2 * page + 1; }
+  Part& part(PartId id) { return id % 2 == 0 ? pages_[id / 2].lasting : pages_[id / 2].window; }
+  std::span<FrameId> frames_of(PartId id);
 
-  std::int64_t capacity_;
-  std::int64_t held_ = 0;
-  std::int64_t idle_ = 0;
+  void hold_part(PartId id);
+  bool release_part(PartId id);
+  void leave_idle(PartId id);
+  void evict(PartId id);
+  void gather_blank_frames(std::int64_t count);
+  std::size_t bucket_of(PageId parent, TokenId first_token) const;
+  void unpublish(PageId page);
+
+  compiler::PageShape shape_;
+  std::int64_t max_frames_;
+  std::int64_t max_pages_;
   std::int64_t keep_idle_ = 0;
-  std::vector<Page> pages_;  ///< Those that were ever taken.
-  std::vector<PageId> blank_;
+  std::int64_t held_pages_ = 0;
+  std::int64_t held_frames_ = 0;
+  std::int64_t idle_frames_ = 0;
+  std::vector<Page> pages_;      ///< Those that were ever taken.
+  std::vector<FrameId> frames_;  ///< Theirs, page after page.
+  std::vector<PageId> blank_pages_;
+  std::vector<FrameId> blank_frames_;
+  FrameId first_untouched_frame_ = 0;
   std::vector<PageId> buckets_;
-  PageId oldest_idle_ = no_page;
-  PageId newest_idle_ = no_page;
+  PartId oldest_idle_ = no_part;
+  PartId newest_idle_ = no_part;
 };
 
 }  // namespace pestle::engine

@@ -42,7 +42,10 @@ void Scheduler::plan() {
   cache_.forget_copies();
   planned_.clear();
   spare_ = capacity_;
-  for (Sequence& sequence : sequences_) cache_.publish(sequence);
+  for (Sequence& sequence : sequences_) {
+    cache_.publish(sequence);
+    cache_.slide_window(sequence);
+  }
   admit();
   share_out_tokens();
   std::erase_if(planned_, [](const Sequence* sequence) { return sequence->planned == 0; });
@@ -118,7 +121,8 @@ void Scheduler::share_out_tokens() {
 std::int64_t Scheduler::grant(Sequence& sequence, std::int64_t most) {
   const std::int64_t begin = sequence.cached + sequence.planned;
   const std::int64_t first_output = std::max(begin, sequence.first_output);
-  const std::int64_t end = std::min({sequence.length(), begin + most, first_output + spare_.outputs});
+  const std::int64_t end = std::min({sequence.length(), sequence.window.end * device::page_tokens,
+                                     begin + most, first_output + spare_.outputs});
   sequence.planned += end - begin;
   spare_.tokens -= end - begin;
   spare_.outputs -= std::max<std::int64_t>(0, end - first_output);
@@ -130,7 +134,8 @@ bool Scheduler::add_guess(Sequence& sequence, TokenId token) {
   const std::int64_t new_pages = pages_for(length) - pages_for(length - 1);
   if (spare_rows() == 0 || spare_.page_table < new_pages) return false;
   if (!cache_.fits(sequence, length)) return false;
-  if (std::ssize(sequence.pages) < pages_for(length)) sequence.pages.push_back(pool().take());
+  cache_.extend(sequence, length);
+  if (sequence.window.end < pages_for(length)) return false;
   spare_.page_table -= new_pages;
   sequence.tokens.push_back(token);
   ++sequence.guesses;
@@ -143,8 +148,8 @@ const Batch& Scheduler::take_batch() {
   outputs_.clear();
   for (Sequence* sequence : planned_) {
     const std::int64_t end = sequence->cached + std::exchange(sequence->planned, 0);
-    batch_.append(std::span(sequence->tokens).first(end), sequence->cached, sequence->first_output,
-                  sequence->pages);
+    batch_.append(std::span(sequence->tokens).first(end), sequence->cached, sequence->first_output);
+    pool().list_frames(std::span(sequence->pages).first(pages_for(end)), batch_.page_table);
     for (std::int64_t position = std::max(sequence->cached, sequence->first_output); position < end;
          ++position)
       outputs_.push_back({sequence, position});

@@ -27,7 +27,7 @@ class Scheduler {
   explicit Scheduler(const Capacity& capacity, std::int64_t mixed_tokens = 64);
 
   /// The most tokens that one sequence can have.
-  std::int64_t max_length() const { return capacity_.pages * device::page_tokens; }
+  std::int64_t max_length() const { return capacity_.longest_sequence() * device::page_tokens; }
   /// The most sequences in one step. Further ones only wait, and slow the planning.
   std::int64_t width() const { return std::min(capacity_.tokens, capacity_.outputs); }
 
@@ -42,7 +42,7 @@ class Scheduler {
   /// The sequences that the plan has tokens of, oldest first.
   std::span<Sequence* const> planned() const { return planned_; }
   /// To be made before any planned token is computed.
-  std::span<const PageCopy> copies() const { return cache_.copies(); }
+  std::span<const FrameCopy> copies() const { return cache_.copies(); }
   std::int64_t spare_rows() const { return std::min(spare_.tokens, spare_.outputs); }
   /// Extends a sequence that is planned to its end, if the step has room and a page is free.
   bool add_guess(Sequence& sequence, TokenId token);

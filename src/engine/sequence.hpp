@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/batch.hpp"
+#include "engine/page_pool.hpp"
 
 namespace pestle::engine {
 
@@ -29,6 +29,8 @@ struct Sequence {
   bool preempted = false;
   bool shares_pages = true;
   std::vector<PageId> pages;
+  /// The pages whose window parts it holds.
+  Range window;
 };
 
 }  // namespace pestle::engine

@@ -149,7 +149,9 @@ class Interpreter {
     const std::int64_t size = options.head_size;
     std::vector<float> result;
     for (std::int64_t token = 0; token < queries.rows; ++token) {
-      const std::int64_t start = token - inputs_.positions.at(token);
+      const std::int64_t earlier = inputs_.positions.at(token);
+      const std::int64_t start =
+          token - (options.window == 0 ? earlier : std::min(earlier, options.window - 1));
       const std::int64_t last = options.causal ? token : sequence_of(token).end - 1;
       for (std::int64_t head = 0; head < queries.columns / size; ++head) {
         const std::int64_t shared = head / (queries.columns / keys.columns) * size;

@@ -23,6 +23,7 @@ struct Shape {
   int size;
   int heads;
   int group;
+  int window = 0;
 
   std::int64_t key_columns() const { return heads * size; }
   std::int64_t query_columns() const { return group * key_columns(); }
@@ -84,7 +85,8 @@ std::vector<float> attend(const Shape& shape, std::vector<Sequence> sequences, C
                                     columns(stride - shape.key_columns(), shape.key_columns()),
                                     scale,
                                     {type, shape.heads, shape.size, 0, page_bytes},
-                                    {{Space::inputs}, {Space::constants, 0, 1, 1}}};
+                                    {{Space::inputs}, {Space::constants, 0, 1, 1}},
+                                    shape.window};
   std::vector<std::byte> cache(pages * page_bytes, machine.rubbish);
   std::vector<std::byte> scratch(machine.threads * scratch_bytes(attention), machine.rubbish);
   std::vector<float> out(tokens * shape.query_columns());
@@ -124,6 +126,8 @@ std::vector<float> exact_last_head(const Shape& shape, const Sequence& sequence)
     const float* key = last_head(sequence.keys, token);
     for (int i = 0; i < shape.size; ++i) scores[token] += double{scale} * query[i] * key[i];
   }
+  if (shape.window > 0 && shape.window < std::ssize(scores))
+    std::fill(scores.begin(), scores.end() - shape.window, -infinity);
   const double largest = *std::ranges::max_element(scores);
   double total = 0;
   for (double& score : scores) total += score = std::exp(score - largest);
@@ -180,6 +184,43 @@ TEST_P(EachCache, TakesRoundsOverAContextWhosePartsDoNotFitAtOnce) {
   const Shape shape{4, 1, 64};
   check(shape, {{random, shape, 300, 1}, {random, shape, 30 * softmax_block - 1, 2}, {random, shape, 700, 1}},
         {3});
+}
+
+TEST_P(EachCache, SeesOnlyItsWindowWhetherTokensComeTogetherOrOneByOne) {
+  for (const int window : {1, 5, 64, 250, 300}) {
+    for (const int fresh : {9, 70}) {
+      SCOPED_TRACE(window);
+      // The step's windows start on both sides of a block's edge.
+      const Shape shape{16, 2, 2, window};
+      const Sequence whole(random, shape, 512 + window - fresh / 2, fresh);
+      check(shape, {whole}, {3, 9});
+      const std::vector<float> together = attend(shape, {whole}, GetParam());
+      for (const int token : {0, fresh / 2 - 1, fresh / 2}) {
+        Sequence single = whole;
+        single.cached += token;
+        single.fresh = 1;
+        single.queries.erase(single.queries.begin(), single.queries.begin() + token * shape.query_columns());
+        EXPECT_TRUE(test::same_bits(
+            attend(shape, {single}, GetParam(), {.threads = 2}),
+            std::span(together).subspan(token * shape.query_columns(), shape.query_columns())));
+      }
+    }
+  }
+}
+
+TEST_P(EachCache, TakesRoundsOverALongWindow) {
+  const Shape shape{4, 1, 64, 20 * softmax_block};
+  check(shape, {{random, shape, 23 * softmax_block - 2, 2}}, {3});
+}
+
+TEST_P(EachCache, ReadsNoPageBehindTheWindow) {
+  const Shape shape{16, 1, 2, 100};
+  Sequence sequence(random, shape, 5 * page_tokens + 99, 20);
+  const std::vector<float> expected = attend(shape, {sequence}, GetParam());
+  for (auto* matrix : {&sequence.keys, &sequence.values})
+    std::fill_n(matrix->begin(), 5 * page_tokens * shape.size, NAN);
+  for (const int threads : {1, 3})
+    EXPECT_TRUE(test::same_bits(attend(shape, {sequence}, GetParam(), {.threads = threads}), expected));
 }
 
 TEST_P(EachCache, GivesEachOfManySequencesWhatItGetsAlone) {

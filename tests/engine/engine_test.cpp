@@ -74,6 +74,20 @@ struct Result {
   std::optional<Ending> ending;
 };
 
+/// The same model, with these windows in its layers.
+ir::Value with_windows(const ir::Value& graph, const std::array<int, 2>& windows) {
+  std::map<ir::Value, ir::Value> rebuilt;
+  for (const ir::Value& node : topological_order(graph)) {
+    std::vector<ir::Value> inputs = node->inputs;
+    for (ir::Value& input : inputs) input = rebuilt.at(input);
+    ir::Attributes attributes = node->attributes;
+    if (auto* options = std::get_if<ir::AttentionOptions>(&attributes))
+      options->window = windows.at(options->layer);
+    rebuilt[node] = make(node->op, std::move(inputs), std::move(attributes));
+  }
+  return rebuilt.at(graph);
+}
+
 class EngineTest : public testing::TestWithParam<bool> {
  public:
   EngineTest() {
@@ -96,7 +110,8 @@ class EngineTest : public testing::TestWithParam<bool> {
     engine.emplace(*device, plan(setup.weight_bits), test::tiny_context, setup.pages);
     std::unique_ptr<Drafter> drafter;
     if (setup.guessing == Guessing::ngram) drafter = make_ngram_drafter();
-    if (setup.guessing == Guessing::self) drafter = make_self_drafter(engine->executor(), plan(4), {});
+    if (setup.guessing == Guessing::self)
+      drafter = make_self_drafter(engine->executor(), engine->pages(), plan(4), {});
     // Its context ends before some replies do.
     if (setup.guessing == Guessing::model)
       drafter = make_model_drafter(*device, plan(8), 256, setup.pages, 0, {});
@@ -168,6 +183,32 @@ TEST_P(EngineTest, NothingAboutHowWorkIsArrangedChangesABit) {
         EXPECT_EQ(together[id].tokens, expected.tokens);
         EXPECT_TRUE(test::same_bits(together[id].logits, expected.logits));
       }
+    }
+  }
+}
+
+TEST_P(EngineTest, WindowsFreeThePagesBehindThemAndChangeNoBit) {
+  Request recomputed = request(3, 140, 3);
+  recomputed.recompute = true;
+  std::vector<Request> requests{request(0, 300, 70), request(1, 300, 5), request(2, 20, 140), recomputed};
+  std::copy_n(requests[0].prompt.begin(), 270, requests[1].prompt.begin());
+  for (const std::array<int, 2> windows : {std::array{37, 0}, {70, 9}}) {
+    graph = with_windows(graph, windows);
+    const ir::StepInputs inputs = test::random_sequences(random, {90});
+    start();
+    EXPECT_TRUE(
+        test::all_close(run({{.prompt = inputs.token_ids}})[0].logits, interpret(graph, inputs), 2e-5F));
+    std::map<std::size_t, Result> alone;
+    for (const Request& each : requests) {
+      start({.batch_tokens = 512});
+      alone.merge(run({each}));
+    }
+    for (const Guessing guessing : {Guessing::none, Guessing::self, Guessing::model}) {
+      // The longest request has six pages of tokens.
+      start({.pages = windows[1] == 0 ? 5 : 3, .guessing = guessing});
+      for (const auto& [id, result] : run(requests))
+        EXPECT_TRUE(test::same_bits(result.logits, alone[id].logits));
+      EXPECT_EQ(engine->pages().held(), 0);
     }
   }
 }

@@ -27,13 +27,13 @@ struct Tally {
 /// Plays the device. Like a key, what it stores for a token depends on all that is stored before it.
 class Simulation {
  public:
-  Simulation(std::uint64_t seed, Tally& tally)
+  Simulation(std::uint64_t seed, const compiler::PageShape& shape, Tally& tally)
       : tally_(tally),
         random_(seed),
         capacity_{random_.between(1, 100), random_.between(1, 12), random_.between(4, 14),
-                  random_.between(14, 30)},
+                  random_.between(14, 30), shape},
         scheduler_(capacity_, random_.between(1, 64)),
-        slots_(capacity_.pages * page_tokens) {
+        slots_(capacity_.pages * shape.groups() * page_tokens) {
     scheduler_.pool().keep_idle(random_.between(0, capacity_.pages));
   }
 
@@ -45,9 +45,13 @@ class Simulation {
         finish(live_[random_.between(0, std::ssize(live_) - 1)]);
     }
     EXPECT_EQ(scheduler_.pool().held(), 0);
-    std::set<PageId> pages;
-    while (scheduler_.pool().available() > 0) pages.insert(scheduler_.pool().take());
-    EXPECT_EQ(std::ssize(pages), capacity_.pages);
+    std::set<FrameId> frames;
+    for (PagePool& pool = scheduler_.pool(); pool.can_take(1, 1);) {
+      const PageId page = pool.take();
+      pool.hold_window(page);
+      frames.insert(pool.frames(page).begin(), pool.frames(page).end());
+    }
+    EXPECT_EQ(std::ssize(frames), capacity_.pages * capacity_.shape.groups());
     tally_.preemptions += scheduler_.preemptions();
   }
 
@@ -61,7 +65,8 @@ class Simulation {
 
   void add() {
     std::vector<TokenId> prompt = texts_[random_.between(0, std::ssize(texts_) - 1)];
-    prompt.resize(std::min(std::ssize(prompt), random_.between(0, 170)));
+    prompt.resize(std::min(std::ssize(prompt),
+                           random_.between(0, std::min<std::int64_t>(scheduler_.max_length(), 600) - 86)));
     for (const TokenId token : random_.tokens(random_.between(prompt.empty() ? 1 : 0, 45), vocabulary))
       prompt.push_back(token);
     const Wish wish{std::ssize(prompt) + random_.between(1, 40),
@@ -78,8 +83,8 @@ class Simulation {
     scheduler_.finish(*sequence);
   }
 
-  std::uint64_t& slot(std::span<const PageId> pages, std::int64_t position) {
-    return slots_.at(pages[position / page_tokens] * page_tokens + position % page_tokens);
+  std::uint64_t& slot(std::span<const FrameId> frames, std::int64_t position) {
+    return slots_.at(frames[position / page_tokens] * page_tokens + position % page_tokens);
   }
 
   void step() {
@@ -95,10 +100,6 @@ class Simulation {
     for (const auto& [sequence, position] : scheduler_.outputs()) {
       if (answered.contains(sequence)) continue;
       ASSERT_EQ(position, wishes_.at(sequence).next_output++);
-      std::uint64_t expected = 0;
-      for (const TokenId token : std::span(sequence->tokens).first(position + 1))
-        expected = digest(expected, token);
-      ASSERT_EQ(slot(sequence->pages, position), expected);
       if (answer(*sequence, position + 1)) answered.insert(sequence);
     }
     for (Sequence* sequence : std::vector(live_)) {
@@ -117,18 +118,35 @@ class Simulation {
   void compute(const Batch& batch) {
     ASSERT_LE(std::ssize(batch.token_ids), capacity_.tokens);
     ASSERT_LE(std::ssize(batch.output_indices), capacity_.outputs);
-    ASSERT_LE(std::ssize(batch.page_table), capacity_.page_table);
-    std::map<PageId, int> holders;
+    const compiler::PageShape& shape = capacity_.shape;
+    ASSERT_LE(std::ssize(batch.page_table), capacity_.page_table * shape.groups());
+    std::map<FrameId, int> holders;
     for (const Sequence* sequence : live_) {
-      for (const PageId page : sequence->pages) ++holders[page];
+      for (std::int64_t index = 0; index < std::ssize(sequence->pages); ++index) {
+        const auto frames = scheduler_.pool().frames(sequence->pages[index]);
+        const bool in_window = index >= sequence->window.begin && index < sequence->window.end;
+        for (const FrameId frame : frames.first(in_window ? shape.groups() : shape.lasting_groups))
+          ++holders[frame];
+      }
     }
-    ASSERT_EQ(std::ssize(holders), scheduler_.pool().held());
-    for (const device::Segment& segment : batch.segments) {
-      const auto pages = std::span(batch.page_table).subspan(segment.first_page);
-      for (int i = segment.first_token; i < segment.first_token + segment.tokens; ++i) {
-        const std::int64_t position = batch.positions[i];
-        ASSERT_EQ(holders[pages[position / page_tokens]], 1) << "a shared page was written to";
-        slot(pages, position) = digest(position == 0 ? 0 : slot(pages, position - 1), batch.token_ids[i]);
+    ASSERT_EQ(ceil_div(std::ssize(holders), shape.groups()), scheduler_.pool().held());
+    for (std::size_t i = 0; i < batch.segments.size(); ++i) {
+      const device::Segment& segment = batch.segments[i];
+      const std::int64_t first = segment.first_position;
+      const std::int64_t end = first + segment.tokens;
+      for (std::int64_t group = 0; group < shape.groups(); ++group) {
+        const auto frames = std::span(batch.page_table).subspan(segment.first_page + group * pages_for(end));
+        const std::int64_t first_seen = group < shape.lasting_groups ? 0 : first + 1 - shape.window;
+        std::uint64_t expected = group;
+        for (std::int64_t position = 0; position < end; ++position) {
+          expected = digest(expected, scheduler_.planned()[i]->tokens[position]);
+          if (position >= first) {
+            ASSERT_EQ(holders[frames[position / page_tokens]], 1) << "a shared page was written to";
+            slot(frames, position) = expected;
+          } else if (position >= first_seen && slot(frames, position) != expected) {
+            FAIL() << "group " << group << " has lost position " << position;
+          }
+        }
       }
     }
   }
@@ -156,13 +174,15 @@ class Simulation {
 };
 
 TEST(SchedulerSimulation, EverySequenceFindsItsOwnPastNobodyStarvesAndNoPageLeaks) {
-  Tally tally;
-  for (int seed = 0; seed < 200; ++seed) {
-    SCOPED_TRACE(seed);
-    ASSERT_NO_FATAL_FAILURE(Simulation(seed, tally).run());
+  for (const compiler::PageShape shape : {compiler::PageShape{}, {0, 1, 64}, {1, 2, 10}, {2, 3, 130}}) {
+    Tally tally;
+    for (int seed = 0; seed < (shape.window == 0 ? 200 : 50); ++seed) {
+      SCOPED_TRACE(testing::Message() << "window " << shape.window << ", seed " << seed);
+      ASSERT_NO_FATAL_FAILURE(Simulation(seed, shape, tally).run());
+    }
+    // The traffic did reach each mechanism.
+    EXPECT_GT(std::min({tally.reused, tally.copies, tally.preemptions, tally.guesses}), 100);
   }
-  // The traffic did reach each mechanism.
-  EXPECT_GT(std::min({tally.reused, tally.copies, tally.preemptions, tally.guesses}), 100);
 }
 
 }  // namespace

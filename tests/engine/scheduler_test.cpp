@@ -39,8 +39,8 @@ class SchedulerTest : public testing::Test {
     return reused;
   }
 
-  void start(std::int64_t pages, std::int64_t kept) {
-    scheduler.emplace(Capacity{512, 16, pages, 1000}, 64);
+  void start(std::int64_t pages, std::int64_t kept, const compiler::PageShape& shape = {}) {
+    scheduler.emplace(Capacity{512, 16, pages, 1000, shape}, 64);
     scheduler->pool().keep_idle(kept);
   }
 
@@ -121,6 +121,34 @@ TEST_F(SchedulerTest, TheYoungestIsPreemptedAndResumesFromWhatIsLeftOfItsPages) 
   EXPECT_EQ(scheduler->preemptions(), 1);
   scheduler->finish(older);
   EXPECT_THAT(step(), ElementsAre(3));
+}
+
+TEST_F(SchedulerTest, ALongSequenceHoldsOnlyItsWindow) {
+  start(1000, 0, {0, 1, 100});
+  add(text(1, 6400));
+  for (int steps = 0; steps < 20; ++steps) {
+    step();
+    EXPECT_LE(scheduler->pool().held() + scheduler->pool().idle(), 3 + 8);
+  }
+  EXPECT_EQ(scheduler->pool().held(), 3);
+}
+
+TEST_F(SchedulerTest, LayersWithAWindowLeaveTheirRoomToThoseWithout) {
+  start(19, 0, {1, 5, 128});
+  EXPECT_EQ(scheduler->max_length(), (19 + 5 * (19 - 3 - 8)) * 64);
+  EXPECT_EQ(run(text(1, static_cast<int>(scheduler->max_length()))), 0);
+}
+
+TEST_F(SchedulerTest, APrefixIsReusedOnlyWhereItsWindowIsStillCached) {
+  start(1000, 0, {1, 1, 100});
+  run(text(1, 2000));
+  EXPECT_EQ(run(text(1, 2100)), 2000);
+  EXPECT_EQ(run(text(1, 700)), 0);
+  EXPECT_EQ(run(text(1, 700)), 699);
+
+  start(1000, 1000, {1, 1, 100});
+  run(text(1, 2000));
+  EXPECT_EQ(run(text(1, 700)), 699);
 }
 
 }  // namespace

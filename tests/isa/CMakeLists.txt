@@ -51,7 +51,7 @@ file(GLOB layers CONFIGURE_DEPENDS
   ${src}/base/*.cpp ${src}/blas/*.cpp ${src}/blas/dense/*.cpp
   ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/cpu/*.cpp)
 list(REMOVE_ITEM layers ${src}/base/topology.cpp)
-foreach(name batch executor page_pool prefix_cache scheduler)
+foreach(name batch capacity executor page_pool prefix_cache scheduler)
   list(APPEND layers ${src}/engine/${name}.cpp)
 endforeach()
 cross_compile(layers FLAGS -O0 -DFMT_HEADER_ONLY SOURCES ${layers}

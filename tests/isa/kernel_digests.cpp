@@ -81,7 +81,8 @@ Value make_layer(std::int64_t head_size) {
   const Value normed = heads / sqrt(head_sum(heads * heads, head_size)) * numbers.matrix(1, head_size);
   const Value queries = rope(activate(Activation::tanh, normed), cos(angles), sin(angles));
   const Value keys = rope(dense(x, head_size, DType::f16), cos(angles), sin(angles));
-  const Value mixed = attention(queries, keys, dense(x, head_size, DType::f16), {0, head_size, 0.2F});
+  const Value mixed =
+      attention(queries, keys, dense(x, head_size, DType::f16), {0, head_size, 0.2F, /*window=*/270});
   const Value attended = x + dense(mixed, width, DType::f32);
   const Value gate = activate(Activation::silu, dense(attended, 41, DType::bf16));
   const Value gated = gate * dense(attended, 41, DType::bf16);

@@ -48,7 +48,8 @@ class QueryRows {
         count_(static_cast<int>(rows.size())),
         queries_(scratch),
         tile_parts_(scratch + max_query_rows * stride_) {
-    for (int row = 0; row < count_; ++row) seen_[row] = work.tokens_seen_by(first_row_ + row);
+    for (int row = 0; row < count_; ++row)
+      seen_[row] = {work.tokens_hidden_from(first_row_ + row), work.tokens_seen_by(first_row_ + row)};
   }
 
   void attend_block(std::int64_t block, float* parts) {
@@ -58,15 +59,21 @@ class QueryRows {
   /// Queries are read and results written a tile at a time, so that their cache misses overlap with products.
   void attend_all() {
     float* const parts = tile_parts_ + query_tile * stride_;
-    for (std::int64_t block = 0; block * softmax_block < seen_[count_ - 1]; ++block) {
-      const auto ends_here = [&](int row) { return seen_[row] <= (block + 1) * softmax_block; };
+    for (std::int64_t block = first_block(); block * softmax_block < wanted().end; ++block) {
+      const auto starts_here = [&](int row) { return seen_[row].begin >= block * softmax_block; };
+      const auto ends_here = [&](int row) { return seen_[row].end <= (block + 1) * softmax_block; };
       for_tiles(block, [&](const BlockPages& pages) {
         for (int row = tile_; row < tile_ + rows_ && ends_here(row); ++row)
           prefetch_head<true>(layout_, head_of(work_, work_.out, first_row_ + row));
-        attend_tile(pages, block == 0 ? parts + tile_ * stride_ : tile_parts_);
+        const bool in_place = starts_here(tile_);
+        attend_tile(pages, in_place ? parts + tile_ * stride_ : tile_parts_);
         for (int row = tile_; row < tile_ + rows_; ++row) {
-          if (block > 0)
-            Kernels::merge(layout_, parts + row * stride_, tile_parts_ + (row - tile_) * stride_);
+          const float* const part = tile_parts_ + (row - tile_) * stride_;
+          if (!starts_here(row)) {
+            Kernels::merge(layout_, parts + row * stride_, part);
+          } else if (!in_place) {
+            std::copy_n(part, stride_, parts + row * stride_);
+          }
           if (ends_here(row)) Kernels::finish(work_, first_row_ + row, parts + row * stride_);
         }
       });
@@ -78,17 +85,22 @@ class QueryRows {
 
   static constexpr bool quantized = std::is_same_v<Number, std::int8_t>;
 
+  Range wanted() const { return {seen_[0].begin, seen_[count_ - 1].end}; }
+  std::int64_t first_block() const { return seen_[0].begin / softmax_block; }
+
   /// Cuts the rows that see the block into even tiles, and calls `action` with each in hand.
   template <class Action>
   void for_tiles(std::int64_t block, const Action& action) {
-    const BlockPages pages(work_.cache, block, seen_[count_ - 1]);
+    const BlockPages pages(work_.cache, block, wanted());
     ahead_.aim_at_values(layout_, pages);
     block_ = block;
     tile_ = 0;
-    while (tile_ < count_ && tokens_in_block(seen_[tile_], block) == 0) ++tile_;
-    for (int tiles = static_cast<int>(ceil_div(count_ - tile_, query_tile)); tiles > 0; --tiles) {
-      rows_ = (count_ - tile_) / tiles;
-      for (int row = 0; row < rows_; ++row) visible_[row] = tokens_in_block(seen_[tile_ + row], block);
+    while (tile_ < count_ && seen_[tile_].end <= block * softmax_block) ++tile_;
+    end_ = count_;
+    while (end_ > tile_ && seen_[end_ - 1].begin >= (block + 1) * softmax_block) --end_;
+    for (int tiles = static_cast<int>(ceil_div(end_ - tile_, query_tile)); tiles > 0; --tiles) {
+      rows_ = (end_ - tile_) / tiles;
+      for (int row = 0; row < rows_; ++row) visible_[row] = pages.tokens_before(seen_[tile_ + row].end);
       action(pages);
       tile_ += rows_;
     }
@@ -98,7 +110,7 @@ class QueryRows {
     while (loaded_ < tile_ + rows_) load_query(loaded_++);
     score_keys(pages);
     weigh(pages, parts);
-    if (tile_ + rows_ == count_) ahead_.aim_at_keys(layout_, pages_after(block_));
+    if (tile_ + rows_ == end_) ahead_.aim_at_keys(layout_, pages_after(block_));
     sum_values(pages, parts);
   }
 
@@ -112,12 +124,11 @@ class QueryRows {
 
   /// What this thread is likely to read after `block`.
   BlockPages pages_after(std::int64_t block) const {
-    const std::int64_t tokens = seen_[count_ - 1];
-    if (tokens > (block + 1) * softmax_block || !work_.next_head_follows)
-      return {work_.cache, block + 1, tokens};
+    if (wanted().end > (block + 1) * softmax_block || !work_.next_head_follows)
+      return {work_.cache, block + 1, wanted()};
     HeadCache next_head = work_.cache;
-    next_head.first_page += layout_.bytes();
-    return {next_head, 0, tokens};
+    next_head.first_frame += layout_.bytes();
+    return {next_head, first_block(), wanted()};
   }
 
   void score_keys(const BlockPages& pages) {
@@ -151,7 +162,11 @@ class QueryRows {
   void weigh(const BlockPages& pages, float* parts) {
     if constexpr (quantized) apply_scales(pages.keys);
     float largest[query_tile];
-    for (int row = 0; row < rows_; ++row) largest[row] = mask_scores(scores_[row], visible_[row]);
+    for (int row = 0; row < rows_; ++row) {
+      // Weights of exactly zero change no sum, so it does not matter where the tile's pages start.
+      std::fill_n(scores_[row], pages.tokens_before(seen_[tile_ + row].begin), -__builtin_inff());
+      largest[row] = mask_scores(scores_[row], visible_[row]);
+    }
     for (int row = 0; row < rows_; ++row) {
       const float total = weigh_scores(scores_[row], visible_[row], largest[row]);
       softmax_of(parts + row * stride_, size_) = {largest[row], total};
@@ -195,12 +210,13 @@ class QueryRows {
   const int count_;
   float* const queries_;
   float* const tile_parts_;
-  std::int64_t seen_[max_query_rows];
+  Range seen_[max_query_rows];
   int loaded_ = 0;  // Queries.
   Prefetcher ahead_;
 
   // The tile in hand.
   std::int64_t block_ = 0;
+  int end_ = 0;   // Of the rows that see the block.
   int tile_ = 0;  // Its first row.
   int rows_ = 0;
   int visible_[query_tile];

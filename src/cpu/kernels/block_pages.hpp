@@ -12,24 +12,26 @@ namespace pestle::cpu::inline PESTLE_SIMD_NAMESPACE {
 
 inline constexpr int block_pages = softmax_block / device::page_tokens;
 
-/// How many of a sequence's first `tokens` are in the block.
-inline int tokens_in_block(std::int64_t tokens, std::int64_t block) {
-  return static_cast<int>(std::clamp<std::int64_t>(tokens - block * softmax_block, 0, softmax_block));
-}
-
+/// The pages of one block that hold any of the `wanted` tokens.
 struct BlockPages {
-  BlockPages(const HeadCache& cache, std::int64_t block, std::int64_t sequence_tokens)
-      : tokens(tokens_in_block(sequence_tokens, block)) {
+  BlockPages(const HeadCache& cache, std::int64_t block, Range wanted)
+      : start(std::max(block * softmax_block, wanted.begin / device::page_tokens * device::page_tokens)),
+        tokens(static_cast<int>(std::max(start, std::min(wanted.end, (block + 1) * softmax_block)) - start)) {
     for (int page = 0; page < count(); ++page) {
-      keys[page] = cache.keys(block * block_pages + page);
-      values[page] = cache.values(block * block_pages + page);
+      keys[page] = cache.keys(start / device::page_tokens + page);
+      values[page] = cache.values(start / device::page_tokens + page);
     }
   }
 
+  /// How many of its tokens come before a position.
+  int tokens_before(std::int64_t position) const {
+    return static_cast<int>(std::clamp<std::int64_t>(position - start, 0, tokens));
+  }
   int count() const { return (tokens + device::page_tokens - 1) / device::page_tokens; }
   /// In the last page.
   int unused_tokens() const { return count() * device::page_tokens - tokens; }
 
+  std::int64_t start;
   int tokens;
   const std::byte* keys[block_pages] = {};
   const std::byte* values[block_pages] = {};

@@ -1,0 +1,34 @@
+// Where each layer's keys and values go in a page.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "device/device.hpp"
+
+namespace pestle::compiler {
+
+/// A page's layers form groups that each take one frame. All frames are alike, so one pool serves any mix of
+/// long and short sequences.
+struct PageShape {
+  /// These come first, and are needed for as long as the sequence lives.
+  std::int64_t lasting_groups = 1;
+  /// These are needed only by tokens less than `window` further on.
+  std::int64_t window_groups = 0;
+  std::int64_t window = 0;
+
+  std::int64_t groups() const { return lasting_groups + window_groups; }
+};
+
+struct CacheLayout {
+  PageShape shape;
+  std::int64_t frame_bytes = 0;
+  std::map<int, device::LayerCache> layers;
+};
+
+/// `layers` are attention operations.
+CacheLayout lay_out_cache(std::vector<ir::Value> layers, const device::Device& device,
+                          device::CacheType type);
+
+}  // namespace pestle::compiler
