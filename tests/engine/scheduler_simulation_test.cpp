@@ -176,7 +176,7 @@ class Simulation {
 TEST(SchedulerSimulation, EverySequenceFindsItsOwnPastNobodyStarvesAndNoPageLeaks) {
   for (const compiler::PageShape shape : {compiler::PageShape{}, {0, 1, 64}, {1, 2, 10}, {2, 3, 130}}) {
     Tally tally;
-    for (int seed = 0; seed < (shape.window == 0 ? 200 : 50); ++seed) {
+    for (int seed = 0; seed < 150; ++seed) {
       SCOPED_TRACE(testing::Message() << "window " << shape.window << ", seed " << seed);
       ASSERT_NO_FATAL_FAILURE(Simulation(seed, shape, tally).run());
     }
