@@ -34,6 +34,9 @@ struct LoadOptions {
   std::optional<std::uint64_t> kv_memory;
   /// A PEFT LoRA adapter to merge into the weights, before they are quantized. Empty for none.
   std::string lora;
+  /// Models with the same number of threads share them, and take turns a step each, if two could not run side
+  /// by side. This makes them do so in any case, so that `threads` bounds them all.
+  bool share_threads = false;
 };
 
 /// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is

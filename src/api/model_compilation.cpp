@@ -74,8 +74,8 @@ std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options) {
   if (options.device != "auto" && options.device != "cpu") {
     reject_argument("the device \"{}\" is not supported; choose auto or cpu", options.device);
   }
-  return std::make_unique<cpu::CpuDevice>(
-      cpu::CpuOptions{choose_isa(options.isa), options.threads, device::weight_cache_directory()});
+  return std::make_unique<cpu::CpuDevice>(cpu::CpuOptions{
+      choose_isa(options.isa), options.threads, device::weight_cache_directory(), options.share_threads});
 }
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {

@@ -1,49 +1,10 @@
 #include "api/service_batch.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 
 namespace pestle {
 namespace {
-
-/// Each model's threads are held to the same cores, so the services of a process step in turn, first come
-/// first served.
-class StepTurn {
- public:
-  StepTurn() {
-    std::unique_lock lock(queue_.mutex);
-    queue_.changed.wait(lock, [this, ticket = queue_.issued++] { return queue_.served == ticket; });
-  }
-  StepTurn(const StepTurn&) = delete;
-  StepTurn& operator=(const StepTurn&) = delete;
-  ~StepTurn() {
-    const std::scoped_lock lock(queue_.mutex);
-    ++queue_.served;
-    queue_.changed.notify_all();
-  }
-
- private:
-  struct Queue {
-    std::mutex mutex;
-    std::condition_variable changed;
-    std::uint64_t issued = 0;
-    std::uint64_t served = 0;
-  };
-
-  static Queue& process_queue() {
-    static Queue queue;
-    // The threads that wait in it are not in a fork's child.
-    [[maybe_unused]] static const int registered =
-        ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(&queue); });
-    return queue;
-  }
-
-  Queue& queue_ = process_queue();
-};
 
 Error as_error(const std::exception& thrown) {
   const auto* error = dynamic_cast<const Error*>(&thrown);
@@ -143,7 +104,6 @@ void ServiceBatch::start_replies() {
 }
 
 void ServiceBatch::run_engine() {
-  const StepTurn turn;
   const std::span<const engine::Event> events = model_.engine->step();
   for (const engine::Event& event : events) {
     Entry& entry = std::prev(requests_.upper_bound(event.request))->second;

@@ -24,12 +24,14 @@ double CpuDevice::measure_read_bandwidth(std::int64_t bytes) {
   const PageMemory memory(share * threads() * sizeof(float));
   auto* values = reinterpret_cast<float*>(memory.data());
   const auto read = with_isa(isa(), []<Isa chosen> { return &read_stream<chosen>; });
-  const ThreadPool::CallerPin pin(pool_);
-  pool_.run(threads(),
-            [&](std::int64_t task, int /*thread*/) { std::fill_n(values + task * share, share, 1.0F); });
+  const SharedPool::Turn turn(*pool_);
+  ThreadPool& pool = pool_->threads();
+  const ThreadPool::CallerPin pin(pool);
+  pool.run(threads(),
+           [&](std::int64_t task, int /*thread*/) { std::fill_n(values + task * share, share, 1.0F); });
   const Stopwatch stopwatch;
   for (int pass = 0; pass < passes; ++pass) {
-    pool_.run(threads(), [&](std::int64_t task, int /*thread*/) {
+    pool.run(threads(), [&](std::int64_t task, int /*thread*/) {
       values[task * share] = read(values + task * share, share);
     });
   }
@@ -53,7 +55,7 @@ std::unique_ptr<device::Buffer> CpuDevice::allocate(std::int64_t bytes) {
 
 std::unique_ptr<device::Buffer> CpuDevice::pack(std::span<const device::WeightSource> sources,
                                                 std::int64_t bytes, const Observer& observer) {
-  return pack_weights(sources, bytes, options_.cache_directory, pool_, observer);
+  return pack_weights(sources, bytes, options_.cache_directory, threads(), observer);
 }
 
 std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> kernels,
@@ -61,7 +63,7 @@ std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> ker
   std::array<std::byte*, device::space_count> addresses{};
   std::ranges::transform(buffers, addresses.begin(),
                          [](const device::Buffer* buffer) { return data_of(*buffer); });
-  return std::make_unique<Program>(std::move(kernels), addresses, isa(), pool_);
+  return std::make_unique<Program>(std::move(kernels), addresses, isa(), pool_->threads());
 }
 
 void CpuDevice::upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) {
@@ -73,6 +75,7 @@ void CpuDevice::copy(device::Buffer& buffer, std::int64_t from, std::int64_t to,
 }
 
 void CpuDevice::launch(device::Program& program, const device::StepSize& size) {
+  const SharedPool::Turn turn(*pool_);
   static_cast<Program&>(program).run(size);
 }
 

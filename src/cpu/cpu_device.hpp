@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/isa.hpp"
-#include "base/thread_pool.hpp"
+#include "cpu/shared_pool.hpp"
 #include "device/device.hpp"
 
 namespace pestle::cpu {
@@ -13,15 +13,17 @@ struct CpuOptions {
   Isa isa = Isa::portable;
   std::optional<int> threads;
   std::filesystem::path cache_directory;  ///< Empty for no weight cache.
+  bool share_threads = false;
 };
 
 /// The host's processor. Queued work runs at once, on the caller's thread and the pool's.
 class CpuDevice final : public device::Device {
  public:
-  explicit CpuDevice(CpuOptions options) : options_(std::move(options)), pool_(options_.threads) {}
+  explicit CpuDevice(CpuOptions options)
+      : options_(std::move(options)), pool_(SharedPool::acquire(options_.threads, options_.share_threads)) {}
 
   Isa isa() const { return options_.isa; }
-  int threads() const { return pool_.size(); }
+  int threads() const { return pool_->size(); }
 
   /// Bytes a second that the threads read from a working set of `bytes`, sustained over many passes.
   double measure_read_bandwidth(std::int64_t bytes);
@@ -45,7 +47,7 @@ class CpuDevice final : public device::Device {
 
  private:
   CpuOptions options_;
-  ThreadPool pool_;
+  std::shared_ptr<SharedPool> pool_;
 };
 
 }  // namespace pestle::cpu

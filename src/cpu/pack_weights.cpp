@@ -96,12 +96,14 @@ void pack_to_file(std::span<const device::WeightSource> sources, const InputPowe
 }  // namespace
 
 std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> sources, std::int64_t bytes,
-                                         const std::filesystem::path& cache_directory, ThreadPool& pool,
+                                         const std::filesystem::path& cache_directory, int threads,
                                          const Observer& observer) {
   const device::WeightCacheFile cache(cache_directory, layout_name, layout_version, sources, bytes);
   std::unique_ptr<MappedFile> file = cache.open();
   if (file) return std::make_unique<HostBuffer>(std::move(file));
 
+  // Threads of its own: this can take minutes, which other models must not spend waiting for a turn.
+  ThreadPool pool(threads);
   const InputPowers powers = measure_weights(sources, pool, observer);
   if (cache.enabled()) {
     try {
