@@ -17,13 +17,6 @@ constexpr int max_batch_tokens = 65536;
 /// Bounds a step's logits, so that scoring a long text goes in chunks.
 constexpr std::int64_t max_logits_bytes = 32 << 20;
 
-int weight_bits(const LoadOptions& options) {
-  if (options.quant == "none") return 0;
-  if (options.quant == "q8") return 8;
-  if (options.quant == "q4") return 4;
-  reject_argument("quantization \"{}\" is not supported; choose none, q8 or q4", options.quant);
-}
-
 device::CacheType cache_type(const LoadOptions& options) {
   if (options.kv == "auto") return options.quant == "none" ? device::CacheType::f32 : device::CacheType::f16;
   if (options.kv == "f32") return device::CacheType::f32;
@@ -69,6 +62,13 @@ std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& d
 
 }  // namespace
 
+int weight_bits(const LoadOptions& options) {
+  if (options.quant == "none") return 0;
+  if (options.quant == "q8") return 8;
+  if (options.quant == "q4") return 4;
+  reject_argument("quantization \"{}\" is not supported; choose none, q8 or q4", options.quant);
+}
+
 std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options) {
   validate(options);
   if (options.device != "auto" && options.device != "cpu") {
@@ -79,7 +79,21 @@ std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options) {
 }
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {
-  return find_model_folder(model, {.check_config = models::require_supported}, observer);
+  return find_model_folder(
+      model, {.check_config = models::require_supported, .is_encoder = models::is_encoder_family}, observer);
+}
+
+ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
+                         const compiler::Plan& plan, const cpu::CpuDevice& device) {
+  ModelInfo info{.folder = folder,
+                 .family = Config::read(folder / "config.json").get<std::string>("model_type")};
+  describe_graph(result, info);
+  info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
+  info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
+  info.arena_bytes = plan.arena_bytes;
+  info.isa = name_of(device.isa());
+  info.threads = device.threads();
+  return info;
 }
 
 CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuDevice& device,
@@ -92,18 +106,12 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
          decoder.max_context);
   }
-  ModelInfo info{.folder = folder, .family = config.get<std::string>("model_type")};
-  describe_graph(decoder.logits, info);
-  const std::int64_t outputs =
-      std::clamp<std::int64_t>(max_logits_bytes / sizeof(float) / info.vocabulary, 1, options.batch_tokens);
+  const std::int64_t outputs = std::clamp<std::int64_t>(
+      max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
   compiler::Plan plan = compiler::compile(
       decoder.logits, device, {options.batch_tokens, outputs, cache_type(options), weight_bits(options)});
+  ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
-  info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
-  info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
-  info.arena_bytes = plan.arena_bytes;
-  info.isa = name_of(device.isa());
-  info.threads = device.threads();
   const std::uint64_t streamed = streamed_bytes(plan, device);
   return {std::move(info), std::move(plan), streamed};
 }

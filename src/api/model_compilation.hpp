@@ -16,6 +16,13 @@ std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options);
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer);
 
+/// 0 if the weights are not quantized.
+int weight_bits(const LoadOptions& options);
+
+/// All but the contexts. The vocabulary is the result's width.
+ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
+                         const compiler::Plan& plan, const cpu::CpuDevice& device);
+
 struct CompiledModel {
   ModelInfo info;  ///< But for `usable_context`.
   compiler::Plan plan;

@@ -5,7 +5,10 @@
 namespace pestle {
 
 std::filesystem::path pull(std::string_view model, const Observer& observer) {
-  return find_model_folder(model, {.update = true, .check_config = models::require_supported}, observer);
+  return find_model_folder(
+      model,
+      {.update = true, .check_config = models::require_supported, .is_encoder = models::is_encoder_family},
+      observer);
 }
 
 }  // namespace pestle

@@ -95,7 +95,7 @@ template <>
 struct Field<std::vector<std::string>> {
   static constexpr std::string_view expected = "a list of strings";
   static std::optional<std::vector<std::string>> read(const Json& value) {
-    return value.is_array() ? read_items<std::string>(value) : std::nullopt;
+    return value.is_object() ? std::nullopt : read_items<std::string>(value);
   }
 };
 

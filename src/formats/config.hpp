@@ -27,7 +27,7 @@ class Config {
 
   /// `T` is `bool`, `std::int64_t`, `double`, `std::string`, a `std::vector` of one of the last three, or
   /// `Config`.
-  /// A lone integer reads as a list of one. A value of another type is an error, never a default.
+  /// A lone integer or string reads as a list of one. A value of another type is an error, never a default.
   template <class T>
   std::optional<T> find(std::string_view key) const;
 

@@ -30,12 +30,12 @@ struct CachedCopy {
   }
 };
 
-CachedCopy best_cached_copy(const fs::path& root, const hub::ModelId& id, ModelParts parts) {
+CachedCopy best_cached_copy(const fs::path& root, const hub::ModelId& id, const FetchOptions& options) {
   std::optional<CachedCopy> best;
   for (const std::string& name : id.names) {
     CachedCopy copy{hub::CachedRepo(root, name)};
     copy.commit = copy.cache.commit_of(id.revision);
-    if (copy.commit) copy.gaps = hub::find_gaps(copy.cache, *copy.commit, parts);
+    if (copy.commit) copy.gaps = hub::find_gaps(copy.cache, *copy.commit, options);
     if (!best || copy.state() > best->state()) best = std::move(copy);
   }
   return best.value();
@@ -90,7 +90,7 @@ fs::path find_hub_model(std::string_view model, const hub::ModelId& id, const Fe
         "folder",
         model);
   }
-  const CachedCopy copy = best_cached_copy(root, id, options.parts);
+  const CachedCopy copy = best_cached_copy(root, id, options);
   if (copy.state() == CachedCopy::State::complete && !options.update)
     return use_cached(copy, model, observer);
 

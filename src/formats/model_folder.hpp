@@ -19,6 +19,8 @@ struct FetchOptions {
   bool update = false;
   /// Sees config.json before any weights are downloaded, and throws to refuse the model.
   std::function<void(const Config&)> check_config;
+  /// Says which models generate no text. Nothing but modules.json tells how their results are pooled.
+  std::function<bool(const Config&)> is_encoder;
 };
 
 /// `model` is a folder, or else a Hub id (`name` or `owner/name`, with an optional `@revision`).

@@ -31,6 +31,22 @@ constexpr auto families = std::to_array<Family>({
     {"smollm3", smollm3},
 });
 
+struct EncoderFamily {
+  std::string_view model_type;
+  EncoderBody (*build)(const Config&, const Weights&, std::optional<std::int64_t> labels);
+};
+
+constexpr auto encoder_families = std::to_array<EncoderFamily>({
+    {"bert", bert},
+    {"roberta", roberta},
+    {"xlm-roberta", roberta},
+});
+
+const EncoderFamily* find_encoder_family(const Config& config) {
+  return std::ranges::find(encoder_families, config.get<std::string>("model_type"),
+                           &EncoderFamily::model_type);
+}
+
 const Family& find_family(const Config& config) {
   refuse_quantized_checkpoint(config);
   const auto model_type = config.get<std::string>("model_type");
@@ -41,6 +57,12 @@ const Family& find_family(const Config& config) {
     if (family.check != nullptr) family.check(config);
     return family;
   }
+  if (is_encoder_family(config)) {
+    config.reject("model_type", fmt::format("is \"{}\", an encoder, which generates no text; use `pestle "
+                                            "embed` or `pestle rerank`, or load it as an Encoder",
+                                            model_type));
+  }
+  for (const EncoderFamily& family : encoder_families) known.push_back(family.model_type);
   config.reject("model_type", fmt::format("is \"{}\", which is not supported; supported types are {}",
                                           model_type, fmt::join(known, ", ")));
 }
@@ -51,6 +73,8 @@ bool is_saved_buffer(std::string_view name) {
                                "position_ids", ".cos_cached",  ".sin_cached"};
   return std::ranges::any_of(endings, [&](const char* ending) { return name.ends_with(ending); });
 }
+
+}  // namespace
 
 void report_leftovers(const TensorMap& tensors, const std::set<std::string>& used, const Observer& observer) {
   constexpr std::size_t most_named = 8;
@@ -67,9 +91,20 @@ void report_leftovers(const TensorMap& tensors, const std::set<std::string>& use
                   fmt::join(leftovers, ", "), rest));
 }
 
-}  // namespace
+bool is_encoder_family(const Config& config) { return find_encoder_family(config) != encoder_families.end(); }
 
-void require_supported(const Config& config) { find_family(config); }
+void require_supported(const Config& config) {
+  refuse_quantized_checkpoint(config);
+  if (!is_encoder_family(config)) find_family(config);
+}
+
+EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors,
+                               std::optional<std::int64_t> labels, const Observer& observer) {
+  std::set<std::string> used;
+  EncoderBody body = find_encoder_family(config)->build(config, Weights(tensors, used), labels);
+  report_leftovers(tensors, used, observer);
+  return body;
+}
 
 Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
                       std::optional<std::int64_t> context) {

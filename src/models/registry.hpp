@@ -3,6 +3,7 @@
 
 #include "formats/checkpoint.hpp"
 #include "formats/config.hpp"
+#include "models/bert.hpp"
 #include "models/blocks.hpp"
 #include "pestle/common.hpp"
 
@@ -14,5 +15,13 @@ void require_supported(const Config& config);
 /// Warns of weights that the model leaves unused. `context` is the one that the user asked for.
 Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
                       std::optional<std::int64_t> context = std::nullopt);
+
+bool is_encoder_family(const Config& config);
+
+/// For a config of such a family. With `labels`, the body ends in the family's classifier.
+EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors,
+                               std::optional<std::int64_t> labels, const Observer& observer);
+
+void report_leftovers(const TensorMap& tensors, const std::set<std::string>& used, const Observer& observer);
 
 }  // namespace pestle::models

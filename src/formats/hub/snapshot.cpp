@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "formats/module_list.hpp"
 #include "formats/paths.hpp"
 #include "formats/weight_files.hpp"
 
@@ -48,12 +49,19 @@ std::vector<std::string> missing_weights(const fs::path& folder) {
   return missing;
 }
 
-bool has_inline_template(const fs::path& folder) {
+/// A damaged file is for the loader to report, and for an update to replace.
+template <class Result>
+Result unless_damaged(const auto& read) {
   try {
-    return Config::read_if_present(folder / tokenizer_config).has("chat_template");
+    return read();
   } catch (const Error&) {
-    return false;  // The tokenizer's loader reports a damaged file.
+    return {};
   }
+}
+
+bool has_inline_template(const fs::path& folder) {
+  return unless_damaged<bool>(
+      [&] { return Config::read_if_present(folder / tokenizer_config).has("chat_template"); });
 }
 
 class Fetcher {
@@ -80,7 +88,11 @@ class Fetcher {
       if (!everything) throw Error(problem);
       observer_.warn(problem);
     }
-    if (everything) fetch_weights(weights);
+    if (!everything) return;
+    if (fetch(module_list_name)) {
+      for (const std::string& name : module_files(folder_)) fetch(name);
+    }
+    fetch_weights(weights);
   }
 
  private:
@@ -165,7 +177,7 @@ std::span<const std::string_view> likely_files(ModelParts parts) {
   return std::span(names).subspan(parts == ModelParts::everything ? 0 : 1);
 }
 
-Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts parts) {
+Gaps find_gaps(const CachedRepo& cache, const std::string& commit, const FetchOptions& options) {
   const fs::path folder = cache.snapshot(commit);
   const std::optional<std::vector<std::string>> listing = cache.listing(commit);
   const auto has = [&](std::string_view name) { return is_file(folder / name); };
@@ -173,7 +185,7 @@ Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts pa
     return listing ? std::ranges::find(*listing, name) == listing->end()
                    : cache.is_marked_absent(commit, name);
   };
-  const bool everything = parts == ModelParts::everything;
+  const bool everything = options.parts == ModelParts::everything;
 
   Gaps gaps;
   if (everything) {
@@ -194,6 +206,16 @@ Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts pa
   }
   const auto may_lack = [&](std::string_view name) { return !has(name) && !is_absent(name); };
   if (may_lack(tokenizer_config)) gaps.suspected.emplace_back(tokenizer_config);
+  if (everything) {
+    const auto read_kind = [&] {
+      return options.is_encoder && options.is_encoder(Config::read(folder / config));
+    };
+    const bool is_encoder = unless_damaged<bool>(read_kind);
+    if ((is_encoder || listing) && may_lack(module_list_name)) gaps.optional.emplace_back(module_list_name);
+    const auto names = unless_damaged<std::vector<std::string>>([&] { return module_files(folder); });
+    std::ranges::copy_if(names, std::back_inserter(gaps.optional), may_lack);
+    if (is_encoder || has(module_list_name)) return gaps;
+  }
   if (everything && may_lack(generation_config)) gaps.suspected.emplace_back(generation_config);
   if (may_lack(chat_template) && !has_inline_template(folder)) gaps.suspected.emplace_back(chat_template);
   return gaps;

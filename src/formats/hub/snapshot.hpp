@@ -22,7 +22,7 @@ struct Gaps {
   std::vector<std::string> suspected;  ///< These change replies, and nobody has asked if this model has them.
 };
 
-Gaps find_gaps(const CachedRepo& cache, const std::string& commit, ModelParts parts);
+Gaps find_gaps(const CachedRepo& cache, const std::string& commit, const FetchOptions& options);
 
 /// Fetches what the snapshot of the remote's commit lacks. The essential files come last, so that one of them
 /// is missing from a snapshot whose download was interrupted.

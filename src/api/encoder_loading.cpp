@@ -1,0 +1,76 @@
+// From a name to an encoder that is ready to run.
+#include <algorithm>
+#include <future>
+
+#include "api/encoder_state.hpp"
+#include "api/model_compilation.hpp"
+#include "base/error.hpp"
+#include "compiler/compile.hpp"
+
+namespace pestle {
+namespace {
+
+struct CompiledEncoder {
+  ModelInfo info;
+  models::EncoderGraph graph;
+  compiler::Plan plan;
+};
+
+CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+                                const LoadOptions& options) {
+  if (!options.draft.empty()) reject_argument("a draft is of no use to a model that generates no text");
+  models::EncoderGraph graph =
+      models::build_encoder(folder, open_checkpoint(folder), options.context, options.observer);
+  // A text is never split, so a step may have to exceed its budget.
+  compiler::Plan plan =
+      compiler::compile(graph.result, device,
+                        {.max_tokens = std::max<std::int64_t>(options.batch_tokens, graph.text.context),
+                         .max_outputs = options.batch_tokens,
+                         .weight_bits = weight_bits(options),
+                         .whole_sequences = true});
+  ModelInfo info = describe_model(folder, graph.result, plan, device);
+  info.vocabulary = static_cast<int>(graph.body.vocabulary);
+  info.context = info.usable_context = static_cast<int>(graph.text.context);
+  graph.result = graph.body.hidden = nullptr;
+  return {std::move(info), std::move(graph), std::move(plan)};
+}
+
+}  // namespace
+
+ModelKind kind_of(std::string_view model, const Observer& observer) {
+  return models::read_kind(find_supported_model(model, observer));
+}
+
+ModelInfo inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+                          const LoadOptions& options) {
+  return compile_encoder(folder, device, options).info;
+}
+
+Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
+  std::unique_ptr<cpu::CpuDevice> device = open_device(options);
+  const std::filesystem::path folder = find_supported_model(model, options.observer);
+  if (models::read_kind(folder) == ModelKind::decoder) {
+    fail(
+        "{}: this model generates text, and has no modules.json that says how to embed with it; use `pestle "
+        "run`, or load it as a Model",
+        model);
+  }
+  CompiledEncoder compiled = compile_encoder(folder, *device, options);
+  // The tokenizer takes about as long to load as everything else together.
+  auto loading = std::async(std::launch::async | std::launch::deferred, [&] {
+    return std::make_shared<const Tokenizer::State>(
+        Tokenizer::State{text::Tokenizer::load(folder, compiled.graph.text.lowercase),
+                         text::ChatTemplate::load(folder, options.chat_template), options.observer});
+  });
+  auto executor = std::make_unique<engine::Executor>(*device, compiled.plan, 0, options.observer);
+
+  auto state = std::make_unique<State>(loading.get());
+  state->info = std::move(compiled.info);
+  state->graph = std::move(compiled.graph);
+  state->step_tokens = options.batch_tokens;
+  state->device = std::move(device);
+  state->executor = std::move(executor);
+  return Encoder(std::move(state));
+}
+
+}  // namespace pestle

@@ -1,0 +1,38 @@
+// What the public Encoder holds.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "api/tokenizer_state.hpp"
+#include "api/turns.hpp"
+#include "cpu/cpu_device.hpp"
+#include "engine/executor.hpp"
+#include "models/encoders.hpp"
+#include "pestle/encoder.hpp"
+
+namespace pestle {
+
+struct Encoder::State {
+  explicit State(const std::shared_ptr<const Tokenizer::State>& loaded) : tokenizer(loaded) {}
+
+  Tokenizer tokenizer;
+  ModelInfo info;
+  /// Less its values, which would keep the checkpoint mapped.
+  models::EncoderGraph graph;
+  std::int64_t step_tokens = 0;
+  std::unique_ptr<device::Device> device;
+  std::unique_ptr<engine::Executor> executor;
+  Turns turns;
+
+  /// Runs inputs that fit the context, as many in each step as its budget holds. Pooling leaves out the first
+  /// `unpooled` tokens of each.
+  Encodings run(std::span<const text::EncoderInput> inputs, std::int64_t unpooled,
+                const EncoderOptions& options);
+};
+
+/// What `inspect` says of an embedding model or a cross-encoder.
+ModelInfo inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+                          const LoadOptions& options);
+
+}  // namespace pestle
