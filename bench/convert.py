@@ -13,7 +13,7 @@ from corpus import passages
 from divergence import WINDOW, write_logits
 from gguf_writer import write_gguf
 from imports import import_openvino
-from random_checkpoint import write_qwen3_shape
+from random_checkpoint import write_random_qwen3
 
 
 def causal_attention(_layer: Any, query: Any, key: Any, value: Any, *_: Any, **_options: Any) -> Any:
@@ -74,8 +74,8 @@ def convert(form: str, folder: Path, output: Path, prompt_tokens: int) -> None:
         torch.onnx.export(LastLogits(folder).eval(), (example,), path, input_names=["ids"], dynamo=False)
     elif form == "reference":
         write_reference(folder, output)
-    elif form == "qwen3-shape":
-        write_qwen3_shape(folder, output)
+    elif form == "random-qwen3":
+        write_random_qwen3(folder, output)
     elif form.startswith("ctranslate2"):
         write_ctranslate2(folder, output, form.partition("-")[2] or "float32")
     else:

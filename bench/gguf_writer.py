@@ -1,4 +1,4 @@
-"""Writes the benchmark's gpt2 and llama checkpoints as GGUF, unquantized."""
+"""Writes the benchmark's gpt2, llama and qwen3 checkpoints as GGUF, unquantized."""
 
 import json
 from pathlib import Path
@@ -18,7 +18,7 @@ def write_gguf(folder: Path, path: Path, matrix_type: str) -> None:
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_head_count(config.num_attention_heads)
-    tensors = {"gpt2": _describe_gpt2, "llama": _describe_llama}[config.model_type](writer, model)
+    tensors = (_describe_gpt2 if config.model_type == "gpt2" else _describe_llama)(writer, model)
     _describe_tokenizer(writer, folder, config)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.model_type.upper()], config.num_hidden_layers)
@@ -52,9 +52,11 @@ def _describe_llama(writer: Any, model: Any) -> dict[str, Any]:
     writer.add_value_length(config.head_dim)
     writer.add_rope_dimension_count(config.head_dim)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    if config.model_type == "qwen3":
+        return dict(model.named_parameters())
 
     def interleave_halves(matrix: Any) -> Any:
-        """llama.cpp rotates neighbouring pairs of a head, where transformers pairs its two halves."""
+        """For llama, llama.cpp rotates neighbouring pairs of a head, where transformers pairs its two halves."""
         return matrix.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
 
     return {
@@ -69,7 +71,7 @@ def _describe_tokenizer(writer: Any, folder: Path, config: Any) -> None:
     ids = tokenizer["model"]["vocab"] | special
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre({"gpt2": "gpt-2", "llama": "smollm"}[config.model_type])
+    writer.add_tokenizer_pre("gpt-2" if config.model_type == "gpt2" else "smollm")
     writer.add_token_list(tokens)
     writer.add_token_types(
         [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]

@@ -1,4 +1,4 @@
-"""A llama checkpoint with Qwen3-0.6B's sizes and random weights, which serves for speed alone."""
+"""A checkpoint with Qwen3-0.6B's config and random weights, which serves for speed alone."""
 
 import json
 from pathlib import Path
@@ -7,8 +7,8 @@ import torch
 import transformers
 
 
-def write_qwen3_shape(tokenizer_folder: Path, output: Path) -> None:
-    config = transformers.LlamaConfig(
+def write_random_qwen3(tokenizer_folder: Path, output: Path) -> None:
+    config = transformers.Qwen3Config(
         hidden_size=1024,
         intermediate_size=3072,
         num_hidden_layers=28,
@@ -19,6 +19,8 @@ def write_qwen3_shape(tokenizer_folder: Path, output: Path) -> None:
         max_position_embeddings=40960,
         rope_parameters={"rope_type": "default", "rope_theta": 1e6},
         tie_word_embeddings=True,
+        bos_token_id=1,
+        eos_token_id=2,
     )
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(output)
