@@ -1,6 +1,8 @@
 """Records transformers' fp32 outputs for tests/models, or compares a pestle binary with them in full."""
 
 import argparse
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,10 +16,15 @@ import transformers
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT, Prompt
+from models.cases import FAMILY_CASES, REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT, Prompt
 from models.recording import Array, Recording, log_softmax
+from support.raw_safetensors import read_safetensors
 
 TOLERANCE = 2e-3
+
+
+def is_for_images(tensor_name: str) -> bool:
+    return "vision_tower" in tensor_name or "multi_modal_projector" in tensor_name
 
 
 class Reference:
@@ -29,8 +36,14 @@ class Reference:
         self.model, report = transformers.AutoModelForCausalLM.from_pretrained(
             model, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
         )
-        if report["missing_keys"]:
-            sys.exit(f"{model}: transformers made up values for {report['missing_keys']}")
+        if missing := [key for key in report["missing_keys"] if not is_for_images(key)]:
+            sys.exit(f"{model}: transformers made up values for {missing}")
+
+    def save(self) -> Path:
+        """Has transformers write a tiny model again, in its own spelling."""
+        folder = shutil.copytree(self.name, f"{self.name}-saved")
+        self.model.save_pretrained(folder)
+        return Path(folder)
 
     def encode(self, prompt: Prompt) -> list[int]:
         text = prompt.text
@@ -64,6 +77,18 @@ def references(names: list[str], scratch: Path) -> Iterator[tuple[str, Reference
             yield name, Reference(str(TINY_CASES[name].build().write(scratch / name)))
 
 
+def renamed_tensors(written: Path, saved: Path) -> dict[str, str]:
+    """Finds each tensor by its values, and so also shows that transformers kept them."""
+    ours, theirs = (read_safetensors(folder / "model.safetensors") for folder in (written, saved))
+    by_values = {tensor.data: name for name, tensor in theirs.items()}
+    names = {
+        name: by_values[tensor.array().astype("<f4").tobytes()]
+        for name, tensor in ours.items()
+        if not is_for_images(name)
+    }
+    return {name: new for name, new in names.items() if new != name}
+
+
 def record(name: str, reference: Reference) -> None:
     if name in REAL_CASES:
         recording = Recording.of(*reference.score(TEXT), spread=32, top=8, whole_rows=[0, 300, -1])
@@ -72,6 +97,10 @@ def record(name: str, reference: Reference) -> None:
     else:
         recording = Recording.of(*reference.score(TINY_TEXT), spread=4, top=0, whole_rows=[-1])
         recording.add_reply("raw", *reference.greedy(Prompt(TINY_PROMPT), 24))
+    if name in FAMILY_CASES:
+        saved = reference.save()
+        config = json.loads((saved / "config.json").read_text(encoding="utf-8"))
+        recording.add_saved_form(config, renamed_tensors(Path(reference.name), saved))
     recording.save(name)
     print(f"{name}: recorded {len(recording.arrays['ids'])} positions")
 
@@ -80,7 +109,8 @@ def agrees(name: str, reference: Reference, pestle: Path, scratch: Path) -> bool
     text = TEXT if name in REAL_CASES else TINY_TEXT
     text_file, logits_file = scratch / "text.txt", scratch / "logits.safetensors"
     text_file.write_text(text, encoding="utf-8")
-    subprocess.check_output([pestle, "score", reference.name, "--file", text_file, "--logits", logits_file])
+    model = [reference.save(), *TINY_CASES[name].flags] if name in TINY_CASES else [reference.name]
+    subprocess.check_output([pestle, "score", *model, "--file", text_file, "--logits", logits_file])
     ours = load_file(logits_file)
     ids, logits = reference.score(text)
     if not np.array_equal(ours["ids"], ids):
@@ -95,7 +125,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help="names from tests/models/cases.py; by default all")
     parser.add_argument("--check", metavar="PESTLE", type=Path, help="compare this binary; record nothing")
+    parser.add_argument("--model", help="with --check: a Hub id or a folder to compare, in place of cases")
     args = parser.parse_args()
+    if args.model and (args.cases or not args.check):
+        parser.error("--model needs --check, and takes no cases")
     known = [*REAL_CASES, *TINY_CASES]
     if unknown := set(args.cases) - set(known):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
@@ -105,6 +138,8 @@ def main() -> int:
 
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
+        if args.model:
+            return 0 if agrees(args.model, Reference(args.model), args.check.resolve(), Path(scratch)) else 1
         for name, reference in references(args.cases or known, Path(scratch)):
             if args.check:
                 passed &= agrees(name, reference, args.check.resolve(), Path(scratch))

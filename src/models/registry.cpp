@@ -24,6 +24,7 @@ constexpr auto families = std::to_array<Family>({
     {"granite", granite},
     {"granitemoehybrid", dense_granite_hybrid, require_dense_granite_hybrid},
     {"llama", llama},
+    {"ministral", mistral},  // What transformers calls a Mistral with `layer_types` when it saves it.
     {"mistral", mistral},
     {"phi3", phi3},
     {"qwen2", qwen2},

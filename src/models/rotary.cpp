@@ -89,16 +89,22 @@ void scale_as_yarn(Spectrum& spectrum, const Config& scaling, double trained_pos
   spectrum.amplitude = yarn_amplitude(scaling, factor);
 }
 
+std::vector<double> read_factors(const Config& scaling, std::string_view key, std::size_t count) {
+  auto factors = scaling.get<std::vector<double>>(key);
+  const auto is_positive = [](double factor) { return std::isfinite(factor) && factor > 0; };
+  if (factors.size() != count || !std::ranges::all_of(factors, is_positive))
+    scaling.reject(key, fmt::format("must be a list of {} positive numbers", count));
+  return factors;
+}
+
 /// Each frequency has a factor for texts within the trained length, and another for longer ones. A text's
 /// bits must not depend on how much of it a step has seen, so the context in use decides.
 void scale_as_longrope(Spectrum& spectrum, const Config& scaling, double trained_positions, double positions,
                        std::optional<std::int64_t> context) {
-  const bool is_long = context && static_cast<double>(*context) > trained_positions;
-  const std::string_view key = is_long ? "long_factor" : "short_factor";
-  const auto factors = scaling.get<std::vector<double>>(key);
-  const auto is_positive = [](double factor) { return std::isfinite(factor) && factor > 0; };
-  if (factors.size() != spectrum.frequencies.size() || !std::ranges::all_of(factors, is_positive))
-    scaling.reject(key, fmt::format("must be a list of {} positive numbers", spectrum.frequencies.size()));
+  const auto short_factors = read_factors(scaling, "short_factor", spectrum.frequencies.size());
+  const auto long_factors = read_factors(scaling, "long_factor", spectrum.frequencies.size());
+  const auto& factors =
+      static_cast<double>(context.value_or(0)) > trained_positions ? long_factors : short_factors;
   for (std::size_t i = 0; i < factors.size(); ++i)
     spectrum.frequencies[i] = 1 / (static_cast<float>(factors[i]) * spectrum.wavelength(i));
   const double factor = read_positive(scaling, "factor", positions / trained_positions);

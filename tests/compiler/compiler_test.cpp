@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -76,9 +77,14 @@ TEST(Optimize, KeepsAProductThatIsUsedTwice) {
   EXPECT_EQ(std::ranges::count(nodes, Op::linear, [](const Value& node) { return node->op; }), 1);
 }
 
-TEST(Compile, ALlamaLayerIsFourProductsAndTheLastRunsOnlyForOutputs) {
+class Family : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Compile, Family,
+                         testing::Values("llama", "mistral", "qwen3", "gemma3_text", "phi3", "smollm3",
+                                         "granite"));
+
+TEST_P(Family, ALayerIsFourProductsAndTheLastRunsOnlyForOutputs) {
   const test::TemporaryFolder folder;
-  test::write_tiny_llama(folder.path());
+  test::write_tiny_llama(folder.path(), GetParam());
   const cpu::CpuDevice device({.threads = 1});
   const Plan plan = compile(test::load_graph(folder.path()), device, {.max_tokens = 64, .max_outputs = 4});
   std::string products;
@@ -88,11 +94,15 @@ TEST(Compile, ALlamaLayerIsFourProductsAndTheLastRunsOnlyForOutputs) {
     const auto* linear = std::get_if<device::Linear>(&kernel.operation);
     if (linear == nullptr) continue;
     products += describe(ir::Shape{kernel.rows, kernel.out.columns}) +
-                (linear->weight.format.gated ? " gated" : "") + (linear->residual ? " residual" : "") + "; ";
+                (linear->weight.format.gated ? " gated" : "") + (linear->residual ? " residual" : "") +
+                (linear->screen ? " screened" : "") + "; ";
   }
+  // Gemma norms a block's result before it adds it.
+  const std::string added = GetParam() == "gemma3_text" ? "x 42" : "x 42 residual";
   EXPECT_EQ(products,
-            "tokens x 100; tokens x 42 residual; tokens x 75 gated; tokens x 42 residual; "
-            "tokens x 100; outputs x 42 residual; outputs x 75 gated; outputs x 42 residual; outputs x 97; ");
+            fmt::format("tokens x 100; tokens {0}; tokens x 75 gated; tokens {0}; "
+                        "tokens x 100; outputs {0}; outputs x 75 gated; outputs {0}; outputs x 97 screened; ",
+                        added));
   EXPECT_LT(plan.arena_bytes, unplanned_bytes / 2);
 }
 

@@ -33,6 +33,21 @@ TEST(Config, ReadsEachType) {
   EXPECT_EQ(config.size("n", 7), 7);
 }
 
+TEST(Config, ReadsListsOfNumbersAndOfStrings) {
+  const Config config = parse(R"({"d":[1,2.5],"s":["x","y"]})");
+  EXPECT_THAT(config.get<std::vector<double>>("d"), ElementsAre(1, 2.5));
+  EXPECT_THAT(config.get<std::vector<std::string>>("s"), ElementsAre("x", "y"));
+  EXPECT_THAT(error_reading<std::vector<double>>("1"), HasSubstr("must be a list of numbers"));
+  EXPECT_THAT(error_reading<std::vector<std::string>>(R"(["x",1])"), HasSubstr("must be a list of strings"));
+}
+
+TEST(Config, DefaultsFillOnlyAbsentFields) {
+  const Config config = parse(R"({"a":1,"b":null})").with_defaults(parse(R"({"a":2,"b":2,"c":2})"));
+  EXPECT_EQ(config.size("a"), 1);
+  EXPECT_FALSE(config.has("b"));
+  EXPECT_EQ(config.size("c"), 2);
+}
+
 TEST(Config, AnotherTypeIsAnErrorAndNeverADefault) {
   EXPECT_EQ(error_reading<bool>("\"true\""), R"(c.json: "k" must be true or false, not "true")");
   EXPECT_THAT(error_reading<double>("false"), HasSubstr("must be a number"));

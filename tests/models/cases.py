@@ -5,6 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from support.tiny_families import (
+    gemma3,
+    gemma3_text,
+    granite,
+    granite_hybrid,
+    mistral,
+    phi3,
+    qwen2,
+    qwen3,
+    smollm3,
+)
 from support.tiny_models import ABSENT, TinyModel, gpt2, llama
 
 TEXT = Path(__file__).with_name("text.txt").read_text(encoding="utf-8")
@@ -47,6 +58,8 @@ class TinyCase:
     """Config keys that each change the logits, as do the keys nested in them."""
     setting: dict[str, Any] = field(default_factory=dict)
     """Other arguments for `family`."""
+    flags: tuple[str, ...] = ()
+    """What pestle must be told to follow transformers."""
 
     def build(self) -> TinyModel:
         return self.family(**self.setting, **self.features)
@@ -62,7 +75,7 @@ LLAMA3 = {
 YARN = {"rope_type": "yarn", "factor": 3.0, "original_max_position_embeddings": 256}
 # Wide heads have enough frequencies to show where a scaling's ramp begins and ends.
 WIDE = {"head_dim": 64}
-ODD_LLAMA = {"hidden_size": 54, "intermediate_size": 101, "num_attention_heads": 3, "num_key_value_heads": 1}
+ODD = {"hidden_size": 54, "intermediate_size": 101, "num_attention_heads": 3, "num_key_value_heads": 1}
 
 TINY_CASES = {
     "gpt2": TinyCase(gpt2),
@@ -87,10 +100,8 @@ TINY_CASES = {
     ),
     "llama-one-kv-head": TinyCase(llama, {"num_attention_heads": 8, "num_key_value_heads": 1}),
     "llama-head-dim": TinyCase(llama, {"head_dim": 24}),
-    "llama-odd-sizes": TinyCase(llama, ODD_LLAMA),
-    "llama-odd-sizes-bf16": TinyCase(
-        llama, setting=ODD_LLAMA | {"dtype": "BF16", "tie_word_embeddings": True}
-    ),
+    "llama-odd-sizes": TinyCase(llama, ODD),
+    "llama-odd-sizes-bf16": TinyCase(llama, setting=ODD | {"dtype": "BF16", "tie_word_embeddings": True}),
     "llama-attention-bias": TinyCase(llama, {"attention_bias": True}),
     "llama-both-biases": TinyCase(llama, {"attention_bias": True, "mlp_bias": True}),
     "llama-gelu": TinyCase(llama, {"hidden_act": "gelu"}),
@@ -117,3 +128,112 @@ TINY_CASES = {
         llama, {"rope_scaling": YARN | {"mscale": 1.5, "mscale_all_dim": 0.7}}, WIDE
     ),
 }
+
+# The windows are no multiple of a page, and far shorter than the text.
+DEEP = ODD | {"num_hidden_layers": 4}
+SLIDING, FULL = "sliding_attention", "full_attention"
+QWEN_WINDOW = {"use_sliding_window": True, "sliding_window": 37}
+GEMMA = DEEP | {"head_dim": 22}
+GEMMA_OLD_KEYS = {
+    "sliding_window": 37,
+    "sliding_window_pattern": 2,
+    "rope_theta": 3000.0,
+    "rope_local_base_freq": 200.0,
+    "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+    "query_pre_attn_scalar": 30,
+}
+GRANITE = {
+    "embedding_multiplier": 3,
+    "attention_multiplier": 0.15,
+    "residual_multiplier": 0.22,
+    "logits_scaling": 0.7,
+    "rms_norm_eps": 1e-2,
+}
+
+
+def longrope(pairs: int, **more: Any) -> dict[str, Any]:
+    short, long = [1 + pair / 7 for pair in range(pairs)], [1.5 + pair for pair in range(pairs)]
+    return {"short_factor": short, "long_factor": long, **more}
+
+
+FAMILY_CASES = {
+    "qwen2": TinyCase(qwen2, QWEN_WINDOW | {"max_window_layers": 1, "rope_theta": 1e6}, ODD),
+    "qwen2-unused-window": TinyCase(
+        qwen2,
+        {"tie_word_embeddings": True, "rope_scaling": YARN},
+        {"sliding_window": 37, "max_window_layers": 0, "dtype": "BF16"},
+    ),
+    "qwen3": TinyCase(
+        qwen3,
+        QWEN_WINDOW | {"layer_types": [SLIDING, FULL], "head_dim": 22, "attention_bias": True},
+        ODD | {"rms_norm_eps": 1e-2},
+    ),
+    "qwen3-defaults": TinyCase(qwen3, setting={"dtype": "BF16", "tie_word_embeddings": True}),
+    "mistral": TinyCase(mistral, {"sliding_window": 37, "head_dim": 22}, ODD),
+    "mistral-no-window": TinyCase(mistral, setting={"sliding_window": None, "head_dim": None}),
+    "mistral-layer-types": TinyCase(
+        mistral, {"sliding_window": 300, "layer_types": [FULL, SLIDING]}, {"head_dim": 16}
+    ),
+    "gemma3-text": TinyCase(gemma3_text, GEMMA_OLD_KEYS, GEMMA),
+    "gemma3-text-new-keys": TinyCase(
+        gemma3_text,
+        {
+            "sliding_window": 70,
+            "layer_types": [FULL, SLIDING, SLIDING, FULL],
+            "rope_parameters": {
+                FULL: {"rope_type": "linear", "factor": 3.0, "rope_theta": 3000.0},
+                SLIDING: {"rope_theta": 200.0},
+            },
+            "hidden_activation": "silu",
+            "attention_bias": True,
+            "final_logit_softcapping": 3.0,
+            "rms_norm_eps": 1e-2,
+        },
+        # transformers reads neither of the first two.
+        {"hidden_act": "relu", "attn_logit_softcapping": 0.5, "tie_word_embeddings": False} | GEMMA,
+    ),
+    "gemma3-text-defaults": TinyCase(gemma3_text, setting=ODD | {"num_hidden_layers": 6, "dtype": "BF16"}),
+    "gemma3": TinyCase(gemma3, setting=GEMMA | GEMMA_OLD_KEYS | {"final_logit_softcapping": 3.0}),
+    "gemma3-new-names": TinyCase(
+        gemma3,
+        setting=GEMMA | {"body": "model.language_model.", "outer": "model.", "tie_word_embeddings": False},
+    ),
+    "phi3": TinyCase(phi3, {"sliding_window": 37, "partial_rotary_factor": 0.6}, ODD),
+    "phi3-odd-rotary-part": TinyCase(phi3, {"rope_parameters": {"partial_rotary_factor": 0.5}}, ODD),
+    "phi3-longrope-short": TinyCase(
+        phi3,
+        {
+            "rope_scaling": longrope(6, type="longrope"),
+            "original_max_position_embeddings": 700,
+            "partial_rotary_factor": 0.75,
+        },
+        {"max_position_embeddings": 8192, "dtype": "BF16", "tie_word_embeddings": True},
+    ),
+    "phi3-longrope-long": TinyCase(
+        phi3,
+        {"rope_scaling": longrope(9, type="su", factor=5.0), "original_max_position_embeddings": 32},
+        ODD,
+        flags=("--context", "1024"),
+    ),
+    "phi3-longrope-attention-factor": TinyCase(
+        phi3, {"rope_scaling": longrope(8, type="yarn", attention_factor=0.8)}
+    ),
+    "smollm3": TinyCase(smollm3, QWEN_WINDOW | {"no_rope_layers": [1, 0, 0, 1], "mlp_bias": True}, DEEP),
+    "smollm3-interval": TinyCase(
+        smollm3,
+        {
+            "no_rope_layer_interval": 2,
+            "sliding_window": 37,
+            "layer_types": [SLIDING, FULL],
+            "attention_bias": True,
+        },
+    ),
+    "smollm3-defaults": TinyCase(smollm3, setting=DEEP | {"sliding_window": 37}),
+    "granite": TinyCase(granite, GRANITE | {"attention_bias": True, "mlp_bias": True}, ODD),
+    "granite-defaults": TinyCase(granite, setting={"tie_word_embeddings": True, "head_dim": 4}),
+    "granite-hybrid": TinyCase(granite_hybrid, GRANITE | {"position_embedding_type": "rope"}, ODD),
+    "granite-hybrid-nope": TinyCase(granite_hybrid, setting=GRANITE | {"position_embedding_type": "nope"}),
+}
+TINY_CASES |= FAMILY_CASES
+# For what every family must do alike.
+ONE_OF_EACH = ("qwen2", "qwen3", "mistral", "gemma3-text", "phi3", "smollm3", "granite", "granite-hybrid")

@@ -1,5 +1,6 @@
 """What is kept of a reference model's outputs, and how far other logits are from it."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -60,6 +61,15 @@ class Recording:
     def reply(self, name: str) -> dict[str, list[int]]:
         """A greedy reply, under the keys that `pestle run --json` uses."""
         return {key: self.arrays[f"{name}.{key}"].tolist() for key in ("prompt_ids", "ids")}
+
+    def add_saved_form(self, config: dict[str, Any], renamed: dict[str, str]) -> None:
+        text = json.dumps([config, renamed], separators=(",", ":"))
+        self.arrays["saved"] = np.frombuffer(text.encode(), np.uint8)
+
+    def saved_form(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """The config that `save_pretrained` wrote, and its names for those tensors that it renamed."""
+        config, renamed = json.loads(self.arrays["saved"].tobytes())
+        return config, renamed
 
     def worst_error(self, logits: Array) -> float:
         """The largest distance from a recorded log-probability; NaN if any is NaN."""

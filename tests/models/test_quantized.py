@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pytest
 
-from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
+from models.cases import ONE_OF_EACH, REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
 from support.raw_safetensors import Tensor, write_safetensors
 from support.tiny_models import gpt2, llama
 
@@ -86,6 +86,12 @@ def tiny(request, tmp_path_factory):
 @pytest.mark.parametrize("name", TINY_MODELS)
 def test_little_is_lost(assert_little_is_lost, name):
     assert_little_is_lost(TINY_MODELS[name]())
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_little_is_lost_in_any_family(assert_little_is_lost, name):
+    assert_little_is_lost(TINY_CASES[name].build())
 
 
 def test_score_says_how_much_is_lost(pestle, score, tiny, quant, tmp_path):

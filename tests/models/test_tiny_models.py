@@ -7,9 +7,10 @@ import subprocess
 
 import pytest
 
-from models.cases import TINY_CASES, TINY_PROMPT
+from models.cases import FAMILY_CASES, FULL, SLIDING, TINY_CASES, TINY_PROMPT, longrope
 from models.recording import Recording
 from support.raw_safetensors import Tensor
+from support.tiny_families import gemma3, gemma3_text, granite, granite_hybrid, mistral, phi3, qwen2, smollm3
 from support.tiny_models import gpt2, llama
 
 # Tighter than for real models: the two forms of GELU are only 1e-3 apart here.
@@ -21,14 +22,25 @@ def test_outputs_match_the_reference(pestle, score, tmp_path, name):
     recording = Recording.load(name)
     folder = TINY_CASES[name].build().write(tmp_path)
 
-    scored = score(folder)
+    scored = score(folder, *TINY_CASES[name].flags)
     assert scored.ids.tolist() == recording.arrays["ids"].tolist()
     assert recording.worst_error(scored.logits) <= TOLERANCE
     assert "warning" not in scored.stderr
 
     expected = recording.reply("raw")["ids"]
-    flags = ["--raw", "--ignore-eos", "--temperature", 0, "-n", len(expected)]
+    flags = ["--raw", "--ignore-eos", "--temperature", 0, "-n", len(expected), *TINY_CASES[name].flags]
     assert pestle.json("run", folder, TINY_PROMPT, *flags)["ids"] == expected
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("name", FAMILY_CASES)
+def test_so_do_those_of_the_checkpoint_as_transformers_saves_it(score, tmp_path, name):
+    recording, model = Recording.load(name), TINY_CASES[name].build()
+    model.config, renamed = recording.saved_form()
+    model.tensors = {renamed.get(key, key): tensor for key, tensor in model.tensors.items()}
+    scored = score(model.write(tmp_path), *TINY_CASES[name].flags)
+    assert recording.worst_error(scored.logits) <= TOLERANCE
+    assert "warning" not in scored.stderr
 
 
 def key_paths(config):
@@ -41,7 +53,12 @@ def key_paths(config):
 @pytest.mark.parametrize(
     ("name", "path"),
     [
-        pytest.param(name, path, id=f"{name}-{'.'.join(path)}")
+        pytest.param(
+            name,
+            path,
+            id=f"{name}-{'.'.join(path)}",
+            marks=[pytest.mark.release_only] * (name in FAMILY_CASES),
+        )
         for name, case in TINY_CASES.items()
         for path in key_paths(case.features)
     ],
@@ -54,7 +71,7 @@ def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, pat
     inspected = subprocess.run([pestle.binary, "inspect", folder], capture_output=True, check=False)
     assert inspected.returncode in (0, 1), inspected.stderr
     if inspected.returncode == 0:
-        assert Recording.load(name).worst_error(score(folder).logits) > TOLERANCE
+        assert Recording.load(name).worst_error(score(folder, *TINY_CASES[name].flags).logits) > TOLERANCE
 
 
 @pytest.mark.parametrize("name", ["gpt2-untied", "llama-both-biases"])
@@ -66,23 +83,37 @@ def test_every_tensor_moves_the_logits(score, tmp_path, name):
         assert recording.worst_error(score(model.write(tmp_path / key)).logits) > 10 * TOLERANCE, key
 
 
-LONGROPE = {
-    "rope_type": "longrope",
-    "short_factor": [1.5] * 8,
-    "long_factor": [4.0] * 8,
-    "original_max_position_embeddings": 256,
-}
-
-
 @pytest.mark.parametrize(
     ("family", "config", "named"),
     [
-        (llama, {"rope_scaling": LONGROPE}, "longrope"),
         (llama, {"rope_scaling": {"type": "spiral", "factor": 2.0}}, "spiral"),
         (llama, {"rope_parameters": {"rope_type": "spiral", "rope_theta": 1e4}}, "spiral"),
         (llama, {"rope_scaling": {"rope_type": "linear"}}, "factor"),
         (llama, {"hidden_act": "wiggle"}, "wiggle"),
         (llama, {"num_key_value_heads": 3}, "num_key_value_heads"),
+        (llama, {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+        (llama, {"is_causal": False}, "is_causal"),
+        (llama, {"per_layer_config": {"0": {"rms_norm_eps": 1}}}, "per_layer_config"),
+        (qwen2, {"layer_types": [FULL]}, "layer_types"),
+        (qwen2, {"layer_types": FULL}, "list of strings"),
+        (qwen2, {"layer_types": [FULL, "chunked_attention"]}, "chunked_attention"),
+        (qwen2, {"layer_types": [FULL, SLIDING], "sliding_window": 8}, "no sliding_window is in use"),
+        (qwen2, {"rope_parameters": {FULL: {"rope_theta": 300.0}}}, "rope_parameters.full_attention"),
+        (mistral, {"sliding_window": 0}, "sliding_window"),
+        (gemma3, {"use_bidirectional_attention": True}, "text_config.use_bidirectional_attention"),
+        (gemma3_text, {"sliding_window": None}, "sliding_window"),
+        (gemma3_text, {"sliding_window_pattern": 0}, "sliding_window_pattern"),
+        (gemma3_text, {"rope_parameters": {"rope_theta": 300.0}}, "rope_parameters"),
+        (gemma3_text, {"final_logit_softcapping": 0}, "final_logit_softcapping"),
+        (phi3, {"rope_scaling": longrope(7, type="longrope")}, "8 positive numbers"),
+        (phi3, {"rope_scaling": longrope(8, type="longrope", long_factor=[0] * 8)}, "long_factor"),
+        (phi3, {"partial_rotary_factor": 1.5}, "partial_rotary_factor"),
+        (phi3, {"partial_rotary_factor": 0.01}, "partial_rotary_factor"),
+        (smollm3, {"no_rope_layers": [1]}, "no_rope_layers"),
+        (granite, {"residual_multiplier": 0}, "residual_multiplier"),
+        (granite_hybrid, {"layer_types": ["attention", "mamba"]}, "mamba"),
+        (granite_hybrid, {"num_local_experts": 4}, "num_local_experts"),
+        (granite_hybrid, {"position_embedding_type": "alibi"}, "alibi"),
         (gpt2, {"activation_function": "wiggle"}, "wiggle"),
         (gpt2, {"n_head": 5}, "n_head"),
     ],

@@ -54,14 +54,15 @@ void write_tokenizer(const std::filesystem::path& folder) {
 
 }  // namespace
 
-void write_tiny_llama(const std::filesystem::path& folder) {
+void write_tiny_llama(const std::filesystem::path& folder, std::string_view model_type) {
   constexpr std::int64_t width = 42;
   constexpr std::int64_t inner = 75;
   constexpr std::int64_t head = 10;
   std::ofstream(folder / "config.json") << fmt::format(
-      R"({{"model_type":"llama","hidden_size":{},"intermediate_size":{},"head_dim":{},"num_attention_heads":6,)"
-      R"("num_key_value_heads":2,"num_hidden_layers":2,"vocab_size":{},"max_position_embeddings":{},"bos_token_id":0}})",
-      width, inner, head, tiny_vocabulary, tiny_context);
+      R"({{"model_type":"{}","hidden_size":{},"intermediate_size":{},"head_dim":{},"num_attention_heads":6,)"
+      R"("num_key_value_heads":2,"num_hidden_layers":2,"vocab_size":{},"max_position_embeddings":{},"bos_token_id":0,)"
+      R"("residual_multiplier":0.3,"logits_scaling":5}})",
+      model_type, width, inner, head, tiny_vocabulary, tiny_context);
   CheckpointWriter writer;
   writer.add("embed_tokens", {tiny_vocabulary, width});
   writer.add("lm_head", {tiny_vocabulary, width});
@@ -76,6 +77,13 @@ void write_tiny_llama(const std::filesystem::path& folder) {
     writer.add(layer + "mlp.gate_proj", {inner, width});
     writer.add(layer + "mlp.up_proj", {inner, width});
     writer.add(layer + "mlp.down_proj", {width, inner});
+    if (model_type == "llama") continue;
+    writer.add(layer + "self_attn.q_norm", {head});
+    writer.add(layer + "self_attn.k_norm", {head});
+    writer.add(layer + "self_attn.qkv_proj", {10 * head, width});
+    writer.add(layer + "pre_feedforward_layernorm", {width});
+    writer.add(layer + "post_feedforward_layernorm", {width});
+    writer.add(layer + "mlp.gate_up_proj", {2 * inner, width});
   }
   writer.save(folder / "model.safetensors");
   write_tokenizer(folder);

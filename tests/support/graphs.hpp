@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string_view>
 #include <vector>
 
 #include "ir/interpreter.hpp"
@@ -14,7 +15,8 @@ inline constexpr int tiny_vocabulary = 97;
 inline constexpr int tiny_context = 640;
 
 /// Writes a two-layer Llama with sensitive random weights, odd sizes, a tokenizer and a chat template.
-void write_tiny_llama(const std::filesystem::path& folder);
+/// With another `model_type`, it also has the tensors that Llama's descendants add.
+void write_tiny_llama(const std::filesystem::path& folder, std::string_view model_type = "llama");
 
 /// The logits of the model in `folder`.
 ir::Value load_graph(const std::filesystem::path& folder);

@@ -1,0 +1,58 @@
+"""What every family gets with no code of its own, and what is particular to some."""
+
+import numpy as np
+import pytest
+
+from models.cases import ONE_OF_EACH, TINY_CASES, TINY_PROMPT, TINY_TEXT, longrope
+from support.raw_safetensors import Tensor
+from support.tiny_families import gemma3, phi3
+
+
+@pytest.fixture(scope="module", params=ONE_OF_EACH)
+def model(request, tmp_path_factory):
+    return TINY_CASES[request.param].build().write(tmp_path_factory.mktemp(request.param))
+
+
+@pytest.mark.parametrize("quant", ["none", "q8", pytest.param("q4", marks=pytest.mark.release_only)])
+def test_logits_keep_their_bits(score, model, quant, tmp_path):
+    def logits(*flags, **options):
+        return score(model, "--quant", quant, *flags, text=TINY_TEXT[:200], **options)
+
+    other = ["--batch-tokens", 7, "--threads", 1, "--isa", "portable"]
+    logits(*other, env={"PESTLE_CACHE": tmp_path}).assert_same_bits(logits())
+
+
+def test_screening_finds_the_likeliest_tokens(pestle, model):
+    command = ["run", model, TINY_PROMPT, "--raw", "--ignore-eos", "-n", 30]
+    # Sampling with no top-k needs every logit.
+    unscreened = pestle.json(*command, "--temperature", 1e-6, "--seed", 1)
+    assert pestle.json(*command, "--temperature", 0)["ids"] == unscreened["ids"]
+
+
+def test_longrope_keeps_to_its_original_length_unless_asked(pestle, score, tmp_path):
+    scaling = longrope(8, type="longrope")
+    folder = phi3(rope_scaling=scaling, original_max_position_embeddings=100).write(tmp_path)
+    assert pestle.json("inspect", folder)["context"] == 100
+    usual, same, longer = (
+        score(folder, *flags, text=TINY_PROMPT) for flags in ([], ["--context", 100], ["--context", 101])
+    )
+    same.assert_same_bits(usual)
+    assert np.abs(longer.logits - usual.logits).max() > 0.1
+    assert "1024" in pestle.error("inspect", folder, "--context", 1025)
+
+
+def test_a_gemma3_checkpoint_ends_replies_by_its_text_part(pestle, tmp_path):
+    command = ["run", tmp_path, TINY_PROMPT, "--raw", "--temperature", 0, "-n", 9]
+    gemma3(head_dim=16, tie_word_embeddings=False).write(tmp_path)
+    ids = pestle.json(*command)["ids"]
+    gemma3(head_dim=16, tie_word_embeddings=False, eos_token_id=[1, ids[4]]).write(tmp_path)
+    reply = pestle.json(*command)
+    assert (reply["ids"], reply["finish_reason"]) == (ids[: ids.index(ids[4]) + 1], "stop")
+
+
+def test_a_gemma3_checkpoint_reports_only_the_leftovers_of_its_text_part(pestle, tmp_path):
+    model = gemma3(head_dim=16)
+    model.tensors["language_model.model.stray.weight"] = Tensor.of(np.ones(3))
+    warning = pestle("inspect", model.write(tmp_path)).stderr
+    assert "stray" in warning
+    assert "vision" not in warning

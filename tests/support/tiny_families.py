@@ -1,0 +1,119 @@
+"""Small random checkpoints of Llama's descendants. They take the keywords of `tiny_models.llama`."""
+
+from typing import Any
+
+import numpy as np
+
+from support.raw_safetensors import Tensor
+from support.tiny_models import TinyModel, llama, noise
+
+
+def _like_llama(model_type: str, name: str, options: dict[str, Any], **implied: Any) -> TinyModel:
+    """`implied` shapes the tensors as the family's defaults do, and stays out of the config."""
+    identity = {"model_type": model_type, "architectures": [f"{name}ForCausalLM"], "pad_token_id": None}
+    model = llama(**(identity | implied | options))
+    for key in implied.keys() - options.keys():
+        del model.config[key]
+    return model
+
+
+def _layers(model: TinyModel) -> list[str]:
+    return [f"model.layers.{index}" for index in range(model.config["num_hidden_layers"])]
+
+
+def _add_norms(model: TinyModel, names: list[str], size: int) -> None:
+    dtype = model.tensors["model.norm.weight"].dtype
+    for key in (f"{layer}.{name}.weight" for layer in _layers(model) for name in names):
+        model.tensors[key] = Tensor.of(1 + 0.2 * noise(0, key, (size,)), dtype)
+
+
+def _add_head_norms(model: TinyModel) -> None:
+    columns = model.tensors["model.layers.0.self_attn.q_proj.weight"].shape[0]
+    _add_norms(
+        model, ["self_attn.q_norm", "self_attn.k_norm"], columns // model.config["num_attention_heads"]
+    )
+
+
+def _join(model: TinyModel, joined: str, names: list[str]) -> None:
+    for layer in _layers(model):
+        parts = [model.tensors.pop(f"{layer}.{name}.weight") for name in names]
+        rows = np.concatenate([part.array() for part in parts])
+        model.tensors[f"{layer}.{joined}.weight"] = Tensor.of(rows, parts[0].dtype)
+
+
+def qwen2(**options: Any) -> TinyModel:
+    model = _like_llama("qwen2", "Qwen2", options, attention_bias=True)
+    for layer in _layers(model):
+        del model.tensors[f"{layer}.self_attn.o_proj.bias"]
+    return model
+
+
+def qwen3(**options: Any) -> TinyModel:
+    model = _like_llama("qwen3", "Qwen3", options, head_dim=128)
+    _add_head_norms(model)
+    return model
+
+
+def mistral(**options: Any) -> TinyModel:
+    return _like_llama("mistral", "Mistral", options)
+
+
+def smollm3(**options: Any) -> TinyModel:
+    return _like_llama("smollm3", "SmolLM3", options, tie_word_embeddings=True)
+
+
+def phi3(**options: Any) -> TinyModel:
+    model = _like_llama("phi3", "Phi3", options)
+    _join(model, "self_attn.qkv_proj", [f"self_attn.{part}_proj" for part in "qkv"])
+    _join(model, "mlp.gate_up_proj", ["mlp.gate_proj", "mlp.up_proj"])
+    return model
+
+
+def granite(**options: Any) -> TinyModel:
+    return _like_llama("granite", "Granite", options)
+
+
+def granite_hybrid(**options: Any) -> TinyModel:
+    dense = {"num_local_experts": 0, "num_experts_per_tok": 0, "layer_types": ["attention"] * 2}
+    options = dense | {"mamba_n_heads": 2, "shared_intermediate_size": 77} | options
+    shared = {"intermediate_size": options["shared_intermediate_size"]}
+    model = _like_llama("granitemoehybrid", "GraniteMoeHybrid", options | shared)
+    model.config["intermediate_size"] = 8  # That of the experts.
+    _join(model, "shared_mlp.input_linear", ["mlp.gate_proj", "mlp.up_proj"])
+    _join(model, "shared_mlp.output_linear", ["mlp.down_proj"])
+    return model
+
+
+def gemma3_text(**options: Any) -> TinyModel:
+    model = _like_llama("gemma3_text", "Gemma3", options, head_dim=256, tie_word_embeddings=True)
+    _add_head_norms(model)
+    _add_norms(
+        model, ["pre_feedforward_layernorm", "post_feedforward_layernorm"], model.config["hidden_size"]
+    )
+    for name, tensor in model.tensors.items():
+        if name.endswith("norm.weight"):
+            model.tensors[name] = Tensor.of(tensor.array() - 1, tensor.dtype)
+    return model
+
+
+def gemma3(body: str = "language_model.model.", outer: str = "", **options: Any) -> TinyModel:
+    """The text part is saved under `body`, and a few tensors of the vision parts under `outer`."""
+    text = gemma3_text(**options)
+    del text.config["architectures"]
+    head = "lm_head." if outer else "language_model.lm_head."
+    tensors = {
+        (body + name.removeprefix("model.") if name.startswith("model.") else head + "weight"): tensor
+        for name, tensor in text.tensors.items()
+    }
+    for name in ("vision_tower.vision_model.post_layernorm", "multi_modal_projector.mm_soft_emb_norm"):
+        tensors[f"{outer}{name}.weight"] = Tensor.of(np.ones(8))
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    config = {
+        "model_type": "gemma3",
+        "architectures": ["Gemma3ForConditionalGeneration"],
+        "tie_word_embeddings": text.config.get("tie_word_embeddings", True),
+        "text_config": text.config,
+        "vision_config": vision | {"image_size": 8, "patch_size": 4, "vision_use_head": False},
+        "mm_tokens_per_image": 4,
+    }
+    return TinyModel(config, tensors, text.files)
