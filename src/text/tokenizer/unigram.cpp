@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -65,7 +66,14 @@ class Unigram final : public Model {
         : model_(model), is_reserved_(std::move(is_reserved)) {}
 
     std::size_t encode(std::string_view word, std::vector<TokenId>& ids) override {
+      const std::optional<TokenId> whole = is_reserved_ ? std::nullopt : model_.vocabulary_.find(word);
+      if (whole && model_.stays_whole_[*whole].load(std::memory_order_relaxed)) {
+        ids.push_back(*whole);
+        return 0;
+      }
       find_best_cuts(word);
+      if (whole && best_.back().size == word.size())
+        model_.stays_whole_[*whole].store(true, std::memory_order_relaxed);
       const auto first = static_cast<std::ptrdiff_t>(ids.size());
       for (std::size_t end = word.size(), begin = end; end > 0; end = begin) {
         while (begin > 0 && best_[begin].id == model_.unknown_id_) begin -= best_[begin].size;
@@ -137,6 +145,8 @@ class Unigram final : public Model {
   TokenId unknown_id_;
   double unknown_score_;
   ByteTokens byte_tokens_;
+  /// The tokens that have proved to be their own best cut, as most common words are.
+  mutable std::vector<std::atomic<bool>> stays_whole_ = std::vector<std::atomic<bool>>(scores_.size());
 };
 
 }  // namespace
