@@ -58,7 +58,7 @@ for stage in "${stages[@]}"; do
     tsan)
       build_preset tsan
       run_ctest tsan
-      run_pytest tsan tests/server/test_{leaving,lifecycle,same_replies}.py -m "not real_model and not release_only"
+      run_pytest tsan tests/server/test_{encoder_queue,leaving,lifecycle,same_replies}.py -m "not real_model and not release_only"
       ;;
   esac
 done

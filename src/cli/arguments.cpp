@@ -235,6 +235,48 @@ void declare(Options options, ScoreCommand& score) {
   options->footer("--file is required. Example:\n  pestle score gpt2 --file essay.txt --context 512");
 }
 
+void declare(Options options, EmbedCommand& embed) {
+  options.model(embed.model);
+  CLI::Option* texts = options.list("TEXT", "", embed.texts, "Default: each line of standard input")
+                           ->expected(1, -1)
+                           ->allow_extra_args();
+  options.file("--jsonl", embed.jsonl_file, "Read one JSON string a line")->excludes(texts);
+  options.text("--prefix", "TEXT", embed.prefix,
+               "Put this before each text (default: the model's own prompt)");
+  options.number("--dimensions", embed.dimensions, "Keep only the first N values", 1);
+  CLI::Option* output =
+      options.each("--output", "FILE", "Write a NumPy .npy file instead", [&embed](const std::string& name) {
+        const std::filesystem::path extension = std::filesystem::path(name).extension();
+        if (name.empty() || name == "-" || !(extension.empty() || extension == ".npy"))
+          reject_argument(
+              "--output takes the name of a .npy file, not \"{}\"; for JSON, redirect standard output", name);
+        embed.output_file = name;
+      });
+  options.json(embed.json)->excludes(output);
+  options.loading(embed.load);
+  options->footer(
+      "Examples:\n"
+      "  pestle embed sentence-transformers/all-MiniLM-L6-v2 \"The tide\" \"The moon\"\n"
+      "  pestle embed intfloat/e5-small-v2 --prefix \"passage: \" --jsonl texts.jsonl --output texts.npy");
+}
+
+void declare(Options options, RerankCommand& rerank) {
+  options.model(rerank.model);
+  options.text("QUERY", "", rerank.query, "What is searched for")->required();
+  options.list("DOCUMENT", "", rerank.documents, "Texts, printed best first with their scores")
+      ->required()
+      ->expected(1, -1)
+      ->allow_extra_args();
+  options.text("--prefix", "TEXT", rerank.prefix,
+               "Put this before the query (default: the model's own prompt)");
+  options.number("--top-n", rerank.top_n, "Print only the best N", 1);
+  options.json(rerank.json);
+  options.loading(rerank.load);
+  options->footer(
+      "Example:\n"
+      "  pestle rerank cross-encoder/ms-marco-MiniLM-L6-v2 \"Why tides?\" \"Tea is hot\" \"The moon pulls\"");
+}
+
 void declare_limits(Options& options, ServeCommand& serve) {
   server::Limits& limits = serve.server.limits;
   const auto count = [&](const std::string& name, int& target, std::string_view help) {
@@ -249,7 +291,7 @@ void declare_limits(Options& options, ServeCommand& serve) {
   };
   options.heading("Limits");
   count("--max-running", serve.service.max_running, "Replies in a model's batch at once");
-  count("--max-queue", serve.service.max_queued, "Replies that may wait for a model");
+  count("--max-queue", serve.service.max_queued, "Replies, or an encoder's requests, that may wait");
   count("--max-connections", limits.connections, "Connections open at once");
   size("--max-body", limits.body_bytes, "One request's body");
   size("--request-memory", limits.request_memory, "The bodies of all unanswered requests");
@@ -279,6 +321,8 @@ void declare(Options options, ServeCommand& serve) {
   options.list("--allow-origin", "URL", access.origins,
                "Let this site's pages call, or any with *; may be repeated");
   options.list("--allow-host", "NAME", access.hosts, "Accept this Host header on loopback; may be repeated");
+  options.flag("--allow-token-ids", serve.allow_token_ids,
+               "Let /v1/embeddings take token ids as well as text");
   declare_limits(options, serve);
   options.generating(serve.load);
   options->footer(
@@ -354,6 +398,8 @@ class Grammar {
     add(app_, "run", run_, "Stream a reply to a prompt, or chat");
     add(app_, "tokenize", tokenize_, "Turn text into token ids, or back");
     add(app_, "score", score_, "Print the perplexity of a text");
+    add(app_, "embed", embed_, "Print a vector for each text");
+    add(app_, "rerank", rerank_, "Sort documents by how well they answer a query");
     add(app_, "serve", serve_, "Serve models over OpenAI's HTTP API, with a chat page");
     add(app_, "bench", bench_, "Measure a model's speed, or this machine's limits");
     add(app_, "pull", pull_, "Download or update a model, and print its folder");
@@ -409,6 +455,8 @@ class Grammar {
   RunCommand run_;
   TokenizeCommand tokenize_;
   ScoreCommand score_;
+  EmbedCommand embed_;
+  RerankCommand rerank_;
   ServeCommand serve_;
   BenchCommand bench_;
   PullCommand pull_;

@@ -44,6 +44,27 @@ struct ScoreCommand {
   bool json = false;
 };
 
+struct EmbedCommand {
+  std::string model;
+  LoadOptions load;
+  std::vector<std::string> texts;
+  std::optional<std::string> jsonl_file;
+  std::optional<std::string> output_file;
+  std::optional<std::string> prefix;
+  std::optional<int> dimensions;
+  bool json = false;
+};
+
+struct RerankCommand {
+  std::string model;
+  LoadOptions load;
+  std::string query;
+  std::vector<std::string> documents;
+  std::optional<std::string> prefix;
+  std::optional<int> top_n;
+  bool json = false;
+};
+
 struct ServeCommand {
   std::vector<std::string> models;
   std::vector<std::string> names;
@@ -51,6 +72,7 @@ struct ServeCommand {
   ServiceOptions service;
   server::ServerOptions server;
   double drain_timeout = 30;
+  bool allow_token_ids = false;
 };
 
 struct BenchCommand {
@@ -84,8 +106,9 @@ struct HelpCommand {
   std::string text;
 };
 
-using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, ServeCommand,
-                             BenchCommand, PullCommand, InspectCommand, CacheCommand>;
+using Command =
+    std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand, RerankCommand,
+                 ServeCommand, BenchCommand, PullCommand, InspectCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);
@@ -93,6 +116,8 @@ Command parse_arguments(int argc, const char* const* argv);
 void execute(const RunCommand& command);
 void execute(const TokenizeCommand& command);
 void execute(const ScoreCommand& command);
+void execute(const EmbedCommand& command);
+void execute(const RerankCommand& command);
 void execute(const ServeCommand& command);
 void execute(const BenchCommand& command);
 void execute(const PullCommand& command);

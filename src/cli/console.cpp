@@ -101,7 +101,11 @@ bool can_show_status() {
 void print(std::string_view text) {
   erase_status();
   const std::string shown = output_is_terminal() ? without_controls(text) : "";
-  if (!write_all(STDOUT_FILENO, output_is_terminal() ? shown : text)) throw OutputError(errno);
+  print_beside_status(output_is_terminal() ? shown : text);
+}
+
+void print_beside_status(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) throw OutputError(errno);
 }
 
 void note(std::string_view message) { log(faint, message, ""); }

@@ -26,6 +26,8 @@ bool output_is_terminal();
 bool can_show_status();
 
 void print(std::string_view text);
+/// Neither erases the status nor escapes controls, and any thread may call it.
+void print_beside_status(std::string_view text);
 
 void note(std::string_view message);
 void report_warning(std::string_view message);

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <span>
 
-#include "base/file.hpp"
+#include "cli/whole_file.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::cli {
@@ -12,20 +12,14 @@ namespace pestle::cli {
 class LogitsFile {
  public:
   /// Throws at once if `path` cannot be written.
-  explicit LogitsFile(const std::filesystem::path& path);
-  LogitsFile(const LogitsFile&) = delete;
-  LogitsFile& operator=(const LogitsFile&) = delete;
-  ~LogitsFile();
+  explicit LogitsFile(const std::filesystem::path& path) : output_(path) {}
 
   void begin(std::span<const TokenId> ids, int vocabulary);
   void add_row(std::span<const float> logits);
-  void finish();
+  void finish() { output_.finish(); }
 
  private:
-  std::filesystem::path destination_;
-  /// Empty for a pipe or a device, which is written in place: renaming would replace it.
-  std::filesystem::path temporary_;
-  File file_;
+  WholeFile output_;
 };
 
 }  // namespace pestle::cli

@@ -55,8 +55,7 @@ class ProgressDisplay {
           ", {}/s", format_bytes(static_cast<std::uint64_t>(static_cast<double>(new_bytes) / seconds)));
     }
     if (can_show_status()) {
-      const std::string filled(static_cast<std::size_t>(fraction * bar_width), '=');
-      show_status(fmt::format("[{:<{}}] {}  {}", filled, bar_width, amount, task_));
+      show_status(fmt::format("{} {}  {}", progress_bar(fraction), amount, task_));
     } else {
       note(fmt::format("{}: {}", task_, amount));
     }
@@ -75,6 +74,10 @@ void warn_once(std::string_view message) {
 }
 
 }  // namespace
+
+std::string progress_bar(double fraction) {
+  return fmt::format("[{:<{}}]", std::string(static_cast<std::size_t>(fraction * bar_width), '='), bar_width);
+}
 
 Observer console_observer() {
   return {.on_warning = warn_once, .on_progress = ProgressDisplay(), .cancel = &interrupt_flag()};

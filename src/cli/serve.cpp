@@ -1,16 +1,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <list>
 #include <mutex>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/stopwatch.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
-#include "cli/console.hpp"
+#include "cli/loaded_models.hpp"
 #include "cli/stop_signals.hpp"
 #include "server/log.hpp"
 #include "server/server.hpp"
@@ -20,14 +18,6 @@ namespace {
 
 /// Warnings can quote a request's numbers, so there is no end of different ones.
 constexpr std::size_t max_warnings = 100;
-
-struct LoadedModel {
-  LoadedModel(const std::string& source, const LoadOptions& load, const ServiceOptions& options)
-      : model(Model::load(source, load)), service(model, options) {}
-
-  Model model;
-  Service service;
-};
 
 std::vector<std::string> served_names(const ServeCommand& command) {
   const std::vector<std::string>& names = command.names.empty() ? command.models : command.names;
@@ -78,27 +68,18 @@ void execute(const ServeCommand& command) {
   const StopSignals signals(command.drain_timeout, ask, insist);
 
   LoadOptions load = command.load;
+  load.share_threads = true;
   load.observer.on_warning = warn_once;
   load.observer.cancel = &stop_loading;
-  if (load.kv_memory) *load.kv_memory /= names.size();
-  std::list<LoadedModel> loaded;
-  std::vector<server::ServedModel> served;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const Stopwatch loading;
-    try {
-      load.observer.throw_if_cancelled();
-      loaded.emplace_back(command.models[i], load, command.service);
-    } catch (const Error& error) {
-      if (error.kind() == Error::Kind::cancelled) return;
-      throw;
-    }
-    served.push_back({names[i], loaded.back().model, loaded.back().service, load.chat_template});
-    const ModelInfo& info = loaded.back().model.info();
-    server::log_info(fmt::format("loaded {} in {:.2f} s: {} of weights, a context of {} tokens", names[i],
-                                 loading.seconds(), format_bytes(info.weight_bytes), info.usable_context));
+  std::optional<LoadedModels> models;
+  try {
+    models.emplace(command, names, load);
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::cancelled) return;
+    throw;
   }
   is_loading = false;
-  server.serve(served);
+  server.serve(models->served());
 }
 
 }  // namespace pestle::cli

@@ -1,7 +1,4 @@
-#include <simdjson.h>
-
 #include <algorithm>
-#include <limits>
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"
@@ -9,48 +6,12 @@
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json_output.hpp"
+#include "cli/json_reader.hpp"
 
 namespace pestle::cli {
 namespace {
 
 constexpr std::size_t output_block_bytes = 1 << 16;
-
-/// Reads one JSON value after another with the same buffers.
-class JsonReader {
- public:
-  /// The text is valid until the next call.
-  std::string_view text(std::string_view json) {
-    return parse<std::string_view>(json, "one JSON string, such as \"some text\"");
-  }
-
-  std::vector<TokenId> ids(std::string_view json) {
-    const auto array = parse<simdjson::dom::array>(json, "one JSON array of ids, such as [5, 6, 7]");
-    std::vector<TokenId> values;
-    for (const simdjson::dom::element item : array) {
-      std::int64_t id = 0;
-      if (item.get(id) != simdjson::SUCCESS || id < 0 || id > std::numeric_limits<TokenId>::max()) {
-        fail("item {} is not a token id, a whole number from 0 up", values.size() + 1);
-      }
-      values.push_back(static_cast<TokenId>(id));
-    }
-    return values;
-  }
-
- private:
-  template <class T>
-  T parse(std::string_view json, std::string_view expected) {
-    padded_.reserve(json.size() + simdjson::SIMDJSON_PADDING);
-    padded_ = json;
-    T value;
-    const simdjson::error_code error = parser_.parse(padded_).get(value);
-    if (error == simdjson::STRING_ERROR) fail("a string has a bad escape, or half of a surrogate pair");
-    if (error != simdjson::SUCCESS) fail("expected {} ({})", expected, simdjson::error_message(error));
-    return value;
-  }
-
-  simdjson::dom::parser parser_;
-  std::string padded_;
-};
 
 void convert_lines(const Tokenizer& tokenizer, std::string_view input, const std::string& origin,
                    const TokenizeCommand& command) {
@@ -59,7 +20,7 @@ void convert_lines(const Tokenizer& tokenizer, std::string_view input, const std
   for (std::size_t number = 1; !input.empty(); ++number) {
     const std::string_view line = input.substr(0, input.find('\n'));
     input.remove_prefix(std::min(line.size() + 1, input.size()));
-    if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+    if (is_blank(line)) continue;
     try {
       if (command.decode) {
         append_json(out, tokenizer.decode(reader.ids(line), command.special_tokens));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -57,6 +58,18 @@ void append_json(std::string& out, std::span<const TokenId> ids) {
   }
   *next++ = ']';
   out.resize(next - out.data());
+}
+
+void append_json(std::string& out, std::span<const float> values) {
+  out += '[';
+  for (const float& value : values) {
+    if (&value != values.data()) out += ',';
+    std::array<char, 32> buffer{};
+    const std::string_view number(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value).ptr);
+    out += std::isfinite(value) ? number : "null";
+    if (number.find_first_not_of("-0123456789") == std::string_view::npos) out += ".0";
+  }
+  out += ']';
 }
 
 JsonText::JsonText(double value) : text_(std::isfinite(value) ? fmt::format("{}", value) : "null") {

@@ -16,6 +16,8 @@ namespace pestle {
 /// Bytes that are not UTF-8, as a file's name may hold, become U+FFFD.
 void append_json(std::string& out, std::string_view text);
 void append_json(std::string& out, std::span<const TokenId> ids);
+/// Each with the fewest digits that read back to the same float.
+void append_json(std::string& out, std::span<const float> values);
 
 /// A JSON value, held as its text.
 class JsonText {
@@ -31,6 +33,7 @@ class JsonText {
   JsonText(std::string_view text) { append_json(text_, text); }
   JsonText(const std::string& text) { append_json(text_, text); }
   JsonText(const std::vector<TokenId>& ids) { append_json(text_, ids); }
+  JsonText(std::span<const float> values) { append_json(text_, values); }
   template <class T>
   JsonText(const std::optional<T>& value) : JsonText(value ? JsonText(*value) : JsonText(std::nullopt)) {}
 

@@ -4,16 +4,19 @@
 
 #include <vector>
 
+#include "server/encoder_worker.hpp"
+
 namespace pestle::server {
 namespace {
 
+template <class Stats>
 struct ModelSeries {
   std::string_view name;
-  std::int64_t ServiceStats::* value;
+  std::int64_t Stats::* value;
   std::string_view help;
 };
 
-constexpr auto model_series = std::to_array<ModelSeries>({
+constexpr auto decoder_series = std::to_array<ModelSeries<ServiceStats>>({
     {"pestle_replies_running", &ServiceStats::running, "Replies in the batch."},
     {"pestle_replies_queued", &ServiceStats::queued, "Replies that wait for room in the batch."},
     {"pestle_kv_pages", &ServiceStats::pages, "Pages of keys and values in all."},
@@ -29,6 +32,15 @@ constexpr auto model_series = std::to_array<ModelSeries>({
     {"pestle_cancelled_requests_total", &ServiceStats::cancelled_requests, "Requests that were cut short."},
 });
 
+constexpr auto encoder_series = std::to_array<ModelSeries<EncoderStats>>({
+    {"pestle_encoder_requests", &EncoderStats::requests, "Requests that run or wait."},
+    {"pestle_encoder_batches_total", &EncoderStats::batches, "Batches, each of one request or more."},
+    {"pestle_encoder_inputs_total", &EncoderStats::inputs, "Texts embedded, or pairs scored."},
+    {"pestle_encoder_truncated_inputs_total", &EncoderStats::truncated_inputs, "Inputs cut to the context."},
+    {"pestle_encoder_tokens_total", &EncoderStats::tokens, "Tokens read."},
+    {"pestle_encoder_cancelled_requests_total", &EncoderStats::cancelled_requests, "Requests cut short."},
+});
+
 void declare(std::string& text, std::string_view name, std::string_view type, std::string_view help) {
   text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
 }
@@ -42,15 +54,19 @@ std::string escaped_label(std::string_view value) {
   return escaped;
 }
 
-void render_models(std::string& text, std::span<const ServedModel> models) {
-  std::vector<ServiceStats> stats;
-  for (const ServedModel& model : models) stats.push_back(model.service.stats());
-  for (const ModelSeries& series : model_series) {
+/// For those models that have a `runner`.
+template <class Runner, class Table>
+void render_models(std::string& text, std::span<const ServedModel> models, Runner* ServedModel::* runner,
+                   const Table& table) {
+  std::vector<std::pair<std::string, decltype(std::declval<Runner>().stats())>> labelled;
+  for (const ServedModel& model : models) {
+    if (model.*runner != nullptr) labelled.emplace_back(escaped_label(model.name), (model.*runner)->stats());
+  }
+  if (labelled.empty()) return;
+  for (const auto& series : table) {
     declare(text, series.name, series.name.ends_with("_total") ? "counter" : "gauge", series.help);
-    for (std::size_t i = 0; i < models.size(); ++i) {
-      text += fmt::format("{}{{model=\"{}\"}} {}\n", series.name, escaped_label(models[i].name),
-                          stats[i].*series.value);
-    }
+    for (const auto& [label, stats] : labelled)
+      text += fmt::format("{}{{model=\"{}\"}} {}\n", series.name, label, stats.*series.value);
   }
 }
 
@@ -78,7 +94,8 @@ void Metrics::count(const Request& request) {
 
 std::string Metrics::render(std::span<const ServedModel> models, const Gauges& gauges) const {
   std::string text;
-  render_models(text, models);
+  render_models(text, models, &ServedModel::service, decoder_series);
+  render_models(text, models, &ServedModel::worker, encoder_series);
 
   const auto gauge = [&text](std::string_view name, auto value, std::string_view help) {
     declare(text, name, "gauge", help);

@@ -8,12 +8,25 @@
 
 #include "server/errors.hpp"
 #include "server/openai/answer.hpp"
+#include "server/openai/encoding.hpp"
 #include "server/openai/refusal.hpp"
 
 namespace pestle::server {
 namespace {
 
 constexpr std::string_view model_path = "/v1/models/";
+
+struct KindWords {
+  std::string_view name;
+  std::string_view description;
+  std::string_view routes;
+};
+
+KindWords words_for(ModelKind kind) {
+  if (kind == ModelKind::embedder) return {"embedder", "an embedding model", "/v1/embeddings"};
+  if (kind == ModelKind::reranker) return {"reranker", "a cross-encoder", "/v1/rerank"};
+  return {"decoder", "a model that generates text", "/v1/chat/completions or /v1/completions"};
+}
 
 struct Call {
   std::span<const ServedModel> models;
@@ -30,9 +43,20 @@ struct Call {
                   "model_not_found", "model");
   }
 
-  const ServedModel& model_for(const Field& body) const {
+  /// The one that `body` names, or else the first of the wanted kind.
+  const ServedModel& model_for(const Field& body, std::optional<ModelKind> kind = {}) const {
     const Field name = body["model"];
-    return name && !name.string().empty() ? model_named(name.string()) : models.front();
+    const auto first = std::ranges::find(models, kind, &ServedModel::kind);
+    const ServedModel& fallback = first == models.end() ? models.front() : *first;
+    const ServedModel& served = name && !name.string().empty() ? model_named(name.string()) : fallback;
+    if (!kind || served.kind == kind) return served;
+    throw Refusal(
+        400,
+        fmt::format(
+            "{} needs {}, {}; '{}' is {}, for {}", exchange->path(), words_for(*kind).description,
+            first == models.end() ? "which this server lacks" : fmt::format("such as '{}'", first->name),
+            served.name, words_for(served.kind).description, words_for(served.kind).routes),
+        "wrong_model_kind", "model");
   }
 
   void respond(const JsonFields& fields) const {
@@ -42,15 +66,27 @@ struct Call {
 
 void chat(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served = call.model_for(body);
-  answer(read_chat_order(body, served.model), make_chat_writer, served, call.exchange, call.answer_thread);
+  const ServedModel& served = call.model_for(body, ModelKind::decoder);
+  answer(read_chat_order(body, *served.model), make_chat_writer, served, call.exchange, call.answer_thread);
 }
 
 void complete(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served = call.model_for(body);
-  answer(read_completion_order(body, served.model), make_completion_writer, served, call.exchange,
+  const ServedModel& served = call.model_for(body, ModelKind::decoder);
+  answer(read_completion_order(body, *served.model), make_completion_writer, served, call.exchange,
          call.answer_thread);
+}
+
+void embed(const Call& call) {
+  const Field body = Field::parse(call.exchange->body());
+  const ServedModel& served = call.model_for(body, ModelKind::embedder);
+  answer(read_embedding_order(body, served), served, call.exchange, call.answer_thread);
+}
+
+void rerank(const Call& call) {
+  const Field body = Field::parse(call.exchange->body());
+  const ServedModel& served = call.model_for(body, ModelKind::reranker);
+  answer(read_rerank_order(body, served), served, call.exchange, call.answer_thread);
 }
 
 JsonFields describe(const ServedModel& served) {
@@ -59,7 +95,8 @@ JsonFields describe(const ServedModel& served) {
           {"object", "model"},
           {"created", first_listed},
           {"owned_by", "pestle"},
-          {"max_model_len", served.model.info().usable_context}};
+          {"max_model_len", served.info.usable_context},
+          {"kind", words_for(served.kind).name}};
 }
 
 void list_models(const Call& call) {
@@ -74,9 +111,10 @@ void show_model(const Call& call) {
 
 void tokenize(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const Model& model = call.model_for(body).model;
-  const std::size_t most = std::max<std::size_t>(limits::tokenized, model.info().context);
-  if (body["messages"]) return call.respond({{"tokens", read_chat_prompt(body, model, most)}});
+  const ServedModel& served =
+      call.model_for(body, body["messages"] ? std::optional(ModelKind::decoder) : std::nullopt);
+  const std::size_t most = std::max<std::size_t>(limits::tokenized, served.info.context);
+  if (body["messages"]) return call.respond({{"tokens", read_chat_prompt(body, *served.model, most)}});
   // llama.cpp has other names, and adds no special tokens unless asked.
   const bool has_content = body["content"] && !body["prompt"];
   const Field text = body[has_content ? "content" : "prompt"];
@@ -84,19 +122,19 @@ void tokenize(const Call& call) {
   refuse_if_set(body, {"with_pieces", "false"});
   refuse_if_set(body, {"parse_special", "true"});
   const bool add_special_tokens = special.boolean().value_or(!has_content);
-  const auto encode = [&] { return model.tokenizer().encode(text.string(), add_special_tokens, most); };
+  const auto encode = [&] { return served.tokenizer.encode(text.string(), add_special_tokens, most); };
   call.respond({{"tokens", blaming(text.path(), encode)}});
 }
 
 void detokenize(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const Model& model = call.model_for(body).model;
-  call.respond({{"prompt", model.tokenizer().decode(body["tokens"].token_ids(model.info().vocabulary))}});
+  const ServedModel& served = call.model_for(body);
+  call.respond({{"prompt", served.tokenizer.decode(body["tokens"].token_ids(served.info.vocabulary))}});
 }
 
 void tokenizer_info(const Call& call) {
   const std::string_view body = call.exchange->body();
-  const Tokenizer& tokenizer = call.model_for(Field::parse(body.empty() ? "{}" : body)).model.tokenizer();
+  const Tokenizer& tokenizer = call.model_for(Field::parse(body.empty() ? "{}" : body)).tokenizer;
   JsonFields fields;
   for (const std::string_view name : {"eos_token", "bos_token", "pad_token"}) {
     fields.emplace_back(name, tokenizer.named_token(name));
@@ -118,6 +156,10 @@ struct Route {
 constexpr auto routes = std::to_array<Route>({
     {"POST", "/v1/chat/completions", chat},
     {"POST", "/v1/completions", complete},
+    {"POST", "/v1/embeddings", embed},
+    {"POST", "/v1/rerank", rerank},
+    {"POST", "/v2/rerank", rerank},
+    {"POST", "/rerank", rerank},
     {"GET", "/v1/models", list_models},
     {"GET", model_path, show_model},
     {"POST", "/tokenize", tokenize},
@@ -148,7 +190,7 @@ void route_to_model(std::span<const ServedModel> models, const std::shared_ptr<E
   const auto refuse = [&](const Refusal& refusal) {
     std::string message = refusal.what();
     for (const ServedModel& served : models) {
-      message = without_folder(std::move(message), served.model.info().folder);
+      message = without_folder(std::move(message), served.info.folder);
       message = without_folder(std::move(message), served.chat_template.parent_path());
     }
     respond_with_error(*exchange, refusal.status, message, refusal.code, refusal.param);

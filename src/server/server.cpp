@@ -127,8 +127,10 @@ class Server::Listener {
     on_socket_thread([&] {
       site_.open(models);
       if (doors_.empty()) return;
-      log_info(fmt::format("ready: chat at {0}/, OpenAI's API at {0}/v1",
-                           url_of(doors_.front().acceptor.local_endpoint())));
+      const std::string url = url_of(doors_.front().acceptor.local_endpoint());
+      const bool can_chat = std::ranges::count(models, ModelKind::decoder, &ServedModel::kind) > 0;
+      log_info(fmt::format("ready: {}OpenAI's API at {}/v1",
+                           can_chat ? fmt::format("chat at {}/, ", url) : "", url));
     });
     stopped_.get_future().wait();
     on_socket_thread([this] { site_.close(); });

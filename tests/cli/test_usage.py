@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-COMMANDS = ["run", "tokenize", "score", "serve", "bench", "pull", "inspect", "cache"]
+COMMANDS = ["run", "tokenize", "score", "embed", "rerank", "serve", "bench", "pull", "inspect", "cache"]
 
 
 def test_version(pestle):

@@ -181,3 +181,8 @@ def test_a_foreign_page_can_use_only_a_server_that_allows_it(browser, server, se
     browser.execute_script(script, closed.url, {"mode": "no-cors"})
     closed.wait_for_log("POST /v1/completions 403")
     browser.get_log("browser")
+
+
+def test_encoders_are_not_offered(open_page, serve, embedder, chat_model):
+    open_page(serve(embedder), "No chat model: this server only embeds or reranks")
+    open_page(serve(embedder, chat_model, "--served-model-name=embeds", "--served-model-name=chat"), "chat")

@@ -39,10 +39,10 @@ class Answer : public std::enable_shared_from_this<Answer> {
   Answer(Order order, MakeWriter make_writer, const ServedModel& served, std::shared_ptr<Exchange> exchange,
          AnswerThread& answer_thread)
       : order_(std::move(order)),
-        writer_(make_writer(order_, served.model.tokenizer())),
+        writer_(make_writer(order_, served.tokenizer)),
         exchange_(std::move(exchange)),
         answer_thread_(answer_thread),
-        folder_(served.model.info().folder),
+        folder_(served.info.folder),
         id_(unique_id(writer_->names().id_prefix)),
         model_(served.name),
         unfinished_(order_.request.prompts.size() * order_.request.choices),
@@ -183,7 +183,7 @@ void answer(Order order, MakeWriter make_writer, const ServedModel& served,
             const std::shared_ptr<Exchange>& exchange, AnswerThread& answer_thread) {
   const auto pending =
       std::make_shared<Answer>(std::move(order), make_writer, served, exchange, answer_thread);
-  Service& service = served.service;
+  Service& service = *served.service;
   const Service::Ticket ticket =
       service.submit(pending->request(), [pending](Update update) { pending->hear(std::move(update)); });
   pending->begin();

@@ -41,7 +41,7 @@ void require_few_values(std::string_view json) {
     if (byte == '"') {
       const std::size_t end = closing_quote(json, i);
       const std::string_view text = json.substr(i + 1, end - i - 1);
-      if (open.size() == 1) holds_ids = text == "prompt" || text == "tokens";
+      if (open.size() == 1) holds_ids = text == "prompt" || text == "tokens" || text == "input";
       i = end;
     } else if (byte == '[' || byte == '{') {
       open += byte;

@@ -7,7 +7,8 @@ namespace pestle::server {
 
 namespace limits {
 inline constexpr std::size_t json_values = std::size_t{1} << 18;
-inline constexpr std::size_t token_ids = std::size_t{1} << 22;  ///< In `prompt` or `tokens`, counted apart.
+/// In `prompt`, `tokens` or `input`, counted apart.
+inline constexpr std::size_t token_ids = std::size_t{1} << 22;
 }  // namespace limits
 
 /// Throws a `Refusal` if `json` has too many values. Parsed, each takes many times the memory of its text.

@@ -46,13 +46,14 @@ Field Field::parse(std::string_view body) {
 bool Field::is_string() const { return value_ != nullptr && value_->is_string(); }
 bool Field::is_number() const { return value_ != nullptr && value_->is_number(); }
 bool Field::is_array() const { return value_ != nullptr && value_->is_array(); }
+bool Field::is_object() const { return value_ != nullptr && value_->is_object(); }
 
 bool Field::equals(std::string_view json) const {
   return value_ != nullptr && *value_ == parse_json(json, path_);
 }
 
 const Json& Field::object() const {
-  if (value_ == nullptr || !value_->is_object()) refuse_type("an object");
+  if (!is_object()) refuse_type("an object");
   return *value_;
 }
 

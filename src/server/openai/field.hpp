@@ -26,6 +26,7 @@ class Field {
   bool is_string() const;
   bool is_number() const;
   bool is_array() const;
+  bool is_object() const;
   /// Whether it is the value that the JSON text `json` spells.
   bool equals(std::string_view json) const;
 

@@ -23,9 +23,10 @@ async function call(path, { key, body, signal }) {
   throw new ServerError(answer?.error?.message ?? `The server answered ${response.status}.`, response.status);
 }
 
+/** Those that generate text. */
 export async function listModels(key) {
   const { data } = await (await call("v1/models", { key })).json();
-  return data.map((model) => model.id);
+  return data.filter((model) => model.kind === "decoder").map((model) => model.id);
 }
 
 export async function hasChatTemplate(key, model, signal) {

@@ -25,7 +25,12 @@ function showStatus(state, text) {
 async function connect() {
   clearTimeout(reconnection);
   try {
-    offerModels(await listModels(readSettings().key));
+    const models = await listModels(readSettings().key);
+    offerModels(models);
+    if (models.length === 0) {
+      showStatus("failed", "No chat model: this server only embeds or reranks");
+      return true;
+    }
     const { key, model } = readSettings();
     const isChat = await hasChatTemplate(key, model);
     document.body.classList.toggle("raw", !isChat);

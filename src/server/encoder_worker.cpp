@@ -1,0 +1,195 @@
+#include "server/encoder_worker.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace pestle::server {
+namespace {
+
+constexpr std::int64_t steps_per_batch = 2;
+
+/// Whether one call of the encoder can serve both.
+bool are_alike(const EncoderRequest& one, const EncoderRequest& other) {
+  return one.texts.empty() == other.texts.empty() && one.query == other.query &&
+         one.options.prefix == other.options.prefix && one.options.dimensions == other.options.dimensions;
+}
+
+template <class T>
+void append(std::vector<T>& target, const std::vector<T>& source, std::size_t first, std::size_t count) {
+  if (source.empty()) return;
+  const auto items = std::span(source).subspan(first, count);
+  target.insert(target.end(), items.begin(), items.end());
+}
+
+}  // namespace
+
+struct EncoderWorker::Job {
+  Outcome outcome;
+  Listener listener;
+  Ticket ticket = 0;
+  std::int64_t cost_left = 0;
+  bool is_cancelled = false;
+  /// It was in a shared batch that failed, perhaps for another's input.
+  bool runs_alone = false;
+
+  const EncoderRequest& request() const { return outcome.request; }
+  std::size_t done() const { return outcome.encodings.tokens.size(); }
+};
+
+EncoderWorker::EncoderWorker(Encoder encoder, int batch_tokens, int max_queued)
+    : encoder_(std::move(encoder)),
+      batch_cost_(steps_per_batch * batch_tokens),
+      max_queued_(max_queued),
+      thread_([this](const std::stop_token& stop) { work(stop); }) {}
+
+EncoderWorker::~EncoderWorker() {
+  const std::scoped_lock lock(mutex_);
+  jobs_.clear();
+  is_batch_unwanted_ = true;
+}
+
+EncoderWorker::Ticket EncoderWorker::submit(EncoderRequest request, Listener listener) {
+  const auto job = std::make_shared<Job>(Job{{std::move(request)}, std::move(listener)});
+  for (std::size_t i = 0; i < job->request().size(); ++i) job->cost_left += cost_of(job->request(), i);
+  const std::scoped_lock lock(mutex_);
+  if (jobs_.size() > max_queued_) {
+    throw Error(fmt::format("the model's queue of {} requests is full (--max-queue)", max_queued_),
+                Error::Kind::busy);
+  }
+  job->ticket = ++last_ticket_;
+  jobs_.push_back(job);
+  has_work_.notify_one();
+  return job->ticket;
+}
+
+void EncoderWorker::cancel(Ticket ticket) {
+  const std::scoped_lock lock(mutex_);
+  const auto job = std::ranges::find(jobs_, ticket, &Job::ticket);
+  if (job == jobs_.end()) return;
+  (*job)->is_cancelled = true;
+  jobs_.erase(job);
+  ++stats_.cancelled_requests;
+  is_batch_unwanted_ = std::ranges::all_of(batch_, [](const Part& part) { return part.job->is_cancelled; });
+}
+
+EncoderStats EncoderWorker::stats() const {
+  const std::scoped_lock lock(mutex_);
+  EncoderStats stats = stats_;
+  stats.requests = std::ssize(jobs_);
+  return stats;
+}
+
+std::int64_t EncoderWorker::cost_of(const EncoderRequest& request, std::size_t index) const {
+  const int context = encoder_.info().context;
+  if (request.texts.empty()) return std::min<std::int64_t>(std::ssize(request.token_ids[index]), context);
+  const auto size = [](const std::optional<std::string>& text) { return text ? text->size() : 0; };
+  return likely_tokens(size(request.options.prefix) + size(request.query) + request.texts[index].size(),
+                       context);
+}
+
+void EncoderWorker::work(const std::stop_token& stop) {
+  while (wait_for_batch(stop)) {
+    Encodings encodings;
+    std::optional<Error> error;
+    try {
+      encodings = run_batch();
+    } catch (const Error& failure) {
+      error = failure;
+    } catch (const std::exception& failure) {
+      error = Error(failure.what());
+    }
+    for (const std::shared_ptr<Job>& job : settle_batch(encodings, error))
+      job->listener(std::move(job->outcome));
+  }
+}
+
+bool EncoderWorker::wait_for_batch(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!has_work_.wait(lock, stop, [this] { return !jobs_.empty(); })) return false;
+  choose_batch();
+  is_batch_unwanted_ = false;
+  return true;
+}
+
+/// Jobs go in by the work that they have left, so a small one overtakes a large one. Every other batch starts
+/// with the oldest, so none starves.
+void EncoderWorker::choose_batch() {
+  std::vector<std::shared_ptr<Job>> order(jobs_.begin(), jobs_.end());
+  is_turn_of_oldest_ = !is_turn_of_oldest_;
+  std::ranges::stable_sort(order.begin() + (is_turn_of_oldest_ ? 1 : 0), order.end(), {}, &Job::cost_left);
+  const Job& leader = *order.front();
+  std::int64_t room = batch_cost_;
+  for (const std::shared_ptr<Job>& job : order) {
+    const bool may_join =
+        !leader.runs_alone && !job->runs_alone && are_alike(leader.request(), job->request());
+    if (job.get() != &leader && !may_join) continue;
+    Part& part = batch_.emplace_back(Part{job});
+    while (room > 0 && job->done() + part.count < job->request().size())
+      room -= cost_of(job->request(), job->done() + part.count++);
+    if (room <= 0) break;
+  }
+}
+
+Encodings EncoderWorker::run_batch() {
+  std::vector<std::string> texts;
+  std::vector<std::vector<TokenId>> token_ids;
+  for (const auto& [job, count] : batch_) {
+    append(texts, job->request().texts, job->done(), count);
+    append(token_ids, job->request().token_ids, job->done(), count);
+  }
+  const EncoderRequest& leader = batch_.front().job->request();
+  EncoderOptions options = leader.options;
+  options.truncate = true;  // A job that forbids it must fail alone.
+  options.cancel = &is_batch_unwanted_;
+  if (leader.query) return encoder_.rerank(*leader.query, texts, options);
+  return texts.empty() ? encoder_.embed(token_ids, options) : encoder_.embed(texts, options);
+}
+
+/// Returns the jobs that have ended.
+std::vector<std::shared_ptr<EncoderWorker::Job>> EncoderWorker::settle_batch(
+    const Encodings& encodings, const std::optional<Error>& error) {
+  const std::scoped_lock lock(mutex_);
+  ++stats_.batches;
+  std::vector<std::shared_ptr<Job>> ended;
+  std::size_t first = 0;
+  for (const Part& part : batch_) {
+    Job& job = *part.job;
+    if (!error) {
+      take_rows(encodings, first, part);
+    } else if (batch_.size() > 1) {
+      job.runs_alone = true;
+    } else {
+      job.outcome.error = error;
+    }
+    first += part.count;
+    const bool has_ended = job.outcome.error || job.done() == job.request().size();
+    if (has_ended && jobs_.remove(part.job) > 0) ended.push_back(part.job);
+  }
+  batch_.clear();
+  return ended;
+}
+
+void EncoderWorker::take_rows(const Encodings& encodings, std::size_t first, const Part& part) {
+  Job& job = *part.job;
+  Encodings& rows = job.outcome.encodings;
+  rows.columns = encodings.columns;
+  append(rows.values, encodings.values, first * rows.columns, part.count * rows.columns);
+  for (std::size_t row = first; row < first + part.count; ++row) {
+    if (std::ranges::binary_search(encodings.truncated, static_cast<std::int64_t>(row))) {
+      rows.truncated.push_back(static_cast<std::int64_t>(job.done()));
+      ++stats_.truncated_inputs;
+    }
+    job.cost_left -= cost_of(job.request(), job.done());
+    rows.tokens.push_back(encodings.tokens[row]);
+    ++stats_.inputs;
+    stats_.tokens += encodings.tokens[row];
+  }
+  if (job.request().options.truncate || rows.truncated.empty()) return;
+  job.outcome.error = Error(
+      fmt::format("the input at index {} is longer than the context of {} tokens, and truncate is false",
+                  rows.truncated.front(), encoder_.info().context),
+      Error::Kind::context_overflow);
+}
+
+}  // namespace pestle::server

@@ -1,0 +1,99 @@
+// An encoder's queue and thread. Requests are cut into batches of about two steps, and share them.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "pestle/encoder.hpp"
+
+namespace pestle::server {
+
+/// A guess at the tokens that an encoder reads of a text, good enough to size a batch by.
+inline std::int64_t likely_tokens(std::size_t bytes, int context) {
+  return std::min<std::int64_t>(static_cast<std::int64_t>(bytes / 4) + 2, context);
+}
+
+struct EncoderRequest {
+  /// One of these two has the inputs.
+  std::vector<std::string> texts;
+  std::vector<std::vector<TokenId>> token_ids;
+  std::optional<std::string> query;  ///< Makes the texts documents to score.
+  EncoderOptions options;            ///< `cancel` is not read.
+
+  std::size_t size() const { return texts.size() + token_ids.size(); }
+};
+
+struct EncoderStats {
+  std::int64_t requests = 0;  ///< Unanswered now. The others count from the start.
+  std::int64_t batches = 0;
+  std::int64_t inputs = 0;
+  std::int64_t truncated_inputs = 0;
+  std::int64_t tokens = 0;
+  std::int64_t cancelled_requests = 0;
+};
+
+/// Any thread may call any method.
+class EncoderWorker {
+ public:
+  using Ticket = std::uint64_t;
+  struct Outcome {
+    EncoderRequest request;
+    Encodings encodings;
+    std::optional<Error> error;  ///< If set, the encodings are incomplete.
+  };
+  /// Called once, on the worker's thread, unless the request is cancelled. It must not throw.
+  using Listener = std::function<void(Outcome)>;
+
+  EncoderWorker(Encoder encoder, int batch_tokens, int max_queued);
+  ~EncoderWorker();
+
+  const Encoder& encoder() const { return encoder_; }
+  /// Throws `busy` if `max_queued` requests wait behind one. There must be at least one input.
+  Ticket submit(EncoderRequest request, Listener listener);
+  /// A batch that then serves nobody ends within a step. Does nothing if the request has ended.
+  void cancel(Ticket ticket);
+  EncoderStats stats() const;
+
+ private:
+  struct Job;
+  /// The inputs that a job has in a batch, which are its next ones.
+  struct Part {
+    std::shared_ptr<Job> job;
+    std::size_t count = 0;
+  };
+
+  std::int64_t cost_of(const EncoderRequest& request, std::size_t index) const;
+  void work(const std::stop_token& stop);
+  bool wait_for_batch(const std::stop_token& stop);
+  void choose_batch();
+  Encodings run_batch();
+  std::vector<std::shared_ptr<Job>> settle_batch(const Encodings& encodings,
+                                                 const std::optional<Error>& error);
+  void take_rows(const Encodings& encodings, std::size_t first, const Part& part);
+
+  Encoder encoder_;
+  const std::int64_t batch_cost_;
+  const std::size_t max_queued_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any has_work_;
+  std::list<std::shared_ptr<Job>> jobs_;  ///< Oldest first.
+  std::vector<Part> batch_;               ///< Only the worker's thread changes it.
+  std::atomic<bool> is_batch_unwanted_ = false;
+  bool is_turn_of_oldest_ = false;
+  Ticket last_ticket_ = 0;
+  EncoderStats stats_;
+  std::jthread thread_;
+};
+
+}  // namespace pestle::server

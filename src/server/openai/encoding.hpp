@@ -1,0 +1,42 @@
+// The routes of encoders. Each reads its request, which may throw a `Refusal`, and answers later.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/encoder_worker.hpp"
+#include "server/openai/answer.hpp"
+#include "server/openai/field.hpp"
+
+namespace pestle::server {
+
+namespace limits {
+inline constexpr std::size_t embedding_inputs = 2048;
+inline constexpr std::size_t documents = 16384;
+/// Of a prefix or a query, which is read again with every input.
+inline constexpr std::size_t repeated_bytes = std::size_t{256} << 10;
+}  // namespace limits
+
+struct EncoderOrder {
+  EncoderRequest request;
+  /// The fields of the answer that are the route's own.
+  std::function<JsonFields(const EncoderRequest&, const Encodings&)> describe;
+};
+
+EncoderOrder read_embedding_order(const Field& body, const ServedModel& served);
+EncoderOrder read_rerank_order(const Field& body, const ServedModel& served);
+
+/// Submits the order, and answers when it is done. If it throws, nothing has been sent.
+void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr<Exchange>& exchange,
+            AnswerThread& answer_thread);
+
+// What the two routes share.
+
+EncoderOptions read_encoder_options(const Field& body);
+const std::string& read_repeated_text(const Field& text);
+/// The size of `list`, which must be from 1 to `most`.
+std::size_t count_inputs(const Field& list, std::size_t most);
+
+}  // namespace pestle::server

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "pestle/encoder.hpp"
+#include "pestle/service.hpp"
+
+namespace pestle::server {
+
+class EncoderWorker;
+
+struct ServedModel {
+  std::string name;
+  ModelKind kind;
+  const ModelInfo& info;
+  const Tokenizer& tokenizer;
+
+  // For a decoder.
+  const Model* model = nullptr;
+  Service* service = nullptr;
+  std::filesystem::path chat_template;  ///< The file that replaces the model's own, if any.
+
+  // For an embedder or a reranker.
+  EncoderWorker* worker = nullptr;
+  bool takes_token_ids = false;
+};
+
+}  // namespace pestle::server
