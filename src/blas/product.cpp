@@ -33,6 +33,9 @@ class Schedule {
       : rows_(rows), panels_(layout.section_panels()), panels_per_task_(tile_panels / layout.sections) {
     const std::int64_t wanted = ceil_div(tasks_per_thread * threads, ceil_div(panels_, panels_per_task_));
     row_blocks_ = std::max(ceil_div(rows_, max_block_rows), std::min(wanted, rows_ / min_block_rows));
+    // Whole blocks for each thread keep its rows in its own cache.
+    if (row_blocks_ > threads && rows_ / round_up(row_blocks_, threads) >= min_block_rows)
+      row_blocks_ = round_up(row_blocks_, threads);
     // With whole columns for tasks, only an exact share of the panels keeps the threads level.
     shares_ = row_blocks_ == 1 ? std::min<std::int64_t>(threads, panels_) : 1;
     groups_ = ceil_div(ceil_div(panels_, shares_), panels_per_task_);

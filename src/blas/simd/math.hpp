@@ -29,13 +29,23 @@ inline Vec exp(Vec x) {
   return x < -87.0F ? Vec{} : series * power_of_two;
 }
 
-/// The standard normal distribution function, from Abramowitz and Stegun's 7.1.26; its error is under 4e-7.
-inline Vec normal_cdf(Vec x) {
-  const Vec z = max(x, -x) * (std::numbers::sqrt2_v<float> / 2);
-  const Vec t = 1.0F / fma(z, broadcast(0.3275911F), broadcast(1));
-  const Vec series = polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
-  const Vec tail = 0.5F * t * series * exp(-z * z);
-  return x < 0.0F ? tail : 1.0F - tail;
+/// x times the standard normal distribution function, from Abramowitz and Stegun's 7.1.26, whose error is
+/// under 4e-7. Each loop is a chain short enough for a processor to overlap several of its turns.
+[[gnu::always_inline]] inline void apply_gelu(Vec* values, Vec* scratch, int count) {
+  Vec* const exponents = scratch;
+  Vec* const factors = scratch + count;
+  for (int i = 0; i < count; ++i) {
+    const Vec z = abs(values[i]) * (std::numbers::sqrt2_v<float> / 2);
+    const Vec t = 1.0F / fma(z, broadcast(0.3275911F), broadcast(1));
+    factors[i] = t * polynomial(t, 1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2, -0.284496736F / 2,
+                                0.254829592F / 2);
+    exponents[i] = -z * z;
+  }
+  for (int i = 0; i < count; ++i) exponents[i] = exp(exponents[i]);
+  for (int i = 0; i < count; ++i) {
+    const Vec tail = factors[i] * exponents[i];
+    values[i] *= values[i] < 0.0F ? tail : 1.0F - tail;
+  }
 }
 
 inline Vec activate(Activation activation, Vec x) {
@@ -43,7 +53,11 @@ inline Vec activate(Activation activation, Vec x) {
     case Activation::none: break;
     case Activation::relu: return max(x, Vec{});
     case Activation::silu: return x / (1.0F + exp(-x));
-    case Activation::gelu: return x * normal_cdf(x);
+    case Activation::gelu: {
+      Vec scratch[2];
+      apply_gelu(&x, scratch, 1);
+      break;
+    }
     case Activation::gelu_tanh: {
       // (1 + tanh(u)) / 2 is the logistic function of 2u.
       constexpr float scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;

@@ -25,11 +25,14 @@ float fold_lanes(const Vec (&parts)[logical_lanes / lanes], const Combine& combi
 
 inline float sum_of_block(const float* values, std::int64_t count) {
   Vec parts[logical_lanes / lanes] = {};
-  for (std::int64_t at = 0; at < count;) {
-    for (Vec& part : parts) {
-      if (at < count) part += load_first(values + at, count - at);
-      at += lanes;
-    }
+  std::int64_t at = 0;
+  for (; at + logical_lanes <= count; at += logical_lanes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < logical_lanes / lanes; ++i) parts[i] += load(values + at + i * lanes);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < logical_lanes / lanes; ++i, at += lanes) {
+    if (at < count) parts[i] += load_first(values + at, count - at);
   }
   return fold_lanes(parts, [](auto a, auto b) { return a + b; });
 }

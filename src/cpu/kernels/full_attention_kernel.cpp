@@ -38,6 +38,7 @@ class Panel {
 
   void attend() {
     read_queries();
+    prefetch_next_head();
     for (std::int64_t i = 0; i < padded_size_ * query_panel; i += lanes) simd::store(sums_ + i, Vec{});
     for (Vec& largest : largest_) largest = simd::broadcast(-__FLT_MAX__);
     const std::int64_t begin = larger(0, first_ - head_.behind);
@@ -84,6 +85,16 @@ class Panel {
         Vec columns[4];
         blas::dense::load_columns(staged + v * lanes * padded_size_ + i, padded_size_, columns);
         for (int j = 0; j < 4; ++j) simd::store(queries_ + (i + j) * query_panel + v * lanes, columns[j]);
+      }
+    }
+  }
+
+  /// A head's part of a row is too short a stream for the processor to see coming.
+  [[gnu::always_inline]] void prefetch_next_head() const {
+    for (const HeadColumns& matrix : {head_.queries, head_.keys, head_.values, head_.out}) {
+      for (std::int64_t row = first_; row < first_ + count_; ++row) {
+        for (std::int64_t i = 0; i < head_.size; i += simd::cache_line / sizeof(float))
+          __builtin_prefetch(matrix.data + row * matrix.stride + head_.size + i, 0, 2);
       }
     }
   }
