@@ -112,6 +112,33 @@ void digest_layer(Isa isa, int bits, CacheType cache, std::int64_t head_size) {
       fmt::format("layer, {} bits, cache type {}, heads of {}", bits, static_cast<int>(cache), head_size));
 }
 
+/// Attention without a cache, over texts that leave every kind of tail, and what follows it in an encoder.
+void digest_encoder(Isa isa, bool causal, std::int64_t head_size) {
+  Numbers numbers;
+  const auto rows = [&] {
+    return gather(numbers.matrix(vocabulary, 2 * head_size), input(ir::Input::token_ids));
+  };
+  const Value queries = rows();
+  const Value keys = rows();
+  const Value mixed =
+      attention(queries, keys, rows(), {.head_size = head_size, .scale = 20, .causal = causal});
+  const Value pooled =
+      pool(activate(Activation::tanh, mixed * ir::scalar(4)), {ir::Pooling::weighted_mean, ir::Pooling::max});
+  const Value graph = activate(Activation::sigmoid, pooled) * pooled;
+  cpu::CpuDevice device({isa, 2});
+  engine::Executor executor(device, compiler::compile(graph, device, {.whole_sequences = true}), 0, {});
+  engine::Batch batch({});
+  for (const int tokens : {1, 2, 3, 7, 9, 21, 270}) {
+    batch.output_indices.push_back(static_cast<std::int32_t>(batch.token_ids.size()));
+    batch.segments.push_back({.first_token = batch.output_indices.back(), .tokens = tokens});
+    for (int i = 0; i < tokens; ++i)
+      batch.token_ids.push_back(static_cast<TokenId>(numbers.next() % vocabulary));
+  }
+  Digest digest;
+  digest.add(executor.run(batch));
+  digest.print(fmt::format("encoder, heads of {}", head_size));
+}
+
 /// Shapes that take each of the dense products' methods, in every layout.
 void digest_dense(Isa isa) {
   using blas::Layout;
@@ -139,6 +166,8 @@ void digest_dense(Isa isa) {
 
 void digest_all(Isa isa) {
   digest_dense(isa);
+  digest_encoder(isa, false, 32);
+  digest_encoder(isa, true, 11);
   digest_layer(isa, 0, CacheType::f32, 22);
   digest_layer(isa, 0, CacheType::q8, 38);
   digest_layer(isa, 8, CacheType::f16, 64);
