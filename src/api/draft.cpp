@@ -28,6 +28,7 @@ DraftChoice::DraftChoice(const CompiledModel& target, const cpu::CpuDevice& devi
   } else if (!options.draft.empty()) {
     kind_ = Kind::model;
     own.context.reset();
+    own.lora.clear();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
     relative_size_ =
         static_cast<double>(compiled_->streamed_bytes) / static_cast<double>(target.streamed_bytes);

@@ -20,7 +20,7 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::
                                 const LoadOptions& options) {
   if (!options.draft.empty()) reject_argument("a draft is of no use to a model that generates no text");
   models::EncoderGraph graph =
-      models::build_encoder(folder, open_checkpoint(folder), options.context, options.observer);
+      models::build_encoder(folder, open_weights(folder, options), options.context, options.observer);
   // A text is never split, so a step may have to exceed its budget.
   compiler::Plan plan =
       compiler::compile(graph.result, device,

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "compiler/compile.hpp"
 #include "device/weight_cache.hpp"
+#include "formats/adapter/adapter.hpp"
 #include "formats/model_folder.hpp"
 #include "models/registry.hpp"
 
@@ -56,6 +57,10 @@ std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& d
   for (const device::Kernel& kernel : plan.kernels) {
     if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
       bytes += device.packed_bytes(linear->screen.value_or(linear->weight).format);
+    if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation)) {
+      bytes += mixture->options.chosen *
+               (device.packed_bytes(mixture->up[0].format) + device.packed_bytes(mixture->down[0].format));
+    }
   }
   return bytes;
 }
@@ -96,12 +101,18 @@ ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& r
   return info;
 }
 
+TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& options) {
+  TensorMap tensors = open_checkpoint(folder);
+  apply_adapter(tensors, options.lora, options.observer);
+  return tensors;
+}
+
 CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuDevice& device,
                             const LoadOptions& options) {
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
   const models::Decoder decoder =
-      models::build_decoder(config, open_checkpoint(folder), options.observer, options.context);
+      models::build_decoder(config, open_weights(folder, options), options.observer, options.context);
   if (options.context > decoder.max_context) {
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
          decoder.max_context);

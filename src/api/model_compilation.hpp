@@ -7,6 +7,7 @@
 
 #include "compiler/plan.hpp"
 #include "cpu/cpu_device.hpp"
+#include "formats/checkpoint.hpp"
 #include "pestle/model.hpp"
 
 namespace pestle {
@@ -22,6 +23,9 @@ int weight_bits(const LoadOptions& options);
 /// All but the contexts. The vocabulary is the result's width.
 ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
                          const compiler::Plan& plan, const cpu::CpuDevice& device);
+
+/// The checkpoint, with any adapter applied.
+TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& options);
 
 struct CompiledModel {
   ModelInfo info;  ///< But for `usable_context`.

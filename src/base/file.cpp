@@ -80,6 +80,12 @@ void MappedFile::release_pages() const {
   ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
+void MappedFile::release_pages(std::span<const std::byte> part) const {
+  const std::ptrdiff_t offset = part.data() - bytes_.data();
+  const std::ptrdiff_t into_page = offset % ::sysconf(_SC_PAGESIZE);
+  ::madvise(const_cast<std::byte*>(part.data() - into_page), part.size() + into_page, MADV_DONTNEED);
+}
+
 void MappedFile::prefer_huge_pages() const {
   ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
 }

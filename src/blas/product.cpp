@@ -7,8 +7,6 @@
 namespace pestle::blas {
 namespace {
 
-/// A task's partial sums then take 66 KiB of its thread's stack.
-constexpr std::int64_t max_block_rows = 264;
 /// Fewer rows than this do too little arithmetic to hide a second read of the weights.
 constexpr std::int64_t min_block_rows = 48;
 /// Enough tasks that a thread which falls behind can hand some over.
@@ -41,6 +39,13 @@ class Schedule {
     groups_ = ceil_div(ceil_div(panels_, shares_), panels_per_task_);
   }
 
+  /// Every task has all the rows, so the number of tasks depends on the layout alone.
+  Schedule(std::int64_t rows, const PackedLayout& layout)
+      : rows_(rows),
+        panels_(layout.section_panels()),
+        panels_per_task_(tile_panels / layout.sections),
+        groups_(ceil_div(panels_, panels_per_task_)) {}
+
   std::int64_t tasks() const { return shares_ * groups_ * row_blocks_; }
 
   /// The first task of a thread's share.
@@ -64,8 +69,8 @@ class Schedule {
   std::int64_t rows_;
   std::int64_t panels_;
   std::int64_t panels_per_task_;
-  std::int64_t row_blocks_;
-  std::int64_t shares_;
+  std::int64_t row_blocks_ = 1;
+  std::int64_t shares_ = 1;
   std::int64_t groups_;
 };
 
@@ -229,12 +234,16 @@ void announce_next_weights(const Product& product, ThreadPool& pool, int thread)
   pool.read_ahead(thread, streams);
 }
 
+auto choose_task(const Product& product, Isa isa) {
+  return with_isa(isa, [&]<Isa chosen> {
+    return product.rows <= tile_rows ? &stream_block<chosen> : &multiply_block<chosen>;
+  });
+}
+
 void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
   if (product.weights.layout.quantized()) quantize_rows(product, isa, pool);
   const Schedule schedule(product.rows, product.weights.layout, pool.size());
-  const auto run_task = with_isa(isa, [&]<Isa chosen> {
-    return product.rows <= tile_rows ? &stream_block<chosen> : &multiply_block<chosen>;
-  });
+  const auto run_task = choose_task(product, isa);
   pool.run(schedule.tasks(), [&](std::int64_t task, int thread) {
     run_task(product, schedule, task);
     if (thread > 0 && task == schedule.first_task(thread, pool.size()))
@@ -255,6 +264,15 @@ void multiply(const Product& product, Isa isa, ThreadPool& pool) {
     slab.out += rows.begin * product.out_stride;
     multiply_slab(slab, isa, pool);
   }
+}
+
+void multiply_together(std::span<const Product> products, Isa isa, ThreadPool& pool) {
+  const PackedLayout& layout = products.front().weights.layout;
+  const std::int64_t tasks_each = Schedule(1, layout).tasks();
+  pool.run(std::ssize(products) * tasks_each, [&](std::int64_t task, int /*thread*/) {
+    const Product& product = products[task / tasks_each];
+    choose_task(product, isa)(product, Schedule(product.rows, layout), task % tasks_each);
+  });
 }
 
 }  // namespace pestle::blas

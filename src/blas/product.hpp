@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "base/isa.hpp"
 #include "base/thread_pool.hpp"
@@ -12,6 +13,8 @@ namespace pestle::blas {
 
 /// A product takes this many rows at a time, which bounds its working memory.
 inline constexpr std::int64_t slab_rows = 1056;
+/// The most rows of one task, whose partial sums then take 66 KiB of its thread's stack.
+inline constexpr std::int64_t max_block_rows = 264;
 
 /// out = activation(x * weights^T + bias) + residual.
 /// With two sections, the first is activated and multiplies the second before the residual is added.
@@ -34,5 +37,9 @@ struct Product {
 
 /// Allocates nothing. The bits do not depend on `rows`, on `isa` or on the pool's size.
 void multiply(const Product& product, Isa isa, ThreadPool& pool);
+
+/// Several products as one job, each with the bits that `multiply` gives it. Their weights have one layout,
+/// each has from 1 to `max_block_rows` rows, and if they are quantized, their `groups` are already filled.
+void multiply_together(std::span<const Product> products, Isa isa, ThreadPool& pool);
 
 }  // namespace pestle::blas

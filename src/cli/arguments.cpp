@@ -134,6 +134,12 @@ class Options {
     text("--quant", "TYPE", load.quant, "Weights: none (default; the checkpoint's own), q8 or q4");
     text("--kv", "TYPE", load.kv, "Cached keys and values: auto (default), f32, f16 or q8");
     number("--context", load.context, "Most tokens in a sequence (default: the model's own)", 1);
+    each("--lora", "DIR", "A PEFT LoRA adapter to merge into the (first) model: a folder or a Hub id",
+         [&load](const std::string& adapter) {
+           if (adapter.empty() || !load.lora.empty())
+             reject_argument("--lora takes one adapter's folder or Hub id");
+           load.lora = adapter;
+         });
     chat_template(load.chat_template);
     number("--threads", load.threads, "Default: what affinity, cores and the cgroup quota allow", 1);
     number("--batch-tokens", load.batch_tokens,
@@ -353,7 +359,7 @@ void declare(Options options, BenchCommand& bench) {
   options.json(bench.json);
   options.loading(bench.load);
   kernel->excludes(model, "--prompt-tokens", "--new-tokens", "--depth", "--streams", "--bandwidth", "--quant",
-                   "--kv", "--context", "--chat-template", "--batch-tokens");
+                   "--kv", "--context", "--lora", "--chat-template", "--batch-tokens");
   options->footer(
       "Examples:\n"
       "  pestle bench gpt2 -p 512 -n 128 --bandwidth\n"

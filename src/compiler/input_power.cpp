@@ -5,6 +5,8 @@
 #include <functional>
 #include <numeric>
 
+#include "ir/constant_values.hpp"
+#include "ir/experts.hpp"
 #include "ir/ops.hpp"
 
 namespace pestle::compiler {
@@ -16,6 +18,8 @@ using Power = std::vector<double>;
 
 /// Rows whose sums run side by side, which hides the latency of each.
 constexpr std::int64_t rows_at_once = 8;
+/// Enough to know what a mixture writes, without reading all of it.
+constexpr std::int64_t sampled_experts = 8;
 
 /// Appends each row's squares, weighted by `input` and added up.
 void append_row_powers(const MatrixView& matrix, const Power& input, ThreadPool& pool, Power& out) {
@@ -67,11 +71,38 @@ Power normalize(const Power& power) {
 }  // namespace
 
 const Power& PowerEstimator::estimate(const Value& value, ThreadPool& pool, OnRead on_read) {
+  if (const auto known = known_.find(value); known != known_.end()) return known->second;
   // Taking the products in order keeps the recursion within one layer.
   for (const Value& node : topological_order(value)) {
-    if (node->op == Op::linear) look_up(node, pool, on_read);
+    if (node->op == Op::linear || node->op == Op::experts) look_up(node, pool, on_read);
   }
   return look_up(value, pool, on_read);
+}
+
+Power PowerEstimator::estimate_hidden(const Value& mixture, std::int64_t expert, ThreadPool& pool,
+                                      OnRead on_read) {
+  return inside(mixture, expert_hidden(mixture, expert), pool, on_read);
+}
+
+Power PowerEstimator::inside(const Value& mixture, const Value& value, ThreadPool& pool, OnRead on_read) {
+  PowerEstimator passing;
+  passing.known_[mixture->inputs[0]] = estimate(mixture->inputs[0], pool, on_read);
+  return passing.look_up(value, pool, on_read);
+}
+
+/// The average expert's, times the sum of the squared weights if those were equal.
+Power PowerEstimator::derive_mixture(const Value& node, ThreadPool& pool, OnRead on_read) {
+  const auto& options = node->get<ir::ExpertOptions>();
+  const std::int64_t samples = std::min(options.experts, sampled_experts);
+  Power sum{0};
+  for (std::int64_t i = 0; i < samples; ++i) {
+    const Value result = expert_result(node, even_part(options.experts, samples, i).begin);
+    sum = combine(sum, inside(node, result, pool, on_read), std::plus{});
+  }
+  const auto sharers = static_cast<double>(options.normalize ? options.chosen : options.experts);
+  const double scale =
+      static_cast<double>(options.chosen) / (sharers * sharers * static_cast<double>(samples));
+  return combine(sum, {scale}, std::multiplies{});
 }
 
 const Power& PowerEstimator::look_up(const Value& value, ThreadPool& pool, OnRead on_read) {
@@ -86,8 +117,8 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read
   const std::size_t columns = node->shape.columns;
   switch (node->op) {
     case Op::constant:
-      return tabulate(columns, [&view = node->get<ir::Constant>().view](std::int64_t column) {
-        return double{view.at(0, column)} * view.at(0, column);
+      return tabulate(columns, [&constant = node->get<ir::Constant>()](std::int64_t column) {
+        return value_at(constant, 0, column) * value_at(constant, 0, column);
       });
     case Op::add:
     case Op::subtract:
@@ -109,11 +140,12 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read
     case Op::linear: {
       Power power;
       for (const ir::Constant& part : parts_of(node->inputs[1])) {
-        append_row_powers(part.view, input(0), pool, power);
+        append_row_powers(ir::LoadedMatrix(part, type_of(part), pool).view(), input(0), pool, power);
         on_read(part);
       }
       return power;
     }
+    case Op::experts: return derive_mixture(node, pool, on_read);
     case Op::attention: {
       const Power& values = input(2);
       const std::size_t size = node->get<ir::AttentionOptions>().head_size;

@@ -6,6 +6,7 @@
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/input_power.hpp"
+#include "ir/experts.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
 #include "ir/print.hpp"
@@ -29,6 +30,10 @@ constexpr std::int64_t least_screened_share = 16;
 bool is_kernel(const Value& node) {
   return node->op != Op::input && node->op != Op::constant && node->op != Op::stack &&
          node->op != Op::slice && node->op != Op::quantize;
+}
+
+int bits_of(const Value& matrix) {
+  return matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
 }
 
 /// A slice is a view of its input's memory.
@@ -165,9 +170,36 @@ class Lowering {
   device::WeightSource& packed(const Value& matrix, bool gated) {
     const auto [known, is_new] = matrices_.emplace(std::pair{matrix, gated}, plan_.weights.size());
     if (!is_new) return plan_.weights[known->second];
-    const int bits = matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
     return add_matrix(matrix, {matrix->type, matrix->shape.rows.count / (gated ? 2 : 1),
-                               matrix->shape.columns, gated, bits});
+                               matrix->shape.columns, gated, bits_of(matrix)});
+  }
+
+  /// Each expert's matrices are packed by themselves, side by side, so that one that is not chosen is not
+  /// read.
+  device::Experts mixture(const Value& node) {
+    const auto& options = node->get<ir::ExpertOptions>();
+    const Value& x = node->inputs[0];
+    const Value& ups = node->inputs[2];
+    const Value& downs = node->inputs[3];
+    const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, bits_of(ups)};
+    const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, bits_of(downs)};
+    const device::StepSize most{plan_.options.max_tokens, plan_.options.max_outputs};
+    device::Experts kernel{operand(x), operand(node->inputs[1]),    options, {},
+                           {},         most.count(node->shape.rows)};
+    for (std::int64_t index = 0; index < options.experts; ++index) {
+      const ir::Expert expert = expert_of(node, index);
+      kernel.up.push_back(add_matrix(ir::stack({expert.gate, expert.up}), up).matrix);
+      if (up.bits != 0) describe_inputs(plan_.weights.back(), x);
+      kernel.down.push_back(add_matrix(expert.down, down).matrix);
+      if (down.bits == 0) continue;
+      plan_.weights.back().input_power = [node, index, estimator = estimator_](ThreadPool& pool,
+                                                                               auto on_read) {
+        return estimator->estimate_hidden(node, index, pool, on_read);
+      };
+    }
+    idle_bytes_ +=
+        (options.experts - options.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
+    return kernel;
   }
 
   /// A screen would save too little of a quantized projection.
@@ -175,7 +207,7 @@ class Lowering {
     auto& product = std::get<device::Linear>(plan_.kernels.back().operation);
     device::MatrixFormat format = product.weight.format;
     if (result->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
-        device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes) {
+        device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
       return;
     }
     format.bits = screen_bits;
@@ -221,6 +253,7 @@ class Lowering {
             operand(in[0]),      operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
             plan_.inputs.paging, options.window};
       }
+      case Op::experts: return mixture(node);
       case Op::pool:
         return device::Pool{operand(in[0]), operand(in[1]), plan_.inputs.paging.segments,
                             node->get<std::vector<ir::Pooling>>()};
@@ -230,6 +263,7 @@ class Lowering {
 
   const device::Device& device_;
   Plan plan_;
+  std::int64_t idle_bytes_ = 0;  // Of the experts that a token is not routed to.
   std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
   std::unordered_map<Value, Operand> operands_;
   std::map<std::pair<Value, bool>, std::size_t> matrices_;  // Indices into the plan's weights.

@@ -25,16 +25,25 @@ bool is_token_embedding(const Value& node) {
          node->inputs[1]->get<ir::Input>() == ir::Input::token_ids;
 }
 
+/// Which of a node's inputs are matrices to multiply by.
+Range weight_inputs(const Value& node) {
+  if (node->op == Op::linear) return {1, 2};
+  return node->op == Op::experts ? Range{2, 4} : Range{};
+}
+
 std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, int bits) {
   std::unordered_map<Value, int> chosen;
   std::vector<Value> down_projections;
   for (const Value& node : order) {
     if (is_token_embedding(node)) chosen.emplace(node->inputs[0], table_bits);
-    if (node->op == Op::linear) chosen[node->inputs[1]] = bits;
-    if (is_down_projection(node)) down_projections.push_back(node);
+    for (Range at = weight_inputs(node); at.size() > 0; ++at.begin) chosen[node->inputs[at.begin]] = bits;
+    if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
+    // A router is small, and a slight error in its scores can choose another expert.
+    if (node->op == Op::experts && node->inputs[1]->op == Op::linear)
+      chosen.erase(node->inputs[1]->inputs[1]);
   }
   const auto widen = [&](const Value& product) {
-    chosen[product->inputs[1]] = std::max(bits, sensitive_bits);
+    chosen[product->inputs[weight_inputs(product).end - 1]] = std::max(bits, sensitive_bits);
   };
   // Its errors go straight into the logits, capped or not.
   const Value& head = order.back()->op == Op::region ? order.back()->inputs[0] : order.back();
@@ -58,7 +67,10 @@ Value quantize_weights(const Value& result, int bits) {
   for (const Value& node : order) {
     std::vector<Value> inputs = node->inputs;
     for (Value& input : inputs) input = rebuilt.at(input);
-    if (node->op == Op::linear) inputs[1] = quantized.at(node->inputs[1]);
+    for (Range at = weight_inputs(node); at.size() > 0; ++at.begin) {
+      if (const auto found = quantized.find(node->inputs[at.begin]); found != quantized.end())
+        inputs[at.begin] = found->second;
+    }
     if (is_token_embedding(node)) inputs[0] = quantized.at(node->inputs[0]);
     rebuilt.emplace(node,
                     inputs == node->inputs ? node : make(node->op, std::move(inputs), node->attributes));

@@ -5,8 +5,8 @@
 
 namespace pestle::compiler {
 
-/// Quantizes the weights of every product, and the token embeddings, in an optimised graph. `bits` is 4 or 8;
-/// at 4, the few matrices that lose most by it get 6.
+/// Quantizes the weights of every product but a router's, and the token embeddings, in an optimised graph.
+/// `bits` is 4 or 8; at 4, the few matrices that lose most by it get 6.
 ir::Value quantize_weights(const ir::Value& result, int bits);
 
 }  // namespace pestle::compiler

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/constant_values.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
 
@@ -21,7 +22,7 @@ bool is_foldable(const Value& node, const Usage& /*usage*/) {
 }
 
 bool is_one(const Value& node, const Usage& /*usage*/) {
-  return node->shape == ir::Shape{} && node->get<ir::Constant>().view.at(0, 0) == 1;
+  return node->shape == ir::Shape{} && value_at(node->get<ir::Constant>(), 0, 0) == 1;
 }
 
 bool is_output_indices(const Value& node, const Usage& /*usage*/) {
@@ -31,7 +32,7 @@ bool is_output_indices(const Value& node, const Usage& /*usage*/) {
 /// Each row of the node depends on the same row of its inputs, and only the sampled rows are ever read.
 bool is_needed_row_by_row(const Value& node, const Usage& usage) {
   const bool row_wise = is_elementwise(node->op) || node->op == Op::row_sum || node->op == Op::head_sum ||
-                        node->op == Op::linear || node->op == Op::slice;
+                        node->op == Op::linear || node->op == Op::experts || node->op == Op::slice;
   return row_wise && node->shape.rows == ir::token_rows && !usage.feeds_attention(node);
 }
 
@@ -54,7 +55,7 @@ bool can_share_a_product(const Value& first, const Value& second) {
   const auto is_plain = [](const Linear& part) {
     return part.weight->op == Op::constant && (!part.bias || part.bias->op == Op::constant);
   };
-  return x.x == y.x && x.weight->type == y.weight->type && is_plain(x) && is_plain(y) && !x.bias == !y.bias;
+  return x.x == y.x && is_plain(x) && is_plain(y) && !x.bias == !y.bias;
 }
 
 // Results.
@@ -74,9 +75,7 @@ Linear join(std::span<const Value> products) {
 }
 
 Value transpose_in_place(const Match& m) {
-  ir::Constant matrix = m[a]->get<ir::Constant>();
-  matrix.view = matrix.view.transposed();
-  return make(Op::constant, {}, matrix);
+  return make(Op::constant, {}, transposed(m[a]->get<ir::Constant>()));
 }
 
 Value fold(const Match& m) { return ir::constant(interpret(m[root]), m[root]->shape.rows.count); }

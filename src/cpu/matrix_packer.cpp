@@ -6,6 +6,7 @@
 #include "blas/balance.hpp"
 #include "blas/quantize_weights.hpp"
 #include "blas/screening.hpp"
+#include "ir/constant_values.hpp"
 
 namespace pestle::cpu {
 
@@ -21,9 +22,11 @@ std::int64_t packed_bytes(const device::MatrixFormat& format) {
 void pack_matrix(const device::WeightSource& source, std::span<const double> input_power,
                  std::int64_t batch_bytes, ThreadPool& pool, Place place) {
   const blas::PackedLayout layout = layout_of(source.matrix.format);
+  std::vector<ir::LoadedMatrix> loaded;
   std::vector<MatrixView> parts;
   parts.reserve(source.parts.size());
-  for (const ir::Constant& part : source.parts) parts.push_back(part.view);
+  for (const ir::Constant& part : source.parts)
+    parts.push_back(loaded.emplace_back(part, layout.type, pool).view());
   const auto append = [&](const auto& values) {
     const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
     if (!bytes.empty()) std::memcpy(place(std::ssize(bytes)), bytes.data(), bytes.size());

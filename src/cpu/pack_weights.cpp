@@ -1,12 +1,13 @@
 #include "cpu/pack_weights.hpp"
 
 #include <algorithm>
-#include <unordered_set>
+#include <set>
 #include <utility>
 
 #include "base/error.hpp"
 #include "cpu/matrix_packer.hpp"
 #include "device/weight_cache.hpp"
+#include "ir/constant_values.hpp"
 
 namespace pestle::cpu {
 namespace {
@@ -38,13 +39,14 @@ InputPowers measure_weights(std::span<const device::WeightSource> sources, Threa
     for (const ir::Constant& part : source.parts) total += source.matrix.format.screen ? 0 : bytes_of(part);
   }
   const bool quantizing = any_quantized(sources);
-  std::unordered_set<const std::byte*> seen;
+  std::set<std::pair<const std::byte*, const LowRankUpdate*>> seen;
   std::uint64_t done = 0;
   const auto on_read = [&](const ir::Constant& part) {
-    if (!seen.insert(part.view.data).second) return;
-    if (quantizing) part.require_finite();
-    if (part.file) part.file->release_pages();
+    const bool is_new = seen.emplace(part.view.data, part.update.get()).second;
+    if (is_new && quantizing) part.require_finite();
+    release_pages(part);
     observer.throw_if_cancelled();
+    if (!is_new) return;
     observer.report({"measuring weights", done = std::min(done + bytes_of(part), total), total});
   };
   InputPowers powers;
@@ -63,6 +65,7 @@ void pack_all(std::span<const device::WeightSource> sources, const InputPowers& 
   const char* const task = any_quantized(sources) ? "quantizing weights" : "packing weights";
   const auto total = static_cast<std::uint64_t>(total_bytes);
   std::uint64_t done = 0;
+  std::set<const MappedFile*> files;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     pack_matrix(sources[i], powers[i], batch_bytes, pool, [&](std::int64_t bytes) {
       observer.throw_if_cancelled();
@@ -71,9 +74,12 @@ void pack_all(std::span<const device::WeightSource> sources, const InputPowers& 
     });
     // Otherwise the checkpoint would stay resident beside its packed copy.
     for (const ir::Constant& part : sources[i].parts) {
-      if (part.file) part.file->release_pages();
+      release_pages(part);
+      if (part.file) files.insert(part.file.get());
     }
   }
+  // Reading a matrix maps the pages around it too.
+  for (const MappedFile* file : files) file->release_pages();
   observer.report({task, done, total});
 }
 

@@ -37,6 +37,7 @@ std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels) {
 struct Launch {
   const Context& context;
   LinearRunner& products;
+  ExpertRunner& mixtures;
   std::int64_t rows;
   const Operand& out;
 
@@ -90,7 +91,7 @@ struct Launch {
 
   void operator()(const device::Pool& pool) const { run(pool, out, context); }
 
-  void operator()(const device::Experts& /*experts*/) const {}
+  void operator()(const device::Experts& experts) const { mixtures.run(experts, rows, out, context); }
 };
 
 }  // namespace
@@ -101,6 +102,7 @@ Program::Program(std::vector<device::Kernel> kernels,
       scratch_bytes_(most_scratch_bytes(kernels_)),
       scratch_(scratch_bytes_ * pool.size()),
       linear_(kernels_),
+      experts_(kernels_),
       context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}} {}
 
 void Program::run(const device::StepSize& size) {
@@ -108,7 +110,7 @@ void Program::run(const device::StepSize& size) {
   context_.size = size;
   for (const device::Kernel& kernel : kernels_) {
     const std::int64_t rows = size.count(kernel.rows);
-    if (rows > 0) std::visit(Launch{context_, linear_, rows, kernel.out}, kernel.operation);
+    if (rows > 0) std::visit(Launch{context_, linear_, experts_, rows, kernel.out}, kernel.operation);
   }
 }
 

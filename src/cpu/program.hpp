@@ -5,6 +5,7 @@
 
 #include "base/page_memory.hpp"
 #include "cpu/context.hpp"
+#include "cpu/experts.hpp"
 #include "cpu/linear.hpp"
 #include "device/device.hpp"
 
@@ -23,6 +24,7 @@ class Program final : public device::Program {
   std::int64_t scratch_bytes_;
   PageMemory scratch_;
   LinearRunner linear_;
+  ExpertRunner experts_;
   Context context_;
 };
 

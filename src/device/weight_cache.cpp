@@ -1,8 +1,9 @@
 // A file is the packed weights and then a trailer of text, padded with zeros: a version, a fingerprint of the
-// sources, and their folder. With the trailer last, the weights are page-aligned and any truncation is seen.
+// sources, and their folders. With the trailer last, the weights are page-aligned and any truncation is seen.
 #include "device/weight_cache.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -10,9 +11,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <random>
 
 #include "base/error.hpp"
+#include "base/low_rank_update.hpp"
 
 namespace pestle::device {
 namespace {
@@ -30,6 +33,15 @@ std::string digest(const void* data, std::size_t size) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+std::string describe(const MatrixView& view) {
+  return fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
+                     view.column_stride);
+}
+
+std::string describe(const MatrixView& view, const MappedFile& file) {
+  return fmt::format("{}{} {};", describe(view), file.version(), view.data - file.bytes().data());
+}
+
 /// Everything that the packed bytes depend on, short of reading the checkpoint.
 std::string describe_sources(std::span<const WeightSource> sources) {
   std::string text;
@@ -37,10 +49,11 @@ std::string describe_sources(std::span<const WeightSource> sources) {
     text += fmt::format("{} {} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
                         matrix.format.bits, power_version);
     for (const auto& [view, file, values, name, update] : parts) {
-      text += fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
-                          view.column_stride);
-      text += file ? fmt::format("{} {};", file->version(), view.data - file->bytes().data())
-                   : digest(values->data(), values->size() * sizeof(float));
+      text += file ? describe(view, *file)
+                   : describe(view) + digest(values->data(), values->size() * sizeof(float));
+      if (!update) continue;
+      text += fmt::format("+{} {}{}", update->scale, describe(update->left, *update->file),
+                          describe(update->right, *update->file));
     }
   }
   return text;
@@ -56,23 +69,43 @@ int least_bits(std::span<const WeightSource> sources) {
   return least;
 }
 
-fs::path source_folder(std::span<const WeightSource> sources) {
+/// The folders that the weights come from: the model's, which gives most of them, and then any adapter's.
+std::vector<std::string> source_folders(std::span<const WeightSource> sources) {
+  std::map<const MappedFile*, std::int64_t> parts_by_file;
   for (const WeightSource& source : sources) {
     for (const ir::Constant& part : source.parts) {
-      std::error_code ignored;
-      if (part.file) return fs::canonical(fs::absolute(part.file->path()).parent_path(), ignored);
+      if (part.file) ++parts_by_file[part.file.get()];
+      if (part.update) parts_by_file.emplace(part.update->file.get(), 0);
     }
   }
-  return {};
+  std::map<std::string, std::int64_t> parts_by_folder;
+  for (const auto& [file, parts] : parts_by_file) {
+    std::error_code error;
+    parts_by_folder[fs::canonical(fs::absolute(file->path()).parent_path(), error)] += parts;
+    if (error) return {};
+  }
+  std::vector<std::string> folders;
+  folders.reserve(parts_by_folder.size());
+  for (const auto& [folder, parts] : parts_by_folder) folders.push_back(folder);
+  std::ranges::stable_sort(folders, std::greater{},
+                           [&](const std::string& folder) { return parts_by_folder[folder]; });
+  return folders;
 }
 
-std::string read_source_folder(const fs::path& file) {
+std::vector<std::string> read_source_folders(const fs::path& file) {
   std::ifstream stream(file, std::ios::binary);
   stream.seekg(-trailer_bytes, std::ios::end);
   std::string trailer(trailer_bytes, '\0');
   if (!stream.read(trailer.data(), trailer_bytes) || !trailer.starts_with(magic)) return {};
-  const std::size_t start = magic.size() + 1 + digest_length + 1;
-  return trailer.substr(start, trailer.find('\0') - start);
+  std::vector<std::string> folders;
+  for (std::size_t at = magic.size() + 1 + digest_length + 1; at < trailer.size() && trailer[at] != '\0';)
+    at += folders.emplace_back(&trailer[at]).size() + 1;
+  return folders;
+}
+
+bool is_gone(const std::string& folder) {
+  std::error_code error;
+  return !fs::exists(folder, error) && !error;
 }
 
 /// A writer holds its draft's lock, so a draft whose lock is free belongs to a process that was killed.
@@ -88,8 +121,8 @@ bool is_abandoned_draft(const CacheEntry& entry) {
 void remove_useless_files(const fs::path& directory) {
   for (const CacheEntry& entry : list_weight_cache(directory)) {
     std::error_code error;
-    const bool model_is_gone = !entry.source.empty() && !fs::exists(entry.source, error) && !error;
-    if (model_is_gone || is_abandoned_draft(entry)) fs::remove(entry.file, error);
+    if (std::ranges::any_of(read_source_folders(entry.file), is_gone) || is_abandoned_draft(entry))
+      fs::remove(entry.file, error);
   }
 }
 
@@ -116,14 +149,13 @@ fs::path prepare_draft(const fs::path& target, std::uint64_t bytes) {
 WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view layout, int layout_version,
                                  std::span<const WeightSource> sources, std::int64_t bytes)
     : bytes_(bytes) {
-  const fs::path folder = source_folder(sources);
-  if (directory.empty() || folder.empty()) return;
+  const std::string folders = fmt::to_string(fmt::join(source_folders(sources), std::string_view("\0", 1)));
+  if (directory.empty() || folders.empty()) return;
   // The name leaves out all versions, so an edited checkpoint or a new layout replaces its old file.
-  const std::string name = fmt::format("{}\n{}\n{}", layout, folder.string(), least_bits(sources));
+  const std::string name = fmt::format("{}\n{}\n{}", layout, folders, least_bits(sources));
   path_ = directory / digest(name.data(), name.size()).append(finished_ending);
   const std::string description = fmt::format("{} {}", layout_version, describe_sources(sources));
-  trailer_ =
-      fmt::format("{}\n{}\n{}", magic, digest(description.data(), description.size()), folder.string());
+  trailer_ = fmt::format("{}\n{}\n{}", magic, digest(description.data(), description.size()), folders);
   trailer_.resize(trailer_bytes);
 }
 
@@ -174,7 +206,9 @@ std::vector<CacheEntry> list_weight_cache(const fs::path& directory) {
                       (file.extension() == finished_ending || file.extension() == draft_ending);
     std::error_code vanished;
     const std::uint64_t bytes = ours ? item->file_size(vanished) : 0;
-    if (ours && !vanished) entries.push_back({file, read_source_folder(file), bytes});
+    if (!ours || vanished) continue;
+    const std::vector<std::string> folders = read_source_folders(file);
+    entries.push_back({file, folders.empty() ? "" : folders.front(), bytes});
   }
   std::ranges::sort(entries, {}, &CacheEntry::source);
   return entries;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "formats/fused_experts.hpp"
 #include "formats/paths.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/weight_files.hpp"
@@ -69,7 +70,10 @@ TensorMap open_checkpoint(const std::filesystem::path& folder) {
   const std::vector<std::string> names = list_folder(folder);
   const std::optional<std::string> weights = choose_weights(names);
   if (!weights) refuse_weights(names, folder.string());
-  return is_shard_index(*weights) ? open_shards(folder / *weights) : read_safetensors(folder / *weights);
+  TensorMap tensors =
+      is_shard_index(*weights) ? open_shards(folder / *weights) : read_safetensors(folder / *weights);
+  split_fused_experts(tensors);
+  return tensors;
 }
 
 void refuse_quantized_checkpoint(const Config& config) {

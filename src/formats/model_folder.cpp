@@ -5,10 +5,12 @@
 #include <exception>
 
 #include "base/error.hpp"
+#include "formats/adapter/adapter.hpp"
 #include "formats/hub/cached_repo.hpp"
 #include "formats/hub/model_id.hpp"
 #include "formats/hub/settings.hpp"
 #include "formats/hub/snapshot.hpp"
+#include "formats/paths.hpp"
 
 namespace pestle {
 namespace {
@@ -115,13 +117,15 @@ fs::path find_hub_model(std::string_view model, const hub::ModelId& id, const Fe
   }
 }
 
-[[noreturn]] void refuse_file(const fs::path& file) {
+[[noreturn]] void refuse_file(const fs::path& file, ModelParts parts) {
+  const bool is_adapter = parts == ModelParts::adapter;
   if (file.extension() == ".gguf") {
     fail("{}: this is a GGUF file; Pestle supports a folder or a Hub model with safetensors weights",
          file.string());
   }
-  fail("{}: this is a file; name the model's folder instead, the one with config.json (perhaps {})",
-       file.string(), file.has_parent_path() ? file.parent_path().string() : ".");
+  fail("{}: this is a file; name the {}'s folder instead, the one with {} (perhaps {})", file.string(),
+       is_adapter ? "adapter" : "model", is_adapter ? adapter_config_name : "config.json",
+       file.has_parent_path() ? file.parent_path().string() : ".");
 }
 
 }  // namespace
@@ -130,8 +134,12 @@ fs::path find_model_folder(std::string_view model, const FetchOptions& options, 
   if (model.empty()) reject_argument("the model's name is empty; give a folder or a Hub id, such as gpt2");
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
+  if (options.parts == ModelParts::everything && is_listed(fs::path(model) / adapter_config_name) &&
+      !is_listed(fs::path(model) / "config.json")) {
+    fail("{}: this is an adapter; name the model that it was trained on, and give this to --lora", model);
+  }
   if (fs::is_directory(status)) return model;
-  if (fs::exists(status)) refuse_file(model);
+  if (fs::exists(status)) refuse_file(model, options.parts);
   if (const std::optional<hub::ModelId> id = hub::parse_model_id(model)) {
     return find_hub_model(model, *id, options, observer);
   }

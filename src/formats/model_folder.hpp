@@ -11,13 +11,13 @@
 
 namespace pestle {
 
-enum class ModelParts : std::uint8_t { tokenizer, everything };
+enum class ModelParts : std::uint8_t { tokenizer, everything, adapter };
 
 struct FetchOptions {
   ModelParts parts = ModelParts::everything;
   /// Ask the Hub for the revision's newest commit even if the model is cached.
   bool update = false;
-  /// Sees config.json before any weights are downloaded, and throws to refuse the model.
+  /// Sees the model's or adapter's config before any weights are downloaded, and throws to refuse it.
   std::function<void(const Config&)> check_config;
   /// Says which models generate no text. Nothing but modules.json tells how their results are pooled.
   std::function<bool(const Config&)> is_encoder;

@@ -1,1 +1,1 @@
-pestle_layer(ir USES pestle_base)
+pestle_layer(ir USES pestle_blas)

@@ -7,6 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
+#include "ir/constant_values.hpp"
+#include "ir/experts.hpp"
 #include "ir/ops.hpp"
 #include "ir/pooling.hpp"
 #include "ir/print.hpp"
@@ -55,6 +57,7 @@ class Interpreter {
   const Matrix& evaluate(const Value& node) {
     if (const auto known = results_.find(node); known != results_.end()) return known->second;
     if (const Value defined = definition(node); defined != node) return results_[node] = evaluate(defined);
+    if (node->op == Op::experts) return results_[node] = mix_experts(node);
     Operands operands;
     for (const Value& input : node->inputs) operands.push_back(&evaluate(input));
     Matrix result{count(node->shape.rows), node->shape.columns, {}};
@@ -96,7 +99,7 @@ class Interpreter {
 
   double element(const Node& node, const Operands& operands, std::int64_t row, std::int64_t column) const {
     if (node.op == Op::input) return provided(node.get<Input>()).at(row);
-    if (node.op == Op::constant) return node.get<Constant>().view.at(row, column);
+    if (node.op == Op::constant) return value_at(node.get<Constant>(), row, column);
     const Matrix& a = *operands.front();
     const Matrix& b = *operands.back();
     switch (node.op) {
@@ -168,6 +171,27 @@ class Interpreter {
             sum += weights[other - start] * values(other, shared + i);
           result.push_back(static_cast<float>(sum / total));
         }
+      }
+    }
+    return result;
+  }
+
+  Matrix mix_experts(const Value& node) {
+    const auto& options = node->get<ExpertOptions>();
+    const Matrix& scores = evaluate(node->inputs[1]);
+    std::vector<const Matrix*> outputs(options.experts);
+    std::vector<Route> routes(options.chosen);
+    Matrix result{scores.rows, node->shape.columns, {}};
+    for (std::int64_t row = 0; row < result.rows; ++row) {
+      route(std::span(scores.values).subspan(row * scores.columns, scores.columns), options.normalize,
+            routes);
+      for (const auto& [expert, weight] : routes) {
+        if (outputs[expert] == nullptr) outputs[expert] = &evaluate(expert_result(node, expert));
+      }
+      for (std::int64_t column = 0; column < result.columns; ++column) {
+        double sum = 0;
+        for (const auto& [expert, weight] : routes) sum += weight * (*outputs[expert])(row, column);
+        result.values.push_back(static_cast<float>(sum));
       }
     }
     return result;

@@ -6,10 +6,30 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/low_rank_update.hpp"
 
 namespace pestle::ir {
+namespace {
+
+bool is_finite(const MatrixView& view) {
+  const MatrixView stored = view.column_stride <= view.row_stride ? view : view.transposed();
+  return with_float_type(view.type, [&]<class Weight>(Weight) {
+    int bad = 0;
+    for (std::int64_t row = 0; row < stored.rows && bad == 0; ++row) {
+      const std::byte* bytes = stored.address(row, 0);
+      for (std::int64_t column = 0; column < stored.columns; ++column) {
+        const std::byte* value = bytes + column * stored.column_stride * sizeof(Weight);
+        bad |= std::isfinite(to_float(load_unaligned<Weight>(value))) ? 0 : 1;
+      }
+    }
+    return bad == 0;
+  });
+}
+
+}  // namespace
 
 bool Constant::operator==(const Constant& other) const {
+  if (update != other.update && !(update && other.update && *update == *other.update)) return false;
   if (view == other.view) return true;
   MatrixView moved = other.view;
   moved.data = view.data;
@@ -19,18 +39,13 @@ bool Constant::operator==(const Constant& other) const {
 }
 
 void Constant::require_finite() const {
-  const MatrixView stored = view.column_stride == 1 ? view : view.transposed();
-  with_float_type(view.type, [&]<class Weight>(Weight) {
-    for (std::int64_t row = 0; row < stored.rows; ++row) {
-      const std::byte* bytes = stored.address(row, 0);
-      int bad = 0;
-      for (std::int64_t column = 0; column < stored.columns; ++column)
-        bad |= std::isfinite(to_float(load_unaligned<Weight>(bytes + column * sizeof(Weight)))) ? 0 : 1;
-      if (bad == 0) continue;
-      fail("{}tensor \"{}\" has a value that is NaN or infinite, so it cannot be quantized",
-           file ? file->path().string() + ": " : "", name);
-    }
-  });
+  const auto refuse = [&](const MappedFile* source, std::string_view what) {
+    fail("{}{}tensor \"{}\" has a value that is NaN or infinite, so it cannot be quantized",
+         source != nullptr ? source->path().string() + ": " : "", what, name);
+  };
+  if (!is_finite(view)) refuse(file.get(), "");
+  if (update && !(is_finite(update->left) && is_finite(update->right)))
+    refuse(update->file.get(), "the update of ");
 }
 
 std::vector<Value> topological_order(const Value& result) {

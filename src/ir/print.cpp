@@ -39,6 +39,9 @@ std::string label(const Node& node) {
     case Op::activate: return std::string(name_of(node.get<Activation>()));
     case Op::linear: return linear_label(node.get<LinearOptions>());
     case Op::attention: return fmt::format("attention[layer {}]", node.get<AttentionOptions>().layer);
+    case Op::experts:
+      return fmt::format("experts[{} of {}]", node.get<ExpertOptions>().chosen,
+                         node.get<ExpertOptions>().experts);
     case Op::region: return region_label(node.get<Region>());
     default: return std::string(name_of(node.op));
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ir/constant_values.hpp"
 #include "ir/node.hpp"
 #include "ir/print.hpp"
 
@@ -39,9 +40,8 @@ Shape broadcast_shape(const Node& node) {
 Shape stack_shape(const Node& node) {
   Shape shape{{Rows::Kind::fixed, 0}, node.inputs[0]->shape.columns};
   for (const Value& part : node.inputs) {
-    require(
-        is_fixed(part->shape) && part->shape.columns == shape.columns && part->type == node.inputs[0]->type,
-        node, "the parts must have fixed rows, equal columns and one type");
+    require(is_fixed(part->shape) && part->shape.columns == shape.columns, node,
+            "the parts must have fixed rows and equal columns");
     shape.rows.count += part->shape.rows.count;
   }
   return shape;
@@ -88,6 +88,27 @@ Shape attention_shape(const Node& node) {
   return queries;
 }
 
+/// Whether it is `count` matrices of one shape, stacked and perhaps quantized.
+bool is_stack_of(const Value& matrix, std::int64_t count, const Shape& shape) {
+  if (matrix->op == Op::quantize) return is_stack_of(matrix->inputs[0], count, shape);
+  return matrix->op == Op::stack && std::ssize(matrix->inputs) == count &&
+         std::ranges::all_of(matrix->inputs, [&](const Value& part) { return part->shape == shape; });
+}
+
+Shape experts_shape(const Node& node) {
+  const auto& options = node.get<ExpertOptions>();
+  const Shape& x = node.inputs[0]->shape;
+  const std::int64_t inner = node.inputs[3]->shape.columns;
+  require(options.chosen >= 1 && options.chosen <= options.experts, node,
+          "from one to all experts must be chosen");
+  require(node.inputs[1]->shape == Shape{x.rows, options.experts}, node,
+          "each row needs a score for every expert");
+  require(is_stack_of(node.inputs[2], 2 * options.experts, {{Rows::Kind::fixed, inner}, x.columns}) &&
+              is_stack_of(node.inputs[3], options.experts, {{Rows::Kind::fixed, x.columns}, inner}),
+          node, "every expert needs a gate, an up and a down matrix of the same sizes");
+  return x;
+}
+
 Shape infer_shape(const Node& node) {
   const Shape first = node.inputs.empty() ? Shape{} : node.inputs[0]->shape;
   switch (node.op) {
@@ -117,6 +138,7 @@ Shape infer_shape(const Node& node) {
     case Op::linear: return linear_shape(node);
     case Op::rope: return rope_shape(node);
     case Op::attention: return attention_shape(node);
+    case Op::experts: return experts_shape(node);
     case Op::pool:
       require(first.rows == token_rows, node, "every token needs a row");
       return {output_rows, first.columns * std::ssize(node.get<std::vector<Pooling>>())};
@@ -127,14 +149,16 @@ Shape infer_shape(const Node& node) {
 
 DType infer_type(const Node& node) {
   if (node.op == Op::input) return DType::i32;
-  if (node.op == Op::constant) return node.get<Constant>().view.type;
+  if (node.op == Op::constant) return type_of(node.get<Constant>());
   const bool takes_integers =
       node.op == Op::to_float || node.op == Op::gather || node.op == Op::pool || node.op == Op::region;
   const bool has_integers =
       std::ranges::any_of(node.inputs, [](const Value& input) { return input->type == DType::i32; });
   require(takes_integers || !has_integers, node, "integers need to_float first");
   require(node.op != Op::to_float || has_integers, node, "the operand must hold integers");
-  const bool keeps_type = node.op == Op::transpose || node.op == Op::stack || node.op == Op::quantize ||
+  const auto is_like_first = [&](const Value& input) { return input->type == node.inputs[0]->type; };
+  const bool keeps_type = node.op == Op::transpose || node.op == Op::quantize ||
+                          (node.op == Op::stack && std::ranges::all_of(node.inputs, is_like_first)) ||
                           (node.op == Op::gather && node.inputs[0]->type == DType::i32);
   return keeps_type ? node.inputs[0]->type : DType::f32;
 }

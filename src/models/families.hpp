@@ -14,6 +14,7 @@ Decoder mistral(const Source& source);
 Decoder phi3(const Source& source);
 Decoder qwen2(const Source& source);
 Decoder qwen3(const Source& source);
+Decoder qwen3_moe(const Source& source);
 Decoder smollm3(const Source& source);
 
 /// Those models of the type `granitemoehybrid` that have neither experts nor Mamba layers.

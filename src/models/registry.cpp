@@ -29,6 +29,7 @@ constexpr auto families = std::to_array<Family>({
     {"phi3", phi3},
     {"qwen2", qwen2},
     {"qwen3", qwen3},
+    {"qwen3_moe", qwen3_moe},
     {"smollm3", smollm3},
 });
 

@@ -50,7 +50,7 @@ ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& 
   used_->insert(full_name);
   const MatrixView view{*tensor.type, tensor.bytes.data(), shape.size() == 2 ? shape[0] : 1, shape.back(),
                         shape.back()};
-  return ir::make(ir::Op::constant, {}, ir::Constant{view, tensor.file, nullptr, full_name});
+  return ir::make(ir::Op::constant, {}, ir::Constant{view, tensor.file, nullptr, full_name, tensor.update});
 }
 
 }  // namespace pestle::models

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "formats/adapter/adapter.hpp"
 #include "formats/module_list.hpp"
 #include "formats/paths.hpp"
 #include "formats/weight_files.hpp"
@@ -25,6 +26,7 @@ constexpr std::string_view vocabulary = "vocab.json";
 constexpr std::string_view merges = "merges.txt";
 constexpr std::string_view word_pieces = "vocab.txt";
 constexpr std::string_view added_tokens = "added_tokens.json";
+constexpr std::array adapter_files{adapter_config_name, adapter_weights_name};
 
 bool is_named_template(std::string_view name) {
   return name.starts_with("additional_chat_templates/") && name.ends_with(".jinja");
@@ -74,6 +76,7 @@ class Fetcher {
         folder_(cache.snapshot(remote.commit())) {}
 
   void run() {
+    if (options_.parts == ModelParts::adapter) return fetch_adapter();
     const bool everything = options_.parts == ModelParts::everything;
     if (everything) {
       fetch(generation_config);
@@ -152,6 +155,12 @@ class Fetcher {
     refuse_weights(names, remote_.id());
   }
 
+  void fetch_adapter() {
+    if (!fetch(adapter_config_name)) refuse_missing(adapter_config_name, "an adapter");
+    if (options_.check_config) options_.check_config(Config::read(folder_ / adapter_config_name));
+    if (!fetch(adapter_weights_name)) refuse_missing(adapter_weights_name, "an adapter");
+  }
+
   void fetch_weights(const std::string& weights) {
     if (!fetch(weights)) refuse_missing(weights, "the model");
     if (!is_shard_index(weights)) return;
@@ -173,6 +182,7 @@ class Fetcher {
 }  // namespace
 
 std::span<const std::string_view> likely_files(ModelParts parts) {
+  if (parts == ModelParts::adapter) return adapter_files;
   static constexpr std::array names{config, tokenizer, vocabulary};
   return std::span(names).subspan(parts == ModelParts::everything ? 0 : 1);
 }
@@ -188,6 +198,12 @@ Gaps find_gaps(const CachedRepo& cache, const std::string& commit, const FetchOp
   const bool everything = options.parts == ModelParts::everything;
 
   Gaps gaps;
+  if (options.parts == ModelParts::adapter) {
+    for (const std::string_view name : adapter_files) {
+      if (!has(name)) gaps.essential.emplace_back(name);
+    }
+    return gaps;
+  }
   if (everything) {
     gaps.essential = missing_weights(folder);
     if (!has(config)) gaps.essential.emplace_back(config);

@@ -1,0 +1,87 @@
+#include "ir/constant_values.hpp"
+
+#include "base/low_rank_update.hpp"
+#include "blas/product.hpp"
+
+namespace pestle::ir {
+namespace {
+
+/// Writes `scale` times the matrix, row by row.
+void widen(const MatrixView& matrix, float scale, float* out, ThreadPool& pool) {
+  const std::int64_t tasks = std::min<std::int64_t>(matrix.rows, 8 * pool.size());
+  pool.run(tasks, [&](std::int64_t task, int /*thread*/) {
+    const Range rows = even_part(matrix.rows, tasks, task);
+    with_float_type(matrix.type, [=]<class Weight>(Weight) {
+      for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+        const std::byte* from = matrix.address(row, 0);
+        float* to = out + row * matrix.columns;
+        for (std::int64_t i = 0; i < matrix.columns; ++i)
+          to[i] = scale * to_float(load_unaligned<Weight>(from + i * matrix.column_stride * sizeof(Weight)));
+      }
+    });
+  });
+}
+
+/// The left factor's rows are the inputs of an ordinary product, and `values` its residual.
+void add_update(const LowRankUpdate& update, float* values, ThreadPool& pool) {
+  std::vector<float> left(update.left.rows * update.left.columns);
+  widen(update.left, update.scale, left.data(), pool);
+  const MatrixView right = update.right.transposed();
+  const blas::PackedLayout layout{right.type, right.rows, right.columns};
+  std::vector<std::byte> panels(layout.bytes());
+  pool.run(layout.panels(), [&](std::int64_t panel, int /*thread*/) {
+    pack_panel(layout, {&right, 1}, panel, &panels[panel * layout.panel_bytes()]);
+  });
+  blas::multiply({.rows = update.left.rows,
+                  .x = left.data(),
+                  .x_stride = update.left.columns,
+                  .weights = {layout, panels.data()},
+                  .residual = values,
+                  .residual_stride = right.rows,
+                  .out = values,
+                  .out_stride = right.rows},
+                 supported_isas().back(), pool);
+}
+
+void release(const MappedFile& file, const MatrixView& view) {
+  file.release_pages({view.data, view.address(view.rows - 1, view.columns - 1) + size_of(view.type)});
+}
+
+}  // namespace
+
+double value_at(const Constant& constant, std::int64_t row, std::int64_t column) {
+  if (!constant.update) return constant.view.at(row, column);
+  const LowRankUpdate& update = *constant.update;
+  double sum = 0;
+  for (std::int64_t i = 0; i < update.left.columns; ++i)
+    sum += double{update.left.at(row, i)} * update.right.at(i, column);
+  return constant.view.at(row, column) + update.scale * sum;
+}
+
+Constant transposed(Constant constant) {
+  constant.view = constant.view.transposed();
+  if (constant.update) constant.update = std::make_shared<const LowRankUpdate>(constant.update->transposed());
+  return constant;
+}
+
+void release_pages(const Constant& constant) {
+  if (constant.file) release(*constant.file, constant.view);
+  if (!constant.update) return;
+  release(*constant.update->file, constant.update->left);
+  release(*constant.update->file, constant.update->right);
+}
+
+LoadedMatrix::LoadedMatrix(const Constant& constant, DType type, ThreadPool& pool) : view_(constant.view) {
+  if (!constant.update && view_.type == type) return;
+  const bool is_transposed = view_.column_stride != 1;
+  const Constant stored = is_transposed ? transposed(constant) : constant;
+  const std::int64_t columns = stored.view.columns;
+  memory_ = std::make_unique<PageMemory>(stored.view.rows * columns * sizeof(float));
+  auto* values = reinterpret_cast<float*>(memory_->data());
+  widen(stored.view, 1, values, pool);
+  if (stored.update) add_update(*stored.update, values, pool);
+  view_ = {DType::f32, memory_->data(), stored.view.rows, columns, columns};
+  if (is_transposed) view_ = view_.transposed();
+}
+
+}  // namespace pestle::ir

@@ -1,0 +1,36 @@
+// Reading a constant, whose values are those of its view plus any adapter's update.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/page_memory.hpp"
+#include "base/thread_pool.hpp"
+#include "ir/node.hpp"
+
+namespace pestle::ir {
+
+double value_at(const Constant& constant, std::int64_t row, std::int64_t column);
+
+Constant transposed(Constant constant);
+
+/// Takes the constant's bytes out of the resident set, once they have been read.
+void release_pages(const Constant& constant);
+
+/// All of a constant's values at once. Their bits do not depend on the processor or on the pool's size.
+class LoadedMatrix {
+ public:
+  /// `type` is the constant's own, or F32. Memory is taken only for values that differ from the stored ones.
+  LoadedMatrix(const Constant& constant, DType type, ThreadPool& pool);
+
+  const MatrixView& view() const { return view_; }
+
+ private:
+  std::unique_ptr<PageMemory> memory_;
+  MatrixView view_;
+};
+
+/// F32 if it has an update, which is never rounded back.
+inline DType type_of(const Constant& constant) { return constant.update ? DType::f32 : constant.view.type; }
+
+}  // namespace pestle::ir

@@ -1,0 +1,40 @@
+// A mixture of experts: each token goes through the few gated networks that score highest for it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace pestle::ir {
+
+/// The matrices of down * (activation(gate * x) * (up * x)).
+struct Expert {
+  Value gate;
+  Value up;
+  Value down;
+};
+
+/// `scores` has a column for each expert. The node's inputs are `x`, `scores`, a stack of every expert's gate
+/// and up, and a stack of every expert's down.
+Value experts(const Value& x, const Value& scores, std::span<const Expert> networks,
+              const ExpertOptions& options);
+
+Expert expert_of(const Value& node, std::int64_t index);
+
+/// What one of the node's experts computes for every row, in plain products: its hidden values, and its
+/// result.
+Value expert_hidden(const Value& node, std::int64_t index);
+Value expert_result(const Value& node, std::int64_t index);
+
+struct Route {
+  std::int32_t expert = 0;
+  float weight = 0;
+};
+
+/// Fills `chosen`, best first and the earlier of equals first; results are added in that order. The weights
+/// are the softmax of the scores, and NaN if a score is.
+void route(std::span<const float> scores, bool normalize, std::span<Route> chosen);
+
+}  // namespace pestle::ir
