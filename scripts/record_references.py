@@ -1,4 +1,4 @@
-"""Records transformers' fp32 outputs for tests/models, or compares a pestle binary with them in full."""
+"""Records transformers' and PEFT's fp32 outputs for tests/models, or compares a pestle binary with them."""
 
 import argparse
 import json
@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peft
 import torch
 import transformers
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from models.adapter_cases import ADAPTER_CASES
 from models.cases import FAMILY_CASES, REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT, Prompt
 from models.recording import Array, Recording, log_softmax
 from support.raw_safetensors import read_safetensors
@@ -34,7 +36,11 @@ class Reference:
         self.name = model
         self.tokenizer = Tokenizer.from_file(transformers.utils.cached_file(model, "tokenizer.json"))
         self.model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            model, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+            model,
+            dtype=torch.float32,
+            attn_implementation="eager",
+            experts_implementation="eager",
+            output_loading_info=True,
         )
         if missing := [key for key in report["missing_keys"] if not is_for_images(key)]:
             sys.exit(f"{model}: transformers made up values for {missing}")
@@ -69,10 +75,28 @@ class Reference:
         return prompt_ids, ids
 
 
+class AdaptedReference(Reference):
+    """PEFT runs the adapter beside the weights, as it was trained, and merges nothing."""
+
+    def __init__(self, name: str, scratch: Path) -> None:
+        tiny = ADAPTER_CASES[name].model()
+        super().__init__(str(tiny.write(scratch / name)))
+        adapter = ADAPTER_CASES[name].adapter(tiny).write(scratch / f"{name}-adapter")
+        self.model = peft.PeftModel.from_pretrained(self.model, adapter)
+
+    def save(self) -> Path:
+        """Has PEFT write the adapter again."""
+        folder = Path(f"{self.name}-saved")
+        self.model.save_pretrained(folder)
+        return folder
+
+
 def references(names: list[str], scratch: Path) -> Iterator[tuple[str, Reference]]:
     for name in names:
         if name in REAL_CASES:
             yield name, Reference(REAL_CASES[name].hub_id)
+        elif name in ADAPTER_CASES:
+            yield name, AdaptedReference(name, scratch)
         else:
             yield name, Reference(str(TINY_CASES[name].build().write(scratch / name)))
 
@@ -110,6 +134,8 @@ def agrees(name: str, reference: Reference, pestle: Path, scratch: Path) -> bool
     text_file, logits_file = scratch / "text.txt", scratch / "logits.safetensors"
     text_file.write_text(text, encoding="utf-8")
     model = [reference.save(), *TINY_CASES[name].flags] if name in TINY_CASES else [reference.name]
+    if name in ADAPTER_CASES:
+        model += ["--lora", reference.save()]
     subprocess.check_output([pestle, "score", *model, "--file", text_file, "--logits", logits_file])
     ours = load_file(logits_file)
     ids, logits = reference.score(text)
@@ -123,13 +149,13 @@ def agrees(name: str, reference: Reference, pestle: Path, scratch: Path) -> bool
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="names from tests/models/cases.py; by default all")
+    parser.add_argument("cases", nargs="*", help="names from tests/models/*cases.py; by default all")
     parser.add_argument("--check", metavar="PESTLE", type=Path, help="compare this binary; record nothing")
     parser.add_argument("--model", help="with --check: a Hub id or a folder to compare, in place of cases")
     args = parser.parse_args()
     if args.model and (args.cases or not args.check):
         parser.error("--model needs --check, and takes no cases")
-    known = [*REAL_CASES, *TINY_CASES]
+    known = [*REAL_CASES, *TINY_CASES, *ADAPTER_CASES]
     if unknown := set(args.cases) - set(known):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     torch.set_grad_enabled(False)

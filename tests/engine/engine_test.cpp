@@ -302,6 +302,21 @@ TEST_P(EngineTest, AStepAllocatesNothing) {
   }
 }
 
+TEST_P(EngineTest, ExpertsAllocateNothing) {
+  const ir::Value x =
+      gather(test::random_matrix(random, test::tiny_vocabulary, 24), input(ir::Input::token_ids));
+  const ir::Value mixed = test::random_mixture(random, x, 20, {9, 3, true, Activation::silu});
+  graph = linear(gather(mixed, input(ir::Input::output_indices)),
+                 test::random_matrix(random, test::tiny_vocabulary, 24));
+  for (const int bits : {0, 8}) {
+    start({.weight_bits = bits});
+    for (const Request& each : {request(0, 1, 5), request(1, 300, 0)}) engine->submit(each);
+    const std::int64_t before = test::allocation_count();
+    while (!engine->idle()) engine->step();
+    EXPECT_EQ(test::allocation_count(), before);
+  }
+}
+
 TEST_P(EngineTest, ScreeningChangesNoTokenAndAllocatesNothing) {
   constexpr int vocabulary = 3000;
   const ir::Value x = gather(test::random_matrix(random, vocabulary, 24), input(ir::Input::token_ids));

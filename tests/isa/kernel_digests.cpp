@@ -11,6 +11,7 @@
 #include "cpu/cpu_device.hpp"
 #include "engine/executor.hpp"
 #include "engine/scheduler.hpp"
+#include "ir/experts.hpp"
 #include "ir/ops.hpp"
 
 namespace pestle {
@@ -88,7 +89,12 @@ Value make_layer(std::int64_t head_size) {
   const Value gated = gate * dense(attended, 41, DType::bf16);
   const Value bias = numbers.matrix(1, width);
   const Value hidden = activate(Activation::gelu, dense(gated, width, DType::bf16) + bias);
-  const Value last = activate(Activation::gelu_tanh, hidden - attended);
+  std::vector<ir::Expert> networks(3);
+  for (ir::Expert& expert : networks)
+    expert = {numbers.matrix(9, width), numbers.matrix(9, width), numbers.matrix(width, 9)};
+  const Value routed =
+      experts(hidden, dense(hidden, 3, DType::f32), networks, {3, 2, false, Activation::silu});
+  const Value last = activate(Activation::gelu_tanh, routed - attended);
   return dense(gather(last, input(ir::Input::output_indices)), vocabulary, DType::f32);
 }
 

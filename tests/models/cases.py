@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from support.tiny_experts import qwen3_moe
 from support.tiny_families import (
     gemma3,
     gemma3_text,
@@ -109,6 +110,7 @@ TINY_CASES = {
     "llama-relu": TinyCase(llama, {"hidden_act": "relu"}),
     "llama-epsilon": TinyCase(llama, {"rms_norm_eps": 1e-3}),
     "llama-tied": TinyCase(llama, {"tie_word_embeddings": True}),
+    "qwen3-moe-fused": TinyCase(qwen3_moe, setting={"fused": True, "dtype": "F16"}),
     "llama-f16": TinyCase(llama, setting={"dtype": "F16"}),
     "llama-bf16": TinyCase(llama, setting={"dtype": "BF16", "norm_dtype": "F32"}),
     "rope-theta": TinyCase(llama, {"rope_theta": 500000}),
@@ -169,6 +171,14 @@ FAMILY_CASES = {
         ODD | {"rms_norm_eps": 1e-2},
     ),
     "qwen3-defaults": TinyCase(qwen3, setting={"dtype": "BF16", "tie_word_embeddings": True}),
+    "qwen3-moe": TinyCase(
+        qwen3_moe,
+        QWEN_WINDOW | {"norm_topk_prob": True, "decoder_sparse_step": 2, "mlp_only_layers": [3]},
+        DEEP | {"moe_intermediate_size": 37, "num_experts": 7, "num_experts_per_tok": 3},
+    ),
+    "qwen3-moe-local-experts": TinyCase(
+        qwen3_moe, {"num_local_experts": 5, "hidden_act": "gelu"}, {"num_experts": ABSENT, "dtype": "BF16"}
+    ),
     "mistral": TinyCase(mistral, {"sliding_window": 37, "head_dim": 22}, ODD),
     "mistral-no-window": TinyCase(mistral, setting={"sliding_window": None, "head_dim": None}),
     "mistral-layer-types": TinyCase(
@@ -236,4 +246,14 @@ FAMILY_CASES = {
 }
 TINY_CASES |= FAMILY_CASES
 # For what every family must do alike.
-ONE_OF_EACH = ("qwen2", "qwen3", "mistral", "gemma3-text", "phi3", "smollm3", "granite", "granite-hybrid")
+ONE_OF_EACH = (
+    "qwen2",
+    "qwen3",
+    "qwen3-moe",
+    "mistral",
+    "gemma3-text",
+    "phi3",
+    "smollm3",
+    "granite",
+    "granite-hybrid",
+)

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <string>
 
+#include "ir/experts.hpp"
 #include "ir/ops.hpp"
 #include "models/registry.hpp"
 
@@ -97,6 +98,16 @@ Value random_matrix(Random& random, std::int64_t rows, std::int64_t columns) {
   return ir::constant(random.normal(rows * columns, 1 / std::sqrt(static_cast<float>(columns))), rows);
 }
 
+Value random_mixture(Random& random, const Value& x, std::int64_t inner, const ir::ExpertOptions& options) {
+  const std::int64_t width = x->shape.columns;
+  std::vector<ir::Expert> networks(options.experts);
+  for (ir::Expert& expert : networks) {
+    expert = {random_matrix(random, inner, width), random_matrix(random, inner, width),
+              random_matrix(random, width, inner)};
+  }
+  return experts(x, linear(x, random_matrix(random, options.experts, width)), networks, options);
+}
+
 Value random_graph(Random& random) {
   const std::int64_t half = random.between(1, 20);
   const std::int64_t width = 2 * half;
@@ -113,7 +124,7 @@ Value random_graph(Random& random) {
   };
   const auto next = [&](const Value& x, int layer) -> Value {
     const Value angles = to_float(input(ir::Input::positions)) * random_matrix(random, 1, half);
-    switch (random.between(0, 11)) {
+    switch (random.between(0, 12)) {
       case 0: return project(x) + pick();
       case 1: return activate(activation(), project(x));
       case 2: return project(x) * activate(activation(), project(x));
@@ -127,6 +138,7 @@ Value random_graph(Random& random) {
       case 10:
         return rope(x, cos(slice(angles, {0, (half + 1) / 2})), sin(slice(angles, {0, (half + 1) / 2})),
                     width);
+      case 11: return random_mixture(random, x, half + 2, {4, 2, random.chance(), activation()});
       default: return activate(activation(), x) + project(x);
     }
   };

@@ -23,6 +23,10 @@ ir::Value load_graph(const std::filesystem::path& folder);
 
 ir::Value random_matrix(Random& random, std::int64_t rows, std::int64_t columns);
 
+/// Random experts of `inner` hidden values, behind a random router.
+ir::Value random_mixture(Random& random, const ir::Value& x, std::int64_t inner,
+                         const ir::ExpertOptions& options);
+
 /// Every kind of operation in a random arrangement, with shared and repeated parts, ending in selected rows.
 ir::Value random_graph(Random& random);
 

@@ -1,0 +1,224 @@
+"""`--lora`, against PEFT in fp32 and against checkpoints that were merged beforehand."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from models.adapter_cases import ADAPTER_CASES, targeting
+from models.cases import TINY_PROMPT
+from models.recording import Recording
+from support.raw_safetensors import Tensor
+from support.tiny_adapters import PREFIX, lora
+from support.tiny_experts import qwen3_moe
+from support.tiny_models import gpt2, llama
+
+TOLERANCE = 5e-4
+GREEDY = ["--raw", "--ignore-eos", "--temperature", 0]
+Q_PROJ = f"{PREFIX}model.layers.0.self_attn.q_proj"
+
+
+def write(folder, model, adapter):
+    """The arguments that load the two."""
+    return model.write(folder / "model"), "--lora", adapter.write(folder / "adapter")
+
+
+def build(name):
+    model = ADAPTER_CASES[name].model()
+    return model, ADAPTER_CASES[name].adapter(model)
+
+
+@pytest.mark.parametrize("name", ADAPTER_CASES)
+def test_outputs_match_peft(pestle, score, tmp_path, name):
+    recording, arguments = Recording.load(name), write(tmp_path, *build(name))
+    scored = score(*arguments)
+    assert recording.worst_error(scored.logits) <= TOLERANCE
+    assert "warning" not in scored.stderr
+    assert recording.worst_error(score(arguments[0]).logits) > 100 * TOLERANCE
+    expected = recording.reply("raw")["ids"]
+    assert pestle.json("run", *arguments, TINY_PROMPT, *GREEDY, "-n", len(expected))["ids"] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [(name, key) for name, case in ADAPTER_CASES.items() for key in case.features]
+)
+def test_dropping_a_field_is_noticed(pestle, score, tmp_path, name, key):
+    model, adapter = build(name)
+    del adapter.config[key]
+    arguments = write(tmp_path, model, adapter)
+    if key in ("lora_alpha", "alpha_pattern", "use_rslora", "target_parameters"):
+        assert Recording.load(name).worst_error(score(*arguments).logits) > 10 * TOLERANCE
+    else:
+        assert "adapter_model.safetensors" in pestle.error("inspect", *arguments)
+
+
+@pytest.mark.parametrize("name", ["lora-experts", "lora-single-experts"])
+def test_either_form_of_adapter_fits_either_form_of_experts(score, tmp_path, name):
+    other_form = qwen3_moe(fused=name == "lora-single-experts")
+    scored = score(*write(tmp_path, other_form, build(name)[1]))
+    assert Recording.load(name).worst_error(scored.logits) <= TOLERANCE
+
+
+def test_a_checkpoint_saved_without_its_wrapper(score, tmp_path):
+    model, adapter = build("lora-gpt2")
+    model.tensors = {name.removeprefix("transformer."): tensor for name, tensor in model.tensors.items()}
+    assert (
+        Recording.load("lora-gpt2").worst_error(score(*write(tmp_path, model, adapter)).logits) <= TOLERANCE
+    )
+
+
+@pytest.mark.parametrize("quant", ["none", "q8", "q4"])
+@pytest.mark.parametrize(
+    ("family", "modules"), [(llama, "(q|v|up|down)_proj"), (qwen3_moe, r"experts\.[13]\.(up|down)_proj")]
+)
+def test_the_sum_is_taken_in_fp32_before_quantizing(score, tmp_path, family, modules, quant):
+    """The factors are so short that B * A is exact, and adding it rounds once in any order."""
+    model, merged = family(dtype="BF16"), family(dtype="BF16")
+    adapter = lora(model, modules, lora_alpha=6)
+    factors = {name: np.rint(tensor.array() * 64) / 64 for name, tensor in adapter.tensors.items()}
+    adapter.tensors = {name: Tensor.of(values) for name, values in factors.items()}
+    for name, tensor in merged.tensors.items():
+        a, b = (factors.get(PREFIX + name.replace(".weight", f".lora_{which}.weight")) for which in "AB")
+        merged.tensors[name] = Tensor.of(tensor.array() + (0 if a is None else 2 * b @ a))
+    expected = score(merged.write(tmp_path / "merged"), "--quant", quant, "--threads", 1)
+    score(*write(tmp_path, model, adapter), "--quant", quant, "--threads", 3).assert_same_bits(expected)
+
+
+def test_the_cache_tells_adapters_apart_and_sees_edits(pestle, score, tmp_path):
+    model, env = llama(), {"PESTLE_CACHE": tmp_path / "cache"}
+    folder, _, first = write(tmp_path, model, targeting(model, "q_proj"))
+
+    def files():
+        return {path: path.stat().st_ino for path in env["PESTLE_CACHE"].iterdir()}
+
+    plain, adapted = score(folder, env=env), score(folder, "--lora", first, env=env)
+    cached = files()
+    score(folder, env=env).assert_same_bits(plain)
+    score(folder, "--lora", first, env=env).assert_same_bits(adapted)
+    assert files() == cached
+    assert len(cached) == 2
+    assert pestle("cache", "list", env=env).stdout.count(str(folder)) == 2
+
+    for edit in ({"seed": 1}, {"lora_alpha": 9}):
+        edited = targeting(model, "q_proj", **({"seed": 1} | edit))
+        if "seed" in edit:
+            edited.write(first)
+        else:
+            (first / "adapter_config.json").write_text(json.dumps(edited.config))
+        expected = score(folder, "--lora", edited.write(tmp_path / "copy"))
+        score(folder, "--lora", first, env=env).assert_same_bits(expected)
+    assert len(files()) == 2
+
+    shutil.rmtree(first)
+    score(folder, "--quant", "q8", env=env)
+    assert len(files()) == 2
+
+
+def test_a_draft_of_itself_is_adapted_and_another_model_is_not(pestle, tmp_path):
+    model = llama()
+    arguments = [
+        *write(tmp_path, model, lora(model, "_proj|lm_head", lora_alpha=30)),
+        "tea",
+        *GREEDY,
+        "-n",
+        100,
+    ]
+    expected = pestle.json("run", *arguments)["ids"]
+    assert pestle.json("run", *arguments, "--draft", gpt2().write(tmp_path / "other"))["ids"] == expected
+
+    env = {"PESTLE_CACHE": tmp_path / "cache"}
+    assert pestle.json("run", *arguments, "--draft", "self", env=env)["ids"] == expected
+    cached = set(env["PESTLE_CACHE"].iterdir())
+    pestle("run", *arguments, "--quant", "q4", env=env)
+    assert set(env["PESTLE_CACHE"].iterdir()) == cached
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ({"peft_type": "IA3"}, "IA3"),
+        ({"peft_type": "ADALORA"}, "ADALORA"),
+        ({"peft_type": None}, "peft_type"),
+        ({"use_dora": True}, "DoRA"),
+        ({"alora_invocation_tokens": [5]}, "alora_invocation_tokens"),
+        ({"layer_replication": [[0, 2], [1, 2]]}, "layer_replication"),
+        ({"trainable_token_indices": [0]}, "trainable_token_indices"),
+        ({"init_lora_weights": "pissa_niter_4"}, "pissa_niter_4"),
+        ({"init_lora_weights": "olora"}, "olora"),
+        ({"use_newlora": True}, "use_newlora"),
+        ({"r": 0}, '"r" must be'),
+        ({"lora_alpha": "5"}, "lora_alpha"),
+        ({"lora_alpha": 1e300}, "lora_alpha"),
+        ({"rank_pattern": ["q_proj"]}, "rank_pattern"),
+        ({"rank_pattern": {"q_proj": 1.5}}, "rank_pattern.q_proj"),
+        ({"alpha_pattern": {"q_(proj": 1}}, "q_(proj"),
+        ({"alpha_pattern": {r"(.*)*(.*)*\d": 1}}, "too long"),
+        ({"modules_to_save": [1]}, "modules_to_save"),
+        ({"target_modules": ["v_proj"]}, "does not target"),
+    ],
+)
+def test_other_kinds_and_bad_fields_are_refused_by_name(pestle, tmp_path, config, named):
+    adapter = targeting(llama(), "q_proj")
+    adapter.config |= config
+    message = pestle.error("inspect", *write(tmp_path, llama(), adapter))
+    assert named in message
+    assert "adapter_config.json" in message
+
+
+def test_unset_fields_are_accepted_and_unknown_ones_named(pestle, tmp_path):
+    unset = {"use_dora": False, "arrow_config": None, "loftq_config": {}, "use_newlora": False}
+    adapter = targeting(llama(), "q_proj", **unset, init_lora_weights="Gaussian", trainer="mine")
+    warnings = pestle("inspect", *write(tmp_path, llama(), adapter)).stderr
+    assert warnings.count("warning") == 1
+    assert '"trainer"' in warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "tensor", "named"),
+    [
+        (f"{Q_PROJ}.lora_B.weight", None, "no lora_B"),
+        (f"{Q_PROJ}.lora_A.weight", Tensor.of([]), "must be matrices"),
+        (f"{Q_PROJ}.lora_A.weight", Tensor.of(np.ones((3, 64)), "I32"), "I32"),
+        (f"{Q_PROJ}.lora_A.weight", Tensor.of(np.full((3, 64), np.nan)), "NaN"),
+        (f"{Q_PROJ}.lora_magnitude_vector", Tensor.of(np.ones(64)), "DoRA"),
+        (f"{Q_PROJ}.lora_E", Tensor.of(np.ones(3)), "lora_E"),
+        (f"{PREFIX}score.weight", Tensor.of(np.ones((2, 64))), "score.weight"),
+        (f"{PREFIX}lm_head.weight", Tensor.of(np.ones((300, 64))), "[300, 64]"),
+    ],
+)
+def test_a_tensor_that_cannot_be_merged_is_named(pestle, tmp_path, name, tensor, named):
+    adapter = targeting(llama(), "q_proj")
+    adapter.tensors = {key: value for key, value in (adapter.tensors | {name: tensor}).items() if value}
+    message = pestle.error("run", *write(tmp_path, llama(), adapter), "tea", "-n", 1, "--quant", "q8")
+    assert named in message
+    assert "adapter_model.safetensors" in message
+
+
+@pytest.mark.parametrize(
+    ("model", "named"),
+    [
+        (gpt2(), "no tensor"),
+        (llama(hidden_size=32), "[32, 32]"),
+        (llama(num_hidden_layers=1), "layers.1"),
+        (llama(num_hidden_layers=3), "layers.2"),
+    ],
+)
+def test_an_adapter_for_another_model_is_an_error(pestle, tmp_path, model, named):
+    message = pestle.error("inspect", *write(tmp_path, model, targeting(llama(), "q_proj")))
+    assert "for another model" in message
+    assert named in message
+
+
+def test_what_is_not_an_adapter_is_an_error(pestle, tmp_path):
+    model, _, folder = write(tmp_path, llama(), lora(llama(), "nothing"))
+    weights = folder / "adapter_model.safetensors"
+    assert "nothing that changes" in pestle.error("inspect", model, "--lora", folder)
+    assert "adapter's folder" in pestle.error("inspect", model, "--lora", weights)
+    weights.rename(folder / "adapter_model.bin")
+    assert "pickle" in pestle.error("inspect", model, "--lora", folder)
+    assert "no adapter_config.json" in pestle.error("inspect", model, "--lora", model)
+    assert "--lora" in pestle.error("inspect", folder)
+    assert "no such folder" in pestle.error("inspect", model, "--lora", tmp_path / "missing")
+    assert "--lora" in pestle.error("inspect", model, "--lora", "", status=2)
+    assert "one adapter" in pestle.error("inspect", model, "--lora", folder, "--lora", folder, status=2)
