@@ -7,3 +7,12 @@ target_link_libraries(pestle_cli PRIVATE
 # Parsing runs once, and optimising CLI11 would take longer than compiling the rest of this folder.
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS PESTLE_VERSION="${PROJECT_VERSION}")
+
+# The shells' scripts, as string literals for completion.cpp.
+foreach(shell bash zsh fish)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS completions/pestle.${shell})
+  file(READ completions/pestle.${shell} content)
+  string(APPEND script_literals "{\"${shell}\", R\"script(${content})script\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT completion_scripts.inc CONTENT "@script_literals@" @ONLY)
+set_source_files_properties(completion.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/progress.hpp"
@@ -131,8 +132,8 @@ class Options {
   void loading(LoadOptions& load) {
     load.observer = console_observer();
     heading("Model");
-    text("--quant", "TYPE", load.quant, "Weights: none (default; the checkpoint's own), q8 or q4");
-    text("--kv", "TYPE", load.kv, "Cached keys and values: auto (default), f32, f16 or q8");
+    text("--quant", "none|q8|q4", load.quant, "Weights (default: none, the checkpoint's own)");
+    text("--kv", "auto|f32|f16|q8", load.kv, "Cached keys and values (default: auto)");
     number("--context", load.context, "Most tokens in a sequence (default: the model's own)", 1);
     each("--lora", "DIR", "A PEFT LoRA adapter to merge into the (first) model: a folder or a Hub id",
          [&load](const std::string& adapter) {
@@ -144,16 +145,16 @@ class Options {
     number("--threads", load.threads, "Default: what affinity, cores and the cgroup quota allow", 1);
     number("--batch-tokens", load.batch_tokens,
            fmt::format("Most tokens in one step (default: {})", load.batch_tokens), 1);
-    text("--isa", "NAME", load.isa,
-         "Instruction set: auto (default), portable, avx2, avxvnni, avx512 or neon");
-    text("--device", "NAME", load.device, "auto (default) or cpu");
+    text("--isa", "auto|portable|avx2|avxvnni|avx512|neon", load.isa, "Instruction set (default: auto)");
+    text("--device", "auto|cpu", load.device, "Where the model runs (default: auto)");
     app_->add_flag("--no-jit")->description("Use precompiled kernels only, as all of them are");
   }
 
   /// The loading options of commands that write replies.
   void generating(LoadOptions& load) {
     loading(load);
-    each("--draft", "WHAT", "Guess tokens ahead, for speed: ngram, self (a 4-bit copy) or a smaller MODEL",
+    each("--draft", "ngram|self|MODEL",
+         "Guess tokens ahead, from earlier text, a 4-bit copy or a smaller model",
          [&load](const std::string& value) {
            if (value.empty()) reject_argument("--draft takes ngram, self or a model, not \"\"");
            load.draft = value;
@@ -351,7 +352,7 @@ void declare(Options options, BenchCommand& bench) {
   count("-r,--repetitions", benchmark.repetitions, "Timed runs to take the median of", 1);
   options.flag("--bandwidth", bench.bandwidth, "Compare decoding with this machine's read bandwidth");
   CLI::Option* kernel =
-      options.text("--kernel", "NAME", bench.kernel, "Instead of a model, measure limits or gemm");
+      options.text("--kernel", "limits|gemm", bench.kernel, "Measure this instead of a model");
   options
       .number("--size", bench.size, "The matrices' edge for gemm; the bytes to read for limits",
               std::int64_t{1})
@@ -379,6 +380,35 @@ void declare(Options options, InspectCommand& inspect) {
 }
 
 void declare(Options options, CacheCommand& cache) { options.json(cache.json); }
+
+struct CompletionCommand : HelpCommand {};
+
+void declare(Options options, CompletionCommand& completion) {
+  options
+      .each("SHELL", "bash|zsh|fish", "The shell that will read the script",
+            [&completion](const std::string& shell) { completion.text = completion_script(shell); })
+      ->required();
+  options->footer(
+      "In ~/.bashrc, or with zsh for bash in ~/.zshrc:\n"
+      "  source <(pestle completion bash)\n"
+      "In ~/.config/fish/config.fish:\n"
+      "  pestle completion fish | source");
+}
+
+CommandSyntax syntax_of(const CLI::App& app) {
+  CommandSyntax command{.name = app.get_name(), .help = app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    OptionSyntax syntax{.placeholder = option->get_type_name(),
+                        .help = option->get_description(),
+                        .repeats = option->get_allow_extra_args()};
+    for (const std::string& name : option->get_snames()) syntax.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) syntax.names.push_back("--" + name);
+    if (option->get_positional() && syntax.placeholder.empty()) syntax.placeholder = option->get_name();
+    (option->get_positional() ? command.arguments : command.options).push_back(std::move(syntax));
+  }
+  for (const CLI::App* inner : app.get_subcommands({})) command.commands.push_back(syntax_of(*inner));
+  return command;
+}
 
 /// Leaves out which options exclude which: an error says so when it matters.
 class HelpFormatter : public CLI::Formatter {
@@ -413,8 +443,11 @@ class Grammar {
     CLI::App& cache = *app_.add_subcommand("cache", "List or clear Pestle's own cache of packed weights");
     add(cache, "list", list_, "List the cache's files");
     add(cache, "clear", clear_, "Remove the cache's files; models are left alone");
+    add(app_, "completion", completion_, "Print the script that completes this command in a shell");
     app_.footer("'pestle COMMAND --help' lists a command's options.");
   }
+
+  CommandSyntax syntax() const { return syntax_of(app_); }
 
   Command parse(std::vector<std::string> reversed_arguments) {
     try {
@@ -469,6 +502,7 @@ class Grammar {
   InspectCommand inspect_;
   CacheCommand list_;
   CacheCommand clear_{.clear = true};
+  CompletionCommand completion_;
   std::optional<Command> chosen_;
 };
 
@@ -493,7 +527,11 @@ std::vector<std::string> prepare(int argc, const char* const* argv) {
 
 }  // namespace
 
-Command parse_arguments(int argc, const char* const* argv) { return Grammar().parse(prepare(argc, argv)); }
+Command parse_arguments(int argc, const char* const* argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "__complete")
+    return HelpCommand{complete(Grammar().syntax(), std::vector<std::string>(argv + 2, argv + argc))};
+  return Grammar().parse(prepare(argc, argv));
+}
 
 void execute(const HelpCommand& command) { print(command.text); }
 

@@ -2,7 +2,19 @@ import re
 
 import pytest
 
-COMMANDS = ["run", "tokenize", "score", "embed", "rerank", "serve", "bench", "pull", "inspect", "cache"]
+COMMANDS = [
+    "run",
+    "tokenize",
+    "score",
+    "embed",
+    "rerank",
+    "serve",
+    "bench",
+    "pull",
+    "inspect",
+    "cache",
+    "completion",
+]
 
 
 def test_version(pestle):
