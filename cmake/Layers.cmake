@@ -42,3 +42,22 @@ function(pestle_kernels name)
     target_sources(pestle_${name} PRIVATE $<TARGET_OBJECTS:${target}>)
   endforeach()
 endfunction()
+
+# pestle_exports(TARGET FILE): the target exports only what that version script lists.
+function(pestle_exports target file)
+  cmake_path(ABSOLUTE_PATH file)
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${file})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${file})
+endfunction()
+
+# pestle_public_library(TARGET NAME EXPORTS): makes a shared library one that users link, as pestle::NAME.
+function(pestle_public_library target name exports)
+  add_library(pestle::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  pestle_exports(${target} ${exports})
+  # Worker threads may outlive their last caller, so dlclose must leave their code in place.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+endfunction()

@@ -58,7 +58,8 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages
-  install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user
+  install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user \
+    python3-dev fish zsh
   # An Arm machine runs the NEON kernels natively.
   [[ $(uname -m) != x86_64 ]] || install_packages g++-aarch64-linux-gnu
 }

@@ -43,10 +43,10 @@ listing=$(git -c core.quotePath=false ls-files --cached --others --exclude-stand
 while read -r file; do
   [[ -f $file ]] || continue
   case $file in
-    *.cpp | *.hpp | *.h) cpp+=("$file") ;;
+    *.cpp | *.hpp | *.c | *.h) cpp+=("$file") ;;
     tests/*.py) python+=("$file") ;;
-    *.py) python+=("$file") typed+=("$file") ;;
-    *.sh | .ci/run) shell+=("$file") ;;
+    *.py | *.pyi) python+=("$file") typed+=("$file") ;;
+    *.sh | *.bash | .ci/run) shell+=("$file") ;;
   esac
 done <<<"$listing"
 
@@ -58,7 +58,8 @@ if ((${#cpp[@]})); then
   check layers "$tools/python" scripts/check_layers.py
   check clang-format clang-format-19 --dry-run --Werror "${cpp[@]}"
   mkdir -p build/lint
-  flock build/lint cmake --preset test -B build/lint --log-level=WARNING >/dev/null
+  flock build/lint cmake --preset test -B build/lint --log-level=WARNING \
+    -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$tools/python" >/dev/null
   check clang-tidy "$tools/python" scripts/cached_tidy.py --clang-tidy "$clang_tidy" --build build/lint \
     --cache "$tool_cache/clang-tidy" --jobs "$(build_jobs)" "${cpp[@]}"
 fi

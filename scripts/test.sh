@@ -3,18 +3,19 @@
 #
 #   scripts/test.sh [STAGE...] [-- PYTEST_ARGS...]
 #
-# The stages are unit, program, asan and tsan; with none named, all of them run.
+# The stages are unit, program, packages, asan and tsan; with none named, all of them run.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
 stages=()
 while (($#)) && [[ $1 != -- ]]; do
-  [[ $1 =~ ^(unit|program|asan|tsan)$ ]] || die "usage: test.sh [unit|program|asan|tsan]... [-- PYTEST_ARGS...]"
+  [[ $1 =~ ^(unit|program|packages|asan|tsan)$ ]] ||
+    die "usage: test.sh [unit|program|packages|asan|tsan]... [-- PYTEST_ARGS...]"
   stages+=("$1")
   shift
 done
-((${#stages[@]})) || stages=(unit program asan tsan)
+((${#stages[@]})) || stages=(unit program packages asan tsan)
 pytest_args=("${@:2}")
 
 # Older sanitizer runtimes cannot start under the 32 bits of address randomisation that newer kernels use.
@@ -22,6 +23,12 @@ fixed_addresses=()
 if setarch -R true 2>/dev/null; then fixed_addresses=(setarch -R); fi
 # A sanitizer's usual status, 1, would pass for an error that a test expects.
 export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+
+build_tests() {
+  local venv
+  venv=$(test_environment)
+  build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
+}
 
 # run_ctest PRESET
 run_ctest() {
@@ -42,13 +49,17 @@ for stage in "${stages[@]}"; do
   say "stage $stage"
   case $stage in
     unit)
-      build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}"
+      build_tests
       run_ctest test
       ;;
     program)
       install_browser
-      build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}"
-      run_pytest test
+      build_tests
+      run_pytest test -m "not packaging"
+      ;;
+    packages)
+      build_tests
+      run_pytest test -m packaging
       ;;
     asan)
       build_preset asan

@@ -34,6 +34,7 @@ pestle_tests(cpu pestle_engine pestle_test_support)
 pestle_tests(engine pestle_engine pestle_test_support)
 # Through the shared library, so that a public function that is not exported fails to link.
 pestle_tests(api pestle::pestle pestle_test_support)
+pestle_tests(api/c pestle::pestle pestle_test_support)
 
 if(NOT PESTLE_SANITIZE)
   add_subdirectory(isa)

@@ -15,7 +15,8 @@ const Tokenizer& Model::tokenizer() const { return state_->tokenizer; }
 
 Model::State::Turn::Turn(State& state) : state_(state) {
   // Two waits would never end: for this very thread, and for a thread that a fork left behind.
-  if (state.user_thread == std::this_thread::get_id())
+  // A child's new thread may have the id of the one that was left behind.
+  if (state.user_process == ::getpid() && state.user_thread == std::this_thread::get_id())
     fail("a model cannot be used from inside its own callback");
   if (!state.mutex.try_lock()) {
     if (state.user_process != ::getpid())

@@ -142,7 +142,16 @@ void ServiceBatch::count() {
   stats_.accepted_tokens = engine.totals().accepted_tokens;
 }
 
+void ServiceBatch::release_if_done() {
+  if (!turn_ || !std::ranges::all_of(requests_, [](const auto& request) { return request.second.ended(); }))
+    return;
+  model_.engine->pages().keep_idle(0);
+  turn_.reset();
+}
+
 void ServiceBatch::deliver() {
+  // First, so that whoever hears of the last reply's end and then forks finds the model free.
+  release_if_done();
   // By index, since cancelling adds updates.
   for (std::size_t next = 0; next < updates_.size(); ++next) {  // NOLINT(modernize-loop-convert)
     Submission& submission = updates_[next].first->submission;
@@ -155,9 +164,7 @@ void ServiceBatch::deliver() {
   }
   updates_.clear();
   std::erase_if(requests_, [](const auto& request) { return request.second.ended(); });
-  if (!idle() || !turn_) return;
-  model_.engine->pages().keep_idle(0);
-  turn_.reset();
+  release_if_done();
 }
 
 }  // namespace pestle

@@ -55,6 +55,7 @@ class ServiceBatch {
   void collect(Entry& entry, std::size_t index);
   void abandon(Entry& entry, const std::optional<Error>& error);
   void count();
+  void release_if_done();
 
   Model::State& model_;
   std::int64_t max_running_;

@@ -12,11 +12,6 @@ set_source_files_properties(kernels/dense_strip.cpp PROPERTIES COMPILE_OPTIONS -
 
 # libpestle_blas.so: the dense products alone.
 add_library(pestle_blas_shared SHARED library/cblas.cpp library/context.cpp)
-add_library(pestle::blas ALIAS pestle_blas_shared)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
-set_target_properties(pestle_blas_shared PROPERTIES OUTPUT_NAME pestle_blas LINK_DEPENDS ${exports})
+set_target_properties(pestle_blas_shared PROPERTIES OUTPUT_NAME pestle_blas)
 target_link_libraries(pestle_blas_shared PRIVATE pestle_blas)
-target_include_directories(pestle_blas_shared PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_compile_features(pestle_blas_shared PUBLIC cxx_std_20)
-# The workers behind the CBLAS functions never end, so dlclose must leave their code in place.
-target_link_options(pestle_blas_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+pestle_public_library(pestle_blas_shared blas library/exports.map)

@@ -32,6 +32,7 @@ def test_the_project_keeps_its_layer_order():
         ("engine/a.cpp", '#include "device/device.hpp"'),
         ("engine/a.cpp", '#include "engine/engine.hpp"'),
         ("api/a.cpp", '#include "cpu/cpu.hpp"'),
+        ("../python/a.cpp", '#include "api/api.hpp"'),
         ("base/a.cpp", '// #include "api/api.hpp"'),
     ],
 )
@@ -47,6 +48,8 @@ def test_earlier_layers_may_be_included(tmp_path, file, line):
         ("base/a.cpp", '#include "../cpu/cpu.hpp"', "base may not include cpu/cpu.hpp"),
         ("engine/a.cpp", '#include "cpu/cpu.hpp"', "engine may not include cpu/cpu.hpp"),
         ("engine/a.cpp", '#include "blas/blas.hpp"', "engine may not include blas/blas.hpp"),
+        ("../python/a.cpp", '#include "cpu/cpu.hpp"', "python may not include cpu/cpu.hpp"),
+        ("../examples/a.c", '#include "api/api.hpp"', "examples may not include api/api.hpp"),
         ("extra/a.cpp", "", "extra is not in PESTLE_LAYERS"),
     ],
 )

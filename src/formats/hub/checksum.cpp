@@ -19,7 +19,7 @@ constexpr std::size_t sha1_digits = 40;
 constexpr std::size_t sha256_digits = 64;
 
 struct Crypto {
-  SharedLibrary library{{"libcrypto.so.3", "libcrypto.so"}, "libssl3"};
+  SharedLibrary library{{"libcrypto.so.3", "libcrypto.so", bundled_libraries}, "libssl3"};
   decltype(&EVP_MD_CTX_new) create = library["EVP_MD_CTX_new"];
   decltype(&EVP_MD_CTX_free) destroy = library["EVP_MD_CTX_free"];
   decltype(&EVP_DigestInit_ex) start = library["EVP_DigestInit_ex"];

@@ -11,6 +11,9 @@
 
 namespace pestle::hub {
 
+/// In a wheel, this links copies of libcurl and libcrypto. The system's own come first: they get its updates.
+inline constexpr const char* bundled_libraries = "libpestle_download.so";
+
 /// A library that stays loaded until the process ends.
 class SharedLibrary {
  public:

@@ -1,0 +1,37 @@
+"""Runs Hugging Face models straight from their safetensors files.
+
+>>> model = pestle.load("HuggingFaceTB/SmolLM2-135M-Instruct", quant="q8")
+>>> model.generate("The tide", max_tokens=16).text
+"""
+
+from pestle import _core
+from pestle._errors import ContextOverflowError, Error, InvalidArgumentError, PestleWarning
+from pestle._model import Model, load
+from pestle._options import ChatOptions, GenerateOptions, LoadOptions
+from pestle._progress import Progress
+from pestle._results import ChatPrompt, Completion, ModelInfo, Score, ToolCall
+from pestle._stream import Stream
+from pestle._tokenizer import Tokenizer, load_tokenizer
+
+__version__: str = _core.version
+
+__all__ = [
+    "ChatOptions",
+    "ChatPrompt",
+    "Completion",
+    "ContextOverflowError",
+    "Error",
+    "GenerateOptions",
+    "InvalidArgumentError",
+    "LoadOptions",
+    "Model",
+    "ModelInfo",
+    "PestleWarning",
+    "Progress",
+    "Score",
+    "Stream",
+    "Tokenizer",
+    "ToolCall",
+    "load",
+    "load_tokenizer",
+]

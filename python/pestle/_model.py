@@ -1,0 +1,155 @@
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, SupportsIndex, Unpack, cast, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pestle import _checks, _core, _options, _waiting
+from pestle._errors import InvalidArgumentError
+from pestle._options import ChatOptions, GenerateOptions, LoadOptions
+from pestle._progress import Listener, listener_for
+from pestle._results import Completion, ModelInfo, Score, completion_from
+from pestle._stream import Stream
+from pestle._tokenizer import Tokenizer
+
+Messages = Iterable[Mapping[str, Any]]
+Prompts = Iterable[str | Sequence[int]]
+
+
+class Model:
+    """A language model, an embedding model or a cross-encoder, as `info.kind` says. It comes from `load`.
+
+    Any thread may call it. Replies that are asked for at the same time run as one batch, and each is the same
+    as it would be alone.
+    """
+
+    def __init__(self, core: _core.Model) -> None:
+        if not isinstance(core, _core.Model):
+            raise TypeError("a Model comes from pestle.load()")
+        self._core = core
+        fields = core.info()
+        fields["folder"] = Path(os.fsdecode(fields["folder"]))
+        self.info = ModelInfo(**fields)
+        self.tokenizer = Tokenizer(core.tokenizer())
+
+    def __repr__(self) -> str:
+        return f"<pestle.Model: {self.info.family} {self.info.kind} from {self.info.folder}>"
+
+    @overload
+    def generate(  # type: ignore[overload-overlap]  # A str is an iterable of str.
+        self, prompt: str, *, stream: Literal[False] = False, **options: Unpack[GenerateOptions]
+    ) -> Completion: ...
+    @overload
+    def generate(
+        self, prompt: str, *, stream: Literal[True], **options: Unpack[GenerateOptions]
+    ) -> Stream: ...
+    @overload
+    def generate(
+        self, prompt: Prompts, *, stream: Literal[False] = False, **options: Unpack[GenerateOptions]
+    ) -> list[Completion]: ...
+    def generate(
+        self, prompt: str | Prompts, *, stream: bool = False, **options: Unpack[GenerateOptions]
+    ) -> Completion | Stream | list[Completion]:
+        """Continues a raw text. A list of prompts, each a text or a list of token ids, runs as one batch."""
+        self._core.require_decoder()
+        checked = _checks.keywords(options, _options.GENERATE, "generate")
+        if isinstance(prompt, str):
+            return self._reply(self._ids_of(prompt, "prompt"), checked, stream)
+        prompts = _checks.items(prompt, "prompt", "a str or a list", self._ids_of)
+        if _checks.flag(stream, "stream"):
+            raise InvalidArgumentError("only one prompt can be streamed; streams that overlap run as a batch")
+        return self._replies(prompts, checked)
+
+    @overload
+    def chat(
+        self, messages: Messages, *, stream: Literal[False] = False, **options: Unpack[ChatOptions]
+    ) -> Completion: ...
+    @overload
+    def chat(
+        self, messages: Messages, *, stream: Literal[True], **options: Unpack[ChatOptions]
+    ) -> Stream: ...
+    def chat(
+        self, messages: Messages, *, stream: bool = False, **options: Unpack[ChatOptions]
+    ) -> Completion | Stream:
+        """Answers a conversation in OpenAI's form, through the model's chat template."""
+        self._core.require_decoder()
+        checked = _checks.keywords(options, _options.CHAT, "chat")
+        for_template = {name: value for name, value in checked.items() if name in _options.PROMPT}
+        prompt = self.tokenizer.chat_prompt(messages, **cast(_options.PromptOptions, for_template))
+        return self._reply(prompt.ids, checked | _options.reply_format(checked), stream)
+
+    def score(self, text: str | Iterable[SupportsIndex]) -> Score:
+        """The perplexity of a text or of token ids, in consecutive windows as long as the context."""
+        self._core.require_decoder()
+        return Score(*_waiting.result_of(self._core.score(self._ids_of(text, "text"))))
+
+    def embed(
+        self,
+        texts: str | Iterable[str],
+        *,
+        prefix: str | None = None,
+        dimensions: int | None = None,
+        truncate: bool = True,
+    ) -> NDArray[np.float32]:
+        """A row for each text, or for one str a vector.
+
+        `prefix` goes before each text, in place of the model's default prompt. `dimensions` keeps only the
+        first values. A text longer than the context is cut with a warning, or without `truncate` refused.
+        """
+        dimensions = _checks.optional(dimensions, "dimensions", _checks.integer(1))
+        if isinstance(texts, str):
+            return self._encode(None, [_checks.text(texts, "texts")], prefix, truncate, dimensions).ravel()
+        return self._encode(None, _checks.texts(texts, "texts"), prefix, truncate, dimensions)
+
+    def rerank(
+        self, query: str, documents: Iterable[str], *, prefix: str | None = None, truncate: bool = True
+    ) -> NDArray[np.float32]:
+        """A score for each document, in the order given: the higher, the more relevant to the query.
+
+        A model with several labels gives a row for each.
+        """
+        query = _checks.text(query, "query")
+        scores = self._encode(query, _checks.texts(documents, "documents"), prefix, truncate, None)
+        return scores.ravel() if self.info.dimensions == 1 else scores
+
+    def _ids_of(self, prompt: object, name: str) -> list[int]:
+        if isinstance(prompt, str):
+            return self.tokenizer.encode(_checks.text(prompt, name))
+        return _checks.items(prompt, name, "a str or a list of token ids", _checks.token_id)
+
+    def _reply(self, prompt: list[int], options: dict[str, Any], stream: bool) -> Completion | Stream:
+        if not _checks.flag(stream, "stream"):
+            return self._replies([prompt], options)[0]
+        task = self._core.generate([prompt], options, True)
+        return Stream(task, lambda fields: completion_from(fields, prompt, options.get("logprobs", False)))
+
+    def _replies(self, prompts: list[list[int]], options: dict[str, Any]) -> list[Completion]:
+        replies = _waiting.result_of(self._core.generate(prompts, options, False))
+        logprobs = options.get("logprobs", False)
+        return [completion_from(fields, ids, logprobs) for fields, ids in zip(replies, prompts, strict=True)]
+
+    def _encode(
+        self, query: str | None, texts: list[str], prefix: str | None, truncate: bool, dimensions: int | None
+    ) -> NDArray[np.float32]:
+        prefix = _checks.optional(prefix, "prefix", _checks.text)
+        task = self._core.encode(query, texts, prefix, _checks.flag(truncate, "truncate"), dimensions)
+        values, truncated = _waiting.result_of(task)
+        if truncated:
+            _waiting.warn(
+                f"{len(truncated)} of {len(texts)} texts were cut to the context of {self.info.context} "
+                f"tokens; the first is at index {truncated[0]}"
+            )
+        return values
+
+
+def load(model: _options.Path, *, progress: bool | Listener = True, **options: Unpack[LoadOptions]) -> Model:
+    """Loads a folder, or a Hub id (`owner/name[@revision]`), which is downloaded if it is not cached.
+
+    A download is shown on stderr if that is a terminal, unless `progress` is False or a function to tell.
+    """
+    name = _checks.path(model, "model")
+    checked = _checks.keywords(options, _options.LOAD, "load")
+    listener = listener_for(progress)
+    return Model(_waiting.result_of(_core.load(name, checked), listener))

@@ -1,0 +1,159 @@
+"""The keyword arguments of `load`, `generate` and `chat`. None is the same as leaving one out."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from pestle import _checks
+from pestle._errors import InvalidArgumentError
+
+Path = str | os.PathLike[str]
+Json = Mapping[str, Any]
+
+
+class LoadOptions(TypedDict, total=False):
+    """As the `pestle` command's flags of the same names. `kv_memory` is in bytes."""
+
+    quant: str | None
+    kv: str | None
+    context: int | None
+    lora: Path | None
+    chat_template: Path | None
+    draft: Path | None
+    threads: int | None
+    batch_tokens: int | None
+    kv_memory: int | None
+    isa: str | None
+    device: str | None
+
+
+class GenerateOptions(TypedDict, total=False):
+    """A sampling option that is left out comes from generation_config.json, else decoding is greedy."""
+
+    max_tokens: int | None
+    """By default the room left in the context."""
+    temperature: float | None
+    """0 is greedy."""
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    repetition_penalty: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    logit_bias: Mapping[int, float] | None
+    seed: int | None
+    stop: str | Sequence[str] | None
+    ignore_eos: bool | None
+    json_schema: Json | str | None
+    """The reply can only be JSON that satisfies it."""
+    logprobs: bool | None
+    """Fills `Completion.logprobs`."""
+
+
+class PromptOptions(TypedDict, total=False):
+    tools: Sequence[Json] | None
+    """In OpenAI's form: `{"type": "function", "function": {"name": ..., "parameters": ...}}`."""
+    chat_template_kwargs: Json | None
+    parse_special: bool | None
+    """Whether special tokens in the messages act as such. By default they stay text."""
+
+
+class ChatOptions(GenerateOptions, PromptOptions, total=False):
+    tool_choice: Literal["auto", "required"] | None
+    split_reasoning: bool | None
+    """Moves the model's thinking from `text` to `reasoning`, as having tools also does."""
+
+
+def _stop(value: object, name: str) -> list[str]:
+    return _checks.texts([value] if isinstance(value, str) else value, name)
+
+
+def _biases(value: object, name: str) -> dict[int, float]:
+    return {
+        _checks.token_id(token, f"a key of {name}"): _checks.real(bias, f"{name}[{token}]")
+        for token, bias in _checks.mapping(value, name).items()
+    }
+
+
+def _schema(value: object, name: str) -> str:
+    if isinstance(value, str):
+        return _checks.text(value, name)
+    return _checks.as_json(_checks.mapping(value, name), name)
+
+
+def _tool(value: object, name: str) -> dict[str, Any]:
+    tool = _checks.mapping(value, name)
+    function = _checks.mapping(tool.get("function"), f"{name}['function']")
+    if not _checks.text(function.get("name"), f"{name}['function']['name']"):
+        raise InvalidArgumentError(f"{name} has an empty name")
+    _checks.optional(function.get("parameters"), f"{name}['function']['parameters']", _checks.mapping)
+    _checks.optional(function.get("strict"), f"{name}['function']['strict']", _checks.flag)
+    return tool
+
+
+def _tools(value: object, name: str) -> list[dict[str, Any]]:
+    tools = _checks.items(value, name, "a list of dicts", _tool)
+    if len({tool["function"]["name"] for tool in tools}) < len(tools):
+        raise InvalidArgumentError(f"two of the {name} have the same name")
+    return tools
+
+
+def _tool_choice(value: object, name: str) -> str:
+    choice = _checks.text(value, name)
+    if choice not in ("auto", "required"):
+        raise InvalidArgumentError(f"{name} must be 'auto' or 'required', not {choice!r}")
+    return choice
+
+
+Checks = dict[str, _checks.Check[object]]
+
+LOAD: Checks = {
+    "quant": _checks.text,
+    "kv": _checks.text,
+    "context": _checks.integer(1),
+    "lora": _checks.path,
+    "chat_template": _checks.path,
+    "draft": _checks.path,
+    "threads": _checks.integer(1),
+    "batch_tokens": _checks.integer(1),
+    "kv_memory": _checks.integer(1, 2**62),
+    "isa": _checks.text,
+    "device": _checks.text,
+}
+GENERATE: Checks = {
+    "max_tokens": _checks.integer(0),
+    "temperature": _checks.real,
+    "top_k": _checks.integer(0),
+    "top_p": _checks.real,
+    "min_p": _checks.real,
+    "repetition_penalty": _checks.real,
+    "presence_penalty": _checks.real,
+    "frequency_penalty": _checks.real,
+    "logit_bias": _biases,
+    "seed": _checks.integer(0, 2**64 - 1),
+    "stop": _stop,
+    "ignore_eos": _checks.flag,
+    "json_schema": _schema,
+    "logprobs": _checks.flag,
+}
+PROMPT: Checks = {"tools": _tools, "chat_template_kwargs": _checks.mapping, "parse_special": _checks.flag}
+CHAT: Checks = GENERATE | PROMPT | {"tool_choice": _tool_choice, "split_reasoning": _checks.flag}
+
+
+def reply_format(options: Mapping[str, Any]) -> dict[str, object]:
+    """How a chat's reply is to be read, as more options for the extension."""
+    functions = [tool["function"] for tool in options.get("tools", [])]
+    require_call = options.get("tool_choice") == "required"
+    if require_call and not functions:
+        raise InvalidArgumentError("tool_choice is 'required', but there are no tools")
+    if not functions and not options.get("split_reasoning"):
+        return {}
+    tools = [
+        (
+            function["name"],
+            "" if function.get("parameters") is None else _checks.as_json(function["parameters"], "tools"),
+            bool(function.get("strict")),
+        )
+        for function in functions
+    ]
+    return {"chat": {"tools": tools, "require_call": require_call}}
