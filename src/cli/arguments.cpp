@@ -21,9 +21,11 @@
 namespace pestle::cli {
 namespace {
 
-// CLI11 reads a lone "++" as the end of a subcommand. It travels with a NUL, which no argument can hold.
-constexpr std::string_view plus_plus = "++";
-constexpr std::string_view hidden_plus_plus{"++\0", 3};
+// An argument that CLI11 would misread travels behind a NUL, which no argument can hold.
+std::string hidden(std::string_view argument) { return '\0' + std::string(argument); }
+std::string revealed(const std::string& argument) {
+  return argument.substr(argument.starts_with('\0') ? 1 : 0);
+}
 
 template <class T>
 T parse_number(const std::string& text, const std::string& option, T least, T most) {
@@ -67,8 +69,7 @@ class Options {
   CLI::Option* each(const std::string& names, const std::string& placeholder, const std::string& help,
                     const std::function<void(const std::string&)>& take) {
     const CLI::callback_t take_all = [take](const CLI::results_t& values) {
-      for (const std::string& value : values)
-        take(value == hidden_plus_plus ? std::string(plus_plus) : value);
+      for (const std::string& value : values) take(revealed(value));
       return true;
     };
     return app_->add_option(names, take_all, help)->type_name(placeholder)->take_all();
@@ -449,9 +450,9 @@ class Grammar {
 
   CommandSyntax syntax() const { return syntax_of(app_); }
 
-  Command parse(std::vector<std::string> reversed_arguments) {
+  Command parse(int argc, const char* const* argv) {
     try {
-      app_.parse(std::move(reversed_arguments));
+      app_.parse(prepare(argc, argv));
     } catch (const CLI::CallForHelp&) {
       return HelpCommand{app_.help()};
     } catch (const CLI::CallForVersion& version) {
@@ -473,11 +474,42 @@ class Grammar {
     app->callback([this, &command] { chosen_ = command; });
   }
 
+  bool takes_value(std::string_view command, const std::string& word) const {
+    const auto named = app_.get_subcommands([&](const CLI::App* app) { return app->get_name() == command; });
+    if (named.empty() || !word.starts_with('-')) return false;
+    const CLI::Option* option = named.front()->get_option_no_throw(word);
+    return option != nullptr && option->get_items_expected_max() > 0;
+  }
+
+  /// The arguments as CLI11 wants them: last first, and without the forms that it misreads.
+  std::vector<std::string> prepare(int argc, const char* const* argv) const {
+    std::vector<std::string> arguments;
+    bool options_ended = false;
+    for (int i = 1; i < argc; ++i) {
+      const std::string argument = argv[i];
+      if (options_ended || argument == "++" || argument.starts_with('[')) {
+        // It would end the command at "++", and split "[a,b]" in a list.
+        arguments.push_back(hidden(argument));
+      } else if (argument == "--" && i > 1) {
+        // It would end the command here too, if a list has begun.
+        options_ended = true;
+      } else if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+        // It would take the next argument as the value of "--name=".
+        arguments.insert(arguments.end(), {argument.substr(0, argument.size() - 1), ""});
+      } else {
+        arguments.push_back(argument);
+        if (i + 1 < argc && takes_value(argv[1], argument)) arguments.push_back(hidden(argv[++i]));
+      }
+    }
+    std::ranges::reverse(arguments);
+    return arguments;
+  }
+
   /// CLI11's own message lists them all, backwards.
   std::string first_unexpected() const {
     const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
     const auto extra = std::ranges::find_if(extras, [](const std::string& word) { return word != "--"; });
-    return extra == extras.end() ? "--" : *extra;
+    return extra == extras.end() ? "--" : revealed(*extra);
   }
 
   /// The commands named so far, such as "pestle cache list".
@@ -506,31 +538,12 @@ class Grammar {
   std::optional<Command> chosen_;
 };
 
-/// The arguments as CLI11 wants them: last first, and without the forms that it misreads.
-std::vector<std::string> prepare(int argc, const char* const* argv) {
-  std::vector<std::string> arguments;
-  bool options_ended = false;
-  for (int i = 1; i < argc; ++i) {
-    const std::string_view argument = argv[i];
-    options_ended = options_ended || argument == "--";
-    // CLI11 would take the next argument as the value of "--name=".
-    if (!options_ended && argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
-      arguments.emplace_back(argument.substr(0, argument.size() - 1));
-      arguments.emplace_back();
-    } else {
-      arguments.emplace_back(argument == plus_plus ? hidden_plus_plus : argument);
-    }
-  }
-  std::ranges::reverse(arguments);
-  return arguments;
-}
-
 }  // namespace
 
 Command parse_arguments(int argc, const char* const* argv) {
   if (argc > 1 && std::string_view(argv[1]) == "__complete")
     return HelpCommand{complete(Grammar().syntax(), std::vector<std::string>(argv + 2, argv + argc))};
-  return Grammar().parse(prepare(argc, argv));
+  return Grammar().parse(argc, argv);
 }
 
 void execute(const HelpCommand& command) { print(command.text); }

@@ -10,6 +10,7 @@
 #include "cli/text_source.hpp"
 #include "formats/json_text.hpp"
 #include "pestle/encoder.hpp"
+#include "server/encoder_inputs.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -129,17 +130,31 @@ void execute(const EmbedCommand& command) {
 
   const int context = encoder.info().context;
   Report report(source, context, source.is_stream() && can_show_status() && !output.uses_terminal());
-  for (TextSource::Batch batch = source.next(context); !batch.texts.empty(); batch = source.next(context)) {
-    Encodings encodings;
-    try {
-      encodings = encoder.embed(batch.texts, options);
-    } catch (const Error& error) {
-      if (!source.is_stream()) throw;
-      throw Error(fmt::format("the texts from {} on: {}", source.place(batch.numbers.front()), error.what()),
-                  error.kind());
-    }
+  const auto embed = [&](const TextSource::Batch& batch) {
+    Encodings encodings = encoder.embed(batch.texts, options);
     report.add(batch, encodings);
-    output.add(std::move(encodings));
+    return encodings;
+  };
+  // A batch that fails is run again a text at a time, to give the results before the bad one and to name it.
+  const auto embed_each = [&](const TextSource::Batch& batch) {
+    for (std::size_t i = 0; i < batch.texts.size(); ++i) {
+      Encodings encodings;
+      try {
+        encodings = embed({{batch.texts[i]}, {batch.numbers[i]}});
+      } catch (const Error& error) {
+        throw server::error_at(source.place(batch.numbers[i]), error);
+      }
+      output.add(std::move(encodings));
+    }
+  };
+  for (TextSource::Batch batch = source.next(context); !batch.texts.empty(); batch = source.next(context)) {
+    std::optional<Encodings> encodings;
+    try {
+      encodings = embed(batch);
+    } catch (const Error&) {
+      embed_each(batch);
+    }
+    if (encodings) output.add(*std::move(encodings));
   }
   output.finish(columns, report);
   report.finish();

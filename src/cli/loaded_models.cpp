@@ -37,9 +37,9 @@ LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::str
     const Stopwatch loading;
     load.observer.throw_if_cancelled();
     if (kinds[i] == ModelKind::decoder) {
-      add_decoder(command.models[i], names[i], for_encoder(each, decoder_count > 0));
+      add_decoder(command.models[i], names[i], each);
     } else {
-      add_encoder(command.models[i], names[i], each);
+      add_encoder(command.models[i], names[i], for_encoder(each, decoder_count > 0));
     }
     each.lora.clear();  // An adapter fits one model, the first.
     const ModelInfo& info = served_.back().info;

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/console.hpp"
-#include "server/encoder_worker.hpp"
+#include "server/encoder_inputs.hpp"
 
 namespace pestle::cli {
 namespace {

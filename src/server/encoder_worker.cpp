@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "server/encoder_inputs.hpp"
 
 namespace pestle::server {
 namespace {
@@ -30,11 +33,12 @@ struct EncoderWorker::Job {
   Ticket ticket = 0;
   std::int64_t cost_left = 0;
   bool is_cancelled = false;
-  /// It was in a shared batch that failed, perhaps for another's input.
-  bool runs_alone = false;
+  /// Its inputs before this one were in a batch that failed, and run one by one to show which is at fault.
+  std::size_t suspects_end = 0;
 
   const EncoderRequest& request() const { return outcome.request; }
   std::size_t done() const { return outcome.encodings.tokens.size(); }
+  bool is_suspect() const { return done() < suspects_end; }
 };
 
 EncoderWorker::EncoderWorker(Encoder encoder, int batch_tokens, int max_queued)
@@ -119,10 +123,9 @@ void EncoderWorker::choose_batch() {
   is_turn_of_oldest_ = !is_turn_of_oldest_;
   std::ranges::stable_sort(order.begin() + (is_turn_of_oldest_ ? 1 : 0), order.end(), {}, &Job::cost_left);
   const Job& leader = *order.front();
-  std::int64_t room = batch_cost_;
+  std::int64_t room = leader.is_suspect() ? 1 : batch_cost_;
   for (const std::shared_ptr<Job>& job : order) {
-    const bool may_join =
-        !leader.runs_alone && !job->runs_alone && are_alike(leader.request(), job->request());
+    const bool may_join = !job->is_suspect() && are_alike(leader.request(), job->request());
     if (job.get() != &leader && !may_join) continue;
     Part& part = batch_.emplace_back(Part{job});
     while (room > 0 && job->done() + part.count < job->request().size())
@@ -157,10 +160,10 @@ std::vector<std::shared_ptr<EncoderWorker::Job>> EncoderWorker::settle_batch(
     Job& job = *part.job;
     if (!error) {
       take_rows(encodings, first, part);
-    } else if (batch_.size() > 1) {
-      job.runs_alone = true;
+    } else if (batch_.size() > 1 || part.count > 1) {
+      job.suspects_end = job.done() + part.count;
     } else {
-      job.outcome.error = error;
+      job.outcome.error = error_at(fmt::format("the input at index {}", job.done()), *error);
     }
     first += part.count;
     const bool has_ended = job.outcome.error || job.done() == job.request().size();

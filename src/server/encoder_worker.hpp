@@ -1,7 +1,6 @@
 // An encoder's queue and thread. Requests are cut into batches of about two steps, and share them.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -17,11 +16,6 @@
 #include "pestle/encoder.hpp"
 
 namespace pestle::server {
-
-/// A guess at the tokens that an encoder reads of a text, good enough to size a batch by.
-inline std::int64_t likely_tokens(std::size_t bytes, int context) {
-  return std::min<std::int64_t>(static_cast<std::int64_t>(bytes / 4) + 2, context);
-}
 
 struct EncoderRequest {
   /// One of these two has the inputs.

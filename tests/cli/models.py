@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from support.raw_safetensors import Tensor
+from support.tiny_encoders import bert
 from support.tiny_models import END_OF_TEXT, VOCAB_SIZE, llama
 
 NEWLINE = ord("\n")
@@ -31,6 +32,16 @@ def scripted(reply, **options):
 def endless(**options):
     """Says "la" on line after line, for far longer than any test waits."""
     return scripted(b"la\n", max_position_embeddings=1 << 20, **options)
+
+
+def failing_on(word, **options):
+    """An encoder whose result is NaN for any text with this word."""
+    model = bert(**options)
+    name = "embeddings.word_embeddings.weight"
+    table = np.random.default_rng(0).normal(size=model.tensors[name].shape)
+    table[model.files["tokenizer.json"]["model"]["vocab"][word]] = np.nan
+    model.tensors[name] = Tensor.of(table)
+    return model
 
 
 def with_bos(model):

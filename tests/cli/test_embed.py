@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 
+from cli.models import failing_on
 from cli.processes import PATIENCE_SECONDS, peak_megabytes, started, wait_until
 from cli.terminal import Terminal
 from support.tiny_encoders import NORMALIZE, bert, pooling
@@ -122,6 +123,17 @@ def test_a_bad_line_is_named_after_the_results_before_it(pestle, embedder, expec
     pestle.error("embed", embedder, "--jsonl", source, "--output", output)
     assert output.read_text() == "older"
     assert sorted(tmp_path.iterdir()) == [source, output]
+
+
+def test_a_text_that_the_model_fails_on_is_named(pestle, tmp_path):
+    result = pestle("embed", failing_on("query").write(tmp_path), stdin=b"the\ntide\nquery\nsea\n", status=1)
+    assert rows(result.stdout).shape == (2, 64)
+    assert "standard input: line 3: the result is NaN" in result.stderr
+
+
+def test_texts_may_look_like_flags(pestle, embedder):
+    piped = pestle("embed", embedder, "--prefix", "--", stdin=b"run\n-a\n--\n--json\n").stdout
+    assert pestle("embed", embedder, "--prefix", "--", "run", "--", "-a", "--", "--json").stdout == piped
 
 
 def test_what_cannot_be_embedded(pestle, embedder, reranker, model, tmp_path):

@@ -4,13 +4,12 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 
+from cli.models import failing_on
 from cli.processes import wait_until
 from server.serving import SHORT, request_bytes
-from support.raw_safetensors import Tensor
-from support.tiny_encoders import bert, pooling
+from support.tiny_encoders import pooling
 
 HUGE = {"input": ["sea " * 300] * 2048, "dimensions": 1}
 
@@ -18,11 +17,7 @@ HUGE = {"input": ["sea " * 300] * 2048, "dimensions": 1}
 @pytest.fixture(scope="module")
 def slow_model(tmp_path_factory):
     """`HUGE` takes it far longer than any test waits. The word "query" makes it fail."""
-    model = bert(hidden_size=128, intermediate_size=1024, num_hidden_layers=4)
-    name = "embeddings.word_embeddings.weight"
-    table = np.random.default_rng(0).normal(size=model.tensors[name].shape)
-    table[model.files["tokenizer.json"]["model"]["vocab"]["query"]] = np.nan
-    model.tensors[name] = Tensor.of(table)
+    model = failing_on("query", hidden_size=128, intermediate_size=1024, num_hidden_layers=4)
     return model.with_modules(pooling("mean", width=128)).write(tmp_path_factory.mktemp("slow"))
 
 
@@ -65,8 +60,9 @@ def test_waiting_requests_share_a_batch_but_not_a_failure(serve, slow_model):
 
     wait_until(shares_a_batch)
     strict = {"input": "sea " * 400, "truncate": False}
-    too_long, failed, *answers = together([strict, {"input": "query"}, *bodies])
+    too_long, failed, *answers = together([strict, {"input": [*["tide"] * 400, "query", "sea"]}, *bodies])
     assert (too_long.status, failed.status) == (400, 500)
+    assert "the input at index 400: the result is NaN" in failed.text
     assert [answer.body for answer in answers] == alone
 
 
