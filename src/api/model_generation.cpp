@@ -40,16 +40,19 @@ std::vector<Completion> Model::State::generate(std::span<const std::vector<Token
   const Stopwatch stopwatch;
   std::vector<Reply> replies;
   std::vector<Completion> completions;
-  const auto start_next = [&] {
+  const auto make_next = [&] {
     Job job = jobs.make(replies.size());
     completions.push_back({.prompt_ids = job.work.prompt, .seed = job.work.sampling.seed});
-    if (!job.reply.ended()) engine->submit(std::move(job.work));
     replies.push_back(std::move(job.reply));
+    return std::move(job.work);
   };
 
   const Observer caller{.cancel = options.cancel};
   while (!caller.cancelled()) {
-    while (replies.size() < jobs.size() && engine->running() < engine->width()) start_next();
+    while (replies.size() < jobs.size() && engine->running() < engine->width()) {
+      engine::Request work = make_next();
+      if (!replies.back().ended()) engine->submit(std::move(work));
+    }
     if (engine->idle()) break;
     for (const engine::Event& event : engine->step()) {
       Reply& reply = replies[event.request];
@@ -63,7 +66,7 @@ std::vector<Completion> Model::State::generate(std::span<const std::vector<Token
   }
 
   for (std::size_t index = 0; index < jobs.size(); ++index) {
-    if (index == replies.size()) start_next();
+    if (index == replies.size()) make_next();
     engine->cancel(index);
     replies[index].end(FinishReason::cancelled);
     collect(replies[index], completions[index], stopwatch.seconds(), on_text);

@@ -62,7 +62,8 @@ void Speculator::add_guesses(Scheduler& scheduler) {
   const std::int64_t rows = std::ssize(scheduler.planned());
   Outlook outlook{step_cost_.seconds(rows), static_cast<double>(rows)};
   const Draft next_on_trial = drafts_[trials_ % drafts_.size()];
-  if (is_new() || !choose_drafts(outlook, starting_margin)) return try_one(next_on_trial, scheduler, outlook);
+  if (guesses_on_credit() || !choose_drafts(outlook, starting_margin))
+    return try_one(next_on_trial, scheduler, outlook);
   do {
     if (std::ssize(drafts_) > scheduler.spare_rows()) drafts_.resize(scheduler.spare_rows());
     run_drafter();
@@ -72,7 +73,7 @@ void Speculator::add_guesses(Scheduler& scheduler) {
 }
 
 /// A draft that is too slow to pay at its usual acceptance gets no start, only trials.
-bool Speculator::is_new() const {
+bool Speculator::guesses_on_credit() const {
   const double usual_gain = drafter_->usual_acceptance().overall * (1 - StepCost::usual_row_share);
   return checked_guesses_ < first_guesses && usual_gain > starting_margin * drafter_->usual_cost();
 }
@@ -85,11 +86,11 @@ double Speculator::draft_seconds(std::int64_t rows) const {
 /// Now and then, makes a guess that is not expected to pay.
 void Speculator::try_one(const Draft& draft, Scheduler& scheduler, Outlook& outlook) {
   trial_seconds_ += trial_share * outlook.seconds;
-  if (!is_new() && trial_seconds_ < draft_seconds(1 + drafter_->backlog(*draft.sequence))) return;
+  if (!guesses_on_credit() && trial_seconds_ < draft_seconds(1 + drafter_->backlog(*draft.sequence))) return;
   ++trials_;
   drafts_.assign(1, draft);
   const double seconds = run_drafter();
-  if (!is_new()) trial_seconds_ -= seconds;
+  if (!guesses_on_credit()) trial_seconds_ -= seconds;
   take_guess(drafts_.front(), scheduler, outlook);
 }
 
@@ -142,7 +143,8 @@ bool Speculator::take_guess(const Draft& draft, Scheduler& scheduler, Outlook& o
   track.chance *= track.acceptance.by_confidence[draft.confidence];
   const double margin = track.guess_count == 1 ? starting_margin : 1;
   const double row_seconds = step_cost_.seconds_per_extra_row();
-  if (!is_new() && track.chance * outlook.seconds_per_token() <= margin * row_seconds) return false;
+  if (!guesses_on_credit() && track.chance * outlook.seconds_per_token() <= margin * row_seconds)
+    return false;
   if (!scheduler.add_guess(*track.sequence, *draft.token)) return false;
   ++checked_guesses_;
   outlook.seconds += row_seconds;

@@ -66,7 +66,7 @@ class Speculator {
     double tokens;
   };
 
-  bool is_new() const;
+  bool guesses_on_credit() const;
   double draft_seconds(std::int64_t rows) const;
   void consider_guesses(Scheduler& scheduler);
   void add_guesses(Scheduler& scheduler);
