@@ -10,7 +10,7 @@ from textwrap import wrap
 from report import Comparison, decimals, read_json
 from timing import Result
 
-SPEED_UNITS = ("tok/s", "ms", "MB/s", "GFLOP/s")
+SPEED_UNITS = ("tok/s", "ms", "MB/s", "GFLOP/s", "texts/s")
 # Middle tones, which can be read on a white page and on a black one.
 PESTLE, PEER, INK = "#1f7fe0", "#9aa0a8", "#747b84"
 WIDTH, BARS_LEFT, LONGEST_BAR = 760, 300, 250

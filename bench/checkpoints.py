@@ -25,7 +25,8 @@ class Model:
 GPT2 = Model("GPT-2", "openai-community/gpt2", ())
 SMOLLM2 = Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", ("bf16", "f16"))
 QWEN3_SHAPE = Model("Qwen3-0.6B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3")
-MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2, "qwen3-shape": QWEN3_SHAPE}
+MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
+MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2, "qwen3-shape": QWEN3_SHAPE, "minilm": MINILM}
 
 
 def with_real_weights(model: Model) -> Model:

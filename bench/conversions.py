@@ -55,6 +55,8 @@ class Conversions:
                 raise CannotRun("no --llama-quantize was given")
             exact = self.gguf(model, model.narrow_types[0] if model.narrow_types else "f32")
             output_of([self.llama_quantize, exact, output / "model.gguf", form.removeprefix("gguf-")])
+        elif form.startswith("embedding-"):
+            output_of([sys.executable, HERE / "embedding_export.py", form, self.checkpoint(model), output])
         elif form == "openvino-stateful":
             env = {"PYTHONPATH": str(self._optimum()), "HF_HUB_OFFLINE": "1"}
             output_of([*openvino_export, self.checkpoint(model), output], env)

@@ -5,6 +5,7 @@ import fnmatch
 import heapq
 import inspect
 import json
+import re
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,3 +40,14 @@ def write_corpus(path: Path) -> int:
 def passages() -> list[str]:
     """An essay, a chapter of the language manual and two modules, each of over 512 tokens."""
     return [heapq.__about__, topics["execmodel"], inspect.getsource(fnmatch), inspect.getsource(colorsys)]
+
+
+def sentences(count: int) -> list[str]:
+    """Distinct sentences of three words or more, spread evenly over the language manual's prose."""
+    paragraphs = (
+        each for name in sorted(topics) for each in topics[name].split("\n\n") if each[:1].isalpha()
+    )
+    prose = (" ".join(each.split()) for each in paragraphs if not re.search(r"[-=*]{4}", each))
+    split = (each for paragraph in prose for each in re.split(r"(?<=[.?!]) (?=[A-Z])", paragraph))
+    found = list(dict.fromkeys(each for each in split if each.count(" ") >= 2))
+    return [found[index * len(found) // count] for index in range(count)]

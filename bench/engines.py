@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from embedding_engines import OnnxRuntimeEmbedder, OpenVinoEmbedder, PyTorchEmbedder
 from imports import import_ctranslate2, import_openvino
 from quantized_engines import CTranslate2Int8, OpenVinoGenAi
 
@@ -121,6 +122,9 @@ ENGINES: dict[str, Any] = {
     "tokenizers": Tokenizers,
     "openvino-genai": OpenVinoGenAi,
     "ctranslate2-int8": CTranslate2Int8,
+    "pytorch-embedder": PyTorchEmbedder,
+    "onnxruntime-embedder": OnnxRuntimeEmbedder,
+    "openvino-embedder": OpenVinoEmbedder,
 }
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import embedding_rows
 import quantized_rows
 import rows
 import serving_rows
-from checkpoints import GPT2, QWEN3_SHAPE, SMOLLM2, Model
+from checkpoints import GPT2, MINILM, QWEN3_SHAPE, SMOLLM2, Model
 from draft_rows import speculate
 from draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
 from report import Comparison
@@ -37,6 +38,12 @@ def _drafted(model: Model, task: Task, draft: str, target: float = 0.95) -> Row:
     return Row(partial(speculate, task=task, draft=draft, target=target), [model])
 
 
+def _embedding(quant: str) -> Row:
+    return Row(
+        partial(embedding_rows.embed, quant=quant), [MINILM], partial(embedding_rows.prepare, quant=quant)
+    )
+
+
 REAL = [GPT2, SMOLLM2]
 ALL = [*REAL, QWEN3_SHAPE]
 
@@ -63,6 +70,8 @@ ROWS = {
     "draft-self-sampled": _drafted(GPT2, SAMPLED_PROSE, "self"),
     "draft-self-q8": _drafted(GPT2, PROSE_AT_Q8, "self"),
     "draft-model": _drafted(GPT2, PROSE, "distilbert/distilgpt2"),
+    "embed": _embedding("none"),
+    "q8-embed": _embedding("q8"),
 }
 
 # These need no model.
