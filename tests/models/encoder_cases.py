@@ -36,12 +36,7 @@ REAL_EMBEDDERS = {
     "all-minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "e5-small": "intfloat/e5-small-v2",
     "multilingual-minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    "bert-base": "google-bert/bert-base-uncased",
-    "roberta-base": "FacebookAI/roberta-base",
-    "xlm-roberta-base": "FacebookAI/xlm-roberta-base",
 }
-# They are recorded like the others, but their tests would download 2 GB.
-LARGE = {"bert-base", "roberta-base", "xlm-roberta-base"}
 REAL_RERANKERS = {"ms-marco": "cross-encoder/ms-marco-MiniLM-L6-v2"}
 
 
@@ -98,6 +93,16 @@ def from_decoder(model, *modules):
     return TinyEncoder(model.config, tensors, model.files).with_modules(*modules, max_seq_length=300)
 
 
+def without_token_types():
+    """transformers gives none from a tokenizer of no particular class."""
+    model = bert(labels=1)
+    model.files["tokenizer_config.json"] = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "pad_token": "[PAD]",
+    }
+    return model
+
+
 def windowed_mistral():
     model = tiny_models.llama(model_type="mistral", architectures=["MistralModel"], sliding_window=21)
     return from_decoder(model, pooling("weightedmean"))
@@ -148,6 +153,7 @@ IDENTITY = "torch.nn.modules.linear.Identity"
 TINY_RERANKERS = {
     "bert-scores": lambda: bert(labels=1),
     "bert-logits": lambda: bert(labels=1, sbert_ce_default_activation_function=IDENTITY),
+    "bert-scores-untyped": without_token_types,
     "roberta-scores": lambda: roberta(labels=1),
     "xlm-roberta-logits": lambda: xlm_roberta(labels=1, sentence_transformers={"activation_fn": IDENTITY}),
     "scores-current-layout": lambda: bert(labels=1).with_modules(

@@ -49,7 +49,7 @@ def test_tiny_scores_match_sentence_transformers_and_ignore_neighbours(serve, tm
 
 
 @pytest.mark.real_model
-@pytest.mark.parametrize("name", sorted(cases.REAL_EMBEDDERS.keys() - cases.LARGE))
+@pytest.mark.parametrize("name", cases.REAL_EMBEDDERS)
 def test_real_embeddings_match_sentence_transformers(embed, name):
     np.testing.assert_allclose(embed(cases.REAL_EMBEDDERS[name]), RECORDED[name], atol=1e-4, rtol=0)
 
