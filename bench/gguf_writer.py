@@ -56,7 +56,7 @@ def _describe_llama(writer: Any, model: Any) -> dict[str, Any]:
         return dict(model.named_parameters())
 
     def interleave_halves(matrix: Any) -> Any:
-        """For llama, llama.cpp rotates neighbouring pairs of a head, where transformers pairs its two halves."""
+        """The `llama` of GGUF rotates neighbouring pairs of a head, where transformers pairs its halves."""
         return matrix.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
 
     return {

@@ -1,4 +1,4 @@
-"""Every family is batched, reuses prefixes and takes drafts, and still gives the replies that it gives alone."""
+"""Batching, prefix reuse and drafts leave the replies of every family as they are alone."""
 
 from concurrent.futures import ThreadPoolExecutor
 
