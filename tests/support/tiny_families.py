@@ -10,8 +10,8 @@ from support.tiny_models import TinyModel, llama, noise
 
 def _like_llama(model_type: str, name: str, options: dict[str, Any], **implied: Any) -> TinyModel:
     """`implied` shapes the tensors as the family's defaults do, and stays out of the config."""
-    identity = {"model_type": model_type, "architectures": [f"{name}ForCausalLM"], "pad_token_id": None}
-    model = llama(**(identity | implied | options))
+    identity: dict[str, Any] = {"model_type": model_type, "architectures": [f"{name}ForCausalLM"]}
+    model = llama(pad_token_id=None, **(identity | implied | options))
     for key in implied.keys() - options.keys():
         del model.config[key]
     return model
