@@ -56,7 +56,10 @@ def biases(model: TinyModel) -> TinyAdapter:
 
 def fused_experts(model: TinyModel) -> TinyAdapter:
     parameters = ["gate_up_proj", "down_proj", "gate.weight"]
-    config = {"rank_pattern": {r".*\.gate_up_proj": 2}, "alpha_pattern": {"down_proj": 7, "gate.weight": 2}}
+    config: dict[str, Any] = {
+        "rank_pattern": {r".*\.gate_up_proj": 2},
+        "alpha_pattern": {"down_proj": 7, "gate.weight": 2},
+    }
     adapter = lora(
         model, r"(q_proj|gate)$", target_modules=["q_proj"], target_parameters=parameters, **config
     )
@@ -80,7 +83,7 @@ def text_part(model: TinyModel) -> TinyAdapter:
 
 
 TIED = partial(llama, tie_word_embeddings=True)
-GEMMA = {"head_dim": 22, "sliding_window": 37} | ODD
+GEMMA: dict[str, Any] = {"head_dim": 22, "sliding_window": 37} | ODD
 
 ADAPTER_CASES = {
     "lora-bf16": AdapterCase(

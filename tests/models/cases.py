@@ -76,7 +76,12 @@ LLAMA3 = {
 YARN = {"rope_type": "yarn", "factor": 3.0, "original_max_position_embeddings": 256}
 # Wide heads have enough frequencies to show where a scaling's ramp begins and ends.
 WIDE = {"head_dim": 64}
-ODD = {"hidden_size": 54, "intermediate_size": 101, "num_attention_heads": 3, "num_key_value_heads": 1}
+ODD: dict[str, Any] = {
+    "hidden_size": 54,
+    "intermediate_size": 101,
+    "num_attention_heads": 3,
+    "num_key_value_heads": 1,
+}
 
 TINY_CASES = {
     "gpt2": TinyCase(gpt2),
