@@ -116,22 +116,22 @@ bool EncoderWorker::wait_for_batch(const std::stop_token& stop) {
   return true;
 }
 
-/// Jobs go in by the work that they have left, so a small one overtakes a large one. Every other batch starts
-/// with the oldest, so none starves.
+/// Jobs go in by the work that they have left, so a small one overtakes a large one. The oldest leads if the
+/// last batch passed it over, so none starves. Others join only if they can end, and so hold nobody up.
 void EncoderWorker::choose_batch() {
   std::vector<std::shared_ptr<Job>> order(jobs_.begin(), jobs_.end());
-  is_turn_of_oldest_ = !is_turn_of_oldest_;
   std::ranges::stable_sort(order.begin() + (is_turn_of_oldest_ ? 1 : 0), order.end(), {}, &Job::cost_left);
   const Job& leader = *order.front();
   std::int64_t room = leader.is_suspect() ? 1 : batch_cost_;
   for (const std::shared_ptr<Job>& job : order) {
     const bool may_join = !job->is_suspect() && are_alike(leader.request(), job->request());
     if (job.get() != &leader && !may_join) continue;
+    if (job.get() != &leader && job->cost_left > room) break;
     Part& part = batch_.emplace_back(Part{job});
     while (room > 0 && job->done() + part.count < job->request().size())
       room -= cost_of(job->request(), job->done() + part.count++);
-    if (room <= 0) break;
   }
+  is_turn_of_oldest_ = std::ranges::count(batch_, jobs_.front(), &Part::job) == 0;
 }
 
 Encodings EncoderWorker::run_batch() {
