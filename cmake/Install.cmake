@@ -19,6 +19,9 @@ install(EXPORT pestle NAMESPACE pestle:: FILE pestle-targets.cmake DESTINATION $
 write_basic_package_version_file(pestle-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/pestle-config.cmake ${PROJECT_BINARY_DIR}/pestle-config-version.cmake
   DESTINATION ${package_folder})
+# The build folder is a package too.
+export(EXPORT pestle NAMESPACE pestle:: FILE pestle-targets.cmake)
+file(COPY cmake/pestle-config.cmake DESTINATION ${PROJECT_BINARY_DIR})
 
 # pestle_pkg_config(NAME LIBRARY DESCRIPTION)
 function(pestle_pkg_config name library description)

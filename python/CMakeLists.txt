@@ -22,7 +22,7 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS pestle_python DESTINATION pestle)
-  install(TARGETS pestle_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS pestle_cli DESTINATION pestle_command)
 
   # auditwheel bundles what is linked, not what is opened at run time. This library has no code, and links
   # what downloads need, for systems that lack it. It goes where auditwheel has the others search.

@@ -25,7 +25,7 @@ add_licences() {
 make_wheel() {
   local tools
   install_packages python3-dev
-  tools=$(test_environment)/bin
+  tools=$(python_environment wheel "$root/scripts/wheel_requirements.txt")/bin
   # Two ninjas in one folder corrupt each other's work.
   mkdir -p "$root/build/wheel"
   CMAKE_BUILD_PARALLEL_LEVEL=$(build_jobs) flock "$root/build/wheel" "$tools/python" -m pip \

@@ -62,7 +62,7 @@ def test_the_wheel(run, install, model, tmp_path):
 
     binaries = [
         *venv.rglob("_core.*.so"),
-        *venv.rglob("pestle.scripts/pestle"),
+        *venv.rglob("pestle_command/pestle"),
         *venv.rglob("libpestle_download.so"),
     ]
     assert len(binaries) == 3
