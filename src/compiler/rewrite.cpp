@@ -58,9 +58,10 @@ class Sweep {
   }
 
   Value rebuild(const Value& node) {
-    std::vector<Value> inputs;
-    inputs.reserve(node->inputs.size());
-    for (const Value& input : node->inputs) inputs.push_back(visit(input));
+    std::vector<Value> inputs = node->inputs;
+    if (!is_weight_stack(node)) {
+      for (Value& input : inputs) input = visit(input);
+    }
     const Value rebuilt =
         inputs == node->inputs ? node : ir::make(node->op, std::move(inputs), node->attributes);
     const auto [kept, is_new] = built_.insert(rebuilt);

@@ -1,18 +1,26 @@
 #include "compiler/usage.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 namespace pestle::compiler {
 
+bool is_weight_stack(const ir::Value& node) {
+  const auto is_constant = [](const ir::Value& part) { return part->op == ir::Op::constant; };
+  return node->op == ir::Op::stack && std::ranges::all_of(node->inputs, is_constant);
+}
+
 Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
   facts_.reserve(order_.size());
   for (const ir::Value& node : order_) {
+    if (is_weight_stack(node)) continue;
     for (const ir::Value& input : node->inputs) {
       std::vector<ir::Value>& users = facts_[input.get()].users;
       if (users.empty() || users.back() != node) users.push_back(node);
     }
   }
   for (const ir::Value& node : std::views::reverse(order_)) {
+    if (is_weight_stack(node)) continue;
     if (node->op != ir::Op::attention && node->op != ir::Op::pool && !feeds_attention(node)) continue;
     for (const ir::Value& input : node->inputs) facts_[input.get()].feeds_attention = true;
   }

@@ -8,7 +8,10 @@
 
 namespace pestle::compiler {
 
-/// Who uses each node of a graph. A node from outside the graph has no users.
+/// Rewriting takes a stack of constants whole: a mixture of experts has thousands of them, and no rule applies.
+bool is_weight_stack(const ir::Value& node);
+
+/// Who uses each node of a graph. The parts of a weight stack, and nodes from outside the graph, have no users.
 class Usage {
  public:
   explicit Usage(const ir::Value& result);

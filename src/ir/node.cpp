@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <memory_resource>
 #include <unordered_set>
 #include <utility>
 
@@ -50,7 +51,8 @@ void Constant::require_finite() const {
 
 std::vector<Value> topological_order(const Value& result) {
   std::vector<Value> order;
-  std::unordered_set<const Node*> seen{result.get()};
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<const Node*> seen(&memory);
   std::vector<std::pair<Value, std::size_t>> path{{result, 0}};
   while (!path.empty()) {
     auto& [node, next_input] = path.back();

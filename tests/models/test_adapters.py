@@ -1,5 +1,6 @@
 """`--lora`, against PEFT in fp32 and against checkpoints that were merged beforehand."""
 
+import copy
 import json
 import shutil
 
@@ -10,7 +11,8 @@ from models.adapter_cases import ADAPTER_CASES, targeting
 from models.cases import TINY_PROMPT
 from models.recording import Recording
 from support.raw_safetensors import Tensor
-from support.tiny_adapters import PREFIX, lora
+from support.tiny_adapters import PREFIX, RANK, lora
+from support.tiny_encoders import bert
 from support.tiny_experts import qwen3_moe
 from support.tiny_models import gpt2, llama
 
@@ -68,21 +70,39 @@ def test_a_checkpoint_saved_without_its_wrapper(score, tmp_path):
     )
 
 
+def adapter_and_sum(model, modules):
+    """The factors have so few bits that B * A is exact, and adding it rounds once in any order."""
+    adapter, merged = lora(model, modules, lora_alpha=2 * RANK), copy.deepcopy(model)
+    factors = {name: np.rint(tensor.array() * 64) / 64 for name, tensor in adapter.tensors.items()}
+    adapter.tensors = {name: Tensor.of(values) for name, values in factors.items()}
+    for name, tensor in model.tensors.items():
+        a, b = (factors.get(f"{PREFIX}{name.removesuffix('weight')}lora_{which}.weight") for which in "AB")
+        merged.tensors[name] = Tensor.of(tensor.array() + (0 if a is None else 2 * b @ a))
+    return adapter, merged
+
+
 @pytest.mark.parametrize("quant", ["none", "q8", "q4"])
 @pytest.mark.parametrize(
     ("family", "modules"), [(llama, "(q|v|up|down)_proj"), (qwen3_moe, r"experts\.[13]\.(up|down)_proj")]
 )
 def test_the_sum_is_taken_in_fp32_before_quantizing(score, tmp_path, family, modules, quant):
-    """The factors are so short that B * A is exact, and adding it rounds once in any order."""
-    model, merged = family(dtype="BF16"), family(dtype="BF16")
-    adapter = lora(model, modules, lora_alpha=6)
-    factors = {name: np.rint(tensor.array() * 64) / 64 for name, tensor in adapter.tensors.items()}
-    adapter.tensors = {name: Tensor.of(values) for name, values in factors.items()}
-    for name, tensor in merged.tensors.items():
-        a, b = (factors.get(PREFIX + name.replace(".weight", f".lora_{which}.weight")) for which in "AB")
-        merged.tensors[name] = Tensor.of(tensor.array() + (0 if a is None else 2 * b @ a))
+    model = family(dtype="BF16")
+    adapter, merged = adapter_and_sum(model, modules)
     expected = score(merged.write(tmp_path / "merged"), "--quant", quant, "--threads", 1)
     score(*write(tmp_path, model, adapter), "--quant", quant, "--threads", 3).assert_same_bits(expected)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "command"), [({"prefix": "bert."}, "embed"), ({"labels": 1}, "rerank")], ids=["embed", "rerank"]
+)
+def test_encoders_are_adapted_too(pestle, tmp_path, encoder, command):
+    model = bert(dtype="BF16", **encoder)
+    adapter, merged = adapter_and_sum(model, "query|value|dense|classifier")
+    texts = ["the tide", "the sea is", "of tea"]
+    folder, *flag = write(tmp_path, model, adapter)
+    adapted = pestle(command, folder, *texts, *flag).stdout
+    assert adapted == pestle(command, merged.write(tmp_path / "merged"), *texts).stdout
+    assert adapted != pestle(command, folder, *texts).stdout
 
 
 def test_the_cache_tells_adapters_apart_and_sees_edits(pestle, score, tmp_path):
