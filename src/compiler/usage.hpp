@@ -8,10 +8,12 @@
 
 namespace pestle::compiler {
 
-/// Rewriting takes a stack of constants whole: a mixture of experts has thousands of them, and no rule applies.
+/// Rewriting takes a stack of constants whole: a mixture of experts has thousands of them, and no rule
+/// applies.
 bool is_weight_stack(const ir::Value& node);
 
-/// Who uses each node of a graph. The parts of a weight stack, and nodes from outside the graph, have no users.
+/// Who uses each node of a graph. The parts of a weight stack, and nodes from outside the graph, have no
+/// users.
 class Usage {
  public:
   explicit Usage(const ir::Value& result);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "compiler/compile.hpp"
+#include "compiler/input_power.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/host_buffer.hpp"
 #include "ir/ops.hpp"
@@ -149,6 +150,26 @@ TEST(Experts, AreQuantizedButTheirRouterIsNot) {
     }
     EXPECT_LT(noise / signal, most_noise);
   }
+}
+
+TEST(Experts, HaveTheLoudnessAndWidthsOfDenseNetworks) {
+  test::Random random(4);
+  Value x = embedded(random, 8) * ir::constant(random.normal(8));
+  for (int layer = 0; layer < 8; ++layer)
+    x = test::random_mixture(random, x, 4, {1, 1, true, Activation::silu});
+  ThreadPool pool(1);
+  const auto ignore = [](const ir::Constant& /*matrix*/) {};
+  compiler::PowerEstimator estimator;
+  EXPECT_EQ(estimator.estimate(x, pool, ignore), estimator.estimate(expert_result(x, 0), pool, ignore));
+  EXPECT_EQ(estimator.estimate_hidden(x, 0, pool, ignore),
+            estimator.estimate(expert_hidden(x, 0), pool, ignore));
+
+  std::vector<int> widths;
+  for (const device::Kernel& kernel : compiler::compile(x, CpuDevice({}), {.weight_bits = 4}).kernels) {
+    if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation))
+      widths.push_back(mixture->down[0].format.bits);
+  }
+  EXPECT_THAT(widths, ElementsAre(6, 4, 4, 4, 4, 4, 4, 6));
 }
 
 TEST(Experts, AreNotReadUnlessRoutedTo) {

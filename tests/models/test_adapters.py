@@ -93,7 +93,9 @@ def test_the_sum_is_taken_in_fp32_before_quantizing(score, tmp_path, family, mod
 
 
 @pytest.mark.parametrize(
-    ("encoder", "command"), [({"prefix": "bert."}, "embed"), ({"labels": 1}, "rerank")], ids=["embed", "rerank"]
+    ("encoder", "command"),
+    [({"prefix": "bert."}, "embed"), ({"labels": 1}, "rerank")],
+    ids=["embed", "rerank"],
 )
 def test_encoders_are_adapted_too(pestle, tmp_path, encoder, command):
     model = bert(dtype="BF16", **encoder)
