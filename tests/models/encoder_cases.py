@@ -1,8 +1,10 @@
 """The encoders whose results scripts/record_embeddings.py records from sentence-transformers."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from support import tiny_models
 from support.tiny_encoders import (
@@ -40,11 +42,11 @@ REAL_EMBEDDERS = {
 REAL_RERANKERS = {"ms-marco": "cross-encoder/ms-marco-MiniLM-L6-v2"}
 
 
-def xlm_roberta(**settings):
+def xlm_roberta(**settings: Any) -> TinyEncoder:
     return roberta(model_type="xlm-roberta", **settings)
 
 
-def tensorflow_names():
+def tensorflow_names() -> TinyEncoder:
     model = bert(prefix="bert.")
     model.tensors = {
         name.replace("LayerNorm.weight", "LayerNorm.gamma").replace(
@@ -55,7 +57,7 @@ def tensorflow_names():
     return model
 
 
-def current_layout():
+def current_layout() -> TinyEncoder:
     """The names and settings that the sixth release saves."""
     modes = {"embedding_dimension": 64, "pooling_mode": ["lasttoken", "mean", "cls"], "include_prompt": True}
     text = {"method": "forward", "method_output_name": "last_hidden_state"}
@@ -76,7 +78,7 @@ def current_layout():
     return model
 
 
-def from_decoder(model, *modules):
+def from_decoder(model: tiny_models.TinyModel, *modules: Module) -> TinyEncoder:
     """As such models are published: no head, no prefix on the names, and an end token after each text."""
     tensors = {
         name.removeprefix("model."): each for name, each in model.tensors.items() if "lm_head" not in name
@@ -93,7 +95,7 @@ def from_decoder(model, *modules):
     return TinyEncoder(model.config, tensors, model.files).with_modules(*modules, max_seq_length=300)
 
 
-def without_token_types():
+def without_token_types() -> TinyEncoder:
     """transformers gives none from a tokenizer of no particular class."""
     model = bert(labels=1)
     model.files["tokenizer_config.json"] = {
@@ -103,12 +105,12 @@ def without_token_types():
     return model
 
 
-def windowed_mistral():
+def windowed_mistral() -> TinyEncoder:
     model = tiny_models.llama(model_type="mistral", architectures=["MistralModel"], sliding_window=21)
     return from_decoder(model, pooling("weightedmean"))
 
 
-TINY_EMBEDDERS = {
+TINY_EMBEDDERS: dict[str, Callable[..., TinyEncoder]] = {
     "bert": bert,
     "bert-prefixed": lambda: bert(prefix="bert."),
     "bert-tensorflow-names": tensorflow_names,
@@ -150,7 +152,7 @@ TINY_EMBEDDERS = {
 }
 
 IDENTITY = "torch.nn.modules.linear.Identity"
-TINY_RERANKERS = {
+TINY_RERANKERS: dict[str, Callable[..., TinyEncoder]] = {
     "bert-scores": lambda: bert(labels=1),
     "bert-logits": lambda: bert(labels=1, sbert_ce_default_activation_function=IDENTITY),
     "bert-scores-untyped": without_token_types,
@@ -170,6 +172,6 @@ TINY_RERANKERS = {
 }
 
 
-def write_texts(file, texts=TEXTS):
+def write_texts(file: Path, texts: list[str]) -> Path:
     file.write_text("".join(json.dumps(text) + "\n" for text in texts), encoding="utf-8")
     return file
