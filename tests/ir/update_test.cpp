@@ -12,9 +12,9 @@ namespace {
 std::vector<float> merged(const Constant& constant, int threads) {
   ThreadPool pool(threads);
   const LoadedMatrix matrix(constant, DType::f32, pool);
-  std::vector<float> values;
-  for (std::int64_t i = 0; i < constant.view.rows * constant.view.columns; ++i)
-    values.push_back(matrix.view().at(i / constant.view.columns, i % constant.view.columns));
+  std::vector<float> values(constant.view.rows * constant.view.columns);
+  for (std::int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = matrix.view().at(i / constant.view.columns, i % constant.view.columns);
   return values;
 }
 
