@@ -59,7 +59,10 @@ void run(const std::shared_ptr<Task::State>& state, Task::Work work) {
 }
 
 void add_warning(std::string_view message) {
-  if (current == nullptr) return own_warnings.push_back(std::string(message));
+  if (current == nullptr) {
+    own_warnings.emplace_back(message);
+    return;
+  }
   const std::scoped_lock lock(current->mutex);
   current->warnings.emplace_back(message);
 }

@@ -43,6 +43,10 @@ class Tokenizer:
         request["messages"] = _checks.items(messages, "messages", "a list of dicts", _checks.mapping)
         if not request["messages"]:
             raise InvalidArgumentError("messages must hold at least one message")
+        if not self.has_chat_template:
+            raise InvalidArgumentError(
+                "the model has no chat template; use generate(), or load it with chat_template=FILE"
+            )
         try:
             text, ids = self._core.chat_prompt(_checks.as_json(request, "the conversation"), parse_special)
         except InvalidArgumentError:

@@ -390,9 +390,9 @@ void declare(Options options, CompletionCommand& completion) {
             [&completion](const std::string& shell) { completion.text = completion_script(shell); })
       ->required();
   options->footer(
-      "In ~/.bashrc, or with zsh for bash in ~/.zshrc:\n"
+      "Add one of these to the shell's start-up file:\n"
       "  source <(pestle completion bash)\n"
-      "In ~/.config/fish/config.fish:\n"
+      "  source <(pestle completion zsh)\n"
       "  pestle completion fish | source");
 }
 

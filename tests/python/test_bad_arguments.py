@@ -72,6 +72,7 @@ WRONG_VALUES = [
     ("decoder.chat(hello, tool_choice='required')", "no tools"),
     ("decoder.embed(['a'])", "cannot embed texts; it can generate text"),
     ("embedder.generate('a')", "cannot generate text; it can embed texts"),
+    ("embedder.tokenizer.chat_prompt(hello)", "no chat template; use generate"),
     ("embedder.chat(hello)", "cannot generate"),
     ("embedder.rerank('a', ['b'])", "cannot rerank"),
     ("embedder.embed(['a', '\\udfff'])", r"texts\[1\] has a lone surrogate"),

@@ -25,14 +25,14 @@ std::vector<std::string> texts_at(const char* const* texts, std::size_t count, s
 
 template <class T>
 std::span<const T> array_at(const T* items, std::size_t count, std::string_view name) {
-  require_array(items, count, sizeof(T), name);
+  require_array(static_cast<const void*>(items), count, sizeof(T), name);
   return {items, count};
 }
 
 /// Clears the place for a result, which is how a failed call leaves it.
 template <class T>
 T& output(T* place, std::string_view name) {
-  require_pointer(place, name);
+  require_pointer(static_cast<const void*>(place), name);
   return *place = {};
 }
 
