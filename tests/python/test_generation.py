@@ -6,6 +6,8 @@ import pytest
 from safetensors.numpy import load_file
 
 from server.scripted import saying
+from support.tiny_adapters import lora
+from support.tiny_models import llama
 
 pytestmark = pytest.mark.release_only
 
@@ -48,6 +50,15 @@ def test_sampling_options_are_the_programs(model, pestle, folders, option):
         "run", folders["decoder"], "Hello", *SAMPLED_FLAGS, "--" + name.replace("_", "-"), value
     )
     assert model.chat(HELLO, **SAMPLED, **option).ids == expected["ids"] != model.chat(HELLO, **SAMPLED).ids
+
+
+def test_an_adapter_and_a_template(package, pestle, folders, model, tmp_path):
+    adapter = lora(llama(), "q_proj").write(tmp_path / "adapter")
+    template = tmp_path / "template.jinja"
+    template.write_text("Say {{ messages[0].content }}")
+    expected = pestle.json("run", folders["decoder"], "Say Hello", "--raw", "--lora", adapter, *SAMPLED_FLAGS)
+    adapted = package.load(folders["decoder"], lora=adapter, chat_template=template)
+    assert adapted.chat(HELLO, **SAMPLED).ids == expected["ids"] != model.generate("Say Hello", **SAMPLED).ids
 
 
 def test_bias_and_stop(model):
