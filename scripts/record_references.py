@@ -8,7 +8,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import peft
@@ -67,10 +66,9 @@ class Reference:
         """The prompt's ids and the next `count`; an end token does not stop it."""
         prompt_ids = self.encode(prompt)
         ids: list[int] = []
-        cache: Any = None
         while len(ids) < count:
-            output = self.model(torch.tensor([ids[-1:] or prompt_ids]), cache=cache, use_cache=True)
-            cache = output.cache
+            # With no cache, since LongRoPE invalidates one on the way.
+            output = self.model(torch.tensor([prompt_ids + ids]), use_cache=False)
             ids.append(int(output.logits[0, -1].argmax()))
         return prompt_ids, ids
 
@@ -133,7 +131,7 @@ def agrees(name: str, reference: Reference, pestle: Path, scratch: Path) -> bool
     text = TEXT if name in REAL_CASES else TINY_TEXT
     text_file, logits_file = scratch / "text.txt", scratch / "logits.safetensors"
     text_file.write_text(text, encoding="utf-8")
-    model = [reference.save(), *TINY_CASES[name].flags] if name in TINY_CASES else [reference.name]
+    model = [reference.save()] if name in TINY_CASES else [reference.name]
     if name in ADAPTER_CASES:
         model += ["--lora", reference.save()]
     subprocess.check_output([pestle, "score", *model, "--file", text_file, "--logits", logits_file])

@@ -112,15 +112,19 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
   const models::Decoder decoder =
-      models::build_decoder(config, open_weights(folder, options), options.observer, options.context);
+      models::build_decoder(config, open_weights(folder, options), options.observer);
   if (options.context > decoder.max_context) {
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
          decoder.max_context);
   }
   const std::int64_t outputs = std::clamp<std::int64_t>(
       max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
-  compiler::Plan plan = compiler::compile(
-      decoder.logits, device, {options.batch_tokens, outputs, cache_type(options), weight_bits(options)});
+  compiler::Plan plan = compiler::compile(decoder.logits, device,
+                                          {.max_tokens = options.batch_tokens,
+                                           .max_outputs = outputs,
+                                           .cache_type = cache_type(options),
+                                           .weight_bits = weight_bits(options),
+                                           .short_context = decoder.short_context});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);

@@ -17,6 +17,8 @@ struct PlanOptions {
   int weight_bits = 0;  ///< 4 or 8 to quantize.
   /// Every step holds its sequences whole, so that even causal attention needs no cache.
   bool whole_sequences = false;
+  /// If not 0, all the tokens of a longer sequence have the type 1, and so other keys.
+  std::int64_t short_context = 0;
 };
 
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller

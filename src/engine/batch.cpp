@@ -5,6 +5,7 @@ namespace pestle::engine {
 Batch::Batch(const Capacity& capacity) {
   token_ids.reserve(capacity.tokens);
   positions.reserve(capacity.tokens);
+  token_types.reserve(capacity.tokens);
   output_indices.reserve(capacity.outputs);
   segments.reserve(capacity.tokens);
   page_table.reserve(capacity.page_table * capacity.shape.groups());

@@ -28,8 +28,8 @@ struct Batch {
   std::vector<std::int32_t> output_indices;
   std::vector<device::Segment> segments;
   std::vector<FrameId> page_table;
-  /// Only encoders have these.
   std::vector<std::int32_t> token_types;
+  /// Only encoders have these.
   std::vector<std::int32_t> position_ids;
 };
 

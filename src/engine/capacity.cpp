@@ -14,8 +14,8 @@ std::int64_t window_pages(const compiler::PageShape& shape) { return pages_for(s
 }  // namespace
 
 Capacity Capacity::of(const compiler::Plan& plan, std::int64_t pages) {
-  return {plan.options.max_tokens, plan.options.max_outputs, pages, pages + shared_page_entries,
-          plan.page_shape};
+  return {plan.options.max_tokens,     plan.options.max_outputs, pages,
+          pages + shared_page_entries, plan.page_shape,          plan.options.short_context};
 }
 
 std::int64_t Capacity::pages_ahead() const {

@@ -18,12 +18,15 @@ struct Capacity {
   /// The most pages that one sequence can have. With a window, that is more than `pages`.
   std::int64_t longest_sequence() const;
 
+  bool is_long(std::int64_t length) const { return short_context > 0 && length > short_context; }
+
   std::int64_t tokens = 0;  ///< In one step.
   std::int64_t outputs = 0;
   std::int64_t pages = 0;
   /// In one step. It is more than `pages`, since a shared page counts once for each of its sequences.
   std::int64_t page_table = 0;
   compiler::PageShape shape;
+  std::int64_t short_context = 0;
 };
 
 }  // namespace pestle::engine

@@ -36,8 +36,7 @@ class SelfDrafter final : public Drafter {
     batch_.clear();
     for (const Draft& draft : drafts) {
       const std::int64_t last = draft.sequence->length() - 1;
-      batch_.append(draft.sequence->tokens, last, last);
-      pages_.list_frames(std::span(draft.sequence->pages).first(pages_for(last + 1)), batch_.page_table);
+      draft.sequence->add_to(batch_, {last, last + 1}, last, pages_);
     }
     const std::span<const float> logits = executor_.run(batch_);
     for (std::size_t row = 0; row < drafts.size(); ++row)

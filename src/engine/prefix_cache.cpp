@@ -8,8 +8,12 @@ namespace {
 
 using device::page_tokens;
 
+/// Long sequences have a tree of their own.
+constexpr PageId long_root = no_page - 1;
+
 PageId parent_of(const Sequence& sequence, std::int64_t index) {
-  return index == 0 ? no_page : sequence.pages[index - 1];
+  if (index > 0) return sequence.pages[index - 1];
+  return sequence.is_long ? long_root : no_page;
 }
 
 /// The tokens before `end` that belong in a page.

@@ -22,7 +22,9 @@ Scheduler::Scheduler(const Capacity& capacity, std::int64_t mixed_tokens)
 
 Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_output,
                          std::int64_t final_length, bool shares_pages) {
-  Sequence sequence{.first_output = first_output, .shares_pages = shares_pages};
+  Sequence sequence{.first_output = first_output,
+                    .shares_pages = shares_pages,
+                    .is_long = capacity_.is_long(std::ssize(tokens))};
   sequence.tokens.reserve(final_length);
   sequence.tokens.assign(tokens.begin(), tokens.end());
   sequence.pages.reserve(pages_for(final_length));
@@ -45,6 +47,9 @@ void Scheduler::plan() {
   for (Sequence& sequence : sequences_) {
     cache_.publish(sequence);
     cache_.slide_window(sequence);
+    // From here on, its earlier tokens have other keys too.
+    if (capacity_.is_long(sequence.settled()) && !std::exchange(sequence.is_long, true))
+      cache_.release(sequence);
   }
   admit();
   share_out_tokens();
@@ -81,7 +86,7 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
   const std::int64_t end = sequence.cached + min_tokens_to_follow;
   if (!sequence.shares_pages || end > std::min(sequence.first_output, sequence.settled() - 1)) return false;
   return std::ranges::any_of(planned_, [&](const Sequence* older) {
-    if (older->pending() < min_tokens_to_follow) return false;
+    if (older->pending() < min_tokens_to_follow || older->is_long != sequence.is_long) return false;
     const auto same = std::ranges::mismatch(sequence.tokens, older->tokens).in1 - sequence.tokens.begin();
     return older->shares_pages && same >= std::max(end, older->cached + min_tokens_to_follow);
   });
@@ -133,7 +138,7 @@ bool Scheduler::add_guess(Sequence& sequence, TokenId token) {
   const std::int64_t length = sequence.length() + 1;
   const std::int64_t new_pages = pages_for(length) - pages_for(length - 1);
   if (spare_rows() == 0 || spare_.page_table < new_pages) return false;
-  if (!cache_.fits(sequence, length)) return false;
+  if (capacity_.is_long(length) != sequence.is_long || !cache_.fits(sequence, length)) return false;
   cache_.extend(sequence, length);
   if (sequence.window.end < pages_for(length)) return false;
   spare_.page_table -= new_pages;
@@ -148,8 +153,7 @@ const Batch& Scheduler::take_batch() {
   outputs_.clear();
   for (Sequence* sequence : planned_) {
     const std::int64_t end = sequence->cached + std::exchange(sequence->planned, 0);
-    batch_.append(std::span(sequence->tokens).first(end), sequence->cached, sequence->first_output);
-    pool().list_frames(std::span(sequence->pages).first(pages_for(end)), batch_.page_table);
+    sequence->add_to(batch_, {sequence->cached, end}, sequence->first_output, pool());
     for (std::int64_t position = std::max(sequence->cached, sequence->first_output); position < end;
          ++position)
       outputs_.push_back({sequence, position});

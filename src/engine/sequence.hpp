@@ -12,6 +12,13 @@ struct Sequence {
   std::int64_t settled() const { return length() - guesses; }
   std::int64_t pending() const { return length() - cached; }
 
+  /// Adds the tokens at these positions to a step.
+  void add_to(Batch& batch, Range positions, std::int64_t first_wanted, const PagePool& pool) const {
+    batch.append(std::span(tokens).first(positions.end), positions.begin, first_wanted);
+    batch.token_types.resize(batch.token_ids.size(), is_long ? 1 : 0);
+    pool.list_frames(std::span(pages).first(pages_for(positions.end)), batch.page_table);
+  }
+
   std::vector<TokenId> tokens;
   /// How many of the last tokens may yet be taken back. No other sequence gets to see them.
   std::int64_t guesses = 0;
@@ -28,6 +35,8 @@ struct Sequence {
   bool started = false;
   bool preempted = false;
   bool shares_pages = true;
+  /// Whether it has outgrown the plan's `short_context`.
+  bool is_long = false;
   std::vector<PageId> pages;
   /// The pages whose window parts it holds.
   Range window;

@@ -17,7 +17,6 @@ using ir::Value;
 struct Source {
   Config config;
   Weights root;
-  std::optional<std::int64_t> context;  ///< If the user asked for one.
   Weights head = root["lm_head"];
 };
 
@@ -27,6 +26,8 @@ struct Decoder {
   std::int64_t context = 0;
   std::int64_t max_context = context;  ///< More, if the config scales positions beyond its stated context.
   Value hidden;                        ///< The last norm's result, with a row for every token.
+  /// If not 0, the graph expects all the tokens of a longer sequence to have the type 1.
+  std::int64_t short_context = 0;
 };
 
 Value rms_norm(const Value& x, const Value& weight, float epsilon);

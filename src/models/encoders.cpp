@@ -77,8 +77,10 @@ EncoderBody decoder_body(const Description& model, const TensorMap& tensors,
   // The head is never run, so the checkpoint need not have one.
   const Config headless =
       Config::parse(R"({"tie_word_embeddings": true})", (model.folder / "config.json").string());
-  const Decoder decoder = build_decoder(headless.with_defaults(model.config), tensors, observer, context);
-  return {decoder.hidden, decoder.logits->shape.columns, context ? decoder.max_context : decoder.context};
+  const Decoder decoder = build_decoder(headless.with_defaults(model.config), tensors, observer);
+  const std::int64_t positions = context ? decoder.max_context : decoder.context;
+  return {decoder.hidden, decoder.logits->shape.columns,
+          decoder.short_context > 0 ? std::min(positions, decoder.short_context) : positions};
 }
 
 /// transformers passes token types on only from those tokenizers that list them.

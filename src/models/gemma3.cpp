@@ -84,7 +84,7 @@ Decoder gemma3(const Source& source) {
   const Weights text = parts.inside_optional("language_model");
   parts["vision_tower"].ignore();
   parts["multi_modal_projector"].ignore();
-  return uncapped({source.config.get("text_config", Config::empty()), text, source.context,
+  return uncapped({source.config.get("text_config", Config::empty()), text,
                    source.head.has("weight") ? source.head : text["lm_head"]});
 }
 

@@ -108,10 +108,9 @@ EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors,
   return body;
 }
 
-Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
-                      std::optional<std::int64_t> context) {
+Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer) {
   std::set<std::string> used;
-  Decoder decoder = find_family(config).build({config, Weights(tensors, used), context});
+  Decoder decoder = find_family(config).build({config, Weights(tensors, used)});
   report_leftovers(tensors, used, observer);
   return decoder;
 }

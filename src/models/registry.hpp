@@ -12,9 +12,8 @@ namespace pestle::models {
 /// Throws unless Pestle can run models of this kind. It needs no weights, so it can spare a download.
 void require_supported(const Config& config);
 
-/// Warns of weights that the model leaves unused. `context` is the one that the user asked for.
-Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
-                      std::optional<std::int64_t> context = std::nullopt);
+/// Warns of weights that the model leaves unused.
+Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer);
 
 bool is_encoder_family(const Config& config);
 

@@ -22,7 +22,9 @@ struct Spectrum {
   std::vector<float> frequencies;
   double amplitude = 1;
   double reach = 0;
-  double usual_limit = INT32_MAX;  ///< On the context that is used unless another is asked for.
+  /// For sequences that are longer than `short_context`, if that is not 0.
+  std::vector<float> long_frequencies;
+  double short_context = 0;
 
   Spectrum(double theta, std::int64_t turned) : base(theta), columns(turned) {
     for (std::int64_t pair = 0; 2 * pair < columns; ++pair) frequencies.push_back(1 / wavelength(pair));
@@ -97,20 +99,21 @@ std::vector<double> read_factors(const Config& scaling, std::string_view key, st
   return factors;
 }
 
-/// Each frequency has a factor for texts within the trained length, and another for longer ones. A text's
-/// bits must not depend on how much of it a step has seen, so the context in use decides.
-void scale_as_longrope(Spectrum& spectrum, const Config& scaling, double trained_positions, double positions,
-                       std::optional<std::int64_t> context) {
-  const auto short_factors = read_factors(scaling, "short_factor", spectrum.frequencies.size());
-  const auto long_factors = read_factors(scaling, "long_factor", spectrum.frequencies.size());
-  const auto& factors =
-      static_cast<double>(context.value_or(0)) > trained_positions ? long_factors : short_factors;
-  for (std::size_t i = 0; i < factors.size(); ++i)
-    spectrum.frequencies[i] = 1 / (static_cast<float>(factors[i]) * spectrum.wavelength(i));
+/// Each frequency has a factor for texts within the trained length, and another for longer ones.
+void scale_as_longrope(Spectrum& spectrum, const Config& scaling, double trained_positions,
+                       double positions) {
+  const auto read_frequencies = [&](std::string_view key) {
+    std::vector<float> frequencies;
+    for (const double factor : read_factors(scaling, key, spectrum.frequencies.size()))
+      frequencies.push_back(1 / (static_cast<float>(factor) * spectrum.wavelength(std::ssize(frequencies))));
+    return frequencies;
+  };
+  spectrum.frequencies = read_frequencies("short_factor");
+  spectrum.long_frequencies = read_frequencies("long_factor");
   const double factor = read_positive(scaling, "factor", positions / trained_positions);
   const double gain = factor <= 1 ? 1 : std::sqrt(1 + math::log(factor) / math::log(trained_positions));
   spectrum.amplitude = read_positive(scaling, "attention_factor", gain);
-  spectrum.usual_limit = trained_positions;
+  spectrum.short_context = std::clamp<double>(trained_positions, 1, INT32_MAX);
 }
 
 Config read_parameters(const Config& config) {
@@ -140,8 +143,7 @@ std::int64_t read_turned(const Config& config, const Config& scaling, std::int64
   return turned;
 }
 
-void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scaling, double positions,
-                   std::optional<std::int64_t> context) {
+void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scaling, double positions) {
   const std::string_view trained_key = "original_max_position_embeddings";
   const auto trained = [&] {
     return read_positive(config, trained_key, read_positive(scaling, trained_key, positions));
@@ -154,7 +156,7 @@ void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scali
   if (kind == "llama3") return scale_as_llama3(spectrum, scaling, trained());
   // The first Phi-3 checkpoints called it "su" or "yarn".
   if (kind == "longrope" || kind == "su" || (kind == "yarn" && scaling.has("long_factor")))
-    return scale_as_longrope(spectrum, scaling, trained(), positions, context);
+    return scale_as_longrope(spectrum, scaling, trained(), positions);
   if (kind == "yarn") return scale_as_yarn(spectrum, scaling, trained(), positions);
   scaling.reject(kind_key,
                  fmt::format("is \"{}\"; supported kinds are default, linear, dynamic, llama3, yarn "
@@ -164,17 +166,22 @@ void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scali
 
 }  // namespace
 
-Rotary::Rotary(const Config& config, std::int64_t head_size, std::optional<std::int64_t> context,
-               const RotaryOptions& options)
+Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions& options)
     : head_size_(head_size) {
   const Config scaling = options.parameters ? *options.parameters : read_parameters(config);
   const auto positions = static_cast<double>(config.size("max_position_embeddings"));
   Spectrum spectrum(read_positive(scaling, "rope_theta", read_positive(config, options.theta_key, 10000)),
                     read_turned(config, scaling, head_size, options.partial));
-  apply_scaling(spectrum, config, scaling, positions, context);
-  reach_ = {static_cast<std::int64_t>(std::clamp(spectrum.usual_limit, 1.0, positions)),
-            static_cast<std::int64_t>(std::clamp<double>(spectrum.reach, positions, INT32_MAX))};
-  const Value angles = to_float(input(ir::Input::positions)) * ir::constant(spectrum.frequencies);
+  apply_scaling(spectrum, config, scaling, positions);
+  reach_ = {static_cast<std::int64_t>(positions),
+            static_cast<std::int64_t>(std::clamp<double>(spectrum.reach, positions, INT32_MAX)),
+            static_cast<std::int64_t>(spectrum.short_context)};
+  Value frequencies = ir::constant(spectrum.frequencies);
+  if (reach_.short_context > 0) {
+    const Value is_long = to_float(input(ir::Input::token_types));
+    frequencies = (ir::scalar(1) - is_long) * frequencies + is_long * ir::constant(spectrum.long_frequencies);
+  }
+  const Value angles = to_float(input(ir::Input::positions)) * frequencies;
   const Value amplitude = ir::scalar(static_cast<float>(spectrum.amplitude));
   cosines_ = cos(angles) * amplitude;
   sines_ = sin(angles) * amplitude;

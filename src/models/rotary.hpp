@@ -11,8 +11,9 @@ namespace pestle::models {
 
 /// How many positions a model has.
 struct Reach {
-  std::int64_t usual = 0;     ///< The context, unless another is asked for.
-  std::int64_t most = usual;  ///< Never fewer than the config states.
+  std::int64_t usual = 0;          ///< The context, unless another is asked for.
+  std::int64_t most = usual;       ///< Never fewer than the config states.
+  std::int64_t short_context = 0;  ///< If not 0, longer sequences have other frequencies.
 };
 
 /// Where a family departs from Llama's keys.
@@ -25,9 +26,7 @@ struct RotaryOptions {
 /// Rotary position embedding, as `rope_theta` with `rope_scaling`, or `rope_parameters`, describes it.
 class Rotary {
  public:
-  /// `context` is the one that the user asked for.
-  Rotary(const Config& config, std::int64_t head_size, std::optional<std::int64_t> context,
-         const RotaryOptions& options);
+  Rotary(const Config& config, std::int64_t head_size, const RotaryOptions& options);
 
   ir::Value operator()(const ir::Value& heads) const;
 

@@ -7,7 +7,6 @@ namespace pestle::models {
 Transformer::Transformer(const Source& source, std::string_view defaults)
     : config(source.config.with_defaults(Config::parse(defaults, "the family's defaults"))),
       body(source.root.inside_optional("model")),
-      asked_context(source.context),
       width(config.size("hidden_size")),
       heads(config.size("num_attention_heads")),
       kv_heads(config.size("num_key_value_heads", heads)),
@@ -25,9 +24,7 @@ Transformer::Transformer(const Source& source, std::string_view defaults)
                               config.get<bool>("tie_word_embeddings", false));
 }
 
-Rotary Transformer::rotary(const RotaryOptions& options) const {
-  return {config, head_size, asked_context, options};
-}
+Rotary Transformer::rotary(const RotaryOptions& options) const { return {config, head_size, options}; }
 
 Value Transformer::embed() const { return gather(tables_.embedding, input(ir::Input::token_ids)); }
 
@@ -39,8 +36,6 @@ Heads Transformer::project(const Value& x, const Weights& w, bool has_bias) cons
 
 Value Transformer::attend(const Heads& parts, const Weights& w, bool has_bias, int layer,
                           std::int64_t window) const {
-  // No text outgrows a window as long as the context.
-  if (window >= asked_context.value_or(positions)) window = 0;
   const ir::AttentionOptions options{layer, head_size, static_cast<float>(attention_scale), window};
   return dense(attention(parts.queries, parts.keys, parts.values, options), w["o_proj"], width, has_bias);
 }
@@ -67,7 +62,7 @@ Value Transformer::run_layers(const Value& x, Block self_attention) const {
 }
 
 Decoder Transformer::decoder(const Value& hidden, const Reach& reach) const {
-  return {output_logits(hidden, tables_.head), reach.usual, reach.most, hidden};
+  return {output_logits(hidden, tables_.head), reach.usual, reach.most, hidden, reach.short_context};
 }
 
 }  // namespace pestle::models

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "base/function_ref.hpp"
@@ -53,7 +52,6 @@ class Transformer {
 
   Config config;  ///< With the family's defaults.
   Weights body;
-  std::optional<std::int64_t> asked_context;
   std::int64_t width;
   std::int64_t heads;
   std::int64_t kv_heads;

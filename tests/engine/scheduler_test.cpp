@@ -123,6 +123,25 @@ TEST_F(SchedulerTest, TheYoungestIsPreemptedAndResumesFromWhatIsLeftOfItsPages) 
   EXPECT_THAT(step(), ElementsAre(3));
 }
 
+TEST_F(SchedulerTest, ASequenceThatOutgrowsTheShortContextStartsOverAndSharesOnlyWithLongOnes) {
+  scheduler.emplace(
+      Capacity{.tokens = 512, .outputs = 16, .pages = 100, .page_table = 100, .short_context = 100});
+  scheduler->pool().keep_idle(100);
+  Sequence& sequence = add(text(1, 99));
+  EXPECT_THAT(step(), ElementsAre(99));
+  scheduler->plan();
+  EXPECT_FALSE(scheduler->add_guess(sequence, 0));
+  EXPECT_THAT(scheduler->take_batch().token_types, ElementsAre(0));
+  sequence.tokens.push_back(0);
+  scheduler->plan();
+  EXPECT_EQ(scheduler->take_batch().token_types, std::vector(101, 1));
+  scheduler->finish(sequence);
+
+  run(text(500, 100));
+  EXPECT_EQ(run(text(500, 101)), 0);
+  EXPECT_EQ(run(text(1, 150)), 99);
+}
+
 TEST_F(SchedulerTest, ALongSequenceHoldsOnlyItsWindow) {
   start(1000, 0, {0, 1, 100});
   add(text(1, 6400));

@@ -59,7 +59,6 @@ class TinyCase:
     """Config keys that each change the logits, as do the keys nested in them."""
     setting: dict[str, Any] = field(default_factory=dict)
     """Other arguments for `family`."""
-    flags: tuple[str, ...] = ()
     """What pestle must be told to follow transformers."""
 
     def build(self) -> TinyModel:
@@ -224,11 +223,11 @@ FAMILY_CASES = {
         },
         {"max_position_embeddings": 8192, "dtype": "BF16", "tie_word_embeddings": True},
     ),
+    # The reply starts short and ends long.
     "phi3-longrope-long": TinyCase(
         phi3,
-        {"rope_scaling": longrope(9, type="su", factor=5.0), "original_max_position_embeddings": 32},
+        {"rope_scaling": longrope(9, type="su", factor=5.0), "original_max_position_embeddings": 66},
         ODD,
-        flags=("--context", "1024"),
     ),
     "phi3-longrope-attention-factor": TinyCase(
         phi3, {"rope_scaling": longrope(8, type="yarn", attention_factor=0.8)}

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from models.cases import ONE_OF_EACH, TINY_CASES, TINY_PROMPT, TINY_TEXT, longrope
+from models.cases import ONE_OF_EACH, TINY_CASES, TINY_PROMPT, TINY_TEXT
 from support.raw_safetensors import Tensor
-from support.tiny_families import gemma3, phi3
+from support.tiny_families import gemma3
 
 
 @pytest.fixture(scope="module", params=ONE_OF_EACH)
@@ -29,16 +29,11 @@ def test_screening_finds_the_likeliest_tokens(pestle, model):
     assert pestle.json(*command, "--temperature", 0)["ids"] == unscreened["ids"]
 
 
-def test_longrope_keeps_to_its_original_length_unless_asked(pestle, score, tmp_path):
-    scaling = longrope(8, type="longrope")
-    folder = phi3(rope_scaling=scaling, original_max_position_embeddings=100).write(tmp_path)
-    assert pestle.json("inspect", folder)["context"] == 100
-    usual, same, longer = (
-        score(folder, *flags, text=TINY_PROMPT) for flags in ([], ["--context", 100], ["--context", 101])
-    )
-    same.assert_same_bits(usual)
-    assert np.abs(longer.logits - usual.logits).max() > 0.1
-    assert "1024" in pestle.error("inspect", folder, "--context", 1025)
+@pytest.mark.parametrize("flags", [["--no-kv-cache"], ["--draft", "self"], ["--batch-tokens", 7]], ids=str)
+def test_a_reply_outgrows_longropes_short_context_alike_however_it_is_run(pestle, tmp_path, flags):
+    folder = TINY_CASES["phi3-longrope-long"].build().write(tmp_path)
+    command = ["run", folder, TINY_PROMPT, "--raw", "--ignore-eos", "-n", 20, "--temperature", 1, "--seed", 1]
+    assert pestle.json(*command, *flags)["ids"] == pestle.json(*command)["ids"]
 
 
 def test_a_gemma3_checkpoint_ends_replies_by_its_text_part(pestle, tmp_path):

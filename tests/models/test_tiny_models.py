@@ -22,13 +22,13 @@ def test_outputs_match_the_reference(pestle, score, tmp_path, name):
     recording = Recording.load(name)
     folder = TINY_CASES[name].build().write(tmp_path)
 
-    scored = score(folder, *TINY_CASES[name].flags)
+    scored = score(folder)
     assert scored.ids.tolist() == recording.arrays["ids"].tolist()
     assert recording.worst_error(scored.logits) <= TOLERANCE
     assert "warning" not in scored.stderr
 
     expected = recording.reply("raw")["ids"]
-    flags = ["--raw", "--ignore-eos", "--temperature", 0, "-n", len(expected), *TINY_CASES[name].flags]
+    flags = ["--raw", "--ignore-eos", "--temperature", 0, "-n", len(expected)]
     assert pestle.json("run", folder, TINY_PROMPT, *flags)["ids"] == expected
 
 
@@ -38,7 +38,7 @@ def test_so_do_those_of_the_checkpoint_as_transformers_saves_it(score, tmp_path,
     recording, model = Recording.load(name), TINY_CASES[name].build()
     model.config, renamed = recording.saved_form()
     model.tensors = {renamed.get(key, key): tensor for key, tensor in model.tensors.items()}
-    scored = score(model.write(tmp_path), *TINY_CASES[name].flags)
+    scored = score(model.write(tmp_path))
     assert recording.worst_error(scored.logits) <= TOLERANCE
     assert "warning" not in scored.stderr
 
@@ -71,7 +71,7 @@ def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, pat
     inspected = subprocess.run([pestle.binary, "inspect", folder], capture_output=True, check=False)
     assert inspected.returncode in (0, 1), inspected.stderr
     if inspected.returncode == 0:
-        assert Recording.load(name).worst_error(score(folder, *TINY_CASES[name].flags).logits) > TOLERANCE
+        assert Recording.load(name).worst_error(score(folder).logits) > TOLERANCE
 
 
 @pytest.mark.parametrize("name", ["gpt2-untied", "llama-both-biases"])
