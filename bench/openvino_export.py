@@ -9,10 +9,11 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from imports import import_openvino
+from imports import forbid_imports, import_openvino
 
 
 def export(checkpoint: Path, output: Path) -> None:
+    forbid_imports("sentence_transformers", "peft")  # They need newer releases than the exporter does.
     import_openvino()
     import torch
     from optimum.exporters.openvino import main_export
