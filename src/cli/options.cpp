@@ -1,0 +1,77 @@
+#include "cli/options.hpp"
+
+#include <cmath>
+
+#include "cli/progress.hpp"
+
+namespace pestle::cli {
+
+std::uint64_t Options::parse_size(const std::string& text, const std::string& option) {
+  double value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, std::chars_format::fixed);
+  std::string_view unit(stop, end);
+  const std::size_t power = unit.empty() ? unit.npos : std::string_view("KkMmGgTt").find(unit.front());
+  if (power != unit.npos) {
+    value = std::ldexp(value, 10 * static_cast<int>(power / 2 + 1));
+    unit.remove_prefix(unit.substr(1) == "iB" || unit.substr(1) == "i" ? 2 : 1);
+  }
+  if (error != std::errc() || !(unit.empty() || unit == "B" || unit == "b") ||
+      !(value >= 1 && value < 0x1p62))
+    reject_argument("{} takes a size such as 512M or 4G, not \"{}\"", option, text);
+  return static_cast<std::uint64_t>(value);
+}
+
+Option Options::list(const std::string& name, const std::string& placeholder,
+                     std::vector<std::string>& target, const std::string& help) {
+  return each(name, placeholder, help, [&target](const std::string& value) { target.push_back(value); });
+}
+
+Option Options::flag(const std::string& name, bool& target, const std::string& help) {
+  return on_flag(name, help, [&target, value = !target] { target = value; });
+}
+
+Option Options::json(bool& target) { return flag("--json", target, "Print one JSON object"); }
+
+Option Options::chat_template(std::filesystem::path& target) {
+  return file("--chat-template", target, "A Jinja template to use instead of the model's own");
+}
+
+Option Options::parse_special(ChatOptions& chat) {
+  return flag("--parse-special", chat.parse_special, "Let special tokens in chat messages act as such");
+}
+
+void Options::loading(LoadOptions& load) {
+  load.observer = console_observer();
+  heading("Model");
+  text("--quant", "none|q8|q4", load.quant, "Weights (default: none, the checkpoint's own)");
+  text("--kv", "auto|f32|f16|q8", load.kv, "Cached keys and values (default: auto)");
+  number("--context", load.context, "Most tokens in a sequence (default: the model's own)", 1);
+  each("--lora", "DIR", "A PEFT LoRA adapter to merge into the (first) model: a folder or a Hub id",
+       [&load](const std::string& adapter) {
+         if (adapter.empty() || !load.lora.empty())
+           reject_argument("--lora takes one adapter's folder or Hub id");
+         load.lora = adapter;
+       });
+  chat_template(load.chat_template);
+  number("--threads", load.threads, "Default: what affinity, cores and the cgroup quota allow", 1);
+  number("--batch-tokens", load.batch_tokens,
+         fmt::format("Most tokens in one step (default: {})", load.batch_tokens), 1);
+  text("--isa", "auto|portable|avx2|avxvnni|avx512|neon", load.isa, "Instruction set (default: auto)");
+  text("--device", "auto|cpu", load.device, "Where the model runs (default: auto)");
+  on_flag("--no-jit", "Use precompiled kernels only, as all of them are", [] {});
+}
+
+void Options::generating(LoadOptions& load) {
+  loading(load);
+  each("--draft", "ngram|self|MODEL",
+       "Guess tokens ahead, from earlier text, a 4-bit copy or a smaller model",
+       [&load](const std::string& value) {
+         if (value.empty()) reject_argument("--draft takes ngram, self or a model, not \"\"");
+         load.draft = value;
+       });
+  size("--kv-memory", load.kv_memory,
+       "Most memory for keys and values, such as 512M (default: from what is free)");
+}
+
+}  // namespace pestle::cli
