@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "api/option_check.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/utf8.hpp"
@@ -45,6 +46,7 @@ void warn_once(std::string_view message) {
 
 void execute(const ServeCommand& command) {
   const std::vector<std::string> names = served_names(command);
+  check_options(command.load);
   server::ServerOptions options = command.server;
   if (options.access.api_key.empty()) options.access.api_key = environment("PESTLE_API_KEY");
 

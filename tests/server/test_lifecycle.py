@@ -194,3 +194,8 @@ def test_the_deadline_ends_a_load_that_is_stuck(serve, chat_model, gate):
     with gate.open("w"):
         server.stop()
     assert "cancelling" in server.log()
+
+
+@pytest.mark.parametrize("flag", ["--quant", "--kv", "--isa", "--device", "--batch-tokens", "--threads"])
+def test_a_bad_flag_is_refused_before_the_model_is_looked_for(pestle, tmp_path, flag):
+    assert "9999999" in pestle.error("serve", tmp_path / "missing", "--port", 0, flag, 9999999, status=2)
