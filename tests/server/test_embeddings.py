@@ -138,6 +138,13 @@ def test_truncation_can_be_forbidden(server):
         ("embeddings", {"dimensions": 65}, "dimensions"),
         ("embeddings", {"encoding_format": "int8"}, "encoding_format"),
         ("embeddings", {"truncate_prompt_tokens": 5}, "truncate_prompt_tokens"),
+        ("embeddings", {"prompt_name": "query"}, "prompt_name"),
+        ("embeddings", {"output_dimension": 8}, "output_dimension"),
+        ("embeddings", {"output_dtype": "int8"}, "output_dtype"),
+        ("embeddings", {"truncation": False}, "truncation"),
+        ("rerank", {"truncation_direction": "Left"}, "truncation_direction"),
+        ("rerank", {"instruction": "Find the tides"}, "instruction"),
+        ("rerank", {"top_k": 0}, "top_k"),
         ("rerank", {"query": None}, "query"),
         ("rerank", {"query": "a" * 300_000}, "query"),
         ("rerank", {"documents": "a"}, "documents"),
@@ -160,6 +167,9 @@ def test_rerank_sorts_by_score_and_then_by_index(pestle, server, reranker):
     assert results == sorted(results, key=lambda result: (-result["relevance_score"], result["index"]))
     answer = post(server, "/v1/rerank", query="the tide", documents=documents, top_n=99)
     assert (answer["results"], answer["model"], answer["truncated"]) == (results, "ranks", [3])
+    neutral = {"instruction": "", "truncation": True, "output_dtype": "float"}
+    answer = post(server, "/v1/rerank", query="the tide", documents=documents, top_k=1, **neutral)
+    assert answer["results"] == results[:1]
     objects = [{"text": text} for text in documents]
     for path in ("/v1/rerank", "/v2/rerank", "/rerank"):
         options = {"top_n": 2, "return_documents": True, "max_tokens_per_doc": 4096}

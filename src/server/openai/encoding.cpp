@@ -14,14 +14,20 @@ namespace {
 /// An answer with more takes about a millisecond to write.
 constexpr std::size_t small_answer_values = 16384;
 
-/// Those of vLLM and llama.cpp.
+/// Those of other servers that would change the answer.
 constexpr auto unsupported = std::to_array<Unsupported>({
     {"add_special_tokens", "true"},
     {"embd_normalize"},
     {"embed_dtype", R"("float32")"},
     {"endianness", R"("native" or "little")"},
+    {"instruction", R"("")", "prefix"},
     {"normalize"},
+    {"output_dimension", "", "dimensions"},
+    {"output_dtype", R"("float")"},
+    {"prompt_name", "", "prefix"},
     {"truncate_prompt_tokens", "-1", "truncate"},
+    {"truncation", "true", "truncate"},
+    {"truncation_direction"},
     {"truncation_side"},
     {"use_activation", "true"},
 });

@@ -40,7 +40,7 @@ EncoderOrder read_rerank_order(const Field& body, const ServedModel& served) {
   request.texts.resize(count_inputs(documents, limits::documents));
   for (std::size_t i = 0; i < request.texts.size(); ++i) request.texts[i] = read_document(documents.item(i));
 
-  const std::optional<int> count = body["top_n"].integer(1, INT_MAX);
+  const std::optional<int> count = body[body["top_n"] ? "top_n" : "top_k"].integer(1, INT_MAX);
   const bool return_documents = body["return_documents"].boolean().value_or(false);
   const auto describe = [count, return_documents](const EncoderRequest& asked, const Encodings& scores) {
     std::vector<JsonText> results;
