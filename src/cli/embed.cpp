@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
+#include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
@@ -118,6 +119,7 @@ class Output {
 }  // namespace
 
 void execute(const EmbedCommand& command) {
+  utf8::require_valid(command.prefix.value_or(""), "--prefix");
   TextSource source(command);
   Output output(command);
   Encoder encoder = Encoder::load(command.model, command.load);

@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json_output.hpp"
+#include "server/kind_words.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -15,11 +16,12 @@ std::string with_commas(std::int64_t number) {
   return digits;
 }
 
-void print_as_json(const ModelInfo& info) {
+void print_as_json(const ModelInfo& info, ModelKind kind) {
   print_json({
       {"supported", true},
       {"folder", info.folder.string()},
       {"family", info.family},
+      {"kind", server::words_for(kind).name},
       {"parameters", info.parameters},
       {"weight_type", info.weight_type},
       {"layers", info.layers},
@@ -34,7 +36,7 @@ void print_as_json(const ModelInfo& info) {
   });
 }
 
-void print_as_text(const ModelInfo& info) {
+void print_as_text(const ModelInfo& info, ModelKind kind) {
   std::string table;
   const auto row = [&table](std::string_view name, const auto& value) {
     table += fmt::format("{:<13}{}\n", name, value);
@@ -42,13 +44,16 @@ void print_as_text(const ModelInfo& info) {
   row("supported", "yes");
   row("folder", info.folder.string());
   row("family", info.family);
+  row("kind", server::words_for(kind).name);
   row("parameters", fmt::format("{} ({})", with_commas(info.parameters), info.weight_type));
   row("layers", info.layers);
   row("vocabulary", with_commas(info.vocabulary));
   row("context", with_commas(info.context));
   row("weights", format_bytes(info.weight_bytes));
-  row("KV cache", fmt::format("{} a token, {} when the context is full",
-                              format_bytes(info.kv_bytes_per_token), format_bytes(full_kv_bytes(info))));
+  if (kind == ModelKind::decoder) {
+    row("KV cache", fmt::format("{} a token, {} when the context is full",
+                                format_bytes(info.kv_bytes_per_token), format_bytes(full_kv_bytes(info))));
+  }
   row("activations", format_bytes(info.arena_bytes));
   row("kernels", info.isa);
   row("threads", info.threads);
@@ -67,10 +72,11 @@ void execute(const InspectCommand& command) {
     }
     throw;
   }
+  const ModelKind kind = kind_of(info.folder.string());
   if (command.json) {
-    print_as_json(info);
+    print_as_json(info, kind);
   } else {
-    print_as_text(info);
+    print_as_text(info, kind);
   }
 }
 

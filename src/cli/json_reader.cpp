@@ -31,6 +31,7 @@ JsonReader::JsonReader() : parser_(std::make_unique<Parser>()) {}
 JsonReader::~JsonReader() = default;
 
 std::string_view JsonReader::text(std::string_view json) {
+  if (json.starts_with('{')) fail("expected one JSON string, not an object; `jq .text` picks out a field");
   return parser_->parse<std::string_view>(json, "one JSON string, such as \"some text\"");
 }
 

@@ -94,7 +94,12 @@ bool LineReader::find_line_end() {
     return true;
   }
   end_ = buffer_.size() - (is_at_end_ ? 0 : (buffer_.size() - begin_) % newline_.size());
-  return is_at_end_ || end_ - begin_ > max_line_bytes;
+  if (!is_at_end_ && end_ - begin_ <= max_line_bytes) return false;
+  const std::size_t feed = newline_.find('\n');
+  if (line_number_ > 0 || feed == std::string::npos) return true;
+  newline_[feed] = '\r';
+  end_ = begin_;
+  return find_line_end();
 }
 
 }  // namespace pestle::cli

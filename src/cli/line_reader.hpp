@@ -11,6 +11,7 @@
 namespace pestle::cli {
 
 /// Reads a text file or a pipe of any size, a line at a time. It may be UTF-16 with a byte-order mark.
+/// Lines end at LF, or at CR in an input that has no LF.
 class LineReader {
  public:
   static constexpr std::size_t max_line_bytes = std::size_t{64} << 20;
@@ -43,7 +44,7 @@ class LineReader {
   std::int64_t line_number_ = 0;
   bool is_at_end_ = false;
   std::string_view utf16_mark_;
-  std::string_view newline_;  ///< In the input's encoding. Empty until that is known.
+  std::string newline_;  ///< In the input's encoding. Empty until that is known.
   std::string buffer_;
   // Offsets in `buffer_`: where the next line begins, and up to where it is known to have no end.
   std::size_t begin_ = 0;

@@ -10,6 +10,7 @@
 namespace pestle::cli {
 
 void execute(const RerankCommand& command) {
+  utf8::require_valid(command.prefix.value_or(""), "--prefix");
   utf8::require_valid(command.query, "QUERY");
   for (std::size_t i = 0; i < command.documents.size(); ++i)
     utf8::require_valid(command.documents[i], fmt::format("document {}", i + 1));

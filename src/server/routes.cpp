@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "server/errors.hpp"
+#include "server/kind_words.hpp"
 #include "server/openai/answer.hpp"
 #include "server/openai/encoding.hpp"
 #include "server/openai/refusal.hpp"
@@ -15,18 +16,6 @@ namespace pestle::server {
 namespace {
 
 constexpr std::string_view model_path = "/v1/models/";
-
-struct KindWords {
-  std::string_view name;
-  std::string_view description;
-  std::string_view routes;
-};
-
-KindWords words_for(ModelKind kind) {
-  if (kind == ModelKind::embedder) return {"embedder", "an embedding model", "/v1/embeddings"};
-  if (kind == ModelKind::reranker) return {"reranker", "a cross-encoder", "/v1/rerank"};
-  return {"decoder", "a model that generates text", "/v1/chat/completions or /v1/completions"};
-}
 
 struct Call {
   std::span<const ServedModel> models;

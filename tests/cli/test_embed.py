@@ -59,6 +59,23 @@ def test_a_file_saved_on_windows(pestle, embedder, expected, tmp_path, encoding)
     assert pestle("embed", embedder, "--jsonl", tmp_path / "in").stdout == expected * 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_cr_ends_lines_only_where_there_is_no_lf(pestle, embedder, expected, encoding):
+    def embedded(text):
+        return pestle("embed", embedder, stdin=text.encode(encoding)).stdout
+
+    assert embedded("\r".join(TEXTS)) == embedded("\r".join(TEXTS) + "\r") == expected
+    assert embedded("the\rtide\nthe\rtide") == expected.splitlines(keepends=True)[0] * 2
+
+
+def test_inspect_names_the_kind(pestle, embedder, reranker, model):
+    for folder, kind in (embedder, "embedder"), (reranker, "reranker"), (model, "decoder"):
+        assert pestle.json("inspect", folder)["kind"] == kind
+        table = pestle("inspect", folder).stdout
+        assert ["kind", kind] in [line.split() for line in table.splitlines()]
+        assert ("KV cache" in table) == (kind == "decoder")
+
+
 def test_printed_floats_have_the_bits_of_the_npy_file(pestle, embedder, expected, tmp_path):
     output = tmp_path / "out.npy"
     assert pestle("embed", embedder, "--output", output, *TEXTS).stdout == ""
@@ -107,7 +124,7 @@ def test_truncation_is_reported(pestle, embedder):
     ("line", "cause"),
     [
         (b"tide", "expected one JSON string"),
-        (b'{"text": "a"}', "expected one JSON string"),
+        (b'{"text": "a"}', "not an object; `jq .text`"),
         (b'"\xff"', "invalid UTF-8"),
         (rb'"\ud800"', "surrogate"),
     ],
@@ -141,6 +158,8 @@ def test_what_cannot_be_embedded(pestle, embedder, reranker, model, tmp_path):
     assert "pestle embed" in pestle.error("rerank", embedder, "tide", "sea")
     assert "generates text" in pestle.error("embed", model, "tide")
     assert "text 2: invalid UTF-8" in pestle.error("embed", embedder, "a", "\udcff")
+    assert "--prefix: invalid UTF-8" in pestle.error("embed", embedder, "a", "--prefix", "\udcff")
+    assert "--prefix: invalid UTF-8" in pestle.error("rerank", reranker, "a", "b", "--prefix", "\udcff")
     assert "missing" in pestle.error("embed", embedder, "--jsonl", tmp_path / "missing")
     assert "cannot read" in pestle.error("embed", embedder, "--jsonl", tmp_path)
     assert "line 1: a line may have at most 64 MiB" in pestle.error("embed", embedder, "--jsonl", "/dev/zero")

@@ -14,6 +14,7 @@ def test_inspect(pestle, tmp_path, family, dtype, kv_width):
     info = pestle.json("inspect", folder)
     expected = {
         "supported": True,
+        "kind": "decoder",
         "family": family.__name__,
         "parameters": parameters,
         "weight_type": dtype,
