@@ -156,11 +156,16 @@ class Lowering {
     };
   }
 
-  /// Norms, biases and the shapes of heads all steer the estimates.
+  /// Norms, biases, the shapes of heads and the routing of experts all steer the estimates.
   void version_estimates() {
     std::size_t version = std::hash<std::string_view>{}(
         {reinterpret_cast<const char*>(plan_.constants.data()), plan_.constants.size() * sizeof(float)});
-    for (const auto& [layer, cache] : caches_) version = version * 1000003 + cache.head_size;
+    const auto mix = [&](std::int64_t number) { version = version * 1000003 + number; };
+    for (const auto& [layer, cache] : caches_) mix(cache.head_size);
+    for (const device::Kernel& kernel : plan_.kernels) {
+      if (const auto* experts = std::get_if<device::Experts>(&kernel.operation))
+        mix(2 * experts->options.chosen + (experts->options.normalize ? 1 : 0));
+    }
     for (device::WeightSource& source : plan_.weights) {
       if (source.input_power) source.input_power_version = version;
     }

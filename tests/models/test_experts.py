@@ -1,5 +1,7 @@
 """Mixtures of experts. tests/models/cases.py has those that are compared with transformers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,16 @@ def test_fused_and_single_experts_give_the_same_bits(score, tmp_path, quant):
     single, fused = (qwen3_moe(fused, dtype="BF16").write(tmp_path / str(fused)) for fused in (False, True))
     expected = score(single, "--quant", quant)
     score(fused, "--quant", quant, "--batch-tokens", 5, "--threads", 3).assert_same_bits(expected)
+
+
+@pytest.mark.parametrize("edit", [{"num_experts_per_tok": 5}, {"norm_topk_prob": True}])
+def test_quantized_weights_in_the_cache_follow_the_routing(score, tmp_path, edit):
+    model, env = qwen3_moe(), {"PESTLE_CACHE": tmp_path / "cache"}
+    folder = model.write(tmp_path / "model")
+    score(folder, "--quant", "q4", env=env)
+    (folder / "config.json").write_text(json.dumps(model.config | edit), encoding="utf-8")
+    fresh = score(folder, "--quant", "q4", env={"PESTLE_CACHE": tmp_path / "fresh"})
+    score(folder, "--quant", "q4", env=env).assert_same_bits(fresh)
 
 
 def test_only_routed_experts_count_as_read_for_a_token(pestle, tmp_path):
