@@ -1,10 +1,10 @@
 #include "formats/module_list.hpp"
 
+#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "formats/config.hpp"
 #include "formats/paths.hpp"
 #include "formats/weight_files.hpp"
 
@@ -14,8 +14,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_modules = 64;
+/// Early releases named the file after the model's family.
 constexpr std::array settings_names{"sentence_bert_config.json", "sentence_roberta_config.json",
                                     "sentence_xlm-roberta_config.json"};
+constexpr std::array idle_arguments{"trust_remote_code", "padding_side", "use_fast", "use_cache"};
 
 ListedModule read_module(const Config& entry) {
   ListedModule module{entry.get<std::string>("type"), entry.get<std::string>("path", "")};
@@ -25,6 +27,14 @@ ListedModule read_module(const Config& entry) {
   if (!module.path.empty() && !stays_inside(module.path))
     entry.reject("path", fmt::format("is \"{}\", which is not inside the model's folder", module.path));
   return module;
+}
+
+void drop_idle_arguments(Json& settings) {
+  for (const char* key : argument_sets) {
+    if (!settings.contains(key) || !settings[key].is_object()) continue;
+    for (const char* argument : idle_arguments) settings[key].erase(argument);
+    if (settings[key].empty()) settings.erase(key);
+  }
 }
 
 }  // namespace
@@ -43,11 +53,21 @@ std::vector<ListedModule> read_module_list(const fs::path& folder) {
   return modules;
 }
 
-fs::path transformer_settings_file(const fs::path& folder) {
-  for (const char* name : settings_names) {
-    if (is_listed(folder / name)) return folder / name;
+Config read_transformer_settings(const fs::path& folder) {
+  const auto* name =
+      std::ranges::find_if(settings_names, [&](const char* each) { return is_listed(folder / each); });
+  if (name == settings_names.end()) return Config::empty();
+  const fs::path file = folder / *name;
+  Json settings = read_json_file(file);
+  // The tokenizer's own limit overrules the module's.
+  for (const char* key : {"tokenizer_args", "processor_kwargs"}) {
+    if (!settings.contains(key) || !settings[key].contains("model_max_length")) continue;
+    Json length = settings[key]["model_max_length"];
+    settings[key].erase("model_max_length");
+    settings["max_seq_length"] = std::move(length);
   }
-  return folder / settings_names.front();
+  drop_idle_arguments(settings);
+  return Config::parse(settings.dump(), file.string());
 }
 
 std::vector<std::string> module_files(const fs::path& folder) {

@@ -20,8 +20,7 @@ struct Description {
   Config config = Config::read(folder / "config.json");
   std::vector<ListedModule> modules = read_module_list(folder);
   Config model = modules.empty() ? Config::empty() : Config::read_if_present(folder / sentence_config_name);
-  Config transformer =
-      modules.empty() ? Config::empty() : Config::read_if_present(transformer_settings_file(folder));
+  Config transformer = modules.empty() ? Config::empty() : read_transformer_settings(folder);
 
   bool has_classifier() const {
     if (!modules.empty())
@@ -53,9 +52,11 @@ void refuse_other_uses(const Config& transformer) {
         "transformer_task",
         fmt::format("is \"{}\"; supported are feature-extraction and sequence-classification", task));
   }
-  for (const char* key : {"processing_kwargs", "query_expansion", "config_args", "config_kwargs"}) {
-    if (transformer.has(key)) transformer.reject(key, "is not supported");
+  for (const char* key : argument_sets) {
+    if (transformer.has(key))
+      transformer.reject(key, "is not supported; put its settings in config.json or the tokenizer's files");
   }
+  if (transformer.has("query_expansion")) transformer.reject("query_expansion", "is not supported");
   const Config modalities = transformer.get("modality_config", Config::empty());
   if (modalities.has("message")) modalities.reject("message", "is not supported: texts get no chat template");
   const Config text = modalities.get("text", Config::empty());

@@ -111,6 +111,19 @@ def test_the_context_may_exceed_max_seq_length_but_not_the_positions(pestle, emb
     assert "only 318 positions" in pestle.error("embed", offset, "a", "--context", 319)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_seq_length": 17, "config_args": {"trust_remote_code": True}, "processing_kwargs": {}},
+        {"max_seq_length": 99, "tokenizer_args": {"model_max_length": 17, "padding_side": "right"}},
+        {"processor_kwargs": {"model_max_length": 17}},
+    ],
+)
+def test_arguments_for_transformers_set_the_length_or_nothing(embed, tmp_path, settings):
+    vectors = embed(bert().with_modules(pooling("mean"), **settings).write(tmp_path))
+    np.testing.assert_allclose(vectors, RECORDED["max-seq-length"], atol=TINY_TOLERANCE, rtol=TINY_TOLERANCE)
+
+
 def test_inspect_describes_an_encoder(pestle, tmp_path):
     model = cases.TINY_EMBEDDERS["max-seq-length"]()
     info = pestle.json("inspect", model.write(tmp_path))
@@ -157,6 +170,8 @@ REFUSED = {
     "default_prompt_name": lambda: after_mean(model={"default_prompt_name": "lost"}),
     "fill-mask": lambda: after_mean(transformer_task="fill-mask"),
     "processing_kwargs": lambda: after_mean(processing_kwargs={"text": {"max_length": 5}}),
+    "tokenizer_args": lambda: after_mean(tokenizer_args={"do_lower_case": True}),
+    "config_args": lambda: after_mean(config_args={"num_hidden_layers": 1}),
     "NaN": with_nan,
 }
 
