@@ -9,6 +9,7 @@
 #include "device/weight_cache.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/model_folder.hpp"
+#include "formats/paths.hpp"
 #include "models/registry.hpp"
 
 namespace pestle {
@@ -103,6 +104,11 @@ ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& r
 
 TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& options) {
   TensorMap tensors = open_checkpoint(folder);
+  // transformers would apply it unasked.
+  if (options.lora.empty() && is_listed(folder / adapter_config_name)) {
+    options.observer.warn(
+        fmt::format("{}: the adapter in this folder is not applied unless --lora names it", folder.string()));
+  }
   apply_adapter(tensors, options.lora, options.observer);
   return tensors;
 }

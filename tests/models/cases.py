@@ -59,7 +59,6 @@ class TinyCase:
     """Config keys that each change the logits, as do the keys nested in them."""
     setting: dict[str, Any] = field(default_factory=dict)
     """Other arguments for `family`."""
-    """What pestle must be told to follow transformers."""
 
     def build(self) -> TinyModel:
         return self.family(**self.setting, **self.features)

@@ -205,6 +205,7 @@ def test_unset_fields_are_accepted_and_unknown_ones_named(pestle, tmp_path):
         (f"{Q_PROJ}.lora_A.weight", Tensor.of(np.full((3, 64), np.nan)), "NaN"),
         (f"{Q_PROJ}.lora_magnitude_vector", Tensor.of(np.ones(64)), "DoRA"),
         (f"{Q_PROJ}.lora_E", Tensor.of(np.ones(3)), "lora_E"),
+        pytest.param("a." * 100_000, Tensor.of(np.ones(3)), "limit of 1024", id="long-name"),
         (f"{PREFIX}score.weight", Tensor.of(np.ones((2, 64))), "score.weight"),
         (f"{PREFIX}lm_head.weight", Tensor.of(np.ones((300, 64))), "[300, 64]"),
     ],
@@ -230,6 +231,31 @@ def test_an_adapter_for_another_model_is_an_error(pestle, tmp_path, model, named
     message = pestle.error("inspect", *write(tmp_path, model, targeting(llama(), "q_proj")))
     assert "for another model" in message
     assert named in message
+
+
+def test_an_adapter_does_not_hide_that_the_head_is_missing(pestle, tmp_path):
+    model = llama(tie_word_embeddings=False)
+    del model.tensors["lm_head.weight"]
+    assert "lm_head.weight" in pestle.error("inspect", *write(tmp_path, model, targeting(model, "q_proj")))
+
+
+@pytest.mark.parametrize("saved", ["model.embed_tokens.weight", "lm_head.weight"])
+def test_tied_tables_share_an_update_if_the_adapter_says_so(score, tmp_path, saved):
+    model = llama(tie_word_embeddings=True)
+    adapter = targeting(model, "embed_tokens", ensure_weight_tying=True)
+    a, b = (adapter.tensors[f"{PREFIX}model.embed_tokens.lora_embedding_{each}"].array() for each in "AB")
+    table = model.tensors.pop("model.embed_tokens.weight")
+    merged = copy.deepcopy(model)
+    model.tensors[saved] = table
+    merged.tensors[saved] = Tensor.of(table.array() + adapter.config["lora_alpha"] / RANK * (b @ a).T)
+    expected = score(merged.write(tmp_path / "merged")).logits
+    np.testing.assert_allclose(score(*write(tmp_path, model, adapter)).logits, expected, atol=TOLERANCE)
+
+
+def test_an_adapter_in_the_models_folder_is_not_passed_over_in_silence(pestle, tmp_path):
+    folder = targeting(llama(), "q_proj").write(llama().write(tmp_path))
+    assert "not applied" in pestle("inspect", folder).stderr
+    assert "warning" not in pestle("inspect", folder, "--lora", folder).stderr
 
 
 def test_what_is_not_an_adapter_is_an_error(pestle, tmp_path):

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
 #include "formats/adapter/contents.hpp"
@@ -32,10 +34,17 @@ bool is_in_mixture(std::string_view module) {
   return module.find(".experts.") != std::string_view::npos || has_ending(module, "gate");
 }
 
+bool changes_tables(const Contents& contents) {
+  const auto has_table = [](const auto& by_name) {
+    return std::ranges::any_of(by_name, [](const auto& entry) { return is_token_table(entry.first); });
+  };
+  return has_table(contents.factors) || has_table(contents.originals) || has_table(contents.copies);
+}
+
 class Merger {
  public:
-  Merger(TensorMap& tensors, const Settings& settings, const fs::path& file)
-      : index_(tensors), settings_(settings), origin_(file.string()) {}
+  Merger(TensorIndex index, const Settings& settings, const fs::path& file)
+      : index_(std::move(index)), settings_(settings), origin_(file.string()) {}
 
   void apply(const Contents& contents) {
     for (const auto& [name, tensor] : contents.originals) replace(name, tensor, true);
@@ -198,7 +207,8 @@ void apply_adapter(TensorMap& tensors, std::string_view adapter, const Observer&
     fail("{}: has no {}, so it is not a PEFT adapter", folder.string(), adapter_config_name);
   const adapter::Settings settings(folder / adapter_config_name, observer);
   const std::filesystem::path file = adapter::find_weights(folder);
-  adapter::Merger(tensors, settings, file).apply(adapter::read_contents(file, settings));
+  const adapter::Contents contents = adapter::read_contents(file, settings);
+  adapter::Merger({tensors, adapter::changes_tables(contents)}, settings, file).apply(contents);
 }
 
 }  // namespace pestle

@@ -12,6 +12,8 @@ namespace pestle::adapter {
 namespace {
 
 constexpr std::string_view peft_prefix = "base_model.model.";
+/// Matching a name takes time that grows with the square of its length.
+constexpr std::size_t max_name_bytes = 1024;
 
 struct Role {
   std::string_view ending;
@@ -77,6 +79,9 @@ std::string without(std::string name, std::string_view component) {
 Contents read_contents(const std::filesystem::path& file, const Settings& settings) {
   Contents contents;
   for (const auto& [key, tensor] : read_safetensors(file)) {
+    if (key.size() > max_name_bytes)
+      fail("{}: a tensor's name has {} bytes, over the limit of {}", file.string(), key.size(),
+           max_name_bytes);
     const std::string name = key.substr(key.starts_with(peft_prefix) ? peft_prefix.size() : 0);
     if (!tensor.type)
       fail("{}: tensor \"{}\" has type {}; weights must be F32, F16 or BF16", file.string(), key,

@@ -36,6 +36,12 @@ bool has_ending(std::string_view name, std::string_view ending) {
          (name.size() == ending.size() || name[name.size() - ending.size() - 1] == '.');
 }
 
+bool is_token_table(std::string_view name) {
+  const std::string_view bare = bare_name(name);
+  const std::string_view module = bare.substr(0, bare.find('.'));
+  return module == "embed_tokens" || module == "wte" || module == "lm_head";
+}
+
 std::optional<std::int64_t> layer_of(std::string_view name) {
   const char* const end = name.data() + name.size();
   for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
@@ -46,8 +52,8 @@ std::optional<std::int64_t> layer_of(std::string_view name) {
   return std::nullopt;
 }
 
-TensorIndex::TensorIndex(TensorMap& tensors) {
-  name_tied_tables(tensors);
+TensorIndex::TensorIndex(TensorMap& tensors, bool changes_tables) {
+  if (changes_tables) name_tied_tables(tensors);
   for (auto& [name, tensor] : tensors) {
     by_name_.emplace(with_modern_ending(bare_name(name)), &tensor);
     sees_images_ = sees_images_ || is_for_images(bare_name(name));

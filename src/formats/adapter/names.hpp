@@ -15,15 +15,18 @@ std::string_view bare_name(std::string_view name);
 /// Whether `name` is `ending`, or ends with a dot and that.
 bool has_ending(std::string_view name, std::string_view ending);
 
+/// Whether a module or tensor is a decoder's token embedding or its output head.
+bool is_token_table(std::string_view name);
+
 /// The first component that is a number.
 std::optional<std::int64_t> layer_of(std::string_view name);
 
 /// A checkpoint's tensors by their bare names.
 class TensorIndex {
  public:
-  /// A token table that is saved once for both its uses gets its other name too, since an adapter may change
-  /// one use and not the other.
-  explicit TensorIndex(TensorMap& tensors);
+  /// If `changes_tables`, a token table that is saved once for both its uses gets its other name too, since
+  /// the adapter may change one use and not the other.
+  TensorIndex(TensorMap& tensors, bool changes_tables);
 
   /// Null if there is none.
   StoredTensor* find(std::string_view name) const;
