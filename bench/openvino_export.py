@@ -13,7 +13,8 @@ from imports import forbid_imports, import_openvino
 
 
 def export(checkpoint: Path, output: Path) -> None:
-    forbid_imports("sentence_transformers", "peft")  # They need newer releases than the exporter does.
+    # These need newer releases than the exporter does.
+    forbid_imports("datasets", "peft", "sentence_transformers")
     import_openvino()
     import torch
     from optimum.exporters.openvino import main_export

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "api/option_check.hpp"
 #include "base/error.hpp"
 
 namespace pestle {
@@ -22,6 +23,11 @@ constexpr ServiceOptions never_busy{.max_queued = std::numeric_limits<int>::max(
 std::string_view purpose_of(ModelKind kind) {
   if (kind == ModelKind::decoder) return "generate text";
   return kind == ModelKind::embedder ? "embed texts" : "rerank documents";
+}
+
+ModelKind checked_kind_of(std::string_view model, const LoadOptions& options) {
+  check_options(options);
+  return kind_of(model, options.observer);
 }
 
 /// Carries updates from the service's thread to the caller's.
@@ -69,7 +75,7 @@ struct SharedModel::ProcessService {
 };
 
 SharedModel::SharedModel(std::string_view model, const LoadOptions& options)
-    : name_(model), kind_(kind_of(model, options.observer)), loading_process_(::getpid()) {
+    : name_(model), kind_(checked_kind_of(model, options)), loading_process_(::getpid()) {
   if (kind_ == ModelKind::decoder) {
     decoder_ = std::make_unique<Model>(Model::load(model, options));
   } else {

@@ -48,6 +48,8 @@ std::optional<std::string> LineReader::next() {
   consumed_ += end_ - begin_;
   begin_ = end_;
   std::string line = utf8::from_file_bytes(std::move(bytes), place());
+  if (line.find('\0') != std::string::npos)
+    fail("{}: it has a NUL character, so this is not text, or is UTF-16 with no byte-order mark", place());
   if (line.ends_with('\r')) line.pop_back();
   return line;
 }

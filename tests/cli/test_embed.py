@@ -68,6 +68,10 @@ def test_cr_ends_lines_only_where_there_is_no_lf(pestle, embedder, expected, enc
     assert embedded("the\rtide\nthe\rtide") == expected.splitlines(keepends=True)[0] * 2
 
 
+def test_utf16_with_no_byte_order_mark_is_refused(pestle, embedder):
+    assert "byte-order mark" in pestle.error("embed", embedder, stdin="the tide\n".encode("utf-16-le"))
+
+
 def test_inspect_names_the_kind(pestle, embedder, reranker, model):
     for folder, kind in (embedder, "embedder"), (reranker, "reranker"), (model, "decoder"):
         assert pestle.json("inspect", folder)["kind"] == kind

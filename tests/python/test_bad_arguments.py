@@ -44,6 +44,7 @@ WRONG_TYPES = [
 ]
 WRONG_VALUES = [
     ("pestle.load(folder, quant='q3')", "q3"),
+    ("pestle.load('/no/such/model', quant='q3')", "q3"),
     ("pestle.load(folder, threads=0)", "threads must be from 1"),
     ("pestle.load(folder, threads=10**6)", "threads must be from 1"),
     ("pestle.load(f'{folder}\\0')", "NUL"),
