@@ -95,7 +95,7 @@ def test_every_tensor_moves_the_logits(score, tmp_path, name):
         (llama, {"is_causal": False}, "is_causal"),
         (llama, {"per_layer_config": {"0": {"rms_norm_eps": 1}}}, "per_layer_config"),
         (qwen2, {"layer_types": [FULL]}, "layer_types"),
-        (qwen2, {"layer_types": FULL}, "list of strings"),
+        (qwen2, {"layer_types": 2}, "list of strings"),
         (qwen2, {"layer_types": [FULL, "chunked_attention"]}, "chunked_attention"),
         (qwen2, {"layer_types": [FULL, SLIDING], "sliding_window": 8}, "no sliding_window is in use"),
         (qwen2, {"rope_parameters": {FULL: {"rope_theta": 300.0}}}, "rope_parameters.full_attention"),
