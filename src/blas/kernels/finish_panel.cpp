@@ -31,7 +31,7 @@ void finish_whole(const PanelEpilogue& e) {
     for_vectors(rows, [&](int i, int row, int column) { values[i] = sum(row, column); });
   }
   if (e.activation == Activation::gelu) {
-    Vec scratch[2 * tile_rows * vecs];
+    Vec scratch[tile_rows * vecs];
     simd::apply_gelu(values, scratch, rows * vecs);
   }
   const auto store = [out = e.out, stride = e.out_stride](int row, int column, Vec value) {

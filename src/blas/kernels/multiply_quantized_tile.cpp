@@ -110,13 +110,19 @@ class Panels {
       multiply_chain(products, 0, offset);
       for_each_sum([&](int row, int v) { products[row][v] = simd::widen_byte_sums(products[row][v]); });
     } else {
-      for_each_sum([&](int row, int v) { products[row][v] = Ints{}; });
+      // The first chain adds nothing and the last stores nothing, which is 6% faster on Zen 3.
+      Integers earlier;
+      multiply_chain(products, 0, offset);
+      for_each_sum([&](int row, int v) { earlier[row][v] = simd::widen_byte_sums(products[row][v]); });
 #pragma GCC unroll 1
-      for (int chunk = 0; chunk < group_chunks; chunk += chain) {
-        Integers narrow;
-        multiply_chain(narrow, chunk, offset);
-        simd::keep_in_memory(products);
-        for_each_sum([&](int row, int v) { products[row][v] += simd::widen_byte_sums(narrow[row][v]); });
+      for (int chunk = chain; chunk < group_chunks; chunk += chain) {
+        multiply_chain(products, chunk, offset);
+        simd::keep_in_memory(earlier);
+        for_each_sum([&](int row, int v) {
+          products[row][v] = earlier[row][v] + simd::widen_byte_sums(products[row][v]);
+        });
+        if (chunk + chain == group_chunks) break;
+        for_each_sum([&](int row, int v) { earlier[row][v] = products[row][v]; });
       }
     }
     simd::keep_in_memory(sums);

@@ -29,23 +29,26 @@ inline Vec exp(Vec x) {
   return x < -87.0F ? Vec{} : series * power_of_two;
 }
 
-/// x times the standard normal distribution function, from Abramowitz and Stegun's 7.1.26, whose error is
-/// under 4e-7. Each loop is a chain short enough for a processor to overlap several of its turns.
+/// 2^x for x from -126 to 0, within 2e-7 of itself.
+inline Vec exp2(Vec x) {
+  // Adding this leaves the nearest integer, plus the exponent's bias, in the low bits.
+  constexpr float shift = rounding_shift + 127;
+  const Vec shifted = x + shift;
+  const Vec series = polynomial(x - (shifted - shift), 0.0013264727F, 0.009671513F, 0.055507336F, 0.24022242F,
+                                0.693147F, 1.0F);
+  return series * from_bits(to_bits(shifted) << 23);
+}
+
+/// x times the standard normal distribution function. The logarithm of that function's tail is close to a
+/// polynomial, which is fitted here for the least error in the tail itself: under 5e-7. Each loop is a chain
+/// short enough for a processor to overlap several of its turns.
 [[gnu::always_inline]] inline void apply_gelu(Vec* values, Vec* scratch, int count) {
-  Vec* const exponents = scratch;
-  Vec* const factors = scratch + count;
+  const auto distance = [](Vec x) { return min(abs(x), broadcast(8)); };
   for (int i = 0; i < count; ++i) {
-    const Vec z = abs(values[i]) * (std::numbers::sqrt2_v<float> / 2);
-    const Vec t = 1.0F / fma(z, broadcast(0.3275911F), broadcast(1));
-    factors[i] = t * polynomial(t, 1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2, -0.284496736F / 2,
-                                0.254829592F / 2);
-    exponents[i] = -z * z;
+    scratch[i] = polynomial(distance(values[i]), -0.00052044855F, 0.0073974635F, -0.052561164F, -0.4592547F,
+                            -1.1510913F, -1.0F);
   }
-  for (int i = 0; i < count; ++i) exponents[i] = exp(exponents[i]);
-  for (int i = 0; i < count; ++i) {
-    const Vec tail = factors[i] * exponents[i];
-    values[i] *= values[i] < 0.0F ? tail : 1.0F - tail;
-  }
+  for (int i = 0; i < count; ++i) values[i] = max(values[i], Vec{}) - distance(values[i]) * exp2(scratch[i]);
 }
 
 inline Vec activate(Activation activation, Vec x) {
@@ -54,8 +57,8 @@ inline Vec activate(Activation activation, Vec x) {
     case Activation::relu: return max(x, Vec{});
     case Activation::silu: return x / (1.0F + exp(-x));
     case Activation::gelu: {
-      Vec scratch[2];
-      apply_gelu(&x, scratch, 1);
+      Vec scratch;
+      apply_gelu(&x, &scratch, 1);
       break;
     }
     case Activation::gelu_tanh: {

@@ -16,15 +16,8 @@ struct Softmax {
   float total;
 };
 
-/// 2^x for x <= 0, within 2e-7 of itself. It is 0 below -64, which spares later products slow subnormals.
-inline Vec weight_of(Vec x) {
-  // Adding this leaves the nearest integer, plus the exponent's bias, in the low bits.
-  constexpr float shift = 0x1.8p23F + 127;
-  const Vec shifted = x + shift;
-  const Vec series = simd::polynomial(x - (shifted - shift), 0.0013264727F, 0.009671513F, 0.055507336F,
-                                      0.24022242F, 0.693147F, 1.0F);
-  return x < -64.0F ? Vec{} : series * simd::from_bits(simd::to_bits(shifted) << 23);
-}
+/// 2^x for x <= 0. It is 0 below -64, which spares later products slow subnormals.
+inline Vec weight_of(Vec x) { return x < -64.0F ? Vec{} : simd::exp2(x); }
 
 /// Hides the rest of the last 16 scores, whatever they hold, and returns the largest of the `visible` ones.
 inline float mask_scores(float* scores, int visible) {
