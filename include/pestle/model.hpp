@@ -136,6 +136,7 @@ struct ModelInfo {
   std::uint64_t arena_bytes = 0;
   std::string isa;
   int threads = 0;
+  int dimensions = 0;  ///< An encoder's values for each text; 0 for a model that generates.
 };
 
 /// Checks that a model can run, and says what it needs, without reading its weights. Throws if it cannot.

@@ -183,6 +183,7 @@ typedef struct pestle_reply {
   size_t id_count;
   size_t prompt_tokens;
   int32_t finish_reason;  ///< A `pestle_finish_reason`.
+  uint64_t seed;          ///< Passing it among the options repeats the reply.
 } pestle_reply;
 
 PESTLE_C_API pestle_status pestle_replies_get(pestle_replies* replies, size_t prompt, pestle_reply* reply,

@@ -71,6 +71,7 @@ struct Update {
   std::optional<FinishReason> finish_reason;
   /// If set, this is the whole request's last update, and has nothing else.
   std::optional<Error> error;
+  std::uint64_t seed = 0;  ///< The request's, or else the one that was drawn for this reply's prompt.
 };
 
 struct ServiceOptions {

@@ -100,7 +100,7 @@ nb::dict describe(const SharedModel& model) {
   fields["parameters"] = info.parameters;
   fields["vocabulary"] = info.vocabulary;
   fields["context"] = info.context;
-  fields["dimensions"] = model.dimensions();
+  fields["dimensions"] = info.dimensions;
   fields["weight_bytes"] = info.weight_bytes;
   fields["isa"] = info.isa;
   fields["threads"] = info.threads;
@@ -124,6 +124,7 @@ nb::dict describe(const Update& reply) {
   fields["logprobs"] = logprobs;
   fields["tool_calls"] = calls;
   fields["finish_reason"] = name_of(*reply.finish_reason);
+  fields["seed"] = reply.seed;
   return fields;
 }
 

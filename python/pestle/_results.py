@@ -39,6 +39,8 @@ class Completion:
     """If asked for, those of `ids`: before penalties, biases and temperature."""
     reasoning: str
     tool_calls: list[ToolCall]
+    seed: int = field(repr=False, compare=False)
+    """Passing it as `seed` repeats the reply."""
 
 
 @dataclass(frozen=True)
@@ -62,4 +64,5 @@ def completion_from(fields: dict[str, Any], prompt_ids: list[int], logprobs: boo
         logprobs=np.array(fields["logprobs"], np.float32) if logprobs else None,
         reasoning=fields["reasoning"],
         tool_calls=[ToolCall(*call) for call in fields["tool_calls"]],
+        seed=fields["seed"],
     )

@@ -66,7 +66,7 @@ Encoder::~Encoder() = default;
 
 ModelKind Encoder::kind() const { return state_->graph.kind; }
 const ModelInfo& Encoder::info() const { return state_->info; }
-int Encoder::dimensions() const { return static_cast<int>(state_->graph.dimensions); }
+int Encoder::dimensions() const { return info().dimensions; }
 const Tokenizer& Encoder::tokenizer() const { return state_->tokenizer; }
 
 Encodings Encoder::embed(std::span<const std::string> texts, const EncoderOptions& options) {

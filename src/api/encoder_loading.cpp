@@ -31,6 +31,7 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::
   ModelInfo info = describe_model(folder, graph.result, plan, device);
   info.vocabulary = static_cast<int>(graph.body.vocabulary);
   info.context = info.usable_context = static_cast<int>(graph.text.context);
+  info.dimensions = static_cast<int>(graph.dimensions);
   graph.result = graph.body.hidden = nullptr;
   return {std::move(info), std::move(graph), std::move(plan)};
 }
@@ -49,12 +50,7 @@ ModelInfo inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDev
 Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   std::unique_ptr<cpu::CpuDevice> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  if (models::read_kind(folder) == ModelKind::decoder) {
-    fail(
-        "{}: this model generates text, and has no modules.json that says how to embed with it; use `pestle "
-        "run`, or load it as a Model",
-        model);
-  }
+  models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
   // The tokenizer takes about as long to load as everything else together.
   auto loading = std::async(std::launch::async | std::launch::deferred, [&] {

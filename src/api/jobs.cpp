@@ -58,7 +58,7 @@ engine::Request Jobs::work_for(std::size_t index) const {
   if (work.prompt.empty() && model_.generation.bos_id) work.prompt = {*model_.generation.bos_id};
   const std::int64_t room = model_.engine->room_after(work.prompt);
   work.max_tokens = std::min<std::int64_t>(options.max_tokens.value_or(room), room);
-  work.sampling.seed = seeds_[index / request_.choices];
+  work.sampling.seed = seed(index);
   work.sampling.choice = index % request_.choices;
   work.filter = constraints_.make_filter(work.prompt);
   // A filter allows only end tokens once its value is complete, so those cannot be ignored.

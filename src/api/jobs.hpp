@@ -25,6 +25,7 @@ class Jobs {
   std::size_t size() const { return request_.prompts.size() * request_.choices; }
   /// `index` is `Update::reply`, and also `work.id`.
   Job make(std::size_t index) const;
+  std::uint64_t seed(std::size_t index) const { return seeds_[index / request_.choices]; }
 
  private:
   engine::Request work_for(std::size_t index) const;

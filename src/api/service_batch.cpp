@@ -155,8 +155,10 @@ void ServiceBatch::deliver() {
   // By index, since cancelling adds updates.
   for (std::size_t next = 0; next < updates_.size(); ++next) {  // NOLINT(modernize-loop-convert)
     Submission& submission = updates_[next].first->submission;
+    Update update = std::move(updates_[next].second);
+    if (!update.error) update.seed = submission.jobs->seed(update.reply);
     try {
-      if (submission.listener) submission.listener(std::move(updates_[next].second));
+      if (submission.listener) submission.listener(std::move(update));
     } catch (...) {
       submission.listener = nullptr;
       cancel(submission.ticket);

@@ -62,6 +62,7 @@ void append(Update& whole, const Update& part) {
       whole.tool_calls.push_back(piece);
     }
   }
+  whole.seed = part.seed;
   if (part.finish_reason) whole.finish_reason = part.finish_reason;
 }
 

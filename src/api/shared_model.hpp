@@ -35,7 +35,6 @@ class SharedModel {
   const ModelInfo& info() const { return decoder_ ? decoder_->info() : encoder_->info(); }
   const Tokenizer& tokenizer() const { return decoder_ ? decoder_->tokenizer() : encoder_->tokenizer(); }
   /// 0 for a decoder.
-  int dimensions() const { return decoder_ ? 0 : encoder_->dimensions(); }
 
   /// These throw if the model is of another kind.
   void require(ModelKind kind) const;

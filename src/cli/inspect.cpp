@@ -27,6 +27,7 @@ void print_as_json(const ModelInfo& info, ModelKind kind) {
       {"layers", info.layers},
       {"vocabulary", info.vocabulary},
       {"context", info.context},
+      {"dimensions", info.dimensions},
       {"weight_bytes", info.weight_bytes},
       {"kv_bytes_per_token", info.kv_bytes_per_token},
       {"kv_bytes", full_kv_bytes(info)},
@@ -49,6 +50,7 @@ void print_as_text(const ModelInfo& info, ModelKind kind) {
   row("layers", info.layers);
   row("vocabulary", with_commas(info.vocabulary));
   row("context", with_commas(info.context));
+  if (kind != ModelKind::decoder) row("dimensions", info.dimensions);
   row("weights", format_bytes(info.weight_bytes));
   if (kind == ModelKind::decoder) {
     row("KV cache", fmt::format("{} a token, {} when the context is full",

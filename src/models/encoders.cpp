@@ -141,6 +141,19 @@ Features follow_modules(const Description& model, const Value& first, const Obse
 
 ModelKind read_kind(const fs::path& folder) { return Description(folder).kind(); }
 
+void require_encoder(const fs::path& folder, std::string_view name) {
+  const Description model(folder);
+  if (model.kind() != ModelKind::decoder) return;
+  if (model.has_classifier()) {
+    fail("{}: a classifier on a {} decoder is not supported; cross-encoders must be BERT, RoBERTa or XLM-R",
+         name, model.config.get<std::string>("model_type"));
+  }
+  fail(
+      "{}: this model generates text, and has no modules.json that says how to embed with it; use `pestle "
+      "run`, or load it as a Model",
+      name);
+}
+
 EncoderGraph build_encoder(const fs::path& folder, const TensorMap& tensors,
                            std::optional<std::int64_t> context, const Observer& observer) {
   const Description model(folder);

@@ -32,6 +32,8 @@ struct EncoderGraph {
 
 /// Throws if Pestle cannot run the model. It reads no weights.
 ModelKind read_kind(const std::filesystem::path& folder);
+/// Says what a decoder is for, and calls it `name`.
+void require_encoder(const std::filesystem::path& folder, std::string_view name);
 
 /// `context` is the one that the user asked for.
 EncoderGraph build_encoder(const std::filesystem::path& folder, const TensorMap& tensors,

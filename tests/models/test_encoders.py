@@ -131,11 +131,14 @@ def test_inspect_describes_an_encoder(pestle, tmp_path):
     assert info["parameters"] == sum(each.array().size for each in used)
     assert (info["family"], info["layers"], info["context"], info["kv_bytes"]) == ("bert", 2, 17, 0)
     assert info["vocabulary"] == model.config["vocab_size"]
+    assert info["dimensions"] == model.config["hidden_size"]
 
 
 def test_the_wrong_kind_of_model_is_told_what_to_use(pestle, tmp_path):
     assert "pestle embed" in pestle.error("run", bert().write(tmp_path / "bert"), "a")
     assert "pestle run" in pestle.error("embed", llama().write(tmp_path / "llama"), "a")
+    classifier = llama(architectures=["LlamaForSequenceClassification"]).write(tmp_path / "classifier")
+    assert "classifier on a llama decoder" in pestle.error("rerank", classifier, "a", "b")
 
 
 def test_a_head_that_is_not_understood_is_reported(pestle, tmp_path):

@@ -41,6 +41,13 @@ def test_load_options_are_the_programs(package, pestle, folders, options):
         assert getattr(reply, field) == expected[field]
 
 
+def test_a_replys_seed_repeats_it(model):
+    options = {"max_tokens": 24, "temperature": 1, "ignore_eos": True}
+    first, second = model.generate(["The tide", "The tide"], **options)
+    assert first.ids != second.ids
+    assert model.generate("The tide", seed=second.seed, **options).ids == second.ids
+
+
 @pytest.mark.parametrize(
     "option", [{"top_k": 3}, {"top_p": 0.3}, {"min_p": 0.4}, {"repetition_penalty": 0.2}], ids=str
 )

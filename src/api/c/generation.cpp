@@ -50,7 +50,8 @@ Object<pestle_replies> keep(Prompts prompts, std::vector<Update> replies) {
   for (std::size_t index = 0; index < replies.size(); ++index) {
     Completion completion{.text = std::move(replies[index].text),
                           .prompt_ids = std::move(prompts[index]),
-                          .finish_reason = *replies[index].finish_reason};
+                          .finish_reason = *replies[index].finish_reason,
+                          .seed = replies[index].seed};
     for (const ScoredToken& token : replies[index].tokens) completion.ids.push_back(token.id);
     kept->each.push_back(std::move(completion));
   }
@@ -132,7 +133,8 @@ pestle_status pestle_replies_get(pestle_replies* replies, size_t prompt, pestle_
                              .ids = completion.ids.data(),
                              .id_count = completion.ids.size(),
                              .prompt_tokens = completion.prompt_ids.size(),
-                             .finish_reason = static_cast<std::int32_t>(completion.finish_reason)};
+                             .finish_reason = static_cast<std::int32_t>(completion.finish_reason),
+                             .seed = completion.seed};
     write_struct(whole, reply, size, "reply");
   });
 }

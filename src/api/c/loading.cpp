@@ -81,7 +81,7 @@ pestle_status pestle_model_get_info(pestle_model* model, pestle_model_info* info
                                   .kind = static_cast<std::int32_t>(found->kind()),
                                   .vocabulary = found->info().vocabulary,
                                   .context = found->info().context,
-                                  .dimensions = found->dimensions()};
+                                  .dimensions = found->info().dimensions};
     write_struct(whole, info, size, "info");
   });
 }

@@ -27,7 +27,8 @@ std::vector<Completion> take(pestle_replies* replies) {
     EXPECT_EQ(reply.text[reply.text_size], '\0');
     taken.push_back({.text = {reply.text, reply.text_size},
                      .ids = {reply.ids, reply.ids + reply.id_count},
-                     .finish_reason = static_cast<FinishReason>(reply.finish_reason)});
+                     .finish_reason = static_cast<FinishReason>(reply.finish_reason),
+                     .seed = reply.seed});
   }
   EXPECT_EQ(pestle_replies_free(replies), PESTLE_OK);
   return taken;
@@ -79,6 +80,13 @@ class CInterface : public testing::Test {
   pestle_generate_options options{};
   OnText on_text;
 };
+
+TEST_F(CInterface, TheSeedOfAReplyRepeatsIt) {
+  options.seed = PESTLE_RANDOM_SEED;
+  const Completion first = generate("tide");
+  options.seed = first.seed;
+  EXPECT_EQ(generate("tide").ids, first.ids);
+}
 
 TEST_F(CInterface, RepliesAsTheCppInterfaceDoes) {
   Model reference = twin();
