@@ -97,8 +97,10 @@ void finish_rows(const Product& product, const Block& block, std::int64_t first_
   }
 }
 
-/// A tile's outputs are scattered lines that are often in another core's cache.
-void prefetch_outputs(const Product& product, const Block& block, std::int64_t first_row, int rows) {
+/// A tile's outputs are scattered lines that are often in another core's cache. It must be inlined: GCC drops
+/// a call to a function that only prefetches.
+[[gnu::always_inline]] inline void prefetch_outputs(const Product& product, const Block& block,
+                                                    std::int64_t first_row, int rows) {
   for (std::int64_t row = first_row; row < first_row + rows; ++row) {
     for (int p = 0; p < block.panels; ++p) {
       const std::int64_t column = (block.first_panel + p * block.step) * panel_width;
@@ -151,7 +153,6 @@ Tile start_tile(const Product& product, const Block& block, std::int64_t input, 
   Tile tile{.x_stride = product.x_stride,
             .type = product.weights.layout.type,
             .depth = depth,
-            .sums_stride = tile_width,
             .resume = input > 0,
             .lookahead = lookahead_bytes,
             .bits = product.weights.layout.bits,
@@ -211,6 +212,7 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
       if (last_pass) prefetch_outputs(product, block, first_row, tile.rows);
       run_tile<isa>(product, tile, first_row, input);
       if (last_pass) finish_rows<isa>(product, block, first_row, tile.rows, tile.sums);
+      tile.lookahead = 0;
     }
   }
 }

@@ -31,11 +31,10 @@ struct Tile {
   const std::byte* panels[tile_panels] = {};
   int panel_count = 0;
   std::int64_t depth = 0;
-  float* sums = nullptr;
-  std::int64_t sums_stride = 0;
+  float* sums = nullptr;  ///< Rows are `tile_width` apart.
   /// Continue the chains from `sums` instead of from zero.
   bool resume = false;
-  /// How far beyond the weights in use to prefetch, in bytes.
+  /// How far beyond the weights in use to prefetch, in bytes; 0 if they are in the cache.
   std::ptrdiff_t lookahead = 0;
   /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a
   /// panel.

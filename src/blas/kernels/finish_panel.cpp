@@ -8,51 +8,46 @@ using simd::Vec;
 
 constexpr int vecs = panel_width / simd::lanes;
 
-/// Calls `action(index, row, column)` for each vector of a whole panel.
-[[gnu::always_inline]] inline void for_vectors(int rows, const auto& action) {
-  for (int row = 0; row < rows; ++row) {
-#pragma GCC unroll 4
-    for (int v = 0; v < vecs; ++v) action(row * vecs + v, row, v * simd::lanes);
-  }
-}
-
-/// An ungated panel with all its columns, a step at a time, so that no loop has a choice to make. Fields are
-/// read singly: a copy of the whole struct would wait for every store before it, the last panel's included.
-void finish_whole(const PanelEpilogue& e) {
-  const int rows = e.rows;
-  Vec values[tile_rows * vecs];
-  const auto sum = [sums = e.sums](int row, int column) {
-    return simd::load(sums + row * tile_width + column);
-  };
-  if (const float* bias = e.bias) {
-    for_vectors(
-        rows, [&](int i, int row, int column) { values[i] = sum(row, column) + simd::load(bias + column); });
-  } else {
-    for_vectors(rows, [&](int i, int row, int column) { values[i] = sum(row, column); });
-  }
-  if (e.activation == Activation::gelu) {
-    Vec scratch[tile_rows * vecs];
-    simd::apply_gelu(values, scratch, rows * vecs);
-  }
-  const auto store = [out = e.out, stride = e.out_stride](int row, int column, Vec value) {
-    simd::store(out + row * stride + column, value);
-  };
-  if (const float* residual = e.residual) {
-    for_vectors(rows, [&, stride = e.residual_stride](int i, int row, int column) {
-      store(row, column, values[i] + simd::load(residual + row * stride + column));
+/// Whole rows of a panel from `first` on, `rows` at a time and then fewer. They stay in registers and take
+/// each step together, so that the steps' long chains overlap. Fields are read singly: a copy of the whole
+/// struct would wait for every store before it.
+template <int rows>
+[[gnu::always_inline]] inline void finish_rows(const PanelEpilogue& e, int first) {
+  for (; first + rows <= e.rows; first += rows) {
+    const auto for_vectors = [first](const auto& action) __attribute__((always_inline)) {
+#pragma GCC unroll 16
+      for (int i = 0; i < rows * vecs; ++i) action(i, first + i / vecs, i % vecs * simd::lanes);
+    };
+    const auto load_biased = [&](Vec* to, const float* sums,
+                                 const float* bias) __attribute__((always_inline)) {
+      for_vectors([&](int i, int row, int column) { to[i] = simd::load(sums + row * tile_width + column); });
+      if (bias != nullptr) for_vectors([&](int i, int, int column) { to[i] += simd::load(bias + column); });
+    };
+    Vec results[rows * vecs];
+    load_biased(results, e.sums, e.bias);
+    simd::activate(e.activation, results);
+    if (e.values != nullptr) {
+      Vec values[rows * vecs];
+      load_biased(values, e.values, e.value_bias);
+      for_vectors([&](int i, int, int) { results[i] *= values[i]; });
+    }
+    if (const float* residual = e.residual) {
+      for_vectors([&, stride = e.residual_stride](int i, int row, int column) {
+        results[i] += simd::load(residual + row * stride + column);
+      });
+    }
+    for_vectors([&, out = e.out, stride = e.out_stride](int i, int row, int column) {
+      simd::store(out + row * stride + column, results[i]);
     });
-  } else {
-    for_vectors(rows, [&](int i, int row, int column) { store(row, column, values[i]); });
   }
+  if constexpr (rows > 1) finish_rows<rows / 2>(e, first);
 }
 
 }  // namespace
 
 template <Isa isa>
 void finish_panel(const PanelEpilogue& epilogue) {
-  const bool is_simple = epilogue.activation == Activation::none || epilogue.activation == Activation::gelu;
-  if (is_simple && epilogue.columns == panel_width && epilogue.values == nullptr)
-    return finish_whole(epilogue);
+  if (epilogue.columns == panel_width) return finish_rows<tile_rows / vecs>(epilogue, 0);
   const PanelEpilogue e = epilogue;  // A copy, which the stores below cannot alias.
   for (int column = 0; column < e.columns; column += simd::lanes) {
     const int count = e.columns - column;

@@ -25,17 +25,20 @@ class Panels {
  public:
   [[gnu::noinline]] static void multiply(const Tile& tile, int first) {
     Panels panels(tile, first);
-    alignas(64) Vec sums[rows][vecs];
-    float* const out = tile.sums + first * panel_width;
-    for_each_sum([&](int row, int v) {
-      sums[row][v] = tile.resume ? simd::load(out + row * tile.sums_stride + v * simd::lanes)
-                                 : panels.mean_product(row, v);
-    });
-    for (std::int64_t group = 0; group < ceil_div(tile.depth, group_size); ++group)
-      panels.add_group(group, sums);
-    for_each_sum([&, stride = tile.sums_stride](int row, int v) {
-      simd::store(out + row * stride + v * simd::lanes, sums[row][v]);
-    });
+    float* const sums = tile.sums + first * panel_width;
+    const std::int64_t groups = ceil_div(tile.depth, group_size);
+    const auto stored = [sums](int row, int v) { return simd::load(sums + place_of_sum(row, v)); };
+    const auto fresh = [&](int row, int v) { return panels.mean_product(row, v); };
+    for (std::int64_t group = 0, fresh_group = tile.resume ? -1 : 0; group < groups; ++group) {
+      Integers products;
+      panels.multiply_group(group, products);
+      if (group == fresh_group) {
+        panels.add_group(group, products, fresh, sums);
+      } else {
+        panels.add_group(group, products, stored, sums);
+      }
+      ++panels.inputs_;
+    }
   }
 
  private:
@@ -51,7 +54,7 @@ class Panels {
         upcoming_step_(tile.upcoming_step * count * chunk_lines(bits)) {
     for (int p = 0; p < count; ++p) panels_[p] = tile.panels[first + p];
     const std::int64_t lines = ceil_div(tile.depth, group_size) * group_chunks * chunk_lines(bits);
-    upcoming_ = upcoming_step_ == 0 ? panels_[0] : tile.upcoming + first * lines * tile.upcoming_step;
+    upcoming_ = tile.upcoming + first * lines * tile.upcoming_step;
   }
 
   [[gnu::always_inline]] static void for_each_sum(const auto& action) {
@@ -59,19 +62,22 @@ class Panels {
     for (int i = 0; i < rows * vecs; ++i) action(i / vecs, i % vecs);
   }
 
+  static int place_of_sum(int row, int v) { return row * tile_width + v * simd::lanes; }
+
   const InputGroup& input(int row) const { return inputs_[row * stride_]; }
 
   const std::byte* place(int v, std::ptrdiff_t offset) const {
     return panels_[v / vecs_per_panel] + offset + v % vecs_per_panel * sizeof(Vec);
   }
 
-  /// Before the first group.
+  /// What a sum starts from. It is valid only in the first group.
   Vec mean_product(int row, int v) const {
     const Bits centred = -(Bits(simd::load_ints(place(v, 0))) & centred_bit);
     return simd::from_bits(simd::to_bits(simd::broadcast(input(row).mean_product)) & centred);
   }
 
   [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
+    if (lookahead_ == 0) return;
 #pragma GCC unroll 16
     for (int i = 0; i < count * lines; ++i)
       __builtin_prefetch(panels_[i / lines] + offset + i % lines * cache_line + lookahead_, 0, 2);
@@ -87,25 +93,34 @@ class Panels {
     asm volatile("" ::: "memory");
   }
 
-  [[gnu::always_inline]] void multiply_chain(Integers& sums, int first_chunk, std::ptrdiff_t offset) {
-    for_each_sum([&](int row, int v) { sums[row][v] = Ints{} + input(row).starts[first_chunk]; });
-#pragma GCC unroll 1
-    for (int chunk = first_chunk; chunk < first_chunk + chain; ++chunk) {
-      const std::ptrdiff_t at = offset + chunk * chunk_bytes;
-      prefetch(at, chunk_lines(bits));
+  [[gnu::always_inline]] void add_chunk(Integers& sums, int chunk, std::ptrdiff_t offset) {
+    const std::ptrdiff_t at = offset + chunk * chunk_bytes;
+    prefetch(at, chunk_lines(bits));
+    if (upcoming_step_ != 0) {
       __builtin_prefetch(upcoming_, 0, 2);
       upcoming_ += upcoming_step_;
-      add_step<0>(sums, chunk, at);
-      add_step<1>(sums, chunk, at);
-      add_step<2>(sums, chunk, at);
-      add_step<3>(sums, chunk, at);
+    }
+    add_step<0>(sums, chunk, at);
+    add_step<1>(sums, chunk, at);
+    add_step<2>(sums, chunk, at);
+    add_step<3>(sums, chunk, at);
+  }
+
+  [[gnu::always_inline]] void multiply_chain(Integers& sums, int first_chunk, std::ptrdiff_t offset) {
+    for_each_sum([&](int row, int v) { sums[row][v] = Ints{} + input(row).starts[first_chunk]; });
+    if constexpr (simd::isa == Isa::avx512 && rows == tile_rows && count == tile_panels) {
+      // 4% faster on Zen 4. With fewer registers it would spill sums.
+#pragma GCC unroll 4
+      for (int chunk = 0; chunk < group_chunks; ++chunk) add_chunk(sums, chunk, offset);
+    } else {
+#pragma GCC unroll 1
+      for (int chunk = first_chunk; chunk < first_chunk + chain; ++chunk) add_chunk(sums, chunk, offset);
     }
   }
 
-  [[gnu::always_inline]] void add_group(std::int64_t group, Vec (&sums)[rows][vecs]) {
+  [[gnu::always_inline]] void multiply_group(std::int64_t group, Integers& products) {
     const std::ptrdiff_t offset = codes_offset(bits, group);
     prefetch(offset - cache_line, 1);
-    Integers products;
     if constexpr (chain == group_chunks) {
       multiply_chain(products, 0, offset);
       for_each_sum([&](int row, int v) { products[row][v] = simd::widen_byte_sums(products[row][v]); });
@@ -125,16 +140,21 @@ class Panels {
         for_each_sum([&](int row, int v) { earlier[row][v] = products[row][v]; });
       }
     }
-    simd::keep_in_memory(sums);
+  }
+
+  /// Stores the group's scaled products plus `earlier(row, v)`.
+  [[gnu::always_inline]] void add_group(std::int64_t group, const Integers& products, const auto& earlier,
+                                        float* sums) const {
 #pragma GCC unroll 16
     for (int v = 0; v < vecs; ++v) {
       const auto pairs = Bits(simd::load_ints(place(v, scales_offset(bits, group))));
       const Vec scale = simd::from_bits(pairs << (group % 2 == 0 ? 16 : 0) & 0xffff0000U);
 #pragma GCC unroll 16
-      for (int row = 0; row < rows; ++row)
-        sums[row][v] = simd::fma(simd::to_floats(products[row][v]), scale * input(row).scale, sums[row][v]);
+      for (int row = 0; row < rows; ++row) {
+        simd::store(sums + place_of_sum(row, v),
+                    simd::fma(simd::to_floats(products[row][v]), scale * input(row).scale, earlier(row, v)));
+      }
     }
-    ++inputs_;
   }
 
   const std::byte* panels_[count];

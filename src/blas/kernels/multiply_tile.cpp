@@ -42,7 +42,6 @@ template <class Weight, int rows, int count>
   const std::byte* panels[count];
   for (int p = 0; p < count; ++p) panels[p] = tile.panels[first + p];
   float* const out = tile.sums + first * panel_width;
-  const std::int64_t out_stride = tile.sums_stride;
   const std::int64_t x_stride = tile.x_stride;
   const std::ptrdiff_t lookahead = tile.lookahead;
   const std::int64_t lines = tile.depth / inputs_per_line<Weight>;
@@ -54,15 +53,17 @@ template <class Weight, int rows, int count>
 #pragma GCC unroll 32
   for (int i = 0; i < rows * vecs; ++i) {
     sums[i / vecs][i % vecs] =
-        tile.resume ? simd::load(out + i / vecs * out_stride + i % vecs * simd::lanes) : Vec{};
+        tile.resume ? simd::load(out + i / vecs * tile_width + i % vecs * simd::lanes) : Vec{};
   }
 
   const float* x = tile.x;
   const std::ptrdiff_t end = lines * cache_line;
   for (std::ptrdiff_t offset = 0; offset < end; offset += cache_line) {
+    if (lookahead != 0) {
 // Into L2, which can wait for more misses at once than L1 can.
 #pragma GCC unroll 4
-    for (int p = 0; p < count; ++p) __builtin_prefetch(panels[p] + offset + lookahead, 0, 2);
+      for (int p = 0; p < count; ++p) __builtin_prefetch(panels[p] + offset + lookahead, 0, 2);
+    }
     __builtin_prefetch(upcoming, 0, 2);
     upcoming += upcoming_step;
     accumulate<Weight, 0>(sums, x, x_stride, panels, offset);
@@ -77,7 +78,7 @@ template <class Weight, int rows, int count>
 
 #pragma GCC unroll 32
   for (int i = 0; i < rows * vecs; ++i) {
-    simd::store(out + i / vecs * out_stride + i % vecs * simd::lanes, sums[i / vecs][i % vecs]);
+    simd::store(out + i / vecs * tile_width + i % vecs * simd::lanes, sums[i / vecs][i % vecs]);
   }
 }
 

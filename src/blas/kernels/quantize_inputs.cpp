@@ -85,33 +85,41 @@ Result add_steps(const Vector (&words)[plane_vecs]) {
   std::memcpy(group.starts, &sums, sizeof sums);
 }
 
+/// The group that starts at input `first`, transformed.
+[[gnu::always_inline]] inline void read_group(const float* x, const PackedMatrix& weights, std::int64_t first,
+                                              Vec (&values)[group_vecs], Vec (&mean_products)[plane_vecs]) {
+  const std::int64_t inputs = weights.layout.inputs;
+  alignas(64) float padded[group_size];
+  const float* from = x + first;
+  if (inputs - first < group_size) {
+    for (int i = 0; i < group_size; ++i) padded[i] = first + i < inputs ? from[i] : 0;
+    from = padded;
+  }
+#pragma GCC unroll 16
+  for (int v = 0; v < group_vecs; ++v) {
+    const Vec value = simd::load(from + v * lanes);
+    mean_products[v % plane_vecs] += value * simd::load(weights.means() + first + v * lanes);
+    values[v] = value * simd::load(weights.multipliers() + first + v * lanes);
+  }
+  transform(values);
+}
+
 }  // namespace
 
 template <Isa isa>
 void quantize_inputs(const float* x, const PackedMatrix& weights, InputGroup* groups) {
-  const std::int64_t inputs = weights.layout.inputs;
-  const int bits = weights.layout.bits;
-  const float* multipliers = weights.multipliers();
-  const float* means = weights.means();
+  // One group's work is a long chain, so several go through each stage together and overlap.
+  constexpr std::int64_t together = 12;
+  const PackedMatrix matrix = weights;  // A copy, which the stores below cannot alias.
+  const std::int64_t all = matrix.layout.groups();
   Vec mean_products[plane_vecs] = {};
-  for (std::int64_t first = 0; first < inputs; first += group_size) {
-    alignas(64) float padded[group_size];
-    const float* from = x + first;
-    if (inputs - first < group_size) {
-      for (int i = 0; i < group_size; ++i) padded[i] = first + i < inputs ? from[i] : 0;
-      from = padded;
-    }
-    Vec values[group_vecs];
-#pragma GCC unroll 16
-    for (int v = 0; v < group_vecs; ++v) {
-      const Vec value = simd::load(from + v * lanes);
-      mean_products[v % plane_vecs] += value * simd::load(means + first + v * lanes);
-      values[v] = value * simd::load(multipliers + first + v * lanes);
-    }
-    transform(values);
-    InputGroup& group = groups[first / group_size];
-    group.scale = least_scale(values);
-    store_codes(values, bits, group);
+  for (std::int64_t first = 0; first < all; first += together) {
+    const std::int64_t count = all - first < together ? all - first : together;
+    InputGroup* const out = groups + first;
+    Vec values[together][group_vecs];
+    for (int i = 0; i < count; ++i) read_group(x, matrix, (first + i) * group_size, values[i], mean_products);
+    for (int i = 0; i < count; ++i) out[i].scale = least_scale(values[i]);
+    for (int i = 0; i < count; ++i) store_codes(values[i], matrix.layout.bits, out[i]);
   }
   groups[0].mean_product = simd::fold_lanes(mean_products, [](auto a, auto b) { return a + b; });
 }

@@ -10,8 +10,10 @@ namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 template <int distance, int... lane>
 [[gnu::always_inline]] inline Vec butterflies(Vec x, std::integer_sequence<int, lane...> all) {
   if constexpr (distance < lanes) {
-    const Bits flips{((lane & distance) != 0 ? 0x80000000U : 0U)...};
-    const Vec mixed = __builtin_shufflevector(x, x, (lane ^ distance)...) + from_bits(to_bits(x) ^ flips);
+    const Vec signs{((lane & distance) != 0 ? -1.0F : 1.0F)...};
+    const Vec others = __builtin_shufflevector(x, x, (lane ^ distance)...);
+    // The product is exact, so fusing it changes only the speed.
+    const Vec mixed = isa == Isa::portable ? x * signs + others : fma(x, signs, others);
     return butterflies<2 * distance>(mixed, all);
   }
   return x;

@@ -18,7 +18,7 @@ Vec polynomial(Vec x, float highest, Floats... rest) {
 
 /// Within two units in the last place. It is 0 below -87, sparing later products slow subnormals, and flat
 /// above 88.
-inline Vec exp(Vec x) {
+[[gnu::always_inline]] inline Vec exp(Vec x) {
   const Vec clamped = min(x, broadcast(88));
   const Vec shifted = fma(clamped, broadcast(std::numbers::log2e_v<float>), broadcast(rounding_shift));
   const Vec n = shifted - rounding_shift;
@@ -30,7 +30,7 @@ inline Vec exp(Vec x) {
 }
 
 /// 2^x for x from -126 to 0, within 2e-7 of itself.
-inline Vec exp2(Vec x) {
+[[gnu::always_inline]] inline Vec exp2(Vec x) {
   // Adding this leaves the nearest integer, plus the exponent's bias, in the low bits.
   constexpr float shift = rounding_shift + 127;
   const Vec shifted = x + shift;
@@ -39,41 +39,67 @@ inline Vec exp2(Vec x) {
   return series * from_bits(to_bits(shifted) << 23);
 }
 
+template <int count>
+[[gnu::always_inline]] inline void for_each(Vec (&values)[count], const auto& function) {
+#pragma GCC unroll 16
+  for (Vec& value : values) value = function(value);
+}
+
 /// x times the standard normal distribution function. The logarithm of that function's tail is close to a
 /// polynomial, which is fitted here for the least error in the tail itself: under 5e-7. Each loop is a chain
 /// short enough for a processor to overlap several of its turns.
-[[gnu::always_inline]] inline void apply_gelu(Vec* values, Vec* scratch, int count) {
+template <int count>
+[[gnu::always_inline]] inline void apply_gelu(Vec (&values)[count]) {
   const auto distance = [](Vec x) { return min(abs(x), broadcast(8)); };
+  Vec exponents[count];
+#pragma GCC unroll 16
   for (int i = 0; i < count; ++i) {
-    scratch[i] = polynomial(distance(values[i]), -0.00052044855F, 0.0073974635F, -0.052561164F, -0.4592547F,
-                            -1.1510913F, -1.0F);
+    exponents[i] = computed_here(polynomial(distance(values[i]), -0.00052044855F, 0.0073974635F,
+                                            -0.052561164F, -0.4592547F, -1.1510913F, -1.0F));
   }
-  for (int i = 0; i < count; ++i) values[i] = max(values[i], Vec{}) - distance(values[i]) * exp2(scratch[i]);
+#pragma GCC unroll 16
+  for (int i = 0; i < count; ++i)
+    values[i] = max(values[i], Vec{}) - distance(values[i]) * exp2(exponents[i]);
+}
+
+/// x times the logistic function of `argument(x)`, in two loops for the same reason.
+template <int count>
+[[gnu::always_inline]] inline void apply_logistic_gate(Vec (&values)[count], const auto& argument) {
+  Vec powers[count];
+#pragma GCC unroll 16
+  for (int i = 0; i < count; ++i) powers[i] = computed_here(exp(-argument(values[i])));
+#pragma GCC unroll 16
+  for (int i = 0; i < count; ++i) values[i] /= 1.0F + powers[i];
+}
+
+inline Vec tanh(Vec x) {
+  // Near zero the quotient loses its digits, and the series needs few terms.
+  const Vec series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
+  return abs(x) < 0.25F ? series : 1.0F - 2.0F / (exp(x + x) + 1.0F);
+}
+
+template <int count>
+[[gnu::always_inline]] inline void activate(Activation activation, Vec (&values)[count]) {
+  switch (activation) {
+    case Activation::none: return;
+    case Activation::relu: return for_each(values, [](Vec x) { return max(x, Vec{}); });
+    case Activation::silu: return apply_logistic_gate(values, [](Vec x) { return x; });
+    case Activation::gelu: return apply_gelu(values);
+    case Activation::gelu_tanh: {
+      // (1 + tanh(u)) / 2 is the logistic function of 2u.
+      constexpr float scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+      return apply_logistic_gate(values,
+                                 [](Vec x) { return x * polynomial(x * x, scale * 0.044715F, scale); });
+    }
+    case Activation::tanh: return for_each(values, tanh);
+    case Activation::sigmoid: return for_each(values, [](Vec x) { return 1.0F / (1.0F + exp(-x)); });
+  }
 }
 
 inline Vec activate(Activation activation, Vec x) {
-  switch (activation) {
-    case Activation::none: break;
-    case Activation::relu: return max(x, Vec{});
-    case Activation::silu: return x / (1.0F + exp(-x));
-    case Activation::gelu: {
-      Vec scratch;
-      apply_gelu(&x, &scratch, 1);
-      break;
-    }
-    case Activation::gelu_tanh: {
-      // (1 + tanh(u)) / 2 is the logistic function of 2u.
-      constexpr float scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-      return x / (1.0F + exp(x * polynomial(x * x, scale * 0.044715F, scale)));
-    }
-    case Activation::tanh: {
-      // Near zero the quotient loses its digits, and the series needs few terms.
-      const Vec series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
-      return abs(x) < 0.25F ? series : 1.0F - 2.0F / (exp(x + x) + 1.0F);
-    }
-    case Activation::sigmoid: return 1.0F / (1.0F + exp(-x));
-  }
-  return x;
+  Vec values[] = {x};
+  activate(activation, values);
+  return values[0];
 }
 
 }  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE
