@@ -46,7 +46,7 @@ template <int count>
 }
 
 /// x times the standard normal distribution function. The logarithm of that function's tail is close to a
-/// polynomial, which is fitted here for the least error in the tail itself: under 5e-7. Each loop is a chain
+/// polynomial, which is fitted here for the least error in the result: under 2e-7. Each loop is a chain
 /// short enough for a processor to overlap several of its turns.
 template <int count>
 [[gnu::always_inline]] inline void apply_gelu(Vec (&values)[count]) {
@@ -54,8 +54,8 @@ template <int count>
   Vec exponents[count];
 #pragma GCC unroll 16
   for (int i = 0; i < count; ++i) {
-    exponents[i] = computed_here(polynomial(distance(values[i]), -0.00052044855F, 0.0073974635F,
-                                            -0.052561164F, -0.4592547F, -1.1510913F, -1.0F));
+    exponents[i] = computed_here(polynomial(distance(values[i]), 2.386279e-5F, -0.0006893507F, 0.007823531F,
+                                            -0.053027697F, -0.4590415F, -1.1511219F, -1.0F));
   }
 #pragma GCC unroll 16
   for (int i = 0; i < count; ++i)
