@@ -131,7 +131,7 @@ def agrees(name: str, reference: Reference, pestle: Path, scratch: Path) -> bool
     text = TEXT if name in REAL_CASES else TINY_TEXT
     text_file, logits_file = scratch / "text.txt", scratch / "logits.safetensors"
     text_file.write_text(text, encoding="utf-8")
-    model = [reference.save()] if name in TINY_CASES else [reference.name]
+    model: list[str | Path] = [reference.save() if name in TINY_CASES else reference.name]
     if name in ADAPTER_CASES:
         model += ["--lora", reference.save()]
     subprocess.check_output([pestle, "score", *model, "--file", text_file, "--logits", logits_file])
