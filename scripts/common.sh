@@ -53,7 +53,7 @@ install_build_packages() {
   install_packages g++ cmake ninja-build ccache 'pkgconf|pkg-config' ca-certificates \
     libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libedit-dev libfmt-dev \
     libhwloc-dev libpcre2-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
-    libspdlog-dev "$boost"
+    libspdlog-dev libxbyak-dev "$boost"
 }
 
 install_test_packages() {

@@ -20,6 +20,10 @@ add_licences() {
     package=$(dpkg-query --search "*/$library" | sed -n '1s/:.*//p')
     cp "/usr/share/doc/$package/copyright" "$folder/$package"
   done
+  # These are only headers, and so are compiled in.
+  for package in libcli11-dev libspdlog-dev libxbyak-dev nlohmann-json3-dev; do
+    cp "/usr/share/doc/$package/copyright" "$folder/$package"
+  done
 }
 
 make_wheel() {

@@ -30,6 +30,7 @@ pestle_tests(blas pestle_blas)
 pestle_tests(blas/dense pestle::blas pestle_blas)
 pestle_tests(ir pestle_ir)
 pestle_tests(compiler pestle_compiler pestle_test_support)
+pestle_tests(codegen pestle_compiler pestle_cpu)
 pestle_tests(cpu pestle_engine pestle_test_support)
 pestle_tests(engine pestle_engine pestle_test_support)
 # Through the shared library, so that a public function that is not exported fails to link.

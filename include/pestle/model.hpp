@@ -37,6 +37,8 @@ struct LoadOptions {
   /// Models with the same number of threads share them, and take turns a step each, if two could not run side
   /// by side. This makes them do so in any case, so that `threads` bounds them all.
   bool share_threads = false;
+  /// Generate machine code for fused operations. Precompiled kernels give the same bits.
+  bool jit = true;
 };
 
 /// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is

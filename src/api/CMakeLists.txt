@@ -1,4 +1,4 @@
-pestle_layer(api USES pestle_engine pestle_cpu pestle_models pestle_text)
+pestle_layer(api USES pestle_engine pestle_tune pestle_cpu pestle_models pestle_text)
 
 # What programs link: the C++ interface and the C one. It exports only what include/pestle declares.
 file(GLOB c_sources CONFIGURE_DEPENDS c/*.cpp)

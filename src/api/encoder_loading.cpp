@@ -11,9 +11,8 @@ namespace pestle {
 namespace {
 
 struct CompiledEncoder {
-  ModelInfo info;
+  CompiledModel model;
   models::EncoderGraph graph;
-  compiler::Plan plan;
 };
 
 CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
@@ -32,8 +31,9 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::
   info.vocabulary = static_cast<int>(graph.body.vocabulary);
   info.context = info.usable_context = static_cast<int>(graph.text.context);
   info.dimensions = static_cast<int>(graph.dimensions);
+  CompiledModel model{.info = std::move(info), .plan = std::move(plan), .graph = graph.result};
   graph.result = graph.body.hidden = nullptr;
-  return {std::move(info), std::move(graph), std::move(plan)};
+  return {std::move(model), std::move(graph)};
 }
 
 }  // namespace
@@ -42,9 +42,9 @@ ModelKind kind_of(std::string_view model, const Observer& observer) {
   return models::read_kind(find_supported_model(model, observer));
 }
 
-ModelInfo inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
-                          const LoadOptions& options) {
-  return compile_encoder(folder, device, options).info;
+CompiledModel inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+                              const LoadOptions& options) {
+  return compile_encoder(folder, device, options).model;
 }
 
 Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
@@ -58,10 +58,10 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
         Tokenizer::State{text::Tokenizer::load(folder, compiled.graph.text.lowercase),
                          text::ChatTemplate::load(folder, options.chat_template), options.observer});
   });
-  auto executor = std::make_unique<engine::Executor>(*device, compiled.plan, 0, options.observer);
+  auto executor = std::make_unique<engine::Executor>(*device, compiled.model.plan, 0, options.observer);
 
   auto state = std::make_unique<State>(loading.get());
-  state->info = std::move(compiled.info);
+  state->info = std::move(compiled.model.info);
   state->graph = std::move(compiled.graph);
   state->step_tokens = options.batch_tokens;
   state->device = std::move(device);

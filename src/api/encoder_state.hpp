@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "api/model_compilation.hpp"
 #include "api/tokenizer_state.hpp"
 #include "api/turns.hpp"
 #include "cpu/cpu_device.hpp"
@@ -31,8 +32,8 @@ struct Encoder::State {
                 const EncoderOptions& options);
 };
 
-/// What `inspect` says of an embedding model or a cross-encoder.
-ModelInfo inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
-                          const LoadOptions& options);
+/// An embedding model or a cross-encoder, for looking at.
+CompiledModel inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+                              const LoadOptions& options);
 
 }  // namespace pestle

@@ -80,8 +80,9 @@ std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options) {
   if (options.device != "auto" && options.device != "cpu") {
     reject_argument("the device \"{}\" is not supported; choose auto or cpu", options.device);
   }
-  return std::make_unique<cpu::CpuDevice>(cpu::CpuOptions{
-      choose_isa(options.isa), options.threads, device::weight_cache_directory(), options.share_threads});
+  return std::make_unique<cpu::CpuDevice>(cpu::CpuOptions{choose_isa(options.isa), options.threads,
+                                                          device::weight_cache_directory(),
+                                                          options.share_threads, options.jit});
 }
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {
@@ -134,7 +135,7 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);
-  return {std::move(info), std::move(plan), streamed};
+  return {std::move(info), std::move(plan), streamed, decoder.logits};
 }
 
 }  // namespace pestle

@@ -31,6 +31,7 @@ struct CompiledModel {
   ModelInfo info;  ///< But for `usable_context`.
   compiler::Plan plan;
   std::uint64_t streamed_bytes = 0;  ///< The weights that a greedy step reads whole.
+  ir::Value graph;                   ///< As the model's file wrote it.
 };
 
 CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuDevice& device,

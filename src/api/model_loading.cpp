@@ -71,7 +71,7 @@ void add_tokenizer_ids(GenerationConfig& generation, const text::Tokenizer& toke
 ModelInfo inspect(std::string_view model, const LoadOptions& options) {
   const auto device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  if (models::read_kind(folder) != ModelKind::decoder) return inspect_encoder(folder, *device, options);
+  if (models::read_kind(folder) != ModelKind::decoder) return inspect_encoder(folder, *device, options).info;
   const CompiledModel compiled = compile_model(folder, *device, options);
   const DraftChoice draft(compiled, *device, options);
   draft.check_tokens(load_tokenizer_state(folder, {options.chat_template, options.observer})->tokenizer);

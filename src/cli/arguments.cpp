@@ -64,6 +64,8 @@ class Grammar {
     add(app_, "rerank", rerank_, "Sort documents by how well they answer a query");
     add(app_, "serve", serve_, "Serve models over OpenAI's HTTP API, with a chat page");
     add(app_, "bench", bench_, "Measure a model's speed, or this machine's limits");
+    add(app_, "explain", explain_, "Show what the compiler makes of a model");
+    add(app_, "profile", profile_, "Show where a model's time goes, beside this machine's limits");
     add(app_, "pull", pull_, "Download or update a model, and print its folder");
     add(app_, "inspect", inspect_, "Say whether a model is supported, and how much memory it needs");
     CLI::App& cache = *app_.add_subcommand("cache", "List or clear Pestle's own cache of packed weights");
@@ -155,6 +157,8 @@ class Grammar {
   RerankCommand rerank_;
   ServeCommand serve_;
   BenchCommand bench_;
+  ExplainCommand explain_;
+  ProfileCommand profile_;
   PullCommand pull_;
   InspectCommand inspect_;
   CacheCommand list_;

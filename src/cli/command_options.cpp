@@ -205,6 +205,29 @@ void declare(Options options, BenchCommand& bench) {
       "  pestle bench --kernel gemm --size 4096");
 }
 
+void declare(Options options, ExplainCommand& explain) {
+  options.model(explain.model);
+  const Option full =
+      options.flag("--full", explain.full, "List every operation, loop and place in the arena");
+  options.json(explain.json).excludes({full});
+  options.loading(explain.load);
+  options.footer("Example:\n  pestle explain gpt2 --quant q4");
+}
+
+void declare(Options options, ProfileCommand& profile) {
+  options.model(profile.model);
+  options.number("-p,--prompt-tokens", profile.prompt_tokens,
+                 "Tokens in the first step (default: a full step)", 1);
+  options.number("-r,--repetitions", profile.repetitions,
+                 fmt::format("Timed steps to take the median of (default: {})", profile.repetitions), 1,
+                 1000);
+  options.file("--trace", profile.trace_file, "Write a trace that Perfetto opens");
+  options.file("--html", profile.html_file, "Write a page with the roofline plot and the arena's map");
+  options.json(profile.json);
+  options.loading(profile.load);
+  options.footer("Example:\n  pestle profile gpt2 --quant q8 --html profile.html");
+}
+
 void declare(Options options, PullCommand& pull) {
   options.model(pull.model);
   options.json(pull.json);

@@ -15,6 +15,8 @@ void declare(Options options, EmbedCommand& embed);
 void declare(Options options, RerankCommand& rerank);
 void declare(Options options, ServeCommand& serve);
 void declare(Options options, BenchCommand& bench);
+void declare(Options options, ExplainCommand& explain);
+void declare(Options options, ProfileCommand& profile);
 void declare(Options options, PullCommand& pull);
 void declare(Options options, InspectCommand& inspect);
 void declare(Options options, CacheCommand& cache);

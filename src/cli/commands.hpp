@@ -85,6 +85,23 @@ struct BenchCommand {
   bool json = false;
 };
 
+struct ExplainCommand {
+  std::string model;
+  LoadOptions load;
+  bool full = false;
+  bool json = false;
+};
+
+struct ProfileCommand {
+  std::string model;
+  LoadOptions load;
+  std::optional<int> prompt_tokens;
+  int repetitions = 5;
+  std::optional<std::string> trace_file;
+  std::optional<std::string> html_file;
+  bool json = false;
+};
+
 struct PullCommand {
   std::string model;
   bool json = false;
@@ -106,9 +123,9 @@ struct HelpCommand {
   std::string text;
 };
 
-using Command =
-    std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand, RerankCommand,
-                 ServeCommand, BenchCommand, PullCommand, InspectCommand, CacheCommand>;
+using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand,
+                             RerankCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand,
+                             PullCommand, InspectCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);
@@ -120,6 +137,8 @@ void execute(const EmbedCommand& command);
 void execute(const RerankCommand& command);
 void execute(const ServeCommand& command);
 void execute(const BenchCommand& command);
+void execute(const ExplainCommand& command);
+void execute(const ProfileCommand& command);
 void execute(const PullCommand& command);
 void execute(const InspectCommand& command);
 void execute(const CacheCommand& command);

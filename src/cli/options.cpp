@@ -59,7 +59,7 @@ void Options::loading(LoadOptions& load) {
          fmt::format("Most tokens in one step (default: {})", load.batch_tokens), 1);
   text("--isa", "auto|portable|avx2|avxvnni|avx512|neon", load.isa, "Instruction set (default: auto)");
   text("--device", "auto|cpu", load.device, "Where the model runs (default: auto)");
-  on_flag("--no-jit", "Use precompiled kernels only, as all of them are", [] {});
+  flag("--no-jit", load.jit, "Use precompiled kernels only, which give the same bits");
 }
 
 void Options::generating(LoadOptions& load) {

@@ -1,24 +1,82 @@
 #include "compiler/arena.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 namespace pestle::compiler {
+namespace {
 
-ArenaLayout plan_arena(std::span<const Lifetime> values) {
-  ArenaLayout layout;
-  std::vector<std::size_t> live;  // In order of offset.
-  for (const Lifetime& value : values) {
-    std::erase_if(live, [&](std::size_t other) { return values[other].last < value.first; });
+using Indices = std::vector<std::size_t>;
+
+/// Calls `action(index, live)` as each value is written, with the earlier ones that are still needed.
+void follow_lives(std::span<const Lifetime> values, const auto& action) {
+  Indices live;
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    std::erase_if(live, [&](std::size_t other) { return values[other].last < values[index].first; });
+    action(index, live);
+    live.push_back(index);
+  }
+}
+
+/// `neighbours` are the values that live at the same time as each.
+ArenaLayout place_in_order(std::span<const Lifetime> values, const Indices& order,
+                           std::vector<Indices>& neighbours) {
+  constexpr std::int64_t unplaced = -1;
+  ArenaLayout layout{std::vector(values.size(), unplaced)};
+  for (const std::size_t index : order) {
+    std::ranges::sort(neighbours[index], {}, [&](std::size_t other) { return layout.offsets[other]; });
     std::int64_t offset = 0;
-    auto above = live.begin();
-    for (; above != live.end() && layout.offsets[*above] < offset + value.bytes; ++above) {
-      offset = layout.offsets[*above] + values[*above].bytes;
+    for (const std::size_t other : neighbours[index]) {
+      if (layout.offsets[other] != unplaced && layout.offsets[other] < offset + values[index].bytes)
+        offset = std::max(offset, layout.offsets[other] + values[other].bytes);
     }
-    live.insert(above, layout.offsets.size());
-    layout.offsets.push_back(offset);
-    layout.bytes = std::max(layout.bytes, offset + value.bytes);
+    layout.offsets[index] = offset;
+    layout.bytes = std::max(layout.bytes, offset + values[index].bytes);
   }
   return layout;
+}
+
+/// Higher goes first: the largest, the longest lived, both, and the earliest.
+constexpr auto priorities = std::to_array<std::int64_t (*)(const Lifetime&)>({
+    [](const Lifetime& value) { return value.bytes; },
+    [](const Lifetime& value) { return static_cast<std::int64_t>(value.last - value.first); },
+    [](const Lifetime& value) {
+      return value.bytes * static_cast<std::int64_t>(value.last + 1 - value.first);
+    },
+    [](const Lifetime& /*value*/) { return std::int64_t{0}; },
+});
+
+}  // namespace
+
+std::int64_t most_live_bytes(std::span<const Lifetime> values) {
+  std::int64_t most = 0;
+  follow_lives(values, [&](std::size_t index, const Indices& live) {
+    std::int64_t bytes = values[index].bytes;
+    for (const std::size_t other : live) bytes += values[other].bytes;
+    most = std::max(most, bytes);
+  });
+  return most;
+}
+
+ArenaLayout plan_arena(std::span<const Lifetime> values) {
+  std::vector<Indices> neighbours(values.size());
+  follow_lives(values, [&](std::size_t index, const Indices& live) {
+    neighbours[index] = live;
+    for (const std::size_t other : live) neighbours[other].push_back(index);
+  });
+  const std::int64_t least = most_live_bytes(values);
+  ArenaLayout best{.bytes = INT64_MAX};
+  for (const auto priority : priorities) {
+    Indices order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::size_t index) { return priority(values[index]); });
+    if (ArenaLayout layout = place_in_order(values, order, neighbours); layout.bytes < best.bytes)
+      best = std::move(layout);
+    if (best.bytes == least) break;
+  }
+  return best;
 }
 
 }  // namespace pestle::compiler

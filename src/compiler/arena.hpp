@@ -18,7 +18,11 @@ struct ArenaLayout {
   std::int64_t bytes = 0;
 };
 
-/// Gives each value the lowest offset that is free while it lives. `values` are in order of `first`.
+/// No layout can be smaller. `values` are in order of `first`, here and below.
+std::int64_t most_live_bytes(std::span<const Lifetime> values);
+
+/// Gives each value the lowest offset that is free while it lives, in whichever of a few orders leaves the
+/// least unused.
 ArenaLayout plan_arena(std::span<const Lifetime> values);
 
 }  // namespace pestle::compiler

@@ -5,6 +5,17 @@
 #include "compiler/rules.hpp"
 
 namespace pestle::compiler {
+namespace {
+
+/// Vectors steer the quantizer too. Matrices are checked only when they have to be read.
+void require_finite_vectors(const ir::Value& result) {
+  for (const ir::Value& node : topological_order(result)) {
+    if (node->op == ir::Op::constant && node->shape.rows.count == 1)
+      node->get<ir::Constant>().require_finite();
+  }
+}
+
+}  // namespace
 
 ir::Value optimize(ir::Value result, RuleCounts& counts) {
   for (const std::vector<Rule>& stage : rule_stages()) result = rewrite(result, stage, counts);
@@ -12,14 +23,14 @@ ir::Value optimize(ir::Value result, RuleCounts& counts) {
 }
 
 Plan compile(const ir::Value& result, const device::Device& device, const PlanOptions& options) {
+  const bool quantizes = options.weight_bits != 0;
+  if (quantizes) require_finite_vectors(result);
   RuleCounts counts;
-  if (options.weight_bits == 0) return lower(optimize(result, counts), device, options);
-  // Vectors steer the quantizer too. Matrices are checked only when they have to be read.
-  for (const ir::Value& node : topological_order(result)) {
-    if (node->op == ir::Op::constant && node->shape.rows.count == 1)
-      node->get<ir::Constant>().require_finite();
-  }
-  return lower(quantize_weights(optimize(result, counts), options.weight_bits), device, options);
+  const ir::Value optimized = optimize(result, counts);
+  Plan plan =
+      lower(quantizes ? quantize_weights(optimized, options.weight_bits) : optimized, device, options);
+  plan.rule_counts = std::move(counts);
+  return plan;
 }
 
 }  // namespace pestle::compiler

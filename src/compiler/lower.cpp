@@ -75,6 +75,7 @@ class Lowering {
     plan_.result = operand(result);
     if (result->op == Op::linear) add_screen(result);
     version_estimates();
+    plan_.nodes = std::move(kernels);
   }
 
   Plan take() { return std::move(plan_); }
@@ -82,7 +83,7 @@ class Lowering {
  private:
   void place_values(const std::vector<Value>& kernels) {
     const device::StepSize most{plan_.options.max_tokens, plan_.options.max_outputs};
-    std::vector<Lifetime> lifetimes;
+    std::vector<Lifetime>& lifetimes = plan_.lifetimes;
     std::unordered_map<Value, std::size_t> writers;
     for (const Value& node : kernels) {
       const std::size_t now = lifetimes.size();

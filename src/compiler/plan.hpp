@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "compiler/arena.hpp"
 #include "compiler/cache_layout.hpp"
+#include "compiler/rewrite.hpp"
 #include "device/device.hpp"
 
 namespace pestle::compiler {
@@ -44,6 +46,11 @@ struct Plan {
   std::int64_t arena_bytes = 0;
   std::int64_t page_bytes = 0;
   PageShape page_shape;
+
+  // For reports. The first two have an entry for each kernel's result.
+  std::vector<ir::Value> nodes;
+  std::vector<Lifetime> lifetimes;
+  RuleCounts rule_counts;
 };
 
 }  // namespace pestle::compiler

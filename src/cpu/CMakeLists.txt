@@ -1,2 +1,2 @@
-pestle_layer(cpu USES pestle_device pestle_blas)
+pestle_layer(cpu USES pestle_codegen pestle_blas)
 pestle_kernels(cpu)

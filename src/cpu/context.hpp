@@ -30,13 +30,19 @@ struct Context {
 
   float* scratch_of(int thread) const { return reinterpret_cast<float*>(scratch + thread * scratch_bytes); }
 
-  /// Calls `action(row, thread)` for each row, on one thread if there is too little work to be worth sharing.
+  /// Calls `action(range, thread)` for parts of the rows, on one thread if there is too little work to be
+  /// worth sharing.
   template <class Action>
-  void for_rows(std::int64_t rows, std::int64_t columns, const Action& action) const {
+  void for_row_ranges(std::int64_t rows, std::int64_t columns, const Action& action) const {
     constexpr std::int64_t values_per_task = 8192;
     const std::int64_t tasks = std::min(rows, ceil_div(rows * columns, values_per_task));
-    pool.run(tasks, [&](std::int64_t task, int thread) {
-      const Range part = even_part(rows, tasks, task);
+    pool.run(tasks, [&](std::int64_t task, int thread) { action(even_part(rows, tasks, task), thread); });
+  }
+
+  /// The same, with `action(row, thread)`.
+  template <class Action>
+  void for_rows(std::int64_t rows, std::int64_t columns, const Action& action) const {
+    for_row_ranges(rows, columns, [&](Range part, int thread) {
       for (std::int64_t index = part.begin; index < part.end; ++index) action(index, thread);
     });
   }

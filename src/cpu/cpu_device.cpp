@@ -63,7 +63,7 @@ std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> ker
   std::array<std::byte*, device::space_count> addresses{};
   std::ranges::transform(buffers, addresses.begin(),
                          [](const device::Buffer* buffer) { return data_of(*buffer); });
-  return std::make_unique<Program>(std::move(kernels), addresses, isa(), pool_->threads());
+  return std::make_unique<Program>(std::move(kernels), addresses, isa(), options_.jit, pool_->threads());
 }
 
 void CpuDevice::upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) {

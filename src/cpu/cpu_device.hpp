@@ -14,6 +14,7 @@ struct CpuOptions {
   std::optional<int> threads;
   std::filesystem::path cache_directory;  ///< Empty for no weight cache.
   bool share_threads = false;
+  bool jit = true;
 };
 
 /// The host's processor. Queued work runs at once, on the caller's thread and the pool's.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/stopwatch.hpp"
 #include "cpu/attention.hpp"
 #include "cpu/full_attention.hpp"
 #include "cpu/pooling.hpp"
@@ -13,21 +14,13 @@ namespace {
 
 using device::Operand;
 
-/// Each step of a region has a row of scratch this long.
-std::int64_t register_columns(const device::Region& region) {
-  return round_up(std::ranges::max_element(region.steps, {}, &ir::RegionStep::columns)->columns, 16);
-}
-
-std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels) {
-  std::int64_t most = 0;
+std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels, const RegionRunner& regions) {
+  std::int64_t most = regions.scratch_bytes();
   for (const device::Kernel& kernel : kernels) {
     if (const auto* attention = std::get_if<device::Attention>(&kernel.operation)) {
       most = std::max(most, scratch_bytes(*attention));
     } else if (const auto* full = std::get_if<device::FullAttention>(&kernel.operation)) {
       most = std::max(most, scratch_bytes(*full));
-    } else if (const auto* region = std::get_if<device::Region>(&kernel.operation)) {
-      most =
-          std::max<std::int64_t>(most, std::ssize(region->steps) * register_columns(*region) * sizeof(float));
     }
   }
   return round_up(most, 4096);
@@ -38,8 +31,10 @@ struct Launch {
   const Context& context;
   LinearRunner& products;
   ExpertRunner& mixtures;
+  const RegionRunner& regions;
+  const device::Kernel& kernel;
   std::int64_t rows;
-  const Operand& out;
+  const Operand& out = kernel.out;
 
   void operator()(const device::Embed& embed) const {
     // Every value comes from a different cache line.
@@ -58,24 +53,7 @@ struct Launch {
 
   void operator()(const device::Linear& linear) const { products.run(linear, rows, out, context); }
 
-  void operator()(const device::Region& region) const {
-    const auto apply = with_isa(context.isa, []<Isa isa> { return &apply_to_row<isa>; });
-    const std::int64_t stride = register_columns(region);
-    context.for_rows(rows, stride, [&](std::int64_t row, int thread) {
-      float* registers = context.scratch_of(thread);
-      const auto read = [&](std::int64_t slot) -> RowView {
-        const std::int64_t step = slot - std::ssize(region.inputs);
-        if (step < 0) return {context.row(region.inputs[slot], row), region.inputs[slot].columns};
-        return {registers + step * stride, region.steps[step].columns};
-      };
-      float* next = registers;
-      for (const ir::RegionStep& step : region.steps) {
-        float* to = &step == &region.steps.back() ? context.row(out, row) : next;
-        apply(step, read(step.operands.front()), read(step.operands.back()), to);
-        next += stride;
-      }
-    });
-  }
+  void operator()(const device::Region& /*region*/) const { regions.run(kernel, rows, context); }
 
   void operator()(const device::Rope& rope) const {
     const auto rotate = with_isa(context.isa, []<Isa isa> { return &rotate_row<isa>; });
@@ -97,9 +75,11 @@ struct Launch {
 }  // namespace
 
 Program::Program(std::vector<device::Kernel> kernels,
-                 const std::array<std::byte*, device::space_count>& buffers, Isa isa, ThreadPool& pool)
+                 const std::array<std::byte*, device::space_count>& buffers, Isa isa, bool jit,
+                 ThreadPool& pool)
     : kernels_(std::move(kernels)),
-      scratch_bytes_(most_scratch_bytes(kernels_)),
+      regions_(kernels_, isa, jit),
+      scratch_bytes_(most_scratch_bytes(kernels_, regions_)),
       scratch_(scratch_bytes_ * pool.size()),
       linear_(kernels_),
       experts_(kernels_),
@@ -108,9 +88,11 @@ Program::Program(std::vector<device::Kernel> kernels,
 void Program::run(const device::StepSize& size) {
   const ThreadPool::CallerPin pin(context_.pool);
   context_.size = size;
+  const Stopwatch clock;
   for (const device::Kernel& kernel : kernels_) {
     const std::int64_t rows = size.count(kernel.rows);
-    if (rows > 0) std::visit(Launch{context_, linear_, experts_, rows, kernel.out}, kernel.operation);
+    if (rows > 0) std::visit(Launch{context_, linear_, experts_, regions_, kernel, rows}, kernel.operation);
+    if (!ends_.empty()) ends_[&kernel - kernels_.data()] = clock.seconds();
   }
 }
 

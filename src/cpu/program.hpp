@@ -7,6 +7,7 @@
 #include "cpu/context.hpp"
 #include "cpu/experts.hpp"
 #include "cpu/linear.hpp"
+#include "cpu/regions.hpp"
 #include "device/device.hpp"
 
 namespace pestle::cpu {
@@ -15,17 +16,20 @@ namespace pestle::cpu {
 class Program final : public device::Program {
  public:
   Program(std::vector<device::Kernel> kernels, const std::array<std::byte*, device::space_count>& buffers,
-          Isa isa, ThreadPool& pool);
+          Isa isa, bool jit, ThreadPool& pool);
 
   void run(const device::StepSize& size);
+  void time_kernels(std::span<double> ends) override { ends_ = ends; }
 
  private:
   std::vector<device::Kernel> kernels_;
+  RegionRunner regions_;
   std::int64_t scratch_bytes_;
   PageMemory scratch_;
   LinearRunner linear_;
   ExpertRunner experts_;
   Context context_;
+  std::span<double> ends_;
 };
 
 }  // namespace pestle::cpu

@@ -25,6 +25,9 @@ class Buffer {
 class Program {
  public:
   virtual ~Program() = default;
+
+  /// From now on, a launch also writes when each kernel ended, in seconds from its start. Empty to stop that.
+  virtual void time_kernels(std::span<double> ends) = 0;
 };
 
 using Bindings = std::array<Buffer*, space_count>;

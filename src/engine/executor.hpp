@@ -24,6 +24,8 @@ class Executor {
 
   /// Queued ahead of the next run.
   void copy_frames(std::span<const FrameCopy> copies);
+  /// As `device::Program` does.
+  void time_kernels(std::span<double> ends) { program_->time_kernels(ends); }
 
   /// One row for each output index, valid until the next call. Allocates nothing. If `best` is not
   /// 0, a value that is below that many others in its row may be left as minus infinity.

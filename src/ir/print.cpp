@@ -29,6 +29,8 @@ std::string region_label(const Region& region) {
   return text + "]";
 }
 
+}  // namespace
+
 std::string label(const Node& node) {
   constexpr std::array input_names{"token_ids", "positions", "output_indices", "token_types", "position_ids"};
   switch (node.op) {
@@ -46,8 +48,6 @@ std::string label(const Node& node) {
     default: return std::string(name_of(node.op));
   }
 }
-
-}  // namespace
 
 std::string_view name_of(Op op) {
   constexpr std::array names{"input",    "constant", "transpose", "stack",    "slice",   "gather",

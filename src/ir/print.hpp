@@ -9,6 +9,9 @@ namespace pestle::ir {
 
 std::string_view name_of(Op op);
 
+/// The operation with its attributes, such as `linear+bias`.
+std::string label(const Node& node);
+
 /// Such as `tokens x 768`.
 std::string describe(const Shape& shape);
 

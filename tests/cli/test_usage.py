@@ -10,6 +10,8 @@ COMMANDS = [
     "rerank",
     "serve",
     "bench",
+    "explain",
+    "profile",
     "pull",
     "inspect",
     "cache",

@@ -1,6 +1,7 @@
 # One program, built three ways: as it is, with the AVX-512 and AVX-VNNI kernels emulated, and for AArch64.
 add_library(kernel_digests_main OBJECT kernel_digests.cpp)
 target_link_libraries(kernel_digests_main PUBLIC pestle_engine pestle_cpu)
+target_include_directories(kernel_digests_main PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 add_executable(kernel_digests)
 target_link_libraries(kernel_digests PRIVATE kernel_digests_main)
 if(NOT avx512 IN_LIST PESTLE_ISAS)
@@ -49,13 +50,14 @@ endfunction()
 
 file(GLOB layers CONFIGURE_DEPENDS
   ${src}/base/*.cpp ${src}/blas/*.cpp ${src}/blas/dense/*.cpp
-  ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/cpu/*.cpp)
-list(REMOVE_ITEM layers ${src}/base/topology.cpp)
+  ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/codegen/*.cpp ${src}/cpu/*.cpp)
+list(REMOVE_ITEM layers ${src}/base/topology.cpp ${src}/codegen/x86.cpp)
 foreach(name batch capacity executor page_pool prefix_cache scheduler)
   list(APPEND layers ${src}/engine/${name}.cpp)
 endforeach()
-cross_compile(layers FLAGS -O0 -DFMT_HEADER_ONLY SOURCES ${layers}
-  ${CMAKE_CURRENT_SOURCE_DIR}/kernel_digests.cpp ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)
+cross_compile(layers FLAGS -O0 -DFMT_HEADER_ONLY SOURCES ${layers} ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)
+cross_compile(main FLAGS -O0 -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR}/tests
+  SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/kernel_digests.cpp)
 cross_compile(portable FLAGS -O1 SOURCES ${kernels})
 cross_compile(neon FLAGS -O3 -DPESTLE_SIMD_NEON ${PESTLE_FLAGS_neon} SOURCES ${kernels})
 set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kernel_digests_aarch64)

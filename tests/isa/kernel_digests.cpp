@@ -13,6 +13,7 @@
 #include "engine/scheduler.hpp"
 #include "ir/experts.hpp"
 #include "ir/ops.hpp"
+#include "support/regions.hpp"
 
 namespace pestle {
 namespace {
@@ -22,6 +23,9 @@ using ir::Value;
 
 constexpr int vocabulary = 530;
 constexpr int width = 70;
+
+/// SIMDe cannot stand in for generated code.
+bool is_real(Isa isa) { return std::ranges::count(supported_isas(), isa) > 0; }
 
 /// Values that are the same with any standard library.
 class Numbers {
@@ -99,7 +103,7 @@ Value make_layer(std::int64_t head_size) {
 }
 
 void digest_layer(Isa isa, int bits, CacheType cache, std::int64_t head_size) {
-  cpu::CpuDevice device({isa, 2});
+  cpu::CpuDevice device({.isa = isa, .threads = 2, .jit = is_real(isa)});
   engine::Executor executor(device, compiler::compile(make_layer(head_size), device, {64, 64, cache, bits}),
                             8, {});
   engine::Scheduler scheduler(executor.capacity());
@@ -131,7 +135,7 @@ void digest_encoder(Isa isa, bool causal, std::int64_t head_size) {
   const Value pooled =
       pool(activate(Activation::tanh, mixed * ir::scalar(4)), {ir::Pooling::weighted_mean, ir::Pooling::max});
   const Value graph = activate(Activation::sigmoid, pooled) * pooled;
-  cpu::CpuDevice device({isa, 2});
+  cpu::CpuDevice device({.isa = isa, .threads = 2, .jit = is_real(isa)});
   engine::Executor executor(device, compiler::compile(graph, device, {.whole_sequences = true}), 0, {});
   engine::Batch batch({});
   for (const int tokens : {1, 2, 3, 7, 9, 21, 270}) {
@@ -170,7 +174,20 @@ void digest_dense(Isa isa) {
   digest.print("dense products");
 }
 
+void digest_regions(Isa isa) {
+  const std::string wanted = environment("PESTLE_RANDOM_REGIONS");
+  Digest digest;
+  for (int seed = 0; seed < (wanted.empty() ? 100 : std::stoi(wanted)); ++seed) {
+    const auto [values, was_generated] =
+        test::run_last_region(test::RandomRegion(seed).graph(), isa, is_real(isa));
+    if (was_generated != (isa != Isa::portable && is_real(isa))) throw Error("a region ran the wrong way");
+    digest.add(values);
+  }
+  digest.print("regions");
+}
+
 void digest_all(Isa isa) {
+  digest_regions(isa);
   digest_dense(isa);
   digest_encoder(isa, false, 32);
   digest_encoder(isa, true, 11);

@@ -1,0 +1,25 @@
+// Explaining and profiling a model of any kind.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "api/model_compilation.hpp"
+#include "tune/profile.hpp"
+
+namespace pestle {
+
+/// It reads no weights.
+CompiledModel compile_any_model(std::string_view model, const LoadOptions& options);
+
+struct ProfileOptions {
+  std::optional<int> tokens;  ///< By default a full step, if the context allows.
+  int repetitions = 5;
+};
+
+/// Times a step that reads a prompt and one that decodes the next token; for an encoder, a step of short
+/// texts.
+tune::Profile profile_model(std::string_view model, const LoadOptions& options,
+                            const ProfileOptions& profiling);
+
+}  // namespace pestle

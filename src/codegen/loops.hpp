@@ -1,0 +1,80 @@
+// The loop IR: what a fused operation does to each value, with its shapes fixed. It knows no target.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace pestle::codegen {
+
+/// A 32-bit value, by the number of the instruction that defines it.
+using Term = int;
+
+/// Each is one IEEE or integer operation, so every target gets the same bits.
+enum class Opcode : std::uint8_t {
+  literal,
+  load,
+  store,
+  add,
+  subtract,
+  multiply,
+  divide,
+  fma,
+  sqrt,
+  select_less,  ///< Of a, b, x and y: a < b ? x : y.
+  to_float,
+  and_bits,
+  xor_bits,
+  add_bits,
+  shift_left,
+  /// Of its operand over the whole sweep, in the order of blas/simd/reduce.hpp. It is known after the sweep.
+  sum,
+};
+
+/// A buffer's value number `offset` plus, for each enclosing loop from the outermost, its turn times its
+/// stride.
+struct Place {
+  int buffer = 0;
+  std::int64_t offset = 0;
+  std::vector<std::int64_t> strides;
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::literal;
+  std::vector<Term> operands;
+  std::uint32_t bits = 0;  ///< A literal, or how far to shift.
+  Place place;
+  Term result = 0;
+};
+
+struct InnerLoop {
+  int index = 0;
+};
+
+struct Loop {
+  std::int64_t turns = 0;
+  /// A sweep holds no loop, its places have a last stride of 1, and its turns may run side by side.
+  bool is_sweep = false;
+  std::vector<std::variant<Instruction, InnerLoop>> body;
+};
+
+/// No sweep has more, so that their partial sums fit in registers.
+inline constexpr int max_sums_per_sweep = 4;
+
+/// An instruction can use the terms that were defined before it in its own loop, or in one around it.
+struct LoopProgram {
+  /// The first is the outermost. It goes over rows, whose number is given when it runs.
+  std::vector<Loop> loops{1};
+  int terms = 0;
+  /// The inputs, the output, and last `scratch_values` of working memory.
+  int buffers = 0;
+  std::int64_t scratch_values = 0;
+
+  Term append(int loop, Instruction instruction);
+};
+
+/// One instruction a line, indented by its loops.
+std::string print(const LoopProgram& program);
+
+}  // namespace pestle::codegen

@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <map>
+
+#include "base/integers.hpp"
+#include "blas/simd/reduce.hpp"
+#include "codegen/vector_code.hpp"
+
+namespace pestle::codegen {
+namespace {
+
+using Kind = VectorOp::Kind;
+
+constexpr std::int64_t value_bytes = 4;
+/// Vectors in a turn of a sweep. Each instruction is done for all of them together, so their chains overlap.
+constexpr int unrolled = 4;
+
+class Vectorizer {
+ public:
+  Vectorizer(const LoopProgram& program, int lanes)
+      : program_(program),
+        code_{.lanes = lanes},
+        parts_(simd::logical_lanes / lanes),
+        values_(program.terms),
+        words_(first_buffer_word + program.buffers) {
+    for (const Loop& loop : program.loops)
+      code_.accumulators = std::max(code_.accumulators, parts_ * static_cast<int>(sums_of(loop).size()));
+    code_.values = code_.accumulators;
+    Addresses buffers;
+    for (int buffer = 0; buffer < program.buffers; ++buffer)
+      buffers[{buffer, {}}] = first_buffer_word + buffer;
+    add_loop(program.loops[0], buffers, 0);
+    code_.frame_bytes = round_up(words_ * sizeof(std::int64_t), 64);
+  }
+
+  VectorCode take() { return std::move(code_); }
+
+ private:
+  /// A buffer and the strides of the loops so far.
+  using Walk = std::pair<int, std::vector<std::int64_t>>;
+  /// The word that says how far each walk has come.
+  using Addresses = std::map<Walk, int>;
+
+  static Walk walk_of(const Place& place, int depth) {
+    return {place.buffer, {place.strides.begin(), place.strides.begin() + depth}};
+  }
+
+  static std::vector<Term> sums_of(const Loop& loop) {
+    std::vector<Term> sums;
+    for (const auto& statement : loop.body) {
+      const auto* instruction = std::get_if<Instruction>(&statement);
+      if (instruction != nullptr && instruction->opcode == Opcode::sum) sums.push_back(instruction->result);
+    }
+    return sums;
+  }
+
+  void emit(VectorOp op) { code_.ops.push_back(std::move(op)); }
+
+  int define(VectorOp op) {
+    op.result = code_.values;
+    emit(std::move(op));
+    return code_.values++;
+  }
+
+  int add(int a, int b) { return define({.opcode = Opcode::add, .operands = {a, b}}); }
+
+  void find_walks(const Loop& loop, int depth, Addresses& found) const {
+    for (const auto& statement : loop.body) {
+      if (const auto* inner = std::get_if<InnerLoop>(&statement)) {
+        find_walks(program_.loops[inner->index], depth, found);
+      } else if (const Place& place = std::get<Instruction>(statement).place; !place.strides.empty()) {
+        found.emplace(walk_of(place, depth), 0);
+      }
+    }
+  }
+
+  void add_loop(const Loop& loop, const Addresses& outer, int depth) {
+    Addresses addresses;
+    find_walks(loop, depth + 1, addresses);
+    for (auto& [walk, word] : addresses) {
+      word = outer.at({walk.first, {walk.second.begin(), walk.second.end() - 1}});
+      if (walk.second.back() == 0) continue;
+      emit({.kind = Kind::copy_word, .word = words_, .number = word});
+      word = words_++;
+    }
+    const int counter = depth == 0 ? rows_word : words_++;
+    if (depth > 0) emit({.kind = Kind::set_word, .word = counter, .number = loop.turns});
+    emit({.kind = Kind::begin_loop});
+    for (const auto& statement : loop.body) {
+      const auto* inner = std::get_if<InnerLoop>(&statement);
+      if (inner == nullptr) {
+        add_uniform(std::get<Instruction>(statement), addresses, depth + 1);
+      } else if (const Loop& next = program_.loops[inner->index]; next.is_sweep) {
+        add_sweep(next, addresses, depth + 1);
+      } else {
+        add_loop(next, addresses, depth + 1);
+      }
+    }
+    for (const auto& [walk, word] : addresses) {
+      if (walk.second.back() != 0)
+        emit({.kind = Kind::add_to_word, .word = word, .number = walk.second.back() * value_bytes});
+    }
+    emit({.kind = Kind::end_loop, .word = counter});
+  }
+
+  int compute(const Instruction& instruction, int vector) {
+    VectorOp op{.kind = instruction.opcode == Opcode::literal ? Kind::literal : Kind::compute,
+                .opcode = instruction.opcode,
+                .number = instruction.bits};
+    for (const Term operand : instruction.operands) op.operands.push_back(values_[operand][vector]);
+    return define(std::move(op));
+  }
+
+  /// Outside a sweep, all lanes hold the same value.
+  void add_uniform(const Instruction& instruction, const Addresses& addresses, int depth) {
+    const Place& place = instruction.place;
+    if (place.strides.empty()) return values_[instruction.result].fill(compute(instruction, 0));
+    emit({.kind = Kind::point,
+          .word = addresses.at(walk_of(place, depth)),
+          .number = place.offset * value_bytes});
+    if (instruction.opcode == Opcode::load)
+      return values_[instruction.result].fill(define({Kind::broadcast}));
+    emit({.kind = Kind::store, .operands = {values_[instruction.operands[0]][0]}, .lanes = 1});
+  }
+
+  struct Sweep {
+    const Loop& loop;
+    const Addresses& addresses;
+    int depth;
+    std::vector<Term> sums;
+  };
+
+  /// One turn, over `span`, which is at most `unrolled` vectors.
+  void add_turn(const Sweep& sweep, Range span, Kind pointing) {
+    const auto vectors = static_cast<int>(ceil_div(span.size(), code_.lanes));
+    int first_accumulator = 0;
+    for (const auto& statement : sweep.loop.body) {
+      const auto& instruction = std::get<Instruction>(statement);
+      auto& results = values_[instruction.result];
+      if (instruction.opcode == Opcode::literal) {
+        results.fill(compute(instruction, 0));
+        continue;
+      }
+      if (const Place& place = instruction.place; !place.strides.empty()) {
+        emit({.kind = pointing,
+              .word = sweep.addresses.at(walk_of(place, sweep.depth)),
+              .number = (place.offset + span.begin) * value_bytes});
+      }
+      for (int v = 0; v < vectors; ++v) {
+        const auto lanes =
+            static_cast<int>(std::min<std::int64_t>(code_.lanes, span.size() - v * code_.lanes));
+        results[v] = add_for_vector(instruction, v, lanes, first_accumulator + v % parts_);
+      }
+      if (instruction.opcode == Opcode::sum) first_accumulator += parts_;
+    }
+  }
+
+  int add_for_vector(const Instruction& instruction, int vector, int lanes, int accumulator) {
+    const std::int64_t offset = vector * code_.lanes * value_bytes;
+    if (instruction.opcode == Opcode::load)
+      return define({.kind = Kind::load, .lanes = lanes, .number = offset});
+    if (instruction.opcode != Opcode::store && instruction.opcode != Opcode::sum)
+      return compute(instruction, vector);
+    int value = values_[instruction.operands[0]][vector];
+    if (instruction.opcode == Opcode::store) {
+      emit({.kind = Kind::store, .operands = {value}, .lanes = lanes, .number = offset});
+    } else {
+      if (lanes < code_.lanes)
+        value = define({.kind = Kind::keep_lanes, .operands = {value}, .lanes = lanes});
+      emit({.opcode = Opcode::add, .result = accumulator, .operands = {accumulator, value}});
+    }
+    return VectorOp::none;
+  }
+
+  /// As `simd::fold_lanes`, leaving the total in every lane.
+  int fold(int first_accumulator) {
+    std::vector<int> parts(parts_);
+    for (int i = 0; i < parts_; ++i) parts[i] = first_accumulator + i;
+    for (int half = parts_ / 2; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i) parts[i] = add(parts[i], parts[i + half]);
+    }
+    for (int distance = code_.lanes / 2; distance > 0; distance /= 2)
+      parts[0] =
+          add(parts[0], define({.kind = Kind::swap_lanes, .operands = {parts[0]}, .number = distance}));
+    return parts[0];
+  }
+
+  /// Returns the sweep's sums over `span`. As in `simd::sum`, long ones are trees of blocks.
+  std::vector<int> add_span(const Sweep& sweep, Range span) {
+    if (!sweep.sums.empty() && span.size() > simd::sum_block) {
+      const auto middle =
+          span.begin + static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(span.size() - 1));
+      std::vector<int> totals = add_span(sweep, {span.begin, middle});
+      const std::vector<int> rest = add_span(sweep, {middle, span.end});
+      for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = add(totals[i], rest[i]);
+      return totals;
+    }
+    const auto sums = static_cast<int>(sweep.sums.size());
+    for (int i = 0; i < sums * parts_; ++i) emit({.kind = Kind::literal, .result = i});
+    const int step = unrolled * code_.lanes;
+    if (const std::int64_t looped = span.size() / step * step; looped > step) {
+      emit({.kind = Kind::begin_sweep});
+      add_turn(sweep, {span.begin, span.begin + step}, Kind::point_moving);
+      emit({.kind = Kind::end_sweep, .lanes = step, .number = looped * value_bytes});
+      span.begin += looped;
+    }
+    for (; span.begin < span.end; span.begin += step)
+      add_turn(sweep, {span.begin, std::min(span.begin + step, span.end)}, Kind::point);
+    std::vector<int> totals(sums);
+    for (int i = 0; i < sums; ++i) totals[i] = fold(i * parts_);
+    return totals;
+  }
+
+  void add_sweep(const Loop& loop, const Addresses& addresses, int depth) {
+    const Sweep sweep{loop, addresses, depth, sums_of(loop)};
+    const std::vector<int> totals = add_span(sweep, {0, loop.turns});
+    for (std::size_t i = 0; i < totals.size(); ++i) values_[sweep.sums[i]].fill(totals[i]);
+  }
+
+  const LoopProgram& program_;
+  VectorCode code_;
+  int parts_;                                      // The vectors that a sum's logical lanes take.
+  std::vector<std::array<int, unrolled>> values_;  // Of each term, for each vector of a turn.
+  int words_;
+};
+
+}  // namespace
+
+VectorCode vectorize(const LoopProgram& program, int lanes) { return Vectorizer(program, lanes).take(); }
+
+}  // namespace pestle::codegen

@@ -1,0 +1,1 @@
+pestle_layer(tune USES pestle_compiler pestle_codegen pestle_formats)

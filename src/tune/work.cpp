@@ -1,0 +1,127 @@
+#include "tune/work.hpp"
+
+#include <algorithm>
+
+namespace pestle::tune {
+namespace {
+
+using device::Operand;
+
+constexpr double value_bytes = 4;
+
+/// All but the writing of the result.
+struct Counter {
+  const Step& step;
+  const device::Device& device;
+  std::int64_t rows;
+  const Operand& out;
+
+  double bytes_of(const Operand& operand) const {
+    return value_bytes * operand.columns * (operand.stride == 0 ? 1 : rows);
+  }
+
+  Work product(const device::MatrixFormat& format, std::int64_t matrices, std::int64_t all_rows) const {
+    Work work{.bytes = static_cast<double>(matrices * device.packed_bytes(format))};
+    (format.bits == 0 ? work.float_operations : work.byte_operations) =
+        (format.gated ? 4.0 : 2.0) * all_rows * format.outputs * format.inputs;
+    return work;
+  }
+
+  Work operator()(const device::Embed& embed) const {
+    const device::MatrixFormat& table = embed.table.format;
+    return {static_cast<double>(device.packed_bytes(table)) / table.outputs * std::min(rows, table.outputs)};
+  }
+
+  Work operator()(const device::Gather& /*gather*/) const { return {bytes_of(out)}; }
+
+  Work operator()(const device::Linear& linear) const {
+    const bool screens = linear.screen && step.size.best > 0;
+    Work work = product((screens ? *linear.screen : linear.weight).format, 1, rows);
+    work.bytes += bytes_of(linear.x);
+    if (linear.bias) work.bytes += bytes_of(*linear.bias);
+    if (linear.residual) work.bytes += bytes_of(*linear.residual);
+    return work;
+  }
+
+  Work operator()(const device::Region& region) const {
+    Work work;
+    std::vector<std::int64_t> columns;
+    for (const Operand& input : region.inputs) {
+      work.bytes += bytes_of(input);
+      columns.push_back(input.columns);
+    }
+    for (const ir::RegionStep& each : region.steps) {
+      work.float_operations += static_cast<double>(rows * std::max(each.columns, columns[each.operands[0]]));
+      columns.push_back(each.columns);
+    }
+    return work;
+  }
+
+  Work operator()(const device::Rope& rope) const {
+    return {bytes_of(rope.x) + bytes_of(rope.cosines) + bytes_of(rope.sines), 3.0 * rows * out.columns};
+  }
+
+  /// `seen(position, length)` counts the keys of one token.
+  Work attention(const auto& kernel, const auto& seen) const {
+    Work work{bytes_of(kernel.queries) + bytes_of(kernel.keys) + bytes_of(kernel.values)};
+    for (const device::Segment& segment : step.segments) {
+      const std::int64_t length = segment.first_position + segment.tokens;
+      for (std::int64_t position = segment.first_position; position < length; ++position)
+        work.float_operations += 4.0 * out.columns * seen(position, length);
+    }
+    return work;
+  }
+
+  static std::int64_t within(std::int64_t window, std::int64_t others) {
+    return window == 0 ? others : std::min(others, window - 1);
+  }
+
+  Work operator()(const device::Attention& kernel) const {
+    Work work = attention(
+        kernel, [&](std::int64_t position, std::int64_t) { return 1 + within(kernel.window, position); });
+    const auto page_bytes = static_cast<double>(
+        device.cache_bytes_per_page(kernel.cache.type, kernel.cache.heads, kernel.cache.head_size));
+    for (const device::Segment& segment : step.segments)
+      work.bytes +=
+          page_bytes / device::page_tokens * (within(kernel.window, segment.first_position) + segment.tokens);
+    return work;
+  }
+
+  Work operator()(const device::FullAttention& kernel) const {
+    return attention(kernel, [&](std::int64_t position, std::int64_t length) {
+      return 1 + within(kernel.window, position) +
+             (kernel.causal ? 0 : within(kernel.window, length - 1 - position));
+    });
+  }
+
+  Work operator()(const device::Pool& pool) const {
+    const auto values = static_cast<double>(step.size.tokens * pool.x.columns);
+    return {value_bytes * values, values * std::ssize(pool.modes)};
+  }
+
+  Work operator()(const device::Experts& experts) const {
+    const std::int64_t choices = rows * experts.options.chosen;
+    const std::int64_t used = std::min(choices, experts.options.experts);
+    Work work{bytes_of(experts.x) + bytes_of(experts.scores)};
+    work += product(experts.up[0].format, used, choices);
+    return work += product(experts.down[0].format, used, choices);
+  }
+};
+
+}  // namespace
+
+Work& Work::operator+=(const Work& other) {
+  bytes += other.bytes;
+  float_operations += other.float_operations;
+  byte_operations += other.byte_operations;
+  return *this;
+}
+
+Work work_of(const device::Kernel& kernel, const Step& step, const device::Device& device) {
+  const Counter counter{step, device, step.size.count(kernel.rows), kernel.out};
+  Work work = std::visit(counter, kernel.operation);
+  work.bytes += counter.bytes_of(kernel.out);
+  return work;
+}
+
+}  // namespace pestle::tune
