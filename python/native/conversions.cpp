@@ -64,6 +64,7 @@ LoadOptions to_load_options(const nb::dict& options) {
   read(options, "threads", load.threads);
   read(options, "batch_tokens", load.batch_tokens);
   read(options, "kv_memory", load.kv_memory);
+  read(options, "jit", load.jit);
   read_path(options, "chat_template", load.chat_template);
   read_path(options, "draft", load.draft);
   read_path(options, "lora", load.lora);

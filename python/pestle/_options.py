@@ -25,6 +25,8 @@ class LoadOptions(TypedDict, total=False):
     kv_memory: int | None
     isa: str | None
     device: str | None
+    jit: bool | None
+    """False is `--no-jit`."""
 
 
 class GenerateOptions(TypedDict, total=False):
@@ -119,6 +121,7 @@ LOAD: Checks = {
     "kv_memory": _checks.integer(1, 2**62),
     "isa": _checks.text,
     "device": _checks.text,
+    "jit": _checks.flag,
 }
 GENERATE: Checks = {
     "max_tokens": _checks.integer(0),

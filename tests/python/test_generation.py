@@ -1,5 +1,7 @@
+import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +41,21 @@ def test_load_options_are_the_programs(package, pestle, folders, options):
     reply = package.load(str(folders["decoder"]), **options).generate("The tide", **SAMPLED)
     for field in ("text", "ids", "prompt_ids", "finish_reason"):
         assert getattr(reply, field) == expected[field]
+
+
+def test_generated_code_is_mapped_unless_it_is_turned_off(package, folders):
+    def anonymous_code():
+        lines = (line.split() for line in Path("/proc/self/maps").read_text().splitlines())
+        ranges = (fields[0].split("-") for fields in lines if len(fields) == 5 and "x" in fields[1])
+        return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+
+    gc.collect()
+    before = anonymous_code()
+    precompiled = package.load(folders["decoder"], jit=False)
+    assert anonymous_code() == before
+    generated = package.load(folders["decoder"])
+    assert (anonymous_code() > before) == (generated.info.isa != "portable")
+    assert generated.generate("a", **SAMPLED) == precompiled.generate("a", **SAMPLED)
 
 
 def test_a_replys_seed_repeats_it(model):
