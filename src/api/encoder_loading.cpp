@@ -64,6 +64,10 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   state->info = std::move(compiled.model.info);
   state->graph = std::move(compiled.graph);
   state->step_tokens = options.batch_tokens;
+  state->plan = std::move(compiled.model.plan);
+  state->plan.weights.clear();
+  state->plan.nodes.clear();
+  state->lanes.resize(device->threads());
   state->device = std::move(device);
   state->executor = std::move(executor);
   return Encoder(std::move(state));

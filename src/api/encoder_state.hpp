@@ -22,9 +22,18 @@ struct Encoder::State {
   /// Less its values, which would keep the checkpoint mapped.
   models::EncoderGraph graph;
   std::int64_t step_tokens = 0;
-  std::unique_ptr<device::Device> device;
+  std::unique_ptr<cpu::CpuDevice> device;
   std::unique_ptr<engine::Executor> executor;
   Turns turns;
+
+  /// What one thread needs to run steps by itself. It is made when it is first used.
+  struct Lane {
+    std::unique_ptr<cpu::CpuDevice> device;
+    std::unique_ptr<engine::Executor> executor;
+  };
+  std::vector<Lane> lanes;
+  /// For the lanes. It too has nothing of the checkpoint.
+  compiler::Plan plan;
 
   /// Runs inputs that fit the context, as many in each step as its budget holds. Pooling leaves out the first
   /// `unpooled` tokens of each.

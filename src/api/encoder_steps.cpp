@@ -1,13 +1,19 @@
 // Packs whole texts into steps, with no padding.
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <mutex>
+#include <numeric>
+#include <utility>
 
 #include "api/encoder_state.hpp"
 #include "base/error.hpp"
 
 namespace pestle {
 namespace {
+
+/// Enough that a thread which reads all the weights by itself is still bound by arithmetic.
+constexpr std::int64_t max_lane_tokens = 256;
 
 void append(engine::Batch& batch, const text::EncoderInput& input, std::int64_t unpooled,
             std::optional<TokenId> padding_id) {
@@ -32,32 +38,126 @@ void normalize(std::span<float> row) {
   for (float& value : row) value = static_cast<float>(value / length);
 }
 
+/// One call's texts. If there are many short ones, each thread takes steps of its own, and so neither waits
+/// for the others nor reads what they wrote. Otherwise the threads share each step.
+class Pass {
+ public:
+  Pass(Encoder::State& state, std::span<const text::EncoderInput> inputs, std::int64_t unpooled,
+       const Observer& caller, Encodings& result)
+      : state_(state), inputs_(inputs), unpooled_(unpooled), caller_(caller), result_(result) {}
+
+  void run() {
+    std::vector<std::size_t> order(inputs_.size());
+    std::iota(order.begin(), order.end(), 0);
+    // With the longest first, the threads end together.
+    std::ranges::stable_sort(order, std::greater(), [&](std::size_t text) { return length_of(text); });
+    Texts rest = order;
+    std::int64_t tokens = tokens_of(rest);
+    while (!rest.empty() && !suits_lanes(length_of(rest.front()), tokens)) {
+      const Texts step = take(rest, state_.step_tokens);
+      tokens -= tokens_of(step);
+      const std::scoped_lock turn(state_.turns);
+      run_step(*state_.executor, step);
+    }
+    std::vector<Texts> steps;
+    for (; !rest.empty(); tokens -= tokens_of(steps.back()))
+      steps.push_back(take(rest, std::clamp(tokens / (2 * threads_), lane_tokens_ / 4, lane_tokens_)));
+    run_in_lanes(steps);
+  }
+
+ private:
+  using Texts = std::span<const std::size_t>;
+
+  std::int64_t length_of(std::size_t text) const { return std::ssize(inputs_[text].ids); }
+
+  std::int64_t tokens_of(Texts texts) const {
+    std::int64_t tokens = 0;
+    for (const std::size_t text : texts) tokens += length_of(text);
+    return tokens;
+  }
+
+  /// A long text would keep other callers waiting, and one with few beside it the other threads.
+  bool suits_lanes(std::int64_t longest, std::int64_t tokens) const {
+    return threads_ > 1 && longest <= 2 * lane_tokens_ &&
+           tokens >= threads_ * std::max(lane_tokens_, 2 * longest);
+  }
+
+  /// At least one.
+  Texts take(Texts& rest, std::int64_t budget) const {
+    std::size_t count = 1;
+    for (budget -= length_of(rest[0]); count < rest.size() && length_of(rest[count]) <= budget; ++count)
+      budget -= length_of(rest[count]);
+    return std::exchange(rest, rest.subspan(count)).first(count);
+  }
+
+  void run_step(engine::Executor& executor, Texts texts) {
+    caller_.throw_if_cancelled();
+    engine::Batch batch({});
+    for (const std::size_t text : texts)
+      append(batch, inputs_[text], unpooled_, state_.graph.body.padding_id);
+    const std::span<const float> rows = executor.run(batch);
+    for (std::size_t row = 0; row < texts.size(); ++row) {
+      std::ranges::copy(executor.row(rows, row).first(result_.columns),
+                        &result_.values[texts[row] * result_.columns]);
+    }
+  }
+
+  engine::Executor& executor_of(int thread) {
+    auto& [device, executor] = state_.lanes[thread];
+    if (!executor) {
+      device = state_.device->without_threads();
+      executor = std::make_unique<engine::Executor>(*device, state_.plan, *state_.executor);
+    }
+    return *executor;
+  }
+
+  /// Whoever else wants the model or its threads gets them when the running steps end.
+  void run_in_lanes(const std::vector<Texts>& steps) {
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::exception_ptr> failures(threads_);
+    while (next < steps.size()) {
+      const std::scoped_lock turn(state_.turns);
+      state_.device->repeat_on_each_thread([&](int thread) {
+        const std::size_t step = next++;
+        try {
+          if (step < steps.size()) run_step(executor_of(thread), steps[step]);
+        } catch (...) {
+          failures[thread] = std::current_exception();
+          next = steps.size();
+        }
+        return step < steps.size() && !state_.turns.is_wanted();
+      });
+    }
+    for (const std::exception_ptr& failure : failures) {
+      if (failure) std::rethrow_exception(failure);
+    }
+  }
+
+  Encoder::State& state_;
+  std::span<const text::EncoderInput> inputs_;
+  std::int64_t unpooled_;
+  const Observer& caller_;
+  Encodings& result_;
+  const std::int64_t threads_ = std::ssize(state_.lanes);
+  const std::int64_t lane_tokens_ = std::min(max_lane_tokens, state_.step_tokens);
+};
+
 }  // namespace
 
 Encodings Encoder::State::run(std::span<const text::EncoderInput> inputs, std::int64_t unpooled,
                               const EncoderOptions& options) {
   Encodings result{.columns = options.dimensions.value_or(static_cast<int>(graph.dimensions))};
-  result.values.reserve(inputs.size() * result.columns);
+  result.values.resize(inputs.size() * result.columns);
+  const Observer caller{.cancel = options.cancel};
+  Pass(*this, inputs, unpooled, caller, result).run();
   const bool shortens = options.dimensions && result.columns < executor->result_columns();
-  engine::Batch batch({});
-  for (std::size_t first = 0; first < inputs.size(); first += batch.segments.size()) {
-    batch.clear();
-    for (const text::EncoderInput& input : inputs.subspan(first)) {
-      if (!batch.segments.empty() && std::ssize(batch.token_ids) + std::ssize(input.ids) > step_tokens) break;
-      append(batch, input, unpooled, graph.body.padding_id);
-    }
-    const std::scoped_lock turn(turns);
-    Observer{.cancel = options.cancel}.throw_if_cancelled();
-    const std::span<const float> rows = executor->run(batch);
-    for (std::size_t index = first; index < first + batch.segments.size(); ++index) {
-      const std::span<const float> row = executor->row(rows, index - first).first(result.columns);
-      if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); }))
-        fail("input {}: the result is NaN or infinite; the weights are damaged", index);
-      result.values.insert(result.values.end(), row.begin(), row.end());
-      if (shortens && graph.normalized) normalize(std::span(result.values).last(result.columns));
-      result.tokens.push_back(static_cast<int>(inputs[index].ids.size()));
-      if (inputs[index].truncated) result.truncated.push_back(static_cast<std::int64_t>(index));
-    }
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const std::span<float> row = std::span(result.values).subspan(index * result.columns, result.columns);
+    if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); }))
+      fail("input {}: the result is NaN or infinite; the weights are damaged", index);
+    if (shortens && graph.normalized) normalize(row);
+    result.tokens.push_back(static_cast<int>(inputs[index].ids.size()));
+    if (inputs[index].truncated) result.truncated.push_back(static_cast<std::int64_t>(index));
   }
   return result;
 }

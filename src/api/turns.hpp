@@ -22,6 +22,9 @@ class Turns {
     for (std::uint32_t now = serving_; now != ticket; now = serving_) serving_.wait(now);
   }
 
+  /// Whether anyone waits for the holder.
+  bool is_wanted() const { return next_ticket_ - serving_ > 1; }
+
   void unlock() {
     ++serving_;
     serving_.notify_all();

@@ -18,6 +18,19 @@ std::byte* data_of(const device::Buffer& buffer) { return static_cast<const Host
 
 }  // namespace
 
+std::unique_ptr<CpuDevice> CpuDevice::without_threads() const {
+  return std::unique_ptr<CpuDevice>(new CpuDevice(options_, std::make_shared<SharedPool>(1)));
+}
+
+void CpuDevice::repeat_on_each_thread(FunctionRef<bool(int)> work) {
+  const SharedPool::Turn turn(*pool_);
+  const ThreadPool::CallerPin pin(pool_->threads());
+  pool_->threads().run(threads(), [&](std::int64_t /*task*/, int thread) {
+    while (work(thread) && !pool_->is_wanted()) {
+    }
+  });
+}
+
 double CpuDevice::measure_read_bandwidth(std::int64_t bytes) {
   constexpr int passes = 30;
   const std::int64_t share = round_up(ceil_div(bytes, threads() * sizeof(float)), 1024);

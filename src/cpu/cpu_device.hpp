@@ -26,6 +26,12 @@ class CpuDevice final : public device::Device {
   Isa isa() const { return options_.isa; }
   int threads() const { return pool_->size(); }
 
+  /// A device that can use this one's buffers, and works on the calling thread alone.
+  std::unique_ptr<CpuDevice> without_threads() const;
+  /// Every thread calls `work(thread)` again and again, until it gives false or another device waits for the
+  /// threads. It must not throw.
+  void repeat_on_each_thread(FunctionRef<bool(int)> work);
+
   /// Bytes a second that the threads read from a working set of `bytes`, sustained over many passes.
   double measure_read_bandwidth(std::int64_t bytes);
 
@@ -47,6 +53,9 @@ class CpuDevice final : public device::Device {
   void finish() override {}
 
  private:
+  CpuDevice(CpuOptions options, std::shared_ptr<SharedPool> pool)
+      : options_(std::move(options)), pool_(std::move(pool)) {}
+
   CpuOptions options_;
   std::shared_ptr<SharedPool> pool_;
 };

@@ -57,6 +57,11 @@ std::shared_ptr<SharedPool> SharedPool::acquire(std::optional<int> threads, bool
   return pool;
 }
 
+bool SharedPool::is_wanted() {
+  const std::scoped_lock lock(queue_.mutex);
+  return queue_.issued - queue_.served > 1;
+}
+
 SharedPool::Turn::Turn(SharedPool& pool) : pool_(pool) {
   Queue& queue = pool_.queue_;
   std::unique_lock lock(queue.mutex);

@@ -24,6 +24,8 @@ class SharedPool {
   int size() const { return pool_.size(); }
   /// To be run only by the holder of a turn.
   ThreadPool& threads() { return pool_; }
+  /// Whether anyone waits for a turn.
+  bool is_wanted();
 
   /// First come, first served.
   class Turn {

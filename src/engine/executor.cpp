@@ -8,14 +8,20 @@ using device::Space;
 
 Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
                    const Observer& observer)
-    : Executor(device, plan, pages, device.allocate(pages * plan.page_bytes), observer) {}
+    : Executor(device, plan, pages, device.allocate(pages * plan.page_bytes),
+               device.pack(plan.weights, plan.weight_bytes, observer)) {}
 
 Executor::Executor(const Executor& other, const compiler::Plan& plan, const Observer& observer)
     : Executor(other.device_, plan, other.capacity_.pages,
-               other.buffers_[static_cast<std::size_t>(Space::cache)], observer) {}
+               other.buffers_[static_cast<std::size_t>(Space::cache)],
+               other.device_.pack(plan.weights, plan.weight_bytes, observer)) {}
+
+Executor::Executor(device::Device& device, const compiler::Plan& plan, const Executor& other)
+    : Executor(device, plan, other.capacity_.pages, device.allocate(other.capacity_.pages * plan.page_bytes),
+               other.buffers_[static_cast<std::size_t>(Space::weights)]) {}
 
 Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
-                   std::shared_ptr<device::Buffer> cache, const Observer& observer)
+                   std::shared_ptr<device::Buffer> cache, std::shared_ptr<device::Buffer> weights)
     : device_(device),
       capacity_(Capacity::of(plan, pages)),
       frame_bytes_(plan.page_bytes / plan.page_shape.groups()),
@@ -25,7 +31,7 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
   const auto provide = [&](Space space, std::shared_ptr<device::Buffer> buffer) {
     buffers_[static_cast<std::size_t>(space)] = std::move(buffer);
   };
-  provide(Space::weights, device.pack(plan.weights, plan.weight_bytes, observer));
+  provide(Space::weights, std::move(weights));
   provide(Space::constants, device.allocate(std::ssize(plan.constants) * sizeof(float)));
   provide(Space::inputs, device.allocate(inputs_.paging.page_table.offset +
                                          capacity_.page_table * capacity_.shape.groups() * sizeof(FrameId)));

@@ -18,6 +18,8 @@ class Executor {
   Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages, const Observer& observer);
   /// The same, but with the keys and values of `other`, whose plan must lay them out alike.
   Executor(const Executor& other, const compiler::Plan& plan, const Observer& observer);
+  /// Runs the plan of `other` beside it, with the same weights, which `device` must be able to read.
+  Executor(device::Device& device, const compiler::Plan& plan, const Executor& other);
 
   const Capacity& capacity() const { return capacity_; }
   std::int64_t result_columns() const { return result_.columns; }
@@ -36,7 +38,7 @@ class Executor {
 
  private:
   Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
-           std::shared_ptr<device::Buffer> cache, const Observer& observer);
+           std::shared_ptr<device::Buffer> cache, std::shared_ptr<device::Buffer> weights);
 
   device::Buffer& buffer(device::Space space) { return *buffers_[static_cast<std::size_t>(space)]; }
 

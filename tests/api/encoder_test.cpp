@@ -63,6 +63,19 @@ TEST_F(EncoderTest, CountsTokensAndReportsWhatWasCut) {
   EXPECT_TRUE(encoder.embed(std::span<const std::string>()).values.empty());
 }
 
+TEST_F(EncoderTest, ManyTextsKeepTheirOrderAndTheBitsThatEachHasAlone) {
+  std::vector<std::string> many;
+  std::vector<float> alone;
+  for (int i = 0; i < 120; ++i) {
+    many.push_back(std::to_string(i) + std::string(i * 7 % 31, 'w'));
+    std::ranges::copy(encoder.embed({&many.back(), 1}).values, std::back_inserter(alone));
+  }
+  auto beside = std::async(std::launch::async, [&] { return encoder.embed(many); });
+  EXPECT_TRUE(test::same_bits(encoder.embed(many).values, alone));
+  EXPECT_TRUE(test::same_bits(beside.get().values, alone));
+  EXPECT_TRUE(holds_in_child([&] { return encoder.embed(many).values == alone; }));
+}
+
 TEST_F(EncoderTest, TokensAndPrefixesGiveWhatTheWholeTextGives) {
   const Encodings whole = encoder.embed(std::vector<std::string>{"low tide"});
   EXPECT_TRUE(test::same_bits(encoder.embed(texts, {.prefix = "low "}).row(0), whole.values));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/topology.hpp"
+#include "cpu/cpu_device.hpp"
 
 namespace pestle::cpu {
 namespace {
@@ -34,6 +35,17 @@ TEST(SharedPool, RunsTheJobsOfSeveralCallersOneAtATime) {
   work();
   other.join();
   EXPECT_EQ(counts, std::vector<int>(16, 400));
+}
+
+TEST(SharedPool, EndlessWorkGivesWayToAnotherDevice) {
+  CpuDevice device({.threads = 2, .share_threads = true});
+  std::atomic<bool> started = false;
+  std::thread endless([&] { device.repeat_on_each_thread([&](int /*thread*/) { return started = true; }); });
+  while (!started) std::this_thread::yield();
+  const auto pool = SharedPool::acquire(2, true);
+  const SharedPool::Turn turn(*pool);
+  EXPECT_FALSE(pool->is_wanted());
+  endless.join();
 }
 
 TEST(SharedPool, AChildDoesNotWaitForATurnThatItsParentHolds) {
