@@ -23,13 +23,15 @@ std::uint32_t step_codes(const std::byte* lines, int bits, int step) {
 }
 
 void decode_row(const PackedMatrix& matrix, const std::byte* panel, int lane, float* out) {
-  for (std::int64_t first = 0; first < matrix.layout.inputs; first += group_size) {
+  const std::int64_t inputs = matrix.layout.inputs;
+  const float* const multipliers = matrix.multipliers();
+  const float* const means = is_centred(panel, lane) ? matrix.means() : nullptr;
+  for (std::int64_t first = 0; first < inputs; first += group_size) {
     float values[group_size];
     decode_group(panel, matrix.layout.bits, first / group_size, lane, values);
     hadamard(values);
-    for (std::int64_t i = first; i < std::min(first + group_size, matrix.layout.inputs); ++i)
-      out[i] =
-          values[i - first] * matrix.multipliers()[i] + (is_centred(panel, lane) ? matrix.means()[i] : 0);
+    for (std::int64_t i = first; i < std::min(first + group_size, inputs); ++i)
+      out[i] = values[i - first] * multipliers[i] + (means != nullptr ? means[i] : 0);
   }
 }
 
