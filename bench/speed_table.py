@@ -8,7 +8,10 @@ import embedding_rows
 import quantized_rows
 import rows
 import serving_rows
+from array_engines import SHAPES as ARRAY_KERNELS
+from array_rows import array_kernel
 from checkpoints import GPT2, MINILM, QWEN3_SHAPE, SMOLLM2, Model
+from contribution_rows import contributions
 from draft_rows import speculate
 from draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
 from report import Comparison
@@ -72,7 +75,9 @@ ROWS = {
     "draft-model": _drafted(GPT2, PROSE, "distilbert/distilgpt2"),
     "embed": _embedding("none"),
     "q8-embed": _embedding("q8"),
+    "contributions": Row(contributions, REAL),
 }
 
 # These need no model.
 KERNEL_ROWS = {f"sgemm-{name}": partial(sgemm, shape=shape) for name, shape in SHAPES.items()}
+KERNEL_ROWS |= {name: partial(array_kernel, name=name) for name in ARRAY_KERNELS}

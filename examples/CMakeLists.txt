@@ -11,3 +11,6 @@ target_link_libraries(example_chat PRIVATE pestle::pestle)
 
 add_executable(example_generate generate.c)
 target_link_libraries(example_generate PRIVATE pestle::pestle)
+
+add_executable(example_heat heat.cpp)
+target_link_libraries(example_heat PRIVATE pestle::pestle)

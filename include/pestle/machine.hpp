@@ -1,5 +1,5 @@
 // How fast this machine can go, and how near Pestle's kernels come.
-// Of `LoadOptions`, these use `device`, `isa`, `threads` and the observer's `cancel`.
+// Of `LoadOptions`, these use `device`, `isa`, `threads`, `jit` and the observer's `cancel`.
 #pragma once
 
 #include <cstdint>
@@ -34,5 +34,19 @@ struct GemmBenchmark {
 
 /// Times the product of two fp32 matrices of `size` by `size`.
 PESTLE_API GemmBenchmark benchmark_gemm(std::int64_t size, int repetitions, const LoadOptions& options = {});
+
+struct StreamBenchmark {
+  std::string isa;
+  int threads = 0;
+  std::vector<double> bytes;  ///< Read and written each second, for each repetition.
+  double limit = 0;           ///< As `Limits::read_bytes`, from as many bytes.
+};
+
+/// Times the sum of `size` floats.
+PESTLE_API StreamBenchmark benchmark_reduce(std::int64_t size, int repetitions,
+                                            const LoadOptions& options = {});
+/// Times a 7-point stencil on a cube with edges of `size`.
+PESTLE_API StreamBenchmark benchmark_stencil(std::int64_t size, int repetitions,
+                                             const LoadOptions& options = {});
 
 }  // namespace pestle

@@ -3,6 +3,7 @@
 
 #include "pestle/common.hpp"
 #include "pestle/encoder.hpp"
+#include "pestle/graph.hpp"
 #include "pestle/machine.hpp"
 #include "pestle/model.hpp"
 #include "pestle/service.hpp"

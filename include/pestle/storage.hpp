@@ -14,7 +14,7 @@ namespace pestle {
 /// Downloads what `model` (`owner/name[@revision]`) needs to run, or updates it, and returns its folder.
 PESTLE_API std::filesystem::path pull(std::string_view model, const Observer& observer = {});
 
-/// One model's weights, packed for the processor.
+/// One model's weights, packed for the processor; or what `pestle tune` found, which is then the source.
 struct CacheEntry {
   std::filesystem::path file;
   std::string source;  ///< The folder that the weights came from; empty if the file is damaged.

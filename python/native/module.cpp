@@ -6,6 +6,7 @@
 
 #include "conversions.hpp"
 #include "gil.hpp"
+#include "graph.hpp"
 #include "task.hpp"
 
 namespace pestle::python {
@@ -143,6 +144,7 @@ void bind(nb::module_& module) {
   bind_task(module);
   bind_tokenizer(module);
   bind_model(module);
+  bind_graph(module);
   module.def("load", load);
   module.def("load_tokenizer", load_tokenizer);
   module.def("take_warnings", Task::take_warnings);

@@ -4,7 +4,7 @@
 >>> model.generate("The tide", max_tokens=16).text
 """
 
-from pestle import _core
+from pestle import _core, graph
 from pestle._errors import ContextOverflowError, Error, InvalidArgumentError, PestleWarning
 from pestle._model import Model, load
 from pestle._options import ChatOptions, GenerateOptions, LoadOptions
@@ -32,6 +32,7 @@ __all__ = [
     "Stream",
     "Tokenizer",
     "ToolCall",
+    "graph",
     "load",
     "load_tokenizer",
 ]

@@ -21,7 +21,7 @@ SECONDS_TO_WIND_DOWN = 0.5
 def warn(message: str) -> None:
     """Blames the line that called into this package."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
+    while frame is not None and str(frame.f_globals.get("__package__")).split(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     del frame  # It would keep a dropped stream alive until the next collection.
     warnings.warn(message, PestleWarning, stacklevel=level)

@@ -1,4 +1,6 @@
 pestle_layer(api USES pestle_engine pestle_tune pestle_cpu pestle_models pestle_text)
+file(GLOB graph_sources CONFIGURE_DEPENDS graph/*.cpp)
+target_sources(pestle_api PRIVATE ${graph_sources})
 
 # What programs link: the C++ interface and the C one. It exports only what include/pestle declares.
 file(GLOB c_sources CONFIGURE_DEPENDS c/*.cpp)

@@ -5,12 +5,17 @@
 #include <string_view>
 
 #include "api/model_compilation.hpp"
+#include "engine/batch.hpp"
 #include "tune/profile.hpp"
 
 namespace pestle {
 
 /// It reads no weights.
-CompiledModel compile_any_model(std::string_view model, const LoadOptions& options);
+CompiledModel compile_any_model(std::string_view model, const cpu::CpuDevice& device,
+                                const LoadOptions& options);
+
+/// Adds these positions of a sequence of arbitrary tokens, with its last as the output.
+void append_sample_sequence(const CompiledModel& model, Range positions, engine::Batch& batch);
 
 struct ProfileOptions {
   std::optional<int> tokens;  ///< By default a full step, if the context allows.

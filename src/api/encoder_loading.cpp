@@ -5,7 +5,6 @@
 #include "api/encoder_state.hpp"
 #include "api/model_compilation.hpp"
 #include "base/error.hpp"
-#include "compiler/compile.hpp"
 
 namespace pestle {
 namespace {
@@ -22,11 +21,11 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::
       models::build_encoder(folder, open_weights(folder, options), options.context, options.observer);
   // A text is never split, so a step may have to exceed its budget.
   compiler::Plan plan =
-      compiler::compile(graph.result, device,
-                        {.max_tokens = std::max<std::int64_t>(options.batch_tokens, graph.text.context),
-                         .max_outputs = options.batch_tokens,
-                         .weight_bits = weight_bits(options),
-                         .whole_sequences = true});
+      compile_graph(graph.result, device,
+                    {.max_tokens = std::max<std::int64_t>(options.batch_tokens, graph.text.context),
+                     .max_outputs = options.batch_tokens,
+                     .weight_bits = weight_bits(options),
+                     .whole_sequences = true});
   ModelInfo info = describe_model(folder, graph.result, plan, device);
   info.vocabulary = static_cast<int>(graph.body.vocabulary);
   info.context = info.usable_context = static_cast<int>(graph.text.context);

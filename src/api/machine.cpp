@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/error.hpp"
+#include "base/measuring.hpp"
 #include "base/stopwatch.hpp"
 #include "blas/dense/products.hpp"
 #include "blas/peak.hpp"
@@ -67,9 +68,7 @@ std::vector<double> time_square_gemm(std::int64_t size, int repetitions, blas::d
   const std::int64_t count = size * size;
   const PageMemory memory(3 * count * sizeof(float));
   auto* const values = reinterpret_cast<float*>(memory.data());
-  // Varied values: a processor runs cooler, and so faster, on constant ones.
-  for (std::int64_t i = 0; i < 3 * count; ++i)
-    values[i] = static_cast<std::int32_t>(static_cast<std::uint32_t>(i) * 2654435761U) * 0x1p-31F;
+  fill_with_noise(std::span(values, 3 * count));
   const auto product_of = [&](std::int64_t edge) {
     return blas::Gemm{{values, edge, edge}, {values + count, edge, edge}, {values + 2 * count, edge, edge}};
   };

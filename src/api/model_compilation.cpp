@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "base/error.hpp"
 #include "compiler/compile.hpp"
@@ -11,6 +12,7 @@
 #include "formats/model_folder.hpp"
 #include "formats/paths.hpp"
 #include "models/registry.hpp"
+#include "tune/tuning_file.hpp"
 
 namespace pestle {
 namespace {
@@ -35,6 +37,17 @@ void validate(const LoadOptions& options) {
   if (options.batch_tokens < 1 || options.batch_tokens > max_batch_tokens) {
     reject_argument("batch tokens must be from 1 to {}, not {}", max_batch_tokens, options.batch_tokens);
   }
+}
+
+bool is_left_out(std::string_view pass) {
+  std::istringstream names(environment("PESTLE_WITHOUT"));
+  bool found = false;
+  for (std::string name; std::getline(names, name, ',');) {
+    if (name != "fusion" && name != "planning" && name != "tuning")
+      reject_argument("PESTLE_WITHOUT lists fusion, planning or tuning, not \"{}\"", name);
+    found = found || name == pass;
+  }
+  return found;
 }
 
 /// Counts the checkpoint's tensors that the graph uses, and its layers.
@@ -75,14 +88,27 @@ int weight_bits(const LoadOptions& options) {
   reject_argument("quantization \"{}\" is not supported; choose none, q8 or q4", options.quant);
 }
 
-std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options) {
+std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options, bool caches_weights) {
   validate(options);
   if (options.device != "auto" && options.device != "cpu") {
     reject_argument("the device \"{}\" is not supported; choose auto or cpu", options.device);
   }
-  return std::make_unique<cpu::CpuDevice>(cpu::CpuOptions{choose_isa(options.isa), options.threads,
-                                                          device::weight_cache_directory(),
-                                                          options.share_threads, options.jit});
+  const std::filesystem::path cache = device::weight_cache_directory();
+  auto device = std::make_unique<cpu::CpuDevice>(cpu::CpuOptions{choose_isa(options.isa), options.threads,
+                                                                 caches_weights ? cache : "",
+                                                                 options.share_threads, options.jit});
+  if (!is_left_out("tuning")) device->use_tuning(tune::read_tuning(cache, *device, options.observer));
+  return device;
+}
+
+compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
+                             compiler::PlanOptions options) {
+  options.fuses = !is_left_out("fusion");
+  options.reuses_memory = !is_left_out("planning");
+  // The quantizer reads the fused graph, so the results would differ.
+  if (!options.fuses && options.weight_bits != 0)
+    reject_argument("PESTLE_WITHOUT=fusion is only for unquantized weights");
+  return compiler::compile(result, device, options);
 }
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {
@@ -126,12 +152,12 @@ CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuD
   }
   const std::int64_t outputs = std::clamp<std::int64_t>(
       max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
-  compiler::Plan plan = compiler::compile(decoder.logits, device,
-                                          {.max_tokens = options.batch_tokens,
-                                           .max_outputs = outputs,
-                                           .cache_type = cache_type(options),
-                                           .weight_bits = weight_bits(options),
-                                           .short_context = decoder.short_context});
+  compiler::Plan plan = compile_graph(decoder.logits, device,
+                                      {.max_tokens = options.batch_tokens,
+                                       .max_outputs = outputs,
+                                       .cache_type = cache_type(options),
+                                       .weight_bits = weight_bits(options),
+                                       .short_context = decoder.short_context});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);

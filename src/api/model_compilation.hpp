@@ -13,7 +13,11 @@
 namespace pestle {
 
 /// Checks the options first.
-std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options);
+std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options, bool caches_weights = true);
+
+/// Leaves out the passes that `PESTLE_WITHOUT` names.
+compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
+                             compiler::PlanOptions options);
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer);
 

@@ -9,10 +9,6 @@ namespace {
 
 /// Fewer rows than this do too little arithmetic to hide a second read of the weights.
 constexpr std::int64_t min_block_rows = 48;
-/// Enough tasks that a thread which falls behind can hand some over.
-constexpr std::int64_t tasks_per_thread = 8;
-/// The weights that a block's rows reuse, and the next block's behind them, fit a 512 KiB L2.
-constexpr std::int64_t block_weight_bytes = 192 << 10;
 /// A few microseconds of quantizing; less is not worth handing to another thread.
 constexpr std::int64_t groups_per_task = 128;
 
@@ -27,10 +23,14 @@ struct Block {
 /// Cuts a product's outputs into tasks. A sum is never cut.
 class Schedule {
  public:
-  Schedule(std::int64_t rows, const PackedLayout& layout, int threads)
-      : rows_(rows), panels_(layout.section_panels()), panels_per_task_(tile_panels / layout.sections) {
-    const std::int64_t wanted = ceil_div(tasks_per_thread * threads, ceil_div(panels_, panels_per_task_));
-    row_blocks_ = std::max(ceil_div(rows_, max_block_rows), std::min(wanted, rows_ / min_block_rows));
+  Schedule(std::int64_t rows, const PackedLayout& layout, const Blocking& blocking, int threads)
+      : blocking_(blocking),
+        rows_(rows),
+        panels_(layout.section_panels()),
+        panels_per_task_((rows <= tile_rows ? tile_panels : blocking.panels_in_tile) / layout.sections) {
+    const std::int64_t wanted =
+        ceil_div(blocking.tasks_per_thread * threads, ceil_div(panels_, panels_per_task_));
+    row_blocks_ = std::max(ceil_div(rows_, blocking.rows_in_block), std::min(wanted, rows_ / min_block_rows));
     // Whole blocks for each thread keep its rows in its own cache.
     if (row_blocks_ > threads && rows_ / round_up(row_blocks_, threads) >= min_block_rows)
       row_blocks_ = round_up(row_blocks_, threads);
@@ -40,12 +40,14 @@ class Schedule {
   }
 
   /// Every task has all the rows, so the number of tasks depends on the layout alone.
-  Schedule(std::int64_t rows, const PackedLayout& layout)
-      : rows_(rows),
+  Schedule(std::int64_t rows, const PackedLayout& layout, Isa isa)
+      : blocking_(Blocking::untuned(rows, isa)),
+        rows_(rows),
         panels_(layout.section_panels()),
         panels_per_task_(tile_panels / layout.sections),
         groups_(ceil_div(panels_, panels_per_task_)) {}
 
+  const Blocking& blocking() const { return blocking_; }
   std::int64_t tasks() const { return shares_ * groups_ * row_blocks_; }
 
   /// The first task of a thread's share.
@@ -66,6 +68,7 @@ class Schedule {
   }
 
  private:
+  Blocking blocking_;
   std::int64_t rows_;
   std::int64_t panels_;
   std::int64_t panels_per_task_;
@@ -93,6 +96,9 @@ void finish_rows(const Product& product, const Block& block, std::int64_t first_
     if (product.residual != nullptr)
       epilogue.residual = product.residual + first_row * product.residual_stride + column;
     epilogue.out = product.out + first_row * product.out_stride + column;
+    if (product.epilogue != nullptr && p == 0 && block.step == 1 &&
+        column + block.panels * panel_width <= layout.outputs)
+      return product.epilogue->finish(epilogue, block.panels);
     finish_panel<isa>(epilogue);
   }
 }
@@ -149,12 +155,13 @@ class FetchRota {
   std::int64_t part_bytes_;
 };
 
-Tile start_tile(const Product& product, const Block& block, std::int64_t input, std::int64_t depth) {
+Tile start_tile(const Product& product, const Schedule& schedule, const Block& block, std::int64_t input,
+                std::int64_t depth) {
   Tile tile{.x_stride = product.x_stride,
             .type = product.weights.layout.type,
             .depth = depth,
             .resume = input > 0,
-            .lookahead = lookahead_bytes,
+            .lookahead = schedule.blocking().lookahead,
             .bits = product.weights.layout.bits,
             .groups_stride = product.weights.layout.groups()};
   tile.panel_count = locate_panels(product.weights, block, input, tile.panels);
@@ -177,10 +184,8 @@ template <Isa isa>
 void stream_block(const Product& product, const Schedule& schedule, std::int64_t task) {
   const Block block = schedule.block(task);
   alignas(64) float sums[tile_rows * tile_width];
-  Tile tile = start_tile(product, block, 0, product.weights.layout.inputs);
+  Tile tile = start_tile(product, schedule, block, 0, product.weights.layout.inputs);
   tile.rows = static_cast<int>(product.rows);
-  // With all four streams running at once, half the reach is 5% faster on Zen 3; Zen 4 wants it whole.
-  if (tile.rows == 1 && isa != Isa::avx512) tile.lookahead /= 2;
   tile.sums = sums;
   prefetch_outputs(product, block, 0, tile.rows);
   run_tile<isa>(product, tile, 0, 0);
@@ -194,15 +199,15 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   if (block.panels == 0) return;
   const Block next = task + 1 < schedule.tasks() ? schedule.block(task + 1) : Block{};
   const PackedLayout& layout = product.weights.layout;
-  const std::int64_t tiles = ceil_div(block.rows.size(), tile_rows);
-  const std::int64_t passes = ceil_div(tile_panels * layout.panel_bytes(), block_weight_bytes);
+  const std::int64_t tiles = ceil_div(block.rows.size(), schedule.blocking().rows_in_tile);
+  const std::int64_t passes = schedule.blocking().passes(layout);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), layout.input_unit());
   alignas(64) float sums[max_block_rows * tile_width];
   for (std::int64_t input = 0; input < layout.inputs; input += depth) {
     const bool last_pass = input + depth >= layout.inputs;
     const FetchRota rota(product.weights, last_pass ? next : block, last_pass ? 0 : input + depth, depth,
                          tiles);
-    Tile tile = start_tile(product, block, input, std::min(depth, layout.inputs - input));
+    Tile tile = start_tile(product, schedule, block, input, std::min(depth, layout.inputs - input));
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
       const std::int64_t first_row = block.rows.begin + rows.begin;
@@ -230,7 +235,7 @@ void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
 
 void announce_next_weights(const Product& product, ThreadPool& pool, int thread) {
   if (product.next_weights.data == nullptr || product.rows > tile_rows) return;
-  const Schedule next(product.rows, product.next_weights.layout, pool.size());
+  const Schedule next(product.rows, product.next_weights.layout, {}, pool.size());
   ThreadPool::Streams streams{};
   locate_panels(product.next_weights, next.block(next.first_task(thread, pool.size())), 0, streams.data());
   pool.read_ahead(thread, streams);
@@ -244,7 +249,8 @@ auto choose_task(const Product& product, Isa isa) {
 
 void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
   if (product.weights.layout.quantized()) quantize_rows(product, isa, pool);
-  const Schedule schedule(product.rows, product.weights.layout, pool.size());
+  const Schedule schedule(product.rows, product.weights.layout,
+                          product.blocking.value_or(Blocking::untuned(product.rows, isa)), pool.size());
   const auto run_task = choose_task(product, isa);
   pool.run(schedule.tasks(), [&](std::int64_t task, int thread) {
     run_task(product, schedule, task);
@@ -270,10 +276,10 @@ void multiply(const Product& product, Isa isa, ThreadPool& pool) {
 
 void multiply_together(std::span<const Product> products, Isa isa, ThreadPool& pool) {
   const PackedLayout& layout = products.front().weights.layout;
-  const std::int64_t tasks_each = Schedule(1, layout).tasks();
+  const std::int64_t tasks_each = Schedule(1, layout, isa).tasks();
   pool.run(std::ssize(products) * tasks_each, [&](std::int64_t task, int /*thread*/) {
     const Product& product = products[task / tasks_each];
-    choose_task(product, isa)(product, Schedule(product.rows, layout), task % tasks_each);
+    choose_task(product, isa)(product, Schedule(product.rows, layout, isa), task % tasks_each);
   });
 }
 

@@ -2,19 +2,26 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/isa.hpp"
 #include "base/thread_pool.hpp"
 #include "blas/activation.hpp"
+#include "blas/blocking.hpp"
 #include "blas/packing.hpp"
 
 namespace pestle::blas {
 
 /// A product takes this many rows at a time, which bounds its working memory.
 inline constexpr std::int64_t slab_rows = 1056;
-/// The most rows of one task, whose partial sums then take 66 KiB of its thread's stack.
-inline constexpr std::int64_t max_block_rows = 264;
+
+/// Stands in for `finish_panel`, with the same bits, on whole panels that lie side by side.
+class Epilogue {
+ public:
+  virtual ~Epilogue() = default;
+  virtual void finish(const PanelEpilogue& first, int panels) const = 0;
+};
 
 /// out = activation(x * weights^T + bias) + residual.
 /// With two sections, the first is activated and multiplies the second before the residual is added.
@@ -33,6 +40,8 @@ struct Product {
   InputGroup* groups = nullptr;
   /// The weights of the product that follows, if known, for idle threads to fetch.
   PackedMatrix next_weights;
+  std::optional<Blocking> blocking;
+  const Epilogue* epilogue = nullptr;
 };
 
 /// Allocates nothing. The bits do not depend on `rows`, on `isa` or on the pool's size.

@@ -66,6 +66,7 @@ class Grammar {
     add(app_, "bench", bench_, "Measure a model's speed, or this machine's limits");
     add(app_, "explain", explain_, "Show what the compiler makes of a model");
     add(app_, "profile", profile_, "Show where a model's time goes, beside this machine's limits");
+    add(app_, "tune", tune_, "Search for faster ways to run a model on this machine, and remember them");
     add(app_, "pull", pull_, "Download or update a model, and print its folder");
     add(app_, "inspect", inspect_, "Say whether a model is supported, and how much memory it needs");
     CLI::App& cache = *app_.add_subcommand("cache", "List or clear Pestle's own cache of packed weights");
@@ -159,6 +160,7 @@ class Grammar {
   BenchCommand bench_;
   ExplainCommand explain_;
   ProfileCommand profile_;
+  TuneCommand tune_;
   PullCommand pull_;
   InspectCommand inspect_;
   CacheCommand list_;

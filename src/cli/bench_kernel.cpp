@@ -8,6 +8,13 @@ namespace pestle::cli {
 namespace {
 
 constexpr std::int64_t default_gemm_size = 2048;
+constexpr std::int64_t default_reduce_size = 1 << 26;
+constexpr std::int64_t default_stencil_size = 384;
+
+struct Unit {
+  std::string_view field;
+  std::string_view name;
+};
 
 void bench_limits(const BenchCommand& command) {
   const Limits limits = measure_limits(command.size, command.load);
@@ -28,18 +35,16 @@ void bench_limits(const BenchCommand& command) {
   print(fmt::format("fp32 {:>9.1f} GFLOP/s\nint8 {:>9.1f} GOP/s\n", gflops, gops));
 }
 
-void bench_gemm(const BenchCommand& command) {
-  const std::int64_t size = command.size.value_or(default_gemm_size);
-  const GemmBenchmark result = benchmark_gemm(size, command.benchmark.repetitions, command.load);
-  std::vector<double> samples = result.float_operations;
+void report(const BenchCommand& command, std::int64_t size, const auto& result, std::vector<double> samples,
+            Unit unit) {
   for (double& sample : samples) sample /= giga;
-  const double gflops = *median(samples);
+  const double rate = *median(samples);
   const double limit = result.limit / giga;
   if (command.json) {
-    return print_json({{"gflops", gflops},
+    return print_json({{unit.field, rate},
                        {"spread", spread(samples)},
-                       {"limit_gflops", limit},
-                       {"percent_of_limit", 100 * gflops / limit},
+                       {fmt::format("limit_{}", unit.field), limit},
+                       {"percent_of_limit", 100 * rate / limit},
                        {"size", size},
                        {"isa", result.isa},
                        {"threads", result.threads}});
@@ -47,8 +52,21 @@ void bench_gemm(const BenchCommand& command) {
   const auto [least, most] = std::ranges::minmax(samples);
   print(fmt::format("isa {}, threads {}, size {}, median of {}\n", result.isa, result.threads, size,
                     samples.size()));
-  print(fmt::format("gemm {:.1f} GFLOP/s ({:.1f} to {:.1f}), {:.0f}% of the {:.1f} GFLOP/s measured here\n",
-                    gflops, least, most, 100 * gflops / limit, limit));
+  print(fmt::format("{0} {2:.1f} {1} ({3:.1f} to {4:.1f}), {5:.0f}% of the {6:.1f} {1} measured here\n",
+                    *command.kernel, unit.name, rate, least, most, 100 * rate / limit, limit));
+}
+
+void bench_gemm(const BenchCommand& command) {
+  const std::int64_t size = command.size.value_or(default_gemm_size);
+  const GemmBenchmark result = benchmark_gemm(size, command.benchmark.repetitions, command.load);
+  report(command, size, result, result.float_operations, {"gflops", "GFLOP/s"});
+}
+
+void bench_stream(const BenchCommand& command, std::int64_t default_size,
+                  StreamBenchmark (*benchmark)(std::int64_t, int, const LoadOptions&)) {
+  const std::int64_t size = command.size.value_or(default_size);
+  const StreamBenchmark result = benchmark(size, command.benchmark.repetitions, command.load);
+  report(command, size, result, result.bytes, {"gb_s", "GB/s"});
 }
 
 }  // namespace
@@ -56,7 +74,9 @@ void bench_gemm(const BenchCommand& command) {
 void bench_kernel(const BenchCommand& command) {
   if (command.kernel == "limits") return bench_limits(command);
   if (command.kernel == "gemm") return bench_gemm(command);
-  reject_argument("--kernel takes limits or gemm, not \"{}\"", *command.kernel);
+  if (command.kernel == "reduce") return bench_stream(command, default_reduce_size, benchmark_reduce);
+  if (command.kernel == "stencil") return bench_stream(command, default_stencil_size, benchmark_stencil);
+  reject_argument("--kernel takes limits, gemm, reduce or stencil, not \"{}\"", *command.kernel);
 }
 
 }  // namespace pestle::cli

@@ -189,9 +189,10 @@ void declare(Options options, BenchCommand& bench) {
   count("-r,--repetitions", benchmark.repetitions, "Timed runs to take the median of", 1);
   options.flag("--bandwidth", bench.bandwidth, "Compare decoding with this machine's read bandwidth");
   const Option kernel =
-      options.text("--kernel", "limits|gemm", bench.kernel, "Measure this instead of a model");
+      options.text("--kernel", "limits|gemm|reduce|stencil", bench.kernel, "Measure this instead of a model");
   options
-      .number("--size", bench.size, "The matrices' edge for gemm; the bytes to read for limits",
+      .number("--size", bench.size,
+              "An edge for gemm and stencil; the values to sum for reduce; the bytes to read for limits",
               std::int64_t{1})
       .needs(kernel);
   options.json(bench.json);
@@ -226,6 +227,22 @@ void declare(Options options, ProfileCommand& profile) {
   options.json(profile.json);
   options.loading(profile.load);
   options.footer("Example:\n  pestle profile gpt2 --quant q8 --html profile.html");
+}
+
+void declare(Options options, TuneCommand& tune) {
+  options.model(tune.model);
+  const Option seconds =
+      options.number("--seconds", tune.seconds,
+                     fmt::format("The most time to search for (default: {})", tune.seconds), 0.01, 86400.0);
+  options
+      .flag("--compare", tune.compare,
+            "Set this search beside a random and an exhaustive one, and keep nothing")
+      .excludes({seconds});
+  options.json(tune.json);
+  options.loading(tune.load);
+  options.footer(
+      "Use the --quant and --threads that the model will run with.\n\nExample:\n  pestle tune gpt2 --quant "
+      "q8");
 }
 
 void declare(Options options, PullCommand& pull) {

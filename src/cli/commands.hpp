@@ -102,6 +102,14 @@ struct ProfileCommand {
   bool json = false;
 };
 
+struct TuneCommand {
+  std::string model;
+  LoadOptions load;
+  double seconds = 60;
+  bool compare = false;
+  bool json = false;
+};
+
 struct PullCommand {
   std::string model;
   bool json = false;
@@ -125,7 +133,7 @@ struct HelpCommand {
 
 using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand,
                              RerankCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand,
-                             PullCommand, InspectCommand, CacheCommand>;
+                             TuneCommand, PullCommand, InspectCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);
@@ -139,6 +147,7 @@ void execute(const ServeCommand& command);
 void execute(const BenchCommand& command);
 void execute(const ExplainCommand& command);
 void execute(const ProfileCommand& command);
+void execute(const TuneCommand& command);
 void execute(const PullCommand& command);
 void execute(const InspectCommand& command);
 void execute(const CacheCommand& command);

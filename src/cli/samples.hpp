@@ -5,17 +5,12 @@
 #include <optional>
 #include <vector>
 
+#include "base/measuring.hpp"
 #include "cli/json_output.hpp"
 
 namespace pestle::cli {
 
 inline constexpr double giga = 1e9;
-
-inline std::optional<double> median(std::vector<double> samples) {
-  if (samples.empty()) return std::nullopt;
-  std::ranges::sort(samples);
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
 
 inline JsonText spread(const std::vector<double>& samples) {
   if (samples.empty()) return std::nullopt;

@@ -128,6 +128,7 @@ class Encoder {
         return move(to, spare_vector);
       case Opcode::to_float: return emit(v_scvtf, to, in(0));
       case Opcode::and_bits: return emit(v_and, to, in(0), in(1));
+      case Opcode::or_bits: return emit(v_orr, to, in(0), in(1));
       case Opcode::xor_bits: return emit(v_eor, to, in(0), in(1));
       case Opcode::add_bits: return emit(v_add, to, in(0), in(1));
       default: return emit(v_shl, to, in(0), static_cast<Word>(op.number));

@@ -20,10 +20,10 @@ std::string describe(const Place& place) {
 }
 
 std::string describe(const Instruction& instruction) {
-  constexpr std::array names{"literal",  "load",     "store",      "add",         "subtract", "multiply",
-                             "divide",   "fma",      "sqrt",       "select_less", "to_float", "and_bits",
-                             "xor_bits", "add_bits", "shift_left", "sum"};
-  static_assert(names.size() == static_cast<std::size_t>(Opcode::sum) + 1);
+  constexpr std::array names{"literal", "load",     "store",    "add",         "subtract", "multiply",
+                             "divide",  "fma",      "sqrt",     "select_less", "to_float", "and_bits",
+                             "or_bits", "xor_bits", "add_bits", "shift_left",  "sum",      "least"};
+  static_assert(names.size() == static_cast<std::size_t>(Opcode::least) + 1);
   const auto& [opcode, operands, bits, place, result] = instruction;
   if (opcode == Opcode::literal) return fmt::format("t{} = {}", result, std::bit_cast<float>(bits));
   if (opcode == Opcode::load) return fmt::format("t{} = {}", result, describe(place));

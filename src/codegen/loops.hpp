@@ -25,12 +25,17 @@ enum class Opcode : std::uint8_t {
   select_less,  ///< Of a, b, x and y: a < b ? x : y.
   to_float,
   and_bits,
+  or_bits,
   xor_bits,
   add_bits,
   shift_left,
   /// Of its operand over the whole sweep, in the order of blas/simd/reduce.hpp. It is known after the sweep.
   sum,
+  /// The same for `simd::minimum`, in any order.
+  least,
 };
+
+constexpr bool is_reduction(Opcode opcode) { return opcode >= Opcode::sum; }
 
 /// A buffer's value number `offset` plus, for each enclosing loop from the outermost, its turn times its
 /// stride.
@@ -59,8 +64,8 @@ struct Loop {
   std::vector<std::variant<Instruction, InnerLoop>> body;
 };
 
-/// No sweep has more, so that their partial sums fit in registers.
-inline constexpr int max_sums_per_sweep = 4;
+/// No sweep has more, so that their partial results fit in registers.
+inline constexpr int max_reductions_per_sweep = 4;
 
 /// An instruction can use the terms that were defined before it in its own loop, or in one around it.
 struct LoopProgram {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "codegen/activations.hpp"
+#include "codegen/formulas.hpp"
 
 namespace pestle::codegen {
 namespace {
@@ -13,19 +13,6 @@ using ir::Op;
 
 constexpr int row_loop = 0;
 constexpr int no_loop = -1;
-
-Opcode opcode_of(Op op) {
-  switch (op) {
-    case Op::add: return Opcode::add;
-    case Op::subtract: return Opcode::subtract;
-    case Op::multiply: return Opcode::multiply;
-    case Op::divide: return Opcode::divide;
-    case Op::sqrt: return Opcode::sqrt;
-    default: return Opcode::to_float;
-  }
-}
-
-bool is_sum(Op op) { return op == Op::row_sum || op == Op::head_sum; }
 
 /// A row of `columns`, as groups of `group` that are each swept in turn.
 struct Nest {
@@ -41,7 +28,7 @@ struct Slot {
   Term term = 0;
   int loop = no_loop;  ///< Where `term` can be used.
   Nest nest;
-  int summed_in = no_loop;  ///< The sweep that must end first.
+  int reduced_in = no_loop;  ///< The sweep that must end first.
 };
 
 class Lowering {
@@ -67,7 +54,7 @@ class Lowering {
   Nest shape_of(const ir::RegionStep& step) const {
     const std::int64_t first = slots_[step.operands.front()].columns;
     const std::int64_t last = slots_[step.operands.back()].columns;
-    if (step.op == Op::row_sum) return {first, first};
+    if (step.op == Op::row_sum || step.op == Op::row_max) return {first, first};
     if (step.op == Op::head_sum) return {first, step.head_size};
     return {step.columns, last > 1 && last < first ? last : 0};
   }
@@ -90,7 +77,7 @@ class Lowering {
   void end_sweep() {
     if (sweep_ != no_loop) program_.loops[nest_.loop].body.emplace_back(InnerLoop{sweep_});
     sweep_ = no_loop;
-    sums_ = 0;
+    reductions_ = 0;
   }
 
   void end_nest() {
@@ -113,7 +100,7 @@ class Lowering {
   }
 
   void await(int slot) {
-    if (sweep_ != no_loop && slots_[slot].summed_in == sweep_) end_sweep();
+    if (sweep_ != no_loop && slots_[slot].reduced_in == sweep_) end_sweep();
   }
 
   /// A value that is shorter than the nest's row repeats in each group.
@@ -167,28 +154,33 @@ class Lowering {
     std::vector<Term> operands;
     operands.reserve(step.operands.size());
     for (const int operand : step.operands) operands.push_back(value_of(operand));
-    return define(slots_[slot], loop,
-                  step.op == Op::activate ? append_activation(program_, loop, step.activation, operands[0])
-                                          : program_.append(loop, {opcode_of(step.op), operands}));
+    return define(slots_[slot], loop, append_step(program_, loop, step, operands));
   }
 
-  void add_sum(int slot) {
-    if (sums_ == max_sums_per_sweep) end_sweep();
+  void add_reduction(int slot) {
+    if (reductions_ == max_reductions_per_sweep) end_sweep();
     const Term operand = value_of(step_of(slot).operands[0]);
-    slots_[slot].summed_in = open_sweep();
-    define(slots_[slot], nest_.loop, program_.append(sweep_, {Opcode::sum, {operand}}));
-    ++sums_;
+    slots_[slot].reduced_in = open_sweep();
+    ++reductions_;
+    if (step_of(slot).op != Op::row_max) {
+      define(slots_[slot], nest_.loop, program_.append(sweep_, {Opcode::sum, {operand}}));
+      return;
+    }
+    const Term least = program_.append(sweep_, {Opcode::least, {append_negation(program_, sweep_, operand)}});
+    end_sweep();
+    define(slots_[slot], row_loop, append_negation(program_, row_loop, least));
   }
 
   void add_step(int slot) {
     const ir::RegionStep& step = step_of(slot);
     for (const int operand : step.operands) await(operand);
-    if (!is_sum(step.op) && std::ranges::all_of(step.operands, [&](int each) { return is_uniform(each); })) {
+    if (!is_along_rows(step.op) &&
+        std::ranges::all_of(step.operands, [&](int each) { return is_uniform(each); })) {
       compute(slot, row_loop);
       return;
     }
     enter_nest(shape_of(step), slot);
-    if (is_sum(step.op)) return add_sum(slot);
+    if (is_along_rows(step.op)) return add_reduction(slot);
     const auto is_same_in_group = [&](int each) {
       return is_uniform(each) || slots_[each].loop == nest_.loop;
     };
@@ -209,7 +201,7 @@ class Lowering {
   std::vector<Slot> slots_;
   Nest nest_;
   int sweep_ = no_loop;
-  int sums_ = 0;  // In the open sweep.
+  int reductions_ = 0;  // In the open sweep.
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ namespace {
 using Kind = VectorOp::Kind;
 
 constexpr std::int64_t value_bytes = 4;
+constexpr std::int64_t infinity_bits = 0x7f800000;
 /// Vectors in a turn of a sweep. Each instruction is done for all of them together, so their chains overlap.
 constexpr int unrolled = 4;
 
@@ -25,7 +26,8 @@ class Vectorizer {
         values_(program.terms),
         words_(first_buffer_word + program.buffers) {
     for (const Loop& loop : program.loops)
-      code_.accumulators = std::max(code_.accumulators, parts_ * static_cast<int>(sums_of(loop).size()));
+      code_.accumulators =
+          std::max(code_.accumulators, parts_ * static_cast<int>(reductions_of(loop).size()));
     code_.values = code_.accumulators;
     Addresses buffers;
     for (int buffer = 0; buffer < program.buffers; ++buffer)
@@ -46,13 +48,13 @@ class Vectorizer {
     return {place.buffer, {place.strides.begin(), place.strides.begin() + depth}};
   }
 
-  static std::vector<Term> sums_of(const Loop& loop) {
-    std::vector<Term> sums;
+  static std::vector<const Instruction*> reductions_of(const Loop& loop) {
+    std::vector<const Instruction*> found;
     for (const auto& statement : loop.body) {
       const auto* instruction = std::get_if<Instruction>(&statement);
-      if (instruction != nullptr && instruction->opcode == Opcode::sum) sums.push_back(instruction->result);
+      if (instruction != nullptr && is_reduction(instruction->opcode)) found.push_back(instruction);
     }
-    return sums;
+    return found;
   }
 
   void emit(VectorOp op) { code_.ops.push_back(std::move(op)); }
@@ -63,7 +65,27 @@ class Vectorizer {
     return code_.values++;
   }
 
-  int add(int a, int b) { return define({.opcode = Opcode::add, .operands = {a, b}}); }
+  /// A reduction's next partial result, as an operation that has yet to be given its place.
+  VectorOp combination(Opcode reduction, int a, int b) {
+    if (reduction == Opcode::sum) return {.opcode = Opcode::add, .operands = {a, b}};
+    const auto lesser = [&](int x, int y) {
+      return define({.opcode = Opcode::select_less, .operands = {x, y, x, y}});
+    };
+    return {.opcode = Opcode::or_bits, .operands = {lesser(a, b), lesser(b, a)}};
+  }
+
+  int combine(Opcode reduction, int a, int b) { return define(combination(reduction, a, b)); }
+
+  /// The lanes after the first `lanes` get the value that leaves a reduction as it is.
+  int pad(Opcode reduction, int value, int lanes) {
+    const auto keep = [&](int x) {
+      return define({.kind = Kind::keep_lanes, .operands = {x}, .lanes = lanes});
+    };
+    if (reduction == Opcode::sum) return keep(value);
+    const int neutral = define({.kind = Kind::literal, .number = infinity_bits});
+    const auto flip = [&](int x) { return define({.opcode = Opcode::xor_bits, .operands = {x, neutral}}); };
+    return flip(keep(flip(value)));
+  }
 
   void find_walks(const Loop& loop, int depth, Addresses& found) const {
     for (const auto& statement : loop.body) {
@@ -128,7 +150,7 @@ class Vectorizer {
     const Loop& loop;
     const Addresses& addresses;
     int depth;
-    std::vector<Term> sums;
+    std::vector<const Instruction*> reductions;
   };
 
   /// One turn, over `span`, which is at most `unrolled` vectors.
@@ -152,7 +174,7 @@ class Vectorizer {
             static_cast<int>(std::min<std::int64_t>(code_.lanes, span.size() - v * code_.lanes));
         results[v] = add_for_vector(instruction, v, lanes, first_accumulator + v % parts_);
       }
-      if (instruction.opcode == Opcode::sum) first_accumulator += parts_;
+      if (is_reduction(instruction.opcode)) first_accumulator += parts_;
     }
   }
 
@@ -160,44 +182,49 @@ class Vectorizer {
     const std::int64_t offset = vector * code_.lanes * value_bytes;
     if (instruction.opcode == Opcode::load)
       return define({.kind = Kind::load, .lanes = lanes, .number = offset});
-    if (instruction.opcode != Opcode::store && instruction.opcode != Opcode::sum)
+    if (instruction.opcode != Opcode::store && !is_reduction(instruction.opcode))
       return compute(instruction, vector);
-    int value = values_[instruction.operands[0]][vector];
+    const int value = values_[instruction.operands[0]][vector];
     if (instruction.opcode == Opcode::store) {
       emit({.kind = Kind::store, .operands = {value}, .lanes = lanes, .number = offset});
     } else {
-      if (lanes < code_.lanes)
-        value = define({.kind = Kind::keep_lanes, .operands = {value}, .lanes = lanes});
-      emit({.opcode = Opcode::add, .result = accumulator, .operands = {accumulator, value}});
+      VectorOp next = combination(instruction.opcode, accumulator,
+                                  lanes < code_.lanes ? pad(instruction.opcode, value, lanes) : value);
+      next.result = accumulator;
+      emit(std::move(next));
     }
     return VectorOp::none;
   }
 
   /// As `simd::fold_lanes`, leaving the total in every lane.
-  int fold(int first_accumulator) {
+  int fold(Opcode reduction, int first_accumulator) {
     std::vector<int> parts(parts_);
     for (int i = 0; i < parts_; ++i) parts[i] = first_accumulator + i;
     for (int half = parts_ / 2; half > 0; half /= 2) {
-      for (int i = 0; i < half; ++i) parts[i] = add(parts[i], parts[i + half]);
+      for (int i = 0; i < half; ++i) parts[i] = combine(reduction, parts[i], parts[i + half]);
     }
     for (int distance = code_.lanes / 2; distance > 0; distance /= 2)
-      parts[0] =
-          add(parts[0], define({.kind = Kind::swap_lanes, .operands = {parts[0]}, .number = distance}));
+      parts[0] = combine(reduction, parts[0],
+                         define({.kind = Kind::swap_lanes, .operands = {parts[0]}, .number = distance}));
     return parts[0];
   }
 
-  /// Returns the sweep's sums over `span`. As in `simd::sum`, long ones are trees of blocks.
+  /// Returns the sweep's reductions over `span`. As in `simd::sum`, long ones are trees of blocks.
   std::vector<int> add_span(const Sweep& sweep, Range span) {
-    if (!sweep.sums.empty() && span.size() > simd::sum_block) {
+    if (!sweep.reductions.empty() && span.size() > simd::sum_block) {
       const auto middle =
           span.begin + static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(span.size() - 1));
       std::vector<int> totals = add_span(sweep, {span.begin, middle});
       const std::vector<int> rest = add_span(sweep, {middle, span.end});
-      for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = add(totals[i], rest[i]);
+      for (std::size_t i = 0; i < totals.size(); ++i)
+        totals[i] = combine(sweep.reductions[i]->opcode, totals[i], rest[i]);
       return totals;
     }
-    const auto sums = static_cast<int>(sweep.sums.size());
-    for (int i = 0; i < sums * parts_; ++i) emit({.kind = Kind::literal, .result = i});
+    const auto count = static_cast<int>(sweep.reductions.size());
+    for (int i = 0; i < count * parts_; ++i) {
+      const bool is_sum = sweep.reductions[i / parts_]->opcode == Opcode::sum;
+      emit({.kind = Kind::literal, .result = i, .number = is_sum ? 0 : infinity_bits});
+    }
     const int step = unrolled * code_.lanes;
     if (const std::int64_t looped = span.size() / step * step; looped > step) {
       emit({.kind = Kind::begin_sweep});
@@ -207,15 +234,15 @@ class Vectorizer {
     }
     for (; span.begin < span.end; span.begin += step)
       add_turn(sweep, {span.begin, std::min(span.begin + step, span.end)}, Kind::point);
-    std::vector<int> totals(sums);
-    for (int i = 0; i < sums; ++i) totals[i] = fold(i * parts_);
+    std::vector<int> totals(count);
+    for (int i = 0; i < count; ++i) totals[i] = fold(sweep.reductions[i]->opcode, i * parts_);
     return totals;
   }
 
   void add_sweep(const Loop& loop, const Addresses& addresses, int depth) {
-    const Sweep sweep{loop, addresses, depth, sums_of(loop)};
+    const Sweep sweep{loop, addresses, depth, reductions_of(loop)};
     const std::vector<int> totals = add_span(sweep, {0, loop.turns});
-    for (std::size_t i = 0; i < totals.size(); ++i) values_[sweep.sums[i]].fill(totals[i]);
+    for (std::size_t i = 0; i < totals.size(); ++i) values_[sweep.reductions[i]->result].fill(totals[i]);
   }
 
   const LoopProgram& program_;

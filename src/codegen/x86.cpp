@@ -103,6 +103,7 @@ class Encoder : Xbyak::CodeGenerator {
       case Opcode::select_less: return select_less(to, in(0), in(1), in(2), in(3));
       case Opcode::to_float: return vcvtdq2ps(to, in(0));
       case Opcode::and_bits: return is_wide() ? vpandd(to, in(0), in(1)) : vpand(to, in(0), in(1));
+      case Opcode::or_bits: return is_wide() ? vpord(to, in(0), in(1)) : vpor(to, in(0), in(1));
       case Opcode::xor_bits: return is_wide() ? vpxord(to, in(0), in(1)) : vpxor(to, in(0), in(1));
       case Opcode::add_bits: return vpaddd(to, in(0), in(1));
       default: return vpslld(to, in(0), static_cast<std::uint8_t>(op.number));

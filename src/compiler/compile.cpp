@@ -1,6 +1,6 @@
 #include "compiler/compile.hpp"
 
-#include "compiler/fusion.hpp"
+#include "compiler/choices.hpp"
 #include "compiler/quantization.hpp"
 #include "compiler/rules.hpp"
 
@@ -17,19 +17,22 @@ void require_finite_vectors(const ir::Value& result) {
 
 }  // namespace
 
-ir::Value optimize(ir::Value result, RuleCounts& counts) {
+ir::Value optimize(ir::Value result, RuleCounts& counts, const PlanOptions& options) {
+  if (!options.fuses) return fuse_nothing(rewrite(result, rule_stages().front(), counts));
+  if (result->op == ir::Op::results)
+    result = rewrite(rewrite(result, rule_stages().front(), counts), rounding_rules(), counts);
   for (const std::vector<Rule>& stage : rule_stages()) result = rewrite(result, stage, counts);
-  return fuse_regions(result);
+  return choose_and_fuse(result, options.largest_step(), counts);
 }
 
 Plan compile(const ir::Value& result, const device::Device& device, const PlanOptions& options) {
   const bool quantizes = options.weight_bits != 0;
   if (quantizes) require_finite_vectors(result);
   RuleCounts counts;
-  const ir::Value optimized = optimize(result, counts);
+  const ir::Value optimized = optimize(result, counts, options);
   Plan plan =
       lower(quantizes ? quantize_weights(optimized, options.weight_bits) : optimized, device, options);
-  plan.rule_counts = std::move(counts);
+  plan.rule_counts.merge(counts);
   return plan;
 }
 

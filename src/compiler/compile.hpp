@@ -1,4 +1,4 @@
-// The compiler: graph -> rules -> regions -> quantization -> plan.
+// The compiler: graph -> rules -> choices -> regions -> quantization -> plan.
 #pragma once
 
 #include "compiler/plan.hpp"
@@ -7,7 +7,7 @@
 namespace pestle::compiler {
 
 /// An equivalent graph in which every node is a kernel, a view or a constant.
-ir::Value optimize(ir::Value result, RuleCounts& counts);
+ir::Value optimize(ir::Value result, RuleCounts& counts, const PlanOptions& options = {});
 
 /// Schedules an optimised graph and lays out its memory. No weight matrix is read.
 Plan lower(const ir::Value& result, const device::Device& device, const PlanOptions& options);

@@ -1,32 +1,13 @@
 #include "compiler/fusion.hpp"
 
 #include <algorithm>
-#include <unordered_map>
-
-#include "compiler/usage.hpp"
 
 namespace pestle::compiler {
 namespace {
 
 using ir::Value;
 
-bool is_fusable(ir::Op op) { return is_elementwise(op) || op == ir::Op::row_sum || op == ir::Op::head_sum; }
-
-/// Maps each fusable node to the last node of its region.
-std::unordered_map<Value, Value> assign_regions(const Usage& usage) {
-  std::unordered_map<Value, Value> last_of;
-  for (auto node = usage.order().rbegin(); node != usage.order().rend(); ++node) {
-    if (!is_fusable((*node)->op)) continue;
-    const std::span<const Value> users = usage.users(*node);
-    const auto joins = [&](const Value& user) {
-      return last_of.contains(user) && last_of.at(user) == last_of.at(users[0]) &&
-             user->shape.rows == (*node)->shape.rows;
-    };
-    last_of.emplace(*node,
-                    !users.empty() && std::ranges::all_of(users, joins) ? last_of.at(users[0]) : *node);
-  }
-  return last_of;
-}
+bool is_fusable(ir::Op op) { return is_elementwise(op) || is_along_rows(op); }
 
 struct Outline {
   std::vector<Value> inputs;
@@ -57,29 +38,44 @@ Outline outline(const std::vector<Value>& members) {
   return {inputs, steps};
 }
 
+Value fuse(const Value& result, const RegionEnds& ends) {
+  std::unordered_map<Value, std::vector<Value>> members;
+  std::unordered_map<Value, Value> operands;  // What each input of a member has become.
+  return rebuild(result, [&](const Value& node, std::vector<Value> inputs) {
+    const auto end = ends.find(node);
+    if (end == ends.end()) return with_inputs(node, std::move(inputs));
+    for (std::size_t i = 0; i < inputs.size(); ++i) operands.emplace(node->inputs[i], inputs[i]);
+    members[end->second].push_back(node);
+    if (end->second != node) return node;
+    auto [outside, steps] = outline(members[node]);
+    for (Value& input : outside) input = operands.at(input);
+    return make(ir::Op::region, std::move(outside), std::move(steps));
+  });
+}
+
 }  // namespace
 
-Value fuse_regions(const Value& result) {
-  const Usage usage(result);
-  const std::unordered_map<Value, Value> last_of = assign_regions(usage);
-  std::unordered_map<Value, std::vector<Value>> members;
-  std::unordered_map<Value, Value> fused;
-  const auto rebuild = [&](ir::Op op, std::vector<Value> inputs, const ir::Attributes& attributes) {
-    for (Value& input : inputs) input = fused.at(input);
-    return make(op, std::move(inputs), attributes);
-  };
-  for (const Value& node : usage.order()) {
-    const auto region = last_of.find(node);
-    if (region == last_of.end()) {
-      fused.emplace(node, rebuild(node->op, node->inputs, node->attributes));
-      continue;
-    }
-    members[region->second].push_back(node);
-    if (region->second != node) continue;
-    const auto [inputs, steps] = outline(members[node]);
-    fused.emplace(node, rebuild(ir::Op::region, inputs, steps));
+RegionEnds assign_regions(const Usage& usage) {
+  RegionEnds last_of;
+  for (auto node = usage.order().rbegin(); node != usage.order().rend(); ++node) {
+    if (!is_fusable((*node)->op)) continue;
+    const std::span<const Value> users = usage.users(*node);
+    const auto joins = [&](const Value& user) {
+      return last_of.contains(user) && last_of.at(user) == last_of.at(users[0]) &&
+             user->shape.rows == (*node)->shape.rows;
+    };
+    last_of.emplace(*node,
+                    !users.empty() && std::ranges::all_of(users, joins) ? last_of.at(users[0]) : *node);
   }
-  return fused.at(result);
+  return last_of;
+}
+
+Value fuse_regions(const Value& result) { return fuse(result, assign_regions(Usage(result))); }
+
+Value fuse_nothing(const Value& result) {
+  RegionEnds ends = assign_regions(Usage(result));
+  for (auto& [node, end] : ends) end = node;
+  return fuse(result, ends);
 }
 
 }  // namespace pestle::compiler

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/error.hpp"
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
+#include "compiler/copies.hpp"
 #include "compiler/input_power.hpp"
+#include "compiler/schedule.hpp"
 #include "ir/experts.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
@@ -22,27 +25,30 @@ using ir::Value;
 constexpr std::int64_t value_bytes = 4;
 constexpr std::int64_t line_values = 16;
 constexpr std::int64_t line_bytes = line_values * value_bytes;
+constexpr std::int64_t least_padded_columns = 256;
 /// At 4 bits the error bound passes a third of the vocabulary on to the dense weights; at 6, under 1%.
 constexpr int screen_bits = 6;
 /// A projection with less than this share of the weights is not worth the memory of a screen.
 constexpr std::int64_t least_screened_share = 16;
 
-bool is_kernel(const Value& node) {
-  return node->op != Op::input && node->op != Op::constant && node->op != Op::stack &&
-         node->op != Op::slice && node->op != Op::quantize;
-}
-
 int bits_of(const Value& matrix) {
   return matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
 }
-
-/// A slice is a view of its input's memory.
-Value storage_of(const Value& node) { return node->op == Op::slice ? storage_of(node->inputs[0]) : node; }
 
 /// Rows start on cache lines, and an odd number of lines apart so that a tile's rows fall in different L1
 /// sets.
 std::int64_t padded_stride(std::int64_t columns) {
   return (ceil_div(columns, line_values) | 1) * line_values;
+}
+
+/// With them, those that are written flat, and those whose rows are too short to be worth padding.
+std::unordered_set<Value> values_read_flat(const Value& results) {
+  std::unordered_set<Value> values;
+  for (const Value& node : topological_order(results)) {
+    if (reads_flat(node->op)) values.insert({node, node->inputs[0]});
+    if (node->shape.columns < least_padded_columns) values.insert(node);
+  }
+  return values;
 }
 
 InputLayout lay_out_inputs(const PlanOptions& options) {
@@ -65,14 +71,22 @@ class Lowering {
   Lowering(const Value& result, const device::Device& device, const PlanOptions& options) : device_(device) {
     plan_.options = options;
     plan_.inputs = lay_out_inputs(options);
-    if (!is_kernel(result)) fail("a graph's result must be computed, not a {}", name_of(result->op));
-    std::vector<Value> kernels = topological_order(result);
-    std::erase_if(kernels, [](const Value& node) { return !is_kernel(node); });
-    place_values(kernels);
+    const bool is_model = result->op != Op::results;
+    if (is_model && !is_kernel(result))
+      fail("a graph's result must be computed, not a {}", name_of(result->op));
+    Schedule order = schedule(result, options.largest_step());
+    if (order.is_reordered) plan_.rule_counts["reorder"] = 1;
+    std::vector<Value>& kernels = order.kernels;
+    plan_.lifetimes = std::move(order.lifetimes);
+    plan_.optimized = result;
+    if (!is_model) {
+      for (const Value& each : result->inputs) place_array(each);
+    }
+    place_values(kernels, is_model ? std::unordered_set{result} : values_read_flat(result));
     place_caches(kernels);
     for (const Value& node : kernels)
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
-    plan_.result = operand(result);
+    if (is_model) plan_.result = operand(result);
     if (result->op == Op::linear) add_screen(result);
     version_estimates();
     plan_.nodes = std::move(kernels);
@@ -81,25 +95,24 @@ class Lowering {
   Plan take() { return std::move(plan_); }
 
  private:
-  void place_values(const std::vector<Value>& kernels) {
-    const device::StepSize most{plan_.options.max_tokens, plan_.options.max_outputs};
-    std::vector<Lifetime>& lifetimes = plan_.lifetimes;
-    std::unordered_map<Value, std::size_t> writers;
-    for (const Value& node : kernels) {
-      const std::size_t now = lifetimes.size();
-      for (const Value& input : node->inputs) {
-        if (const auto writer = writers.find(storage_of(input)); writer != writers.end())
-          lifetimes[writer->second].last = now;
-      }
-      const std::int64_t columns = node->shape.columns;
-      const std::int64_t stride = node == kernels.back() ? columns : padded_stride(columns);
-      lifetimes.push_back(
-          {round_up(most.count(node->shape.rows) * stride * value_bytes, line_bytes), now, now});
-      writers.emplace(node, now);
-      operands_.emplace(node, Operand{Space::arena, 0, stride, columns});
+  Operand place_array(const Value& node) {
+    return operands_[node] = {Space::array, 0, node->shape.columns, node->shape.columns, arrays_++};
+  }
+
+  void place_values(const std::vector<Value>& kernels, const std::unordered_set<Value>& unpadded) {
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      const auto [rows, columns] = kernels[i]->shape;
+      const std::int64_t stride = unpadded.contains(kernels[i]) ? columns : padded_stride(columns);
+      if (!operands_.emplace(kernels[i], Operand{Space::arena, 0, stride, columns}).second) continue;
+      plan_.lifetimes[i].bytes =
+          round_up(plan_.options.largest_step().count(rows) * stride * value_bytes, line_bytes);
+      if (!plan_.options.reuses_memory) plan_.lifetimes[i].last = kernels.size() - 1;
     }
-    const ArenaLayout layout = plan_arena(lifetimes);
-    for (std::size_t i = 0; i < kernels.size(); ++i) operands_.at(kernels[i]).offset = layout.offsets[i];
+    const ArenaLayout layout = plan_arena(plan_.lifetimes);
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (Operand& place = operands_.at(kernels[i]); place.space == Space::arena)
+        place.offset = layout.offsets[i];
+    }
     plan_.arena_bytes = layout.bytes;
   }
 
@@ -127,6 +140,16 @@ class Lowering {
       if (input == ir::Input::position_ids) return plan_.inputs.position_ids;
       return input == ir::Input::positions ? plan_.inputs.positions : plan_.inputs.output_indices;
     }
+    if (node->op == Op::argument) {
+      plan_.arguments.push_back(node->get<std::shared_ptr<const ir::Argument>>());
+      return place_array(node);
+    }
+    if (node->op == Op::shift) return operand(node->inputs[0]);
+    if (node->op == Op::reshape) {
+      Operand view = operand(node->inputs[0]);
+      view.stride = view.columns = node->shape.columns;
+      return view;
+    }
     if (node->op == Op::slice) {
       Operand view = operand(node->inputs[0]);
       view.offset += node->get<Range>().begin * value_bytes;
@@ -139,6 +162,16 @@ class Lowering {
     std::ranges::copy(interpret(node), std::back_inserter(plan_.constants));
     plan_.constants.resize(round_up(std::ssize(plan_.constants), line_values));
     return operands_[node] = placed;
+  }
+
+  /// An input with one row repeats it.
+  std::vector<Operand> broadcast_operands(const Value& node) {
+    std::vector<Operand> operands;
+    for (const Value& input : node->inputs) {
+      operands.push_back(operand(input));
+      if (input->shape.rows != node->shape.rows) operands.back().stride = 0;
+    }
+    return operands;
   }
 
   std::optional<Operand> optional_operand(const Value& node) {
@@ -189,9 +222,9 @@ class Lowering {
     const Value& downs = node->inputs[3];
     const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, bits_of(ups)};
     const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, bits_of(downs)};
-    const device::StepSize most{plan_.options.max_tokens, plan_.options.max_outputs};
-    device::Experts kernel{operand(x), operand(node->inputs[1]),    options, {},
-                           {},         most.count(node->shape.rows)};
+    device::Experts kernel{operand(x), operand(node->inputs[1]),
+                           options,    {},
+                           {},         plan_.options.largest_step().count(node->shape.rows)};
     for (std::int64_t index = 0; index < options.experts; ++index) {
       const ir::Expert expert = expert_of(node, index);
       kernel.up.push_back(add_matrix(ir::stack({expert.gate, expert.up}), up).matrix);
@@ -229,7 +262,7 @@ class Lowering {
       case Op::gather:
         if (in[0]->op == Op::constant || in[0]->op == Op::quantize)
           return device::Embed{packed(in[0], false).matrix, operand(in[1])};
-        return device::Gather{operand(in[0]), operand(in[1])};
+        return device::Gather{operand(in[0]), operand(in[1]), in[0]->shape.rows};
       case Op::linear: {
         const ir::Linear parts = ir::Linear::of(node);
         device::WeightSource& weight = packed(parts.weight, parts.gated);
@@ -238,13 +271,16 @@ class Lowering {
                               optional_operand(parts.residual)};
       }
       case Op::region: {
-        device::Region region{{}, node->get<ir::Region>()};
-        for (const Value& input : in) {
-          region.inputs.push_back(operand(input));
-          if (input->shape.rows != node->shape.rows) region.inputs.back().stride = 0;
+        device::Region region{broadcast_operands(node), node->get<ir::Region>()};
+        for (int i = 0; i < std::ssize(in); ++i) {
+          if (in[i]->op == Op::shift) region.shifts.emplace(i, in[i]->get<ir::Shift>());
         }
         return region;
       }
+      case Op::rearrange: return device::Rearrange{operand(in[0]), node->get<ir::Layout>().simplified()};
+      case Op::join: return device::Join{broadcast_operands(node)};
+      case Op::matmul: return device::Matmul{operand(in[0]), operand(in[1]), node->get<ir::Batches>().count};
+      case Op::reduce: return device::Reduce{operand(in[0]), node->get<ir::Reduction>()};
       case Op::rope:
         return device::Rope{operand(in[0]), operand(in[1]), operand(in[2]),
                             node->get<ir::HeadOptions>().head_size};
@@ -269,6 +305,7 @@ class Lowering {
 
   const device::Device& device_;
   Plan plan_;
+  int arrays_ = 0;
   std::int64_t idle_bytes_ = 0;  // Of the experts that a token is not routed to.
   std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
   std::unordered_map<Value, Operand> operands_;

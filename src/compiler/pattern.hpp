@@ -11,7 +11,7 @@
 namespace pestle::compiler {
 
 /// Names for the nodes that a pattern captures.
-enum Capture : std::uint8_t { root, a, b, capture_count };
+enum Capture : std::uint8_t { root, a, b, c, capture_count };
 
 struct Match {
   const Usage& usage;

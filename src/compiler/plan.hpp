@@ -21,6 +21,11 @@ struct PlanOptions {
   bool whole_sequences = false;
   /// If not 0, all the tokens of a longer sequence have the type 1, and so other keys.
   std::int64_t short_context = 0;
+  /// These are turned off only to measure what they give.
+  bool fuses = true;
+  bool reuses_memory = true;
+
+  device::StepSize largest_step() const { return {max_tokens, max_outputs}; }
 };
 
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller
@@ -37,7 +42,9 @@ struct InputLayout {
 struct Plan {
   PlanOptions options;
   std::vector<device::Kernel> kernels;
-  device::Operand result;  ///< Its rows are contiguous.
+  device::Operand result;  ///< Of a model. Its rows are contiguous.
+  /// An array program's arrays are its results, and then these.
+  std::vector<std::shared_ptr<const ir::Argument>> arguments;
 
   std::vector<device::WeightSource> weights;
   std::int64_t weight_bytes = 0;
@@ -50,6 +57,7 @@ struct Plan {
   // For reports. The first two have an entry for each kernel's result.
   std::vector<ir::Value> nodes;
   std::vector<Lifetime> lifetimes;
+  ir::Value optimized;
   RuleCounts rule_counts;
 };
 

@@ -63,19 +63,14 @@ Value quantize_weights(const Value& result, int bits) {
   std::unordered_map<Value, Value> quantized;
   for (const auto& [matrix, width] : choose_bits(order, bits))
     quantized.emplace(matrix, quantize(matrix, width));
-  std::unordered_map<Value, Value> rebuilt;
-  for (const Value& node : order) {
-    std::vector<Value> inputs = node->inputs;
-    for (Value& input : inputs) input = rebuilt.at(input);
+  return rebuild(result, [&](const Value& node, std::vector<Value> inputs) {
     for (Range at = weight_inputs(node); at.size() > 0; ++at.begin) {
       if (const auto found = quantized.find(node->inputs[at.begin]); found != quantized.end())
         inputs[at.begin] = found->second;
     }
     if (is_token_embedding(node)) inputs[0] = quantized.at(node->inputs[0]);
-    rebuilt.emplace(node,
-                    inputs == node->inputs ? node : make(node->op, std::move(inputs), node->attributes));
-  }
-  return rebuilt.at(result);
+    return with_inputs(node, std::move(inputs));
+  });
 }
 
 }  // namespace pestle::compiler

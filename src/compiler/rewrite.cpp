@@ -18,6 +18,7 @@ struct SameWork {
       hash += constant->file ? std::hash<const void*>{}(constant->view.data)
                              : std::hash<float>{}(constant->values->front());
     }
+    if (node->op == ir::Op::argument) hash += std::hash<const void*>{}(node.get());
     return hash;
   }
 
@@ -62,9 +63,7 @@ class Sweep {
     if (!is_weight_stack(node)) {
       for (Value& input : inputs) input = visit(input);
     }
-    const Value rebuilt =
-        inputs == node->inputs ? node : ir::make(node->op, std::move(inputs), node->attributes);
-    const auto [kept, is_new] = built_.insert(rebuilt);
+    const auto [kept, is_new] = built_.insert(with_inputs(node, std::move(inputs)));
     if (!is_new) ++counts_["repeated-code"];
     return *kept;
   }

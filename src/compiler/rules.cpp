@@ -18,7 +18,14 @@ using ir::Value;
 /// A stack is left alone: the packer reads its parts in place, at their stored width.
 bool is_foldable(const Value& node, const Usage& /*usage*/) {
   const auto is_constant = [](const Value& input) { return input->op == Op::constant; };
-  return !node->inputs.empty() && node->op != Op::stack && std::ranges::all_of(node->inputs, is_constant);
+  return !node->inputs.empty() && node->op != Op::stack && node->op != Op::results &&
+         std::ranges::all_of(node->inputs, is_constant);
+}
+
+bool is_stored_row_by_row(const Value& node, const Usage& /*usage*/) {
+  const auto& constant = node->get<ir::Constant>();
+  return constant.view.column_stride == 1 && constant.view.row_stride == constant.view.columns &&
+         !constant.update;
 }
 
 bool is_one(const Value& node, const Usage& /*usage*/) {
@@ -31,8 +38,8 @@ bool is_output_indices(const Value& node, const Usage& /*usage*/) {
 
 /// Each row of the node depends on the same row of its inputs, and only the sampled rows are ever read.
 bool is_needed_row_by_row(const Value& node, const Usage& usage) {
-  const bool row_wise = is_elementwise(node->op) || node->op == Op::row_sum || node->op == Op::head_sum ||
-                        node->op == Op::linear || node->op == Op::experts || node->op == Op::slice;
+  const bool row_wise = is_elementwise(node->op) || is_along_rows(node->op) || node->op == Op::linear ||
+                        node->op == Op::experts || node->op == Op::slice;
   return row_wise && node->shape.rows == ir::token_rows && !usage.feeds_attention(node);
 }
 
@@ -61,7 +68,7 @@ bool can_share_a_product(const Value& first, const Value& second) {
 // Results.
 
 /// One product whose outputs are those of `products` side by side.
-Linear join(std::span<const Value> products) {
+Linear join_products(std::span<const Value> products) {
   std::vector<Value> weights;
   std::vector<float> biases;
   for (const Value& product : products) {
@@ -76,6 +83,13 @@ Linear join(std::span<const Value> products) {
 
 Value transpose_in_place(const Match& m) {
   return make(Op::constant, {}, transposed(m[a]->get<ir::Constant>()));
+}
+
+Value reshape_in_place(const Match& m) {
+  ir::Constant constant = m[a]->get<ir::Constant>();
+  constant.view.rows = m[root]->shape.rows.count;
+  constant.view.columns = constant.view.row_stride = m[root]->shape.columns;
+  return make(Op::constant, {}, std::move(constant));
 }
 
 Value fold(const Match& m) { return ir::constant(interpret(m[root]), m[root]->shape.rows.count); }
@@ -95,10 +109,18 @@ Value absorb_bias(const Match& m) {
   return product.node();
 }
 
+Value absorb_scale_and_shift(const Match& m) {
+  if (m[b]->shape != ir::Shape{{}, m[a]->shape.columns} || m[c]->shape != m[b]->shape) return nullptr;
+  Linear product = Linear::of(m[a]);
+  product.weight = product.weight * transpose(m[b]);
+  product.bias = product.bias ? product.bias * m[b] + m[c] : m[c];
+  return product.node();
+}
+
 Value absorb_gate(const Match& m) {
   const Value& gate = m[a]->inputs[0];
   if (!can_share_a_product(gate, m[b]) || gate->shape != m[b]->shape) return nullptr;
-  Linear product = join(std::array{gate, m[b]});
+  Linear product = join_products(std::array{gate, m[b]});
   product.activation = m[a]->get<Activation>();
   product.gated = true;
   return product.node();
@@ -130,7 +152,7 @@ Value join_with_siblings(const Match& m) {
     siblings.push_back(user);
   }
   if (siblings.size() < 2 || first_column < 0) return nullptr;
-  return slice(join(siblings).node(), {first_column, first_column + m[root]->shape.columns});
+  return slice(join_products(siblings).node(), {first_column, first_column + m[root]->shape.columns});
 }
 
 std::vector<std::vector<Rule>> make_stages() {
@@ -140,6 +162,8 @@ std::vector<std::vector<Rule>> make_stages() {
   return {
       {
           {"transpose-in-place", op(Op::transpose, {constant.as(a)}), transpose_in_place},
+          {"reshape-in-place", op(Op::reshape, {constant.where(is_stored_row_by_row).as(a)}),
+           reshape_in_place},
           {"fold-constants", any().where(is_foldable), fold},
           {"multiply-by-one", op(Op::multiply, {any(a), constant.where(is_one)}),
            [](const Match& m) { return m[a]; }},
@@ -171,6 +195,17 @@ std::vector<std::vector<Rule>> make_stages() {
 const std::vector<std::vector<Rule>>& rule_stages() {
   static const std::vector<std::vector<Rule>> stages = make_stages();
   return stages;
+}
+
+const std::vector<Rule>& rounding_rules() {
+  static const std::vector<Rule> rules{
+      {"fold-batch-norm",
+       op(Op::add, {op(Op::multiply,
+                       {op(Op::linear).used_once().where(has_bias_at_most).as(a), op(Op::constant).as(b)})
+                        .used_once(),
+                    op(Op::constant).as(c)}),
+       absorb_scale_and_shift}};
+  return rules;
 }
 
 }  // namespace pestle::compiler

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/isa.hpp"
 #include "base/thread_pool.hpp"
@@ -19,13 +20,15 @@ struct Context {
   std::byte* scratch;
   std::int64_t scratch_bytes;  ///< Each thread's.
   device::StepSize size;
+  std::span<std::byte* const> arrays;
 
   std::byte* buffer(device::Space space) const { return buffers[static_cast<std::size_t>(space)]; }
 
   template <class T = float>
   T* row(const device::Operand& operand, std::int64_t index = 0) const {
-    return reinterpret_cast<T*>(buffer(operand.space) + operand.offset +
-                                index * operand.stride * sizeof(float));
+    std::byte* const start =
+        operand.space == device::Space::array ? arrays[operand.array] : buffer(operand.space);
+    return reinterpret_cast<T*>(start + operand.offset + index * operand.stride * sizeof(float));
   }
 
   float* scratch_of(int thread) const { return reinterpret_cast<float*>(scratch + thread * scratch_bytes); }

@@ -22,12 +22,18 @@ std::unique_ptr<CpuDevice> CpuDevice::without_threads() const {
   return std::unique_ptr<CpuDevice>(new CpuDevice(options_, std::make_shared<SharedPool>(1)));
 }
 
-void CpuDevice::repeat_on_each_thread(FunctionRef<bool(int)> work) {
+void CpuDevice::with_threads(FunctionRef<void(ThreadPool&)> work) {
   const SharedPool::Turn turn(*pool_);
   const ThreadPool::CallerPin pin(pool_->threads());
-  pool_->threads().run(threads(), [&](std::int64_t /*task*/, int thread) {
-    while (work(thread) && !pool_->is_wanted()) {
-    }
+  work(pool_->threads());
+}
+
+void CpuDevice::repeat_on_each_thread(FunctionRef<bool(int)> work) {
+  with_threads([&](ThreadPool& pool) {
+    pool.run(threads(), [&](std::int64_t /*task*/, int thread) {
+      while (work(thread) && !pool_->is_wanted()) {
+      }
+    });
   });
 }
 
@@ -76,7 +82,8 @@ std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> ker
   std::array<std::byte*, device::space_count> addresses{};
   std::ranges::transform(buffers, addresses.begin(),
                          [](const device::Buffer* buffer) { return data_of(*buffer); });
-  return std::make_unique<Program>(std::move(kernels), addresses, isa(), options_.jit, pool_->threads());
+  return std::make_unique<Program>(std::move(kernels), addresses, isa(), options_.jit, tuning_,
+                                   pool_->threads());
 }
 
 void CpuDevice::upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) {

@@ -5,6 +5,7 @@
 
 #include "base/isa.hpp"
 #include "cpu/shared_pool.hpp"
+#include "cpu/tuning.hpp"
 #include "device/device.hpp"
 
 namespace pestle::cpu {
@@ -25,6 +26,13 @@ class CpuDevice final : public device::Device {
 
   Isa isa() const { return options_.isa; }
   int threads() const { return pool_->size(); }
+  const CpuOptions& options() const { return options_; }
+
+  /// For the programs that are loaded from now on.
+  void use_tuning(Tuning tuning) { tuning_ = std::move(tuning); }
+
+  /// Waits for its turn with the threads, and lends them to `work`.
+  void with_threads(FunctionRef<void(ThreadPool&)> work);
 
   /// A device that can use this one's buffers, and works on the calling thread alone.
   std::unique_ptr<CpuDevice> without_threads() const;
@@ -58,6 +66,7 @@ class CpuDevice final : public device::Device {
 
   CpuOptions options_;
   std::shared_ptr<SharedPool> pool_;
+  Tuning tuning_;
 };
 
 }  // namespace pestle::cpu

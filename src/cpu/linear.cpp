@@ -1,24 +1,19 @@
 #include "cpu/linear.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/matrix_packer.hpp"
 
 namespace pestle::cpu {
 namespace {
 
-std::vector<const device::Linear*> products_of(std::span<const device::Kernel> kernels) {
-  std::vector<const device::Linear*> products;
-  for (const device::Kernel& kernel : kernels) {
-    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) products.push_back(linear);
-  }
-  return products;
-}
-
 std::int64_t most_groups(std::span<const device::Kernel> kernels) {
   std::int64_t most = 0;
-  for (const device::Linear* product : products_of(kernels))
-    most = std::max(most, layout_of(product->weight.format).groups());
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
+      most = std::max(most, layout_of(linear->weight.format).groups());
+  }
   return most;
 }
 
@@ -28,17 +23,36 @@ blas::PackedMatrix matrix_of(const device::WeightMatrix& matrix, const Context& 
   return {layout_of(matrix.format), context.buffer(device::Space::weights) + matrix.offset};
 }
 
-LinearRunner::LinearRunner(std::span<const device::Kernel> kernels)
-    : input_groups_(blas::slab_rows * most_groups(kernels) * sizeof(blas::InputGroup)) {
-  const std::vector<const device::Linear*> products = products_of(kernels);
-  for (std::size_t i = 0; i < products.size(); ++i) {
-    successors_.emplace(products[i], products[(i + 1) % products.size()]);
-    if (products[i]->screen) screening_.emplace(products[i]->weight.format.outputs);
+LinearRunner::LinearRunner(std::span<const device::Kernel> kernels, Isa isa, bool jit, const Tuning& tuning)
+    : first_(kernels.data()),
+      functions_(isa, jit),
+      prepared_(kernels.size()),
+      input_groups_(blas::slab_rows * most_groups(kernels) * sizeof(blas::InputGroup)) {
+  const device::Linear* first_product = nullptr;
+  const device::Linear** vacancy = &first_product;
+  for (const device::Kernel& kernel : kernels) {
+    const auto* linear = std::get_if<device::Linear>(&kernel.operation);
+    if (linear == nullptr) continue;
+    Prepared& prepared = prepared_[&kernel - first_];
+    *std::exchange(vacancy, &prepared.successor) = linear;
+    for (int row_class = 0; row_class < row_classes; ++row_class) {
+      if (const auto found = tuning.find({linear->weight.format, row_class}); found != tuning.end())
+        prepared.tuned.at(row_class) = found->second;
+    }
+    if (linear->screen) {
+      screening_.emplace(linear->weight.format.outputs);
+    } else if (jit && !prepared.epilogue.emplace(*linear, kernel.out, functions_).is_generated()) {
+      prepared.epilogue.reset();
+    }
   }
+  *vacancy = first_product;
 }
 
-void LinearRunner::run(const device::Linear& linear, std::int64_t rows, const device::Operand& out,
-                       const Context& context) {
+void LinearRunner::run(const device::Kernel& kernel, std::int64_t rows, const Context& context,
+                       const std::optional<blas::Blocking>& blocking) {
+  const auto& linear = std::get<device::Linear>(kernel.operation);
+  const Prepared& prepared = prepared_[&kernel - first_];
+  const device::Operand& out = kernel.out;
   const blas::Product product{.rows = rows,
                               .x = context.row(linear.x),
                               .x_stride = linear.x.stride,
@@ -50,7 +64,9 @@ void LinearRunner::run(const device::Linear& linear, std::int64_t rows, const de
                               .out = context.row(out),
                               .out_stride = out.stride,
                               .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data()),
-                              .next_weights = matrix_of(successors_.at(&linear)->weight, context)};
+                              .next_weights = matrix_of(prepared.successor->weight, context),
+                              .blocking = blocking ? blocking : prepared.tuned[row_class_of(rows)],
+                              .epilogue = prepared.epilogue ? &*prepared.epilogue : nullptr};
   if (linear.screen && context.size.best > 0) {
     screening_->multiply(product, matrix_of(*linear.screen, context), context.size.best, context.isa,
                          context.pool);

@@ -20,9 +20,8 @@ constexpr std::int64_t huge_page_bytes = 2 << 20;
 constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
 
 bool any_quantized(std::span<const device::WeightSource> sources) {
-  return std::ranges::any_of(sources, [](const device::WeightSource& source) {
-    return source.matrix.format.bits != 0 && !source.matrix.format.screen;
-  });
+  return std::ranges::any_of(
+      sources, [](const device::WeightSource& source) { return source.matrix.format.is_rounded(); });
 }
 
 /// For each source, the mean squares of its inputs.

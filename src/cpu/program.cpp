@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.hpp"
 #include "base/stopwatch.hpp"
 #include "cpu/attention.hpp"
 #include "cpu/full_attention.hpp"
+#include "cpu/moves.hpp"
 #include "cpu/pooling.hpp"
+#include "cpu/reduce.hpp"
 #include "cpu/row_kernels.hpp"
 
 namespace pestle::cpu {
@@ -31,27 +34,39 @@ struct Launch {
   const Context& context;
   LinearRunner& products;
   ExpertRunner& mixtures;
+  MatmulRunner& matmuls;
   const RegionRunner& regions;
   const device::Kernel& kernel;
   std::int64_t rows;
   const Operand& out = kernel.out;
 
+  /// Calls `copy(index, to)` for each row. `work` is what one row takes, in values.
+  void look_up(const Operand& indices, std::int64_t table_rows, std::int64_t work, const auto& copy) const {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      if (const std::int32_t index = *context.row<std::int32_t>(indices, row);
+          index < -table_rows || index >= table_rows)
+        reject_argument("gather: the index {} is out of range for an axis of {}", index, table_rows);
+    }
+    context.for_rows(rows, work, [&](std::int64_t row, int /*thread*/) {
+      const std::int32_t index = *context.row<std::int32_t>(indices, row);
+      copy(index < 0 ? index + table_rows : index, context.row(out, row));
+    });
+  }
+
   void operator()(const device::Embed& embed) const {
     // Every value comes from a different cache line.
-    context.for_rows(rows, 16 * out.columns, [&](std::int64_t row, int /*thread*/) {
-      unpack_row(matrix_of(embed.table, context), *context.row<std::int32_t>(embed.indices, row),
-                 context.row(out, row));
-    });
+    look_up(embed.indices, embed.table.format.outputs, 16 * out.columns,
+            [&](std::int64_t index, float* to) { unpack_row(matrix_of(embed.table, context), index, to); });
   }
 
   void operator()(const device::Gather& gather) const {
-    context.for_rows(rows, out.columns, [&](std::int64_t row, int /*thread*/) {
-      const float* from = context.row(gather.table, *context.row<std::int32_t>(gather.indices, row));
-      std::memcpy(context.row(out, row), from, out.columns * sizeof(float));
-    });
+    look_up(gather.indices, context.size.count(gather.table_rows), out.columns,
+            [&](std::int64_t index, float* to) {
+              std::memcpy(to, context.row(gather.table, index), out.columns * sizeof(float));
+            });
   }
 
-  void operator()(const device::Linear& linear) const { products.run(linear, rows, out, context); }
+  void operator()(const device::Linear& /*linear*/) const { products.run(kernel, rows, context); }
 
   void operator()(const device::Region& /*region*/) const { regions.run(kernel, rows, context); }
 
@@ -70,19 +85,28 @@ struct Launch {
   void operator()(const device::Pool& pool) const { run(pool, out, context); }
 
   void operator()(const device::Experts& experts) const { mixtures.run(experts, rows, out, context); }
+
+  void operator()(const device::Rearrange& rearrange) const { run(rearrange, out, context); }
+
+  void operator()(const device::Reduce& reduce) const { run(reduce, rows, out, context); }
+
+  void operator()(const device::Join& join) const { run(join, rows, out, context); }
+
+  void operator()(const device::Matmul& matmul) const { matmuls.run(matmul, rows, out, context); }
 };
 
 }  // namespace
 
 Program::Program(std::vector<device::Kernel> kernels,
                  const std::array<std::byte*, device::space_count>& buffers, Isa isa, bool jit,
-                 ThreadPool& pool)
+                 const Tuning& tuning, ThreadPool& pool)
     : kernels_(std::move(kernels)),
       regions_(kernels_, isa, jit),
       scratch_bytes_(most_scratch_bytes(kernels_, regions_)),
       scratch_(scratch_bytes_ * pool.size()),
-      linear_(kernels_),
+      linear_(kernels_, isa, jit, tuning),
       experts_(kernels_),
+      matmuls_(kernels_),
       context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}} {}
 
 void Program::run(const device::StepSize& size) {
@@ -91,7 +115,8 @@ void Program::run(const device::StepSize& size) {
   const Stopwatch clock;
   for (const device::Kernel& kernel : kernels_) {
     const std::int64_t rows = size.count(kernel.rows);
-    if (rows > 0) std::visit(Launch{context_, linear_, experts_, regions_, kernel, rows}, kernel.operation);
+    if (rows > 0)
+      std::visit(Launch{context_, linear_, experts_, matmuls_, regions_, kernel, rows}, kernel.operation);
     if (!ends_.empty()) ends_[&kernel - kernels_.data()] = clock.seconds();
   }
 }

@@ -7,6 +7,7 @@
 #include "cpu/context.hpp"
 #include "cpu/experts.hpp"
 #include "cpu/linear.hpp"
+#include "cpu/matmul.hpp"
 #include "cpu/regions.hpp"
 #include "device/device.hpp"
 
@@ -16,10 +17,11 @@ namespace pestle::cpu {
 class Program final : public device::Program {
  public:
   Program(std::vector<device::Kernel> kernels, const std::array<std::byte*, device::space_count>& buffers,
-          Isa isa, bool jit, ThreadPool& pool);
+          Isa isa, bool jit, const Tuning& tuning, ThreadPool& pool);
 
   void run(const device::StepSize& size);
   void time_kernels(std::span<double> ends) override { ends_ = ends; }
+  void use_arrays(std::span<std::byte* const> arrays) override { context_.arrays = arrays; }
 
  private:
   std::vector<device::Kernel> kernels_;
@@ -28,6 +30,7 @@ class Program final : public device::Program {
   PageMemory scratch_;
   LinearRunner linear_;
   ExpertRunner experts_;
+  MatmulRunner matmuls_;
   Context context_;
   std::span<double> ends_;
 };

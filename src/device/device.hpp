@@ -28,6 +28,8 @@ class Program {
 
   /// From now on, a launch also writes when each kernel ended, in seconds from its start. Empty to stop that.
   virtual void time_kernels(std::span<double> ends) = 0;
+  /// Where `Space::array` lies in the host's memory, for the launches that follow.
+  virtual void use_arrays(std::span<std::byte* const> arrays) = 0;
 };
 
 using Bindings = std::array<Buffer*, space_count>;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -11,8 +12,8 @@
 
 namespace pestle::device {
 
-/// The buffers that a plan runs on.
-enum class Space : std::uint8_t { weights, constants, inputs, arena, cache };
+/// The buffers that a plan is loaded with, and last the caller's arrays, which each run may change.
+enum class Space : std::uint8_t { weights, constants, inputs, arena, cache, array };
 inline constexpr std::size_t space_count = 5;
 
 /// A matrix of 32-bit values in one of the buffers.
@@ -21,6 +22,7 @@ struct Operand {
   std::int64_t offset = 0;  ///< In bytes.
   std::int64_t stride = 0;  ///< Values from one row to the next; 0 repeats one row.
   std::int64_t columns = 0;
+  int array = 0;  ///< Which, in that space.
 };
 
 /// Outputs x inputs, in whatever layout the back end packs. A gated matrix has twice `outputs` rows.
@@ -34,7 +36,9 @@ struct MatrixFormat {
   /// A quantized copy that comes with bounds on its errors.
   bool screen = false;
 
-  bool operator==(const MatrixFormat&) const = default;
+  /// Whether the model's results are rounded by it.
+  bool is_rounded() const { return bits != 0 && !screen; }
+  auto operator<=>(const MatrixFormat&) const = default;
 };
 
 struct WeightMatrix {
@@ -75,6 +79,7 @@ struct Paging {
   Operand page_table;
 };
 
+/// In both, a negative index counts from the end, and one that is out of range is an error.
 struct Embed {
   WeightMatrix table;
   Operand indices;
@@ -83,6 +88,7 @@ struct Embed {
 struct Gather {
   Operand table;
   Operand indices;
+  ir::Rows table_rows;
 };
 
 struct Linear {
@@ -98,6 +104,29 @@ struct Linear {
 struct Region {
   std::vector<Operand> inputs;
   ir::Region steps;
+  std::map<int, ir::Shift> shifts;  ///< Of the inputs that are read at an offset.
+};
+
+/// Here and in `Reduce`, neither `x` nor the result has gaps between its rows.
+struct Rearrange {
+  Operand x;
+  ir::Layout layout;
+};
+
+struct Reduce {
+  Operand x;
+  ir::Reduction reduction;
+};
+
+struct Join {
+  std::vector<Operand> parts;
+};
+
+/// Products of two computed matrices. Those of each batch lie below those of the one before.
+struct Matmul {
+  Operand a;
+  Operand b;
+  std::int64_t batches = 1;
 };
 
 struct Rope {
@@ -149,7 +178,8 @@ struct Experts {
   std::int64_t max_rows = 0;
 };
 
-using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, Pool, Experts>;
+using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, Pool, Experts,
+                               Rearrange, Reduce, Join, Matmul>;
 
 struct Kernel {
   Operation operation;

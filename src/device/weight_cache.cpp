@@ -64,7 +64,7 @@ int least_bits(std::span<const WeightSource> sources) {
   int least = 32;
   for (const WeightSource& source : sources) {
     const MatrixFormat& format = source.matrix.format;
-    if (format.bits != 0 && !format.screen) least = std::min(least, format.bits);
+    if (format.is_rounded()) least = std::min(least, format.bits);
   }
   return least;
 }

@@ -37,11 +37,15 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
                                          capacity_.page_table * capacity_.shape.groups() * sizeof(FrameId)));
   provide(Space::arena, device.allocate(plan.arena_bytes));
   provide(Space::cache, std::move(cache));
-  device::Bindings bindings{};
-  std::ranges::transform(buffers_, bindings.begin(), [](const auto& owned) { return owned.get(); });
-  program_ = device.load(plan.kernels, bindings);
+  reload(plan);
   device.upload(std::as_bytes(std::span(plan.constants)), buffer(Space::constants), 0);
   device.finish();
+}
+
+void Executor::reload(const compiler::Plan& plan) {
+  device::Bindings bindings{};
+  std::ranges::transform(buffers_, bindings.begin(), [](const auto& owned) { return owned.get(); });
+  program_ = device_.load(plan.kernels, bindings);
 }
 
 void Executor::copy_frames(std::span<const FrameCopy> copies) {

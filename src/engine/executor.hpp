@@ -24,6 +24,12 @@ class Executor {
   const Capacity& capacity() const { return capacity_; }
   std::int64_t result_columns() const { return result_.columns; }
 
+  const device::Buffer& weights() const {
+    return *buffers_[static_cast<std::size_t>(device::Space::weights)];
+  }
+
+  /// Has the device load the same plan again, on the same buffers.
+  void reload(const compiler::Plan& plan);
   /// Queued ahead of the next run.
   void copy_frames(std::span<const FrameCopy> copies);
   /// As `device::Program` does.

@@ -11,7 +11,7 @@
 
 namespace pestle {
 
-enum class ModelParts : std::uint8_t { tokenizer, everything, adapter };
+enum class ModelParts : std::uint8_t { tokenizer, everything, adapter, weights };
 
 struct FetchOptions {
   ModelParts parts = ModelParts::everything;

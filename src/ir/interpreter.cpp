@@ -43,6 +43,26 @@ double apply(Activation activation, double x) {
   return x;
 }
 
+/// NaN wins, and 0 is above -0.
+double maximum(double a, double b) { return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b; }
+
+double reduce(const Reduction& reduction, const Matrix& x, std::int64_t row, std::int64_t column) {
+  const std::int64_t first = row % reduction.blocks() * reduction.block;
+  const auto at = [&](std::int64_t i) {
+    return x.values.at((row / reduction.blocks() * reduction.length + i) * reduction.inner + column);
+  };
+  double total = at(first);
+  for (std::int64_t i = first + 1; i < std::min(first + reduction.block, reduction.length); ++i)
+    total = reduction.combine == Op::add ? total + at(i) : maximum(total, at(i));
+  return total;
+}
+
+double read_shifted(const Shift& shift, const Matrix& x, std::int64_t row, std::int64_t column) {
+  const std::optional<std::int64_t> source_row = shift.source_row(row);
+  const std::optional<std::int64_t> source_column = shift.source(shift.sizes.size() - 1, column);
+  return source_row && source_column ? x(*source_row, *source_column) : shift.fill;
+}
+
 double dot(const Matrix& a, std::int64_t a_row, std::int64_t a_first, const Matrix& b, std::int64_t b_row,
            std::int64_t b_first, std::int64_t length) {
   double sum = 0;
@@ -61,6 +81,10 @@ class Interpreter {
     Operands operands;
     for (const Value& input : node->inputs) operands.push_back(&evaluate(input));
     Matrix result{count(node->shape.rows), node->shape.columns, {}};
+    if (node->op == Op::results) {
+      for (const Matrix* each : operands) std::ranges::copy(each->values, std::back_inserter(result.values));
+      return results_[node] = std::move(result);
+    }
     result.values = node->op == Op::attention ? attend(node->get<AttentionOptions>(), operands)
                                               : tabulate(*node, operands, result.rows);
     return results_[node] = std::move(result);
@@ -89,6 +113,7 @@ class Interpreter {
 
   std::vector<float> tabulate(const Node& node, const Operands& operands, std::int64_t rows) const {
     std::vector<float> values;
+    values.reserve(rows * node.shape.columns);
     for (std::int64_t row = 0; row < rows; ++row) {
       for (std::int64_t column = 0; column < node.shape.columns; ++column) {
         values.push_back(static_cast<float>(element(node, operands, row, column)));
@@ -100,6 +125,12 @@ class Interpreter {
   double element(const Node& node, const Operands& operands, std::int64_t row, std::int64_t column) const {
     if (node.op == Op::input) return provided(node.get<Input>()).at(row);
     if (node.op == Op::constant) return value_at(node.get<Constant>(), row, column);
+    const std::int64_t index = row * node.shape.columns + column;
+    if (node.op == Op::argument) {
+      const Argument& argument = *node.get<std::shared_ptr<const Argument>>();
+      if (!argument.integers.empty()) return argument.integers.at(index);
+      return inputs_.arguments.at(argument.name).at(index);
+    }
     const Matrix& a = *operands.front();
     const Matrix& b = *operands.back();
     switch (node.op) {
@@ -110,23 +141,44 @@ class Interpreter {
         return (**part)(row, column);
       }
       case Op::slice: return a(row, node.get<Range>().begin + column);
-      case Op::gather: return a(static_cast<std::int64_t>(b(row, 0)), column);
+      case Op::gather: return a(static_cast<std::int64_t>(b(row, 0)) + (b(row, 0) < 0 ? a.rows : 0), column);
+      case Op::reshape: return a.values.at(index);
+      case Op::rearrange: return a.values.at(node.get<Layout>().source(index));
+      case Op::join: {
+        auto part = operands.begin();
+        for (; column >= (*part)->columns; ++part) column -= (*part)->columns;
+        return (**part)(row, column);
+      }
+      case Op::shift: return read_shifted(node.get<Shift>(), a, row, column);
       case Op::add: return a(row, column) + b(row, column);
       case Op::subtract: return a(row, column) - b(row, column);
       case Op::multiply: return a(row, column) * b(row, column);
       case Op::divide: return a(row, column) / b(row, column);
+      case Op::maximum: return maximum(a(row, column), b(row, column));
+      case Op::minimum: return -maximum(-a(row, column), -b(row, column));
+      case Op::abs: return std::abs(a(row, column));
       case Op::sqrt: return std::sqrt(a(row, column));
+      case Op::exp: return math::exp(a(row, column));
+      case Op::log: return math::log(a(row, column));
       case Op::sin: return math::sin(a(row, column));
       case Op::cos: return math::cos(a(row, column));
       case Op::activate: return apply(node.get<Activation>(), a(row, column));
       case Op::quantize:
       case Op::to_float: return a(row, column);
       case Op::row_sum: return dot(a, row, 0, Matrix{1, 1, {1}}, 0, 0, a.columns);
+      case Op::row_max: return reduce({Op::maximum, a.columns, 1, a.columns}, a, row, 0);
+      case Op::reduce: return reduce(node.get<Reduction>(), a, row, column);
       case Op::head_sum: {
         const std::int64_t size = node.get<HeadOptions>().head_size;
         return dot(a, row, column - column % size, Matrix{1, 1, {1}}, 0, 0, size);
       }
       case Op::linear: return dot(a, row, 0, b, column, 0, a.columns);
+      case Op::matmul: {
+        const std::int64_t first = row / (a.rows / node.get<Batches>().count) * a.columns;
+        double sum = 0;
+        for (std::int64_t i = 0; i < a.columns; ++i) sum += a(row, i) * b(first + i, column);
+        return sum;
+      }
       case Op::rope: {
         const std::int64_t half = b.columns;
         const std::int64_t i = column % node.get<HeadOptions>().head_size;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "ir/node.hpp"
@@ -16,9 +18,10 @@ struct StepInputs {
   std::vector<std::int32_t> output_indices;
   std::vector<std::int32_t> token_types;
   std::vector<std::int32_t> position_ids;
+  std::map<std::string, std::vector<float>> arguments;
 };
 
-/// The result's values, row by row.
+/// The result's values, row by row. Several results follow one another.
 std::vector<float> interpret(const Value& result, const StepInputs& inputs = {});
 
 }  // namespace pestle::ir

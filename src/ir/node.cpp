@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <memory_resource>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -64,6 +65,21 @@ std::vector<Value> topological_order(const Value& result) {
     }
   }
   return order;
+}
+
+Value with_inputs(const Value& node, std::vector<Value> inputs) {
+  return inputs == node->inputs ? node : make(node->op, std::move(inputs), node->attributes);
+}
+
+Value rebuild(const Value& result, FunctionRef<Value(const Value&, std::vector<Value>)> replace) {
+  std::unordered_map<const Node*, Value> replacements;
+  for (const Value& node : topological_order(result)) {
+    std::vector<Value> inputs;
+    inputs.reserve(node->inputs.size());
+    for (const Value& input : node->inputs) inputs.push_back(replacements.at(input.get()));
+    replacements.emplace(node.get(), replace(node, std::move(inputs)));
+  }
+  return replacements.at(result.get());
 }
 
 }  // namespace pestle::ir

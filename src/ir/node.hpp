@@ -9,10 +9,13 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "base/function_ref.hpp"
 #include "base/integers.hpp"
 #include "base/matrix_view.hpp"
 #include "blas/activation.hpp"
+#include "ir/layout.hpp"
 #include "ir/op.hpp"
+#include "ir/shift.hpp"
 
 namespace pestle {
 struct LowRankUpdate;
@@ -38,12 +41,22 @@ struct Shape {
   Rows rows;
   std::int64_t columns = 1;
 
+  /// If the rows are fixed.
+  std::int64_t count() const { return rows.count * columns; }
   bool operator==(const Shape&) const = default;
 };
 
 /// What a step provides: a flat list of tokens from any number of sequences, and which of them need logits.
 /// A token's type says which text of a pair it is from, and its position id is its row in an encoder's table.
 enum class Input : std::uint8_t { token_ids, positions, output_indices, token_types, position_ids };
+
+/// An array that the caller of a program holds. Two are the same only if they are one object.
+struct Argument {
+  std::string name;
+  Shape shape;
+  DType type = DType::f32;
+  std::vector<std::int32_t> integers;  ///< If it is a constant, which the program passes itself.
+};
 
 struct Constant {
   MatrixView view;
@@ -93,6 +106,24 @@ struct HeadOptions {
   bool operator==(const HeadOptions&) const = default;
 };
 
+struct Batches {
+  std::int64_t count = 1;
+
+  bool operator==(const Batches&) const = default;
+};
+
+/// Takes a value as [outer][length][inner], and makes one of every `block` along the middle. The last block
+/// may be short.
+struct Reduction {
+  Op combine = Op::add;  ///< Or `maximum`.
+  std::int64_t length = 1;
+  std::int64_t inner = 1;
+  std::int64_t block = 1;
+
+  std::int64_t blocks() const { return ceil_div(length, block); }
+  bool operator==(const Reduction&) const = default;
+};
+
 /// Each token goes through the gated feed-forward networks that score highest for it.
 struct ExpertOptions {
   std::int64_t experts = 0;
@@ -125,7 +156,8 @@ using Region = std::vector<RegionStep>;
 
 using Attributes =
     std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions, Quantization,
-                 AttentionOptions, HeadOptions, ExpertOptions, std::vector<Pooling>, Region>;
+                 AttentionOptions, HeadOptions, ExpertOptions, std::vector<Pooling>, Region,
+                 std::shared_ptr<const Argument>, Shape, Layout, Shift, Batches, Reduction>;
 
 struct Node;
 using Value = std::shared_ptr<const Node>;
@@ -136,6 +168,7 @@ struct Node {
   Attributes attributes;
   Shape shape;
   DType type;
+  int depth = 0;  ///< Of the longest path to a node with no inputs.
 
   template <class T>
   const T& get() const {
@@ -149,5 +182,11 @@ Value make(Op op, std::vector<Value> inputs, Attributes attributes = {});
 
 /// Every node that `result` depends on, inputs before their users and `result` last.
 std::vector<Value> topological_order(const Value& result);
+
+/// The same operation on other inputs; the node itself if they are its own.
+Value with_inputs(const Value& node, std::vector<Value> inputs);
+
+/// Makes a graph again, inputs first. `replace` gets each node, and the replacements of its inputs.
+Value rebuild(const Value& result, FunctionRef<Value(const Value&, std::vector<Value>)> replace);
 
 }  // namespace pestle::ir

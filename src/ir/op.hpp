@@ -6,6 +6,7 @@ namespace pestle::ir {
 
 enum class Op : std::uint8_t {
   input,
+  argument,
   constant,
   // Rearrangements.
   transpose,
@@ -13,28 +14,43 @@ enum class Op : std::uint8_t {
   slice,
   gather,
   quantize,
+  reshape,
+  rearrange,
+  join,
+  shift,
   // Elementwise, with broadcasting.
   add,
   subtract,
   multiply,
   divide,
+  maximum,
+  minimum,
+  abs,
   sqrt,
+  exp,
+  log,
   sin,
   cos,
   activate,
   to_float,
   // Along each row.
   row_sum,
+  row_max,
   head_sum,
   // Whole operations, which have kernels of their own.
   linear,
+  matmul,
+  reduce,
   rope,
   attention,
   experts,
   pool,
   region,
+  /// Stands for all of an array program's results, and has no values of its own.
+  results,
 };
 
 constexpr bool is_elementwise(Op op) { return op >= Op::add && op <= Op::to_float; }
+constexpr bool is_along_rows(Op op) { return op >= Op::row_sum && op <= Op::head_sum; }
 
 }  // namespace pestle::ir

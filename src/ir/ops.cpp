@@ -54,6 +54,23 @@ Value slice(const Value& x, Range columns) { return make(Op::slice, {x}, columns
 Value gather(const Value& table, const Value& indices) { return make(Op::gather, {table, indices}); }
 Value quantize(const Value& matrix, int bits) { return make(Op::quantize, {matrix}, Quantization{bits}); }
 
+Value reshape(const Value& x, std::int64_t columns) {
+  if (x->op == Op::reshape) return reshape(x->inputs[0], columns);
+  if (x->shape.columns == columns) return x;
+  return make(Op::reshape, {x}, Shape{{.count = x->shape.count() / columns}, columns});
+}
+
+Value rearrange(const Value& x, const Layout& layout) {
+  if (x->op == Op::reshape) return rearrange(x->inputs[0], layout);
+  if (layout.is_all_of(x->shape.count())) return reshape(x, layout.columns());
+  if (x->op == Op::rearrange) {
+    if (const auto direct = compose(layout, x->get<Layout>())) return rearrange(x->inputs[0], *direct);
+  }
+  return make(Op::rearrange, {x}, layout);
+}
+
+Value join(std::vector<Value> parts) { return make(Op::join, std::move(parts)); }
+
 Value operator+(const Value& a, const Value& b) { return make(Op::add, {a, b}); }
 Value operator-(const Value& a, const Value& b) { return make(Op::subtract, {a, b}); }
 Value operator*(const Value& a, const Value& b) { return make(Op::multiply, {a, b}); }

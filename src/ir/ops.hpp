@@ -23,6 +23,13 @@ Value gather(const Value& table, const Value& indices);
 /// interpreter rounds nothing, which makes it the measure of what is lost.
 Value quantize(const Value& matrix, int bits);
 
+/// The same values in the same order.
+Value reshape(const Value& x, std::int64_t columns);
+/// The values at `layout`, whose last axis runs along the result's rows. Two of these become one if they can.
+Value rearrange(const Value& x, const Layout& layout);
+/// Side by side. A part may have one row.
+Value join(std::vector<Value> parts);
+
 /// An operand may have one row or one column. The second may also be a vector that repeats along the row.
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);

@@ -1,6 +1,6 @@
 #include "ir/print.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <unordered_map>
@@ -35,6 +35,9 @@ std::string label(const Node& node) {
   constexpr std::array input_names{"token_ids", "positions", "output_indices", "token_types", "position_ids"};
   switch (node.op) {
     case Op::input: return input_names.at(static_cast<std::size_t>(node.get<Input>()));
+    case Op::argument: return fmt::format("argument[{}]", node.get<std::shared_ptr<const Argument>>()->name);
+    case Op::shift: return fmt::format("shift[{}]", fmt::join(node.get<Shift>().offsets, " "));
+    case Op::reduce: return fmt::format("reduce[{}]", name_of(node.get<Reduction>().combine));
     case Op::constant: return fmt::format("constant[{}]", name_of(node.type));
     case Op::slice: return fmt::format("slice[{}:{}]", node.get<Range>().begin, node.get<Range>().end);
     case Op::quantize: return fmt::format("quantize[{} bits]", node.get<Quantization>().bits);
@@ -50,11 +53,13 @@ std::string label(const Node& node) {
 }
 
 std::string_view name_of(Op op) {
-  constexpr std::array names{"input",    "constant", "transpose", "stack",    "slice",   "gather",
-                             "quantize", "add",      "subtract",  "multiply", "divide",  "sqrt",
-                             "sin",      "cos",      "activate",  "to_float", "row_sum", "head_sum",
-                             "linear",   "rope",     "attention", "experts",  "pool",    "region"};
-  static_assert(names.size() == static_cast<std::size_t>(Op::region) + 1);
+  constexpr std::array names{
+      "input",    "argument",  "constant", "transpose", "stack",    "slice",    "gather",   "quantize",
+      "reshape",  "rearrange", "join",     "shift",     "add",      "subtract", "multiply", "divide",
+      "maximum",  "minimum",   "abs",      "sqrt",      "exp",      "log",      "sin",      "cos",
+      "activate", "to_float",  "row_sum",  "row_max",   "head_sum", "linear",   "matmul",   "reduce",
+      "rope",     "attention", "experts",  "pool",      "region",   "results"};
+  static_assert(names.size() == static_cast<std::size_t>(Op::results) + 1);
   return names.at(static_cast<std::size_t>(op));
 }
 

@@ -62,6 +62,44 @@ Shape linear_shape(const Node& node) {
   return result;
 }
 
+Shape joined_shape(const Node& node) {
+  Shape shape{broadcast_rows(node), 0};
+  for (const Value& part : node.inputs) shape.columns += part->shape.columns;
+  return shape;
+}
+
+Shape matmul_shape(const Node& node) {
+  const std::int64_t batches = node.get<Batches>().count;
+  const Shape& a = node.inputs[0]->shape;
+  const Shape& b = node.inputs[1]->shape;
+  require(is_fixed(a) && a.rows.count % batches == 0 && b.rows.count == batches * a.columns, node,
+          "each batch needs a row of the second for every column of the first");
+  return {a.rows, b.columns};
+}
+
+/// Of the operations that count a matrix's values from its first to its last.
+Shape flat_shape(const Node& node) {
+  const Shape& x = node.inputs[0]->shape;
+  require(is_fixed(x), node, "the rows must be fixed");
+  if (node.op == Op::reshape) {
+    require(node.get<Shape>().count() == x.count(), node, "the number of values must stay");
+    return node.get<Shape>();
+  }
+  if (node.op == Op::rearrange) {
+    const auto& layout = node.get<Layout>();
+    require(layout.reach().begin >= 0 && layout.reach().end <= x.count(), node, "no such values");
+    return {{.count = layout.count() / layout.columns()}, layout.columns()};
+  }
+  if (node.op == Op::shift) {
+    const std::vector<std::int64_t>& sizes = node.get<Shift>().sizes;
+    require(product(sizes) == x.count() && sizes.back() == x.columns, node, "the grid must be the matrix");
+    return x;
+  }
+  const auto& reduction = node.get<Reduction>();
+  require(x.count() % (reduction.length * reduction.inner) == 0, node, "the runs must be whole");
+  return {{.count = x.count() / (reduction.length * reduction.inner) * reduction.blocks()}, reduction.inner};
+}
+
 Shape shape_of_heads(const Node& node) {
   const Shape& x = node.inputs[0]->shape;
   const std::int64_t head_size = node.get<HeadOptions>().head_size;
@@ -113,6 +151,7 @@ Shape infer_shape(const Node& node) {
   const Shape first = node.inputs.empty() ? Shape{} : node.inputs[0]->shape;
   switch (node.op) {
     case Op::input: return {node.get<Input>() == Input::output_indices ? output_rows : token_rows, 1};
+    case Op::argument: return node.get<std::shared_ptr<const Argument>>()->shape;
     case Op::constant:
       return {{Rows::Kind::fixed, node.get<Constant>().view.rows}, node.get<Constant>().view.columns};
     case Op::transpose:
@@ -133,6 +172,14 @@ Shape infer_shape(const Node& node) {
       require(is_fixed(first) && (bits == 4 || bits == 6 || bits == 8), node, "weights take 4, 6 or 8 bits");
       return first;
     }
+    case Op::reshape:
+    case Op::rearrange:
+    case Op::shift:
+    case Op::reduce: return flat_shape(node);
+    case Op::join: return joined_shape(node);
+    case Op::matmul: return matmul_shape(node);
+    case Op::results: return {};
+    case Op::row_max:
     case Op::row_sum: return {first.rows, 1};
     case Op::head_sum: return shape_of_heads(node);
     case Op::linear: return linear_shape(node);
@@ -150,6 +197,10 @@ Shape infer_shape(const Node& node) {
 DType infer_type(const Node& node) {
   if (node.op == Op::input) return DType::i32;
   if (node.op == Op::constant) return type_of(node.get<Constant>());
+  if (node.op == Op::argument) return node.get<std::shared_ptr<const Argument>>()->type;
+  if (node.op == Op::reshape || node.op == Op::rearrange) {
+    return node.inputs[0]->type == DType::i32 ? DType::i32 : DType::f32;
+  }
   const bool takes_integers =
       node.op == Op::to_float || node.op == Op::gather || node.op == Op::pool || node.op == Op::region;
   const bool has_integers =
@@ -169,6 +220,7 @@ Value make(Op op, std::vector<Value> inputs, Attributes attributes) {
   auto node = std::make_shared<Node>(Node{op, std::move(inputs), std::move(attributes), {}, {}});
   node->shape = infer_shape(*node);
   node->type = infer_type(*node);
+  for (const Value& input : node->inputs) node->depth = std::max(node->depth, input->depth + 1);
   return node;
 }
 

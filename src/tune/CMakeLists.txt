@@ -1,1 +1,1 @@
-pestle_layer(tune USES pestle_compiler pestle_codegen pestle_formats)
+pestle_layer(tune USES pestle_compiler pestle_cpu pestle_formats)

@@ -15,7 +15,8 @@ namespace {
 
 std::vector<ir::Value> operations_of(const ir::Value& graph) {
   std::vector<ir::Value> nodes = topological_order(graph);
-  std::erase_if(nodes, [](const ir::Value& node) { return node->inputs.empty(); });
+  std::erase_if(nodes,
+                [](const ir::Value& node) { return node->inputs.empty() || node->op == ir::Op::results; });
   return nodes;
 }
 
@@ -70,8 +71,10 @@ std::string explain(const ir::Value& graph, const compiler::Plan& plan, bool ful
                                  full ? print(graph) : count_alike(written));
   for (const auto& [rule, count] : plan.rule_counts) text += fmt::format("{:>6}  {}\n", count, rule);
   text += fmt::format("\nRewritten and fused: {} kernels\n{}", plan.kernels.size(),
-                      full ? print(plan.nodes.back()) + list_loops(plan) : count_alike(plan.nodes));
-  text += fmt::format("\nMemory for a step of {} tokens\n", plan.options.max_tokens);
+                      full ? print(plan.optimized) + list_loops(plan) : count_alike(plan.nodes));
+  text += graph->op == ir::Op::results
+              ? "\nMemory, besides the inputs and outputs\n"
+              : fmt::format("\nMemory for a step of {} tokens\n", plan.options.max_tokens);
   const auto row = [&](std::int64_t bytes, std::string_view meaning) {
     text += fmt::format("{:>9}  {}\n", with_prefix(static_cast<double>(bytes), "B"), meaning);
   };

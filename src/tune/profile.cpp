@@ -54,6 +54,8 @@ double Phase::percent_of_roofline(const Timing& timing) const {
 std::string Phase::summary() const {
   double least = 0;
   for (const Timing& kernel : kernels) least += roofline.least_seconds(kernel.work);
+  if (tokens == 0)
+    return fmt::format("{}, {:.0f}% of the roofline.", with_prefix(seconds(), "s"), 100 * least / seconds());
   return fmt::format("{} token{}{} in {}: {:.0f} tok/s, {:.0f}% of the roofline.", tokens,
                      tokens == 1 ? "" : "s", depth == 0 ? "" : fmt::format(" after {}", depth),
                      with_prefix(seconds(), "s"), tokens / seconds(), 100 * least / seconds());

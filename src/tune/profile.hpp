@@ -38,8 +38,8 @@ struct Timing {
 /// One kind of step.
 struct Phase {
   std::string name;
-  std::int64_t tokens = 0;
-  std::int64_t depth = 0;  ///< Tokens that were cached before it.
+  std::int64_t tokens = 0;  ///< 0 for an array program.
+  std::int64_t depth = 0;   ///< Tokens that were cached before it.
   Roofline roofline;
   std::vector<Timing> kernels;  ///< In the plan's order.
 

@@ -189,7 +189,7 @@ class Page {
 
   std::string arena_map() const {
     const std::vector<Timing>& kernels = profile_.phases[0].kernels;
-    const auto bytes = static_cast<double>(profile_.arena.bytes);
+    const auto bytes = std::max(1.0, static_cast<double>(profile_.arena.bytes));
     const double width = (right - left) / kernels.size();
     const auto y = [&](double offset) { return std::lerp(bottom, top, offset / bytes); };
     std::string svg =

@@ -1,6 +1,7 @@
 #include "tune/work.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace pestle::tune {
 namespace {
@@ -46,8 +47,9 @@ struct Counter {
   Work operator()(const device::Region& region) const {
     Work work;
     std::vector<std::int64_t> columns;
+    std::set<std::tuple<device::Space, int, std::int64_t>> read;
     for (const Operand& input : region.inputs) {
-      work.bytes += bytes_of(input);
+      if (read.emplace(input.space, input.array, input.offset).second) work.bytes += bytes_of(input);
       columns.push_back(input.columns);
     }
     for (const ir::RegionStep& each : region.steps) {
@@ -55,6 +57,27 @@ struct Counter {
       columns.push_back(each.columns);
     }
     return work;
+  }
+
+  Work operator()(const device::Rearrange& rearrange) const {
+    const std::int64_t values = std::min(rearrange.layout.count(), rearrange.layout.reach().size());
+    return {value_bytes * values};
+  }
+
+  Work operator()(const device::Join& join) const {
+    Work work;
+    for (const Operand& part : join.parts) work.bytes += bytes_of(part);
+    return work;
+  }
+
+  Work operator()(const device::Reduce& reduce) const {
+    const std::int64_t values = rows / reduce.reduction.blocks() * reduce.reduction.length * out.columns;
+    return {value_bytes * values, static_cast<double>(values)};
+  }
+
+  Work operator()(const device::Matmul& matmul) const {
+    const auto each = static_cast<double>(matmul.a.columns * out.columns);
+    return {bytes_of(matmul.a) + value_bytes * matmul.batches * each, 2 * each * rows};
   }
 
   Work operator()(const device::Rope& rope) const {

@@ -1,5 +1,6 @@
 """libpestle.so as other programs meet it."""
 
+import math
 import re
 import subprocess
 from pathlib import Path
@@ -27,6 +28,13 @@ def test_examples(pestle, build, tmp_path, example, text):
     assert output_of(build / "bin" / example, model, text, env=pestle.environment()) == "Hi!\n"
 
 
+def test_the_heat_solver_follows_the_exact_solution(pestle, build):
+    text = output_of(build / "bin/example_heat", "21", "40", env=pestle.environment())
+    computed, exact = map(float, re.findall(r"\d\.\d+", text))
+    assert exact == pytest.approx((1 - 0.75 * (1 - math.cos(math.pi / 22))) ** 40, abs=1e-6)
+    assert computed == pytest.approx(exact, abs=1e-5)
+
+
 def test_the_c_header_is_plain_c99():
     flags = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Wstrict-prototypes", "-Werror"]
     assert output_of("cc", *flags, "-fsyntax-only", "-xc", HEADERS / "pestle.h") == ""
@@ -37,9 +45,9 @@ def declared_in(headers):
     names = set()
     for header in headers:
         text = re.sub(r"//.*|#define.*", "", header.read_text())
-        scope = "pestle::blas::" if header.name == "blas.hpp" else "pestle::"
+        scope = f"pestle::{header.stem}::" if header.stem in ("blas", "graph") else "pestle::"
         names |= set(re.findall(r"PESTLE_C_API [^(]* (\w+)\(", text))
-        names |= {scope + name for name in re.findall(r"^PESTLE_API [^(]* (\w+)\(", text, re.MULTILINE)}
+        names |= {scope + name for name in re.findall(r"^PESTLE_API [^(]* (\w+\W?)\(", text, re.MULTILINE)}
         for owner, body in re.findall(r"^class PESTLE_API (\w+)(.*?)^};", text, re.MULTILINE | re.DOTALL):
             names |= {f"{scope}{owner}::{name}" for name in re.findall(r"(~?\w+|operator=)\(", body)}
     return names

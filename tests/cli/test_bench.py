@@ -66,11 +66,28 @@ def test_gemm_is_compared_with_the_limit(pestle):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "units"), [("limits", ["GB/s", "GFLOP/s", "GOP/s"]), ("gemm", ["GFLOP/s"])]
+    ("kernel", "units"),
+    [
+        ("limits", ["GB/s", "GFLOP/s", "GOP/s"]),
+        ("gemm", ["GFLOP/s"]),
+        ("reduce", ["GB/s"]),
+        ("stencil", ["GB/s"]),
+    ],
 )
 def test_kernels_as_text(pestle, kernel, units):
     text = pestle("bench", "--kernel", kernel, "--size", 1).stdout
     assert re.findall(r"^\w+ +[\d.]+ (\w+/s)", text, re.MULTILINE) == units
+
+
+@pytest.mark.parametrize("kernel", ["reduce", "stencil"])
+def test_streaming_kernels_are_compared_with_the_bandwidth(pestle, kernel):
+    result = pestle.json("bench", "--kernel", kernel, "--size", 33, "-r", 3, "--threads", 2)
+    assert (result["size"], result["threads"], len(result["spread"]["samples"])) == (33, 2, 3)
+    assert result["percent_of_limit"] == pytest.approx(100 * result["gb_s"] / result["limit_gb_s"])
+    assert "2^36" in pestle.error("bench", "--kernel", kernel, "--size", 2**63 - 1, status=2)
+    assert "memory" in pestle.error(
+        "bench", "--kernel", kernel, "--size", 2**36 if kernel == "reduce" else 4096
+    )
 
 
 def test_matrices_larger_than_memory(pestle):

@@ -119,7 +119,8 @@ Value random_graph(Random& random) {
   const auto activation = [&] { return static_cast<Activation>(random.between(1, 4)); };
   const auto project = [&](const Value& x) {
     const Value weight = random_matrix(random, width, width);
-    const Value product = linear(x, random.chance() ? weight : transpose(weight));
+    const Value product = linear(
+        x, random.chance() ? reshape(random_matrix(random, 2 * width, half), width) : transpose(weight));
     return random.chance() ? product : random_matrix(random, 1, width) + product;
   };
   const auto next = [&](const Value& x, int layer) -> Value {

@@ -49,7 +49,7 @@ class RandomRegion {
     const std::int64_t head = columns == 1 ? 1 : below(4) == 0 ? heads_ : head_;
     const auto share = [](std::int64_t count) { return ir::scalar(1 / static_cast<float>(count)); };
     const std::int64_t other = 1 + below(70);
-    switch (below(10)) {
+    switch (below(14)) {
       case 0: return (x + y) * share(2);
       case 1: return x * leaf(rows_, below(2) == 0 ? columns : 1);
       case 2: return x / sqrt(y * y + ir::scalar(1));
@@ -59,6 +59,10 @@ class RandomRegion {
       case 6: return x * leaf(1, head);
       case 7: return x - activate(Activation::tanh, leaf(1, head));
       case 8: return x + row_sum(leaf(rows_, other)) * share(other);
+      case 9: return make(below(2) == 0 ? ir::Op::maximum : ir::Op::minimum, {x, y});
+      case 10: return make(ir::Op::row_max, {x});
+      case 11: return make(ir::Op::exp, {activate(Activation::tanh, x) - ir::scalar(1)});
+      case 12: return make(ir::Op::log, {make(ir::Op::abs, {x}) + ir::scalar(0.5F)});
       default: return leaf(rows_, head_ * heads_) - x;
     }
   }

@@ -2,6 +2,7 @@
 // `V` is `Vec`, or the type through which the code generator reads these same formulas.
 #pragma once
 
+#include <limits>
 #include <numbers>
 #include <type_traits>
 
@@ -20,6 +21,7 @@ V all(float value) {
 }
 
 inline Vec select_less(Vec a, Vec b, Vec x, Vec y) { return a < b ? x : y; }
+inline Vec integers_to_floats(Bits bits) { return to_floats(reinterpret_cast<Ints>(bits)); }
 
 /// Coefficients go from the highest power to the constant.
 template <class V, class... Floats>
@@ -40,6 +42,48 @@ template <class V>
   const V series = polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
   const V power_of_two = from_bits((to_bits(shifted) + 127) << 23);
   return select_less(x, all<V>(-87), all<V>(0), series * power_of_two);
+}
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// The same, but it goes on to overflow where e^x does.
+template <class V>
+V unbounded_exp(V x) {
+  const V limit = all<V>(88);
+  return exp(select_less(limit, x, x - 1.0F, x)) *
+         select_less(limit, x, all<V>(std::numbers::e_v<float>), all<V>(1));
+}
+
+/// Within two units in the last place.
+template <class V>
+V log(V x) {
+  const V least_normal = all<V>(0x1p-126F);
+  // The mantissa is taken from the root of a half to the root of two.
+  constexpr std::uint32_t root_of_half = 0x3f3504f3;
+  const auto bits = to_bits(select_less(x, least_normal, x * 0x1p23F, x)) + (0x3f800000 - root_of_half);
+  const V exponent = fma(integers_to_floats(bits & 0x7f800000U), all<V>(0x1p-23F),
+                         select_less(x, least_normal, all<V>(-150), all<V>(-127)));
+  const V f = from_bits((bits & 0x007fffffU) + root_of_half) - 1.0F;
+  // log(1 + f) = 2 atanh(s), and 2s = f - fs.
+  const V s = f / (f + 2.0F);
+  const V rest = s * s * polynomial(s * s, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3);
+  const V small = fma(exponent, all<V>(0x1.7f7d1cp-20F), s * (rest - f)) + f;
+  const V not_positive =
+      select_less(x, all<V>(0), all<V>(std::numeric_limits<float>::quiet_NaN()), x - infinity);
+  return select_less(all<V>(0), x,
+                     select_less(x, all<V>(infinity), fma(exponent, all<V>(0x1.62e4p-1F), small), x),
+                     not_positive);
+}
+
+/// A NaN in either wins, and -0 is below 0, so the order in which many are taken does not matter.
+template <class V>
+V minimum(V a, V b) {
+  return from_bits(to_bits(min(a, b)) | to_bits(min(b, a)));
+}
+
+template <class V>
+V maximum(V a, V b) {
+  return -minimum(-a, -b);
 }
 
 /// 2^x for x from -126 to 0, within 2e-7 of itself.

@@ -45,6 +45,16 @@ void sum_heads(RowView a, std::int64_t head_size, float* out) {
   }
 }
 
+float row_maximum(RowView a) {
+  Vec most = simd::broadcast(a.data[0]);
+  std::int64_t at = 0;
+  for (; at + simd::lanes <= a.columns; at += simd::lanes)
+    most = simd::maximum(most, simd::load(a.data + at));
+  for (; at < a.columns; ++at) most = simd::maximum(most, simd::broadcast(a.data[at]));
+  for (int lane = 1; lane < simd::lanes; ++lane) most = simd::maximum(most, simd::broadcast(most[lane]));
+  return most[0];
+}
+
 /// Angles reach millions of radians, which needs a reduction in double precision.
 void map_in_double(RowView a, float* out, double (*function)(double)) {
   for (std::int64_t i = 0; i < a.columns; ++i) out[i] = static_cast<float>(function(a.data[i]));
@@ -60,6 +70,11 @@ void apply_to_row(const ir::RegionStep& step, RowView a, RowView b, float* out) 
     case Op::subtract: return zip(a, b, out, [](Vec x, Vec y) { return x - y; });
     case Op::multiply: return zip(a, b, out, [](Vec x, Vec y) { return x * y; });
     case Op::divide: return zip(a, b, out, [](Vec x, Vec y) { return x / y; });
+    case Op::maximum: return zip(a, b, out, [](Vec x, Vec y) { return simd::maximum(x, y); });
+    case Op::minimum: return zip(a, b, out, [](Vec x, Vec y) { return simd::minimum(x, y); });
+    case Op::abs: return map(a, out, [](Vec x) { return simd::abs(x); });
+    case Op::exp: return map(a, out, [](Vec x) { return simd::unbounded_exp(x); });
+    case Op::log: return map(a, out, [](Vec x) { return simd::log(x); });
     case Op::sqrt: return map(a, out, [](Vec x) { return simd::sqrt(x); });
     case Op::sin: return map_in_double(a, out, math::sin);
     case Op::cos: return map_in_double(a, out, math::cos);
@@ -67,6 +82,7 @@ void apply_to_row(const ir::RegionStep& step, RowView a, RowView b, float* out) 
       return map(a, out, [activation = step.activation](Vec x) { return simd::activate(activation, x); });
     case Op::to_float: return map(a, out, [](Vec x) { return simd::to_floats(simd::Ints(x)); });
     case Op::row_sum: *out = simd::sum(a.data, a.columns); return;
+    case Op::row_max: *out = row_maximum(a); return;
     case Op::head_sum: return sum_heads(a, step.head_size, out);
     default: return;  // Fusion puts nothing else in a region.
   }

@@ -77,6 +77,7 @@ class Fetcher {
 
   void run() {
     if (options_.parts == ModelParts::adapter) return fetch_adapter();
+    if (options_.parts == ModelParts::weights) return fetch_weights(find_weights());
     const bool everything = options_.parts == ModelParts::everything;
     if (everything) {
       fetch(generation_config);
@@ -183,6 +184,8 @@ class Fetcher {
 
 std::span<const std::string_view> likely_files(ModelParts parts) {
   if (parts == ModelParts::adapter) return adapter_files;
+  static constexpr std::array weight_files{weights_name, shard_index_name};
+  if (parts == ModelParts::weights) return weight_files;
   static constexpr std::array names{config, tokenizer, vocabulary};
   return std::span(names).subspan(parts == ModelParts::everything ? 0 : 1);
 }
@@ -197,6 +200,7 @@ Gaps find_gaps(const CachedRepo& cache, const std::string& commit, const FetchOp
   };
   const bool everything = options.parts == ModelParts::everything;
 
+  if (options.parts == ModelParts::weights) return {.essential = missing_weights(folder)};
   Gaps gaps;
   if (options.parts == ModelParts::adapter) {
     for (const std::string_view name : adapter_files) {

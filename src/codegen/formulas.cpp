@@ -1,5 +1,5 @@
 // Runs the kernels' own formulas on a number type that writes down what is done to it.
-#include "codegen/activations.hpp"
+#include "codegen/formulas.hpp"
 
 #include <bit>
 
@@ -60,14 +60,39 @@ Traced from_bits(TracedBits bits) { return bits.value; }
 TracedBits operator+(TracedBits a, std::uint32_t b) {
   return {record(Opcode::add_bits, {a.value, with_bits(b)})};
 }
+TracedBits operator&(TracedBits a, std::uint32_t b) {
+  return {record(Opcode::and_bits, {a.value, with_bits(b)})};
+}
+TracedBits operator|(TracedBits a, TracedBits b) { return {record(Opcode::or_bits, {a.value, b.value})}; }
+Traced integers_to_floats(TracedBits bits) { return record(Opcode::to_float, {bits.value}); }
 TracedBits operator<<(TracedBits a, std::uint32_t count) {
   return {record(Opcode::shift_left, {a.value}, count)};
 }
 
+Traced apply(const ir::RegionStep& step, Traced a, Traced b) {
+  using ir::Op;
+  switch (step.op) {
+    case Op::add: return a + b;
+    case Op::subtract: return a - b;
+    case Op::multiply: return a * b;
+    case Op::divide: return a / b;
+    case Op::maximum: return simd::maximum(a, b);
+    case Op::minimum: return simd::minimum(a, b);
+    case Op::abs: return abs(a);
+    case Op::sqrt: return record(Opcode::sqrt, {a});
+    case Op::exp: return simd::unbounded_exp(a);
+    case Op::log: return simd::log(a);
+    case Op::activate: return simd::activate(step.activation, a);
+    default: return integers_to_floats(to_bits(a));
+  }
+}
+
 }  // namespace
 
-Term append_activation(LoopProgram& program, int loop, Activation activation, Term x) {
-  return simd::activate(activation, Traced(&program, loop, x)).term;
+Term append_step(LoopProgram& program, int loop, const ir::RegionStep& step, std::span<const Term> operands) {
+  return apply(step, {&program, loop, operands.front()}, {&program, loop, operands.back()}).term;
 }
+
+Term append_negation(LoopProgram& program, int loop, Term x) { return (-Traced(&program, loop, x)).term; }
 
 }  // namespace pestle::codegen

@@ -1,0 +1,67 @@
+#include "base/error.hpp"
+#include "base/isa.hpp"
+#include "base/measuring.hpp"
+#include "base/page_memory.hpp"
+#include "base/stopwatch.hpp"
+#include "base/topology.hpp"
+#include "pestle/graph.hpp"
+#include "pestle/machine.hpp"
+
+namespace pestle {
+namespace {
+
+constexpr double trial_seconds = 0.05;
+
+StreamBenchmark benchmark_stream(const graph::Shape& shape, graph::Array (*compute)(const graph::Array&),
+                                 int repetitions, const LoadOptions& options) {
+  if (repetitions < 1) reject_argument("repetitions must be 1 or more");
+  const graph::Array x = graph::input("x", shape);
+  const graph::Array y = compute(x);
+  const std::uint64_t bytes = (x.size() + y.size()) * sizeof(float);
+  if (const std::uint64_t room = usable_memory_bytes(); bytes > room)
+    fail("that size needs {:.1f} GB of memory, and there are {:.1f} GB", static_cast<double>(bytes) / 1e9,
+         static_cast<double>(room) / 1e9);
+
+  StreamBenchmark result{std::string(name_of(choose_isa(options.isa))),
+                         options.threads.value_or(default_thread_count())};
+  result.limit = measure_read_bandwidth(bytes, options);
+  {
+    graph::Program program = graph::Program::compile({x}, {y}, options);
+    const PageMemory in_memory(x.size() * sizeof(float));
+    const PageMemory out_memory(y.size() * sizeof(float));
+    const std::span in(reinterpret_cast<float*>(in_memory.data()), x.size());
+    const std::span out(reinterpret_cast<float*>(out_memory.data()), y.size());
+    fill_with_noise(in);
+    const auto run = [&] { program.run({std::span<const float>(in)}, {out}); };
+    run();
+    for (int repetition = 0; repetition < repetitions; ++repetition) {
+      options.observer.throw_if_cancelled();
+      const Stopwatch clock;
+      double runs = 0;
+      for (; runs == 0 || clock.seconds() < trial_seconds; ++runs) run();
+      result.bytes.push_back(runs * static_cast<double>(bytes) / clock.seconds());
+    }
+  }
+  // A machine's speed drifts, and the limit is the most that it was seen to do.
+  result.limit = std::max(result.limit, measure_read_bandwidth(bytes, options));
+  return result;
+}
+
+graph::Array seven_points(const graph::Array& x) {
+  std::vector<float> weights(27);
+  for (const int face : {4, 10, 12, 14, 16, 22}) weights[face] = 0.1F;
+  weights[13] = 0.4F;
+  return stencil(x, weights, {1, 1, 1});
+}
+
+}  // namespace
+
+StreamBenchmark benchmark_reduce(std::int64_t size, int repetitions, const LoadOptions& options) {
+  return benchmark_stream({size}, [](const graph::Array& x) { return sum(x); }, repetitions, options);
+}
+
+StreamBenchmark benchmark_stencil(std::int64_t size, int repetitions, const LoadOptions& options) {
+  return benchmark_stream({size, size, size}, seven_points, repetitions, options);
+}
+
+}  // namespace pestle

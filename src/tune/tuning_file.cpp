@@ -1,0 +1,122 @@
+// A file is a line with its version, a line of integers for each kind of product, and the word "end".
+#include "tune/tuning_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "base/error.hpp"
+
+namespace pestle::tune {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view folder_name = "tuning";
+constexpr std::string_view ending = ".tuning";
+constexpr std::string_view heading = "pestle tuning 1";
+constexpr std::size_t max_file_bytes = 1 << 20;
+
+/// Such as "AuthenticAMD-25-17". Virtual machines often hide the brand name, but not these numbers.
+std::string processor_name() {
+  std::ifstream stream("/proc/cpuinfo");
+  std::string name;
+  for (std::string line; std::getline(stream, line) && !line.empty();) {
+    for (const char* key : {"vendor_id\t", "cpu family\t", "model\t", "CPU implementer\t", "CPU part\t"}) {
+      if (!line.starts_with(key)) continue;
+      std::ranges::copy_if(line.substr(line.find(':') + 1), std::back_inserter(name),
+                           [](unsigned char each) { return std::isalnum(each) != 0; });
+      name += '-';
+    }
+  }
+  return name;
+}
+
+auto knobs_of(auto& blocking) {
+  return std::array{&blocking.rows_in_tile, &blocking.panels_in_tile,   &blocking.rows_in_block,
+                    &blocking.block_kib,    &blocking.tasks_per_thread, &blocking.lookahead};
+}
+
+std::optional<cpu::Tuning> parse(const std::string& text) {
+  std::istringstream lines(text);
+  std::string line;
+  if (!std::getline(lines, line) || line != heading) return std::nullopt;
+  cpu::Tuning tuning;
+  while (std::getline(lines, line) && line != "end") {
+    std::istringstream fields(line);
+    cpu::ProductKind kind;
+    device::MatrixFormat& format = kind.format;
+    int type = 0;
+    fields >> type >> format.bits >> format.outputs >> format.inputs >> format.gated >> kind.row_class;
+    format.type = static_cast<DType>(type);
+    blas::Blocking& blocking = tuning[kind];
+    for (int* knob : knobs_of(blocking)) fields >> *knob;
+    if (!fields || !fields.eof() || !blocking.is_valid()) return std::nullopt;
+  }
+  return line == "end" && lines.peek() == EOF ? std::optional(tuning) : std::nullopt;
+}
+
+}  // namespace
+
+fs::path tuning_file(const fs::path& cache, const cpu::CpuDevice& device) {
+  return cache / folder_name /
+         fmt::format("{}{}-{}{}", processor_name(), name_of(device.isa()), device.threads(), ending);
+}
+
+cpu::Tuning read_tuning(const fs::path& cache, const cpu::CpuDevice& device, const Observer& observer) {
+  std::error_code error;
+  if (cache.empty() || !fs::exists(cache / folder_name, error)) return {};
+  const fs::path file = tuning_file(cache, device);
+  if (!fs::exists(file, error)) return {};
+  try {
+    if (const auto tuning =
+            fs::is_regular_file(file, error) ? parse(read_file(file, max_file_bytes)) : std::nullopt)
+      return *tuning;
+    fail("{}: damaged, or from another version", file.string());
+  } catch (const Error& problem) {
+    observer.warn(fmt::format("running untuned until `pestle tune` is run again: {}", problem.what()));
+    return {};
+  }
+}
+
+void write_tuning(const fs::path& file, const cpu::Tuning& tuning) {
+  std::string text = fmt::format("{}\n", heading);
+  for (const auto& [kind, blocking] : tuning) {
+    const device::MatrixFormat& format = kind.format;
+    text += fmt::format("{} {} {} {} {:d} {}", static_cast<int>(format.type), format.bits, format.outputs,
+                        format.inputs, format.gated, kind.row_class);
+    for (const int* knob : knobs_of(blocking)) text += fmt::format(" {}", *knob);
+    text += '\n';
+  }
+  text += "end\n";
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  if (error) fail("{}: cannot create: {}", file.parent_path().string(), error.message());
+  const fs::path draft = fs::path(file).replace_extension(fmt::format("{}{}", ::getpid(), ending));
+  try {
+    File(draft, O_WRONLY | O_CREAT | O_TRUNC).write_all(std::as_bytes(std::span(text)));
+    if (::rename(draft.c_str(), file.c_str()) != 0) fail("{}: cannot write: {}", file.string(), errno_text());
+  } catch (const Error&) {
+    fs::remove(draft, error);
+    throw;
+  }
+}
+
+std::vector<CacheEntry> list_tuning_files(const fs::path& cache) {
+  std::vector<CacheEntry> entries;
+  if (cache.empty()) return entries;
+  std::error_code error;
+  for (fs::directory_iterator item(cache / folder_name, error); !error && item != fs::directory_iterator();
+       item.increment(error)) {
+    std::error_code no_file;
+    const std::uint64_t bytes = item->file_size(no_file);
+    if (!no_file && item->path().extension() == ending)
+      entries.push_back({item->path(), "pestle tune", bytes});
+  }
+  return entries;
+}
+
+}  // namespace pestle::tune
