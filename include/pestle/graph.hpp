@@ -10,9 +10,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "pestle/model.hpp"
@@ -22,7 +24,7 @@ namespace pestle::graph {
 using Shape = std::vector<std::int64_t>;
 using Axes = std::vector<int>;
 
-/// Integers are for `gather`. Any other operation but a change of shape turns them into floats.
+/// Integers are for `gather`. They can be rearranged, but `pad` and arithmetic turn them into floats.
 enum class Type : std::uint8_t { float32, int32 };
 
 /// An immutable handle, which is cheap to copy.
@@ -92,12 +94,22 @@ PESTLE_API Array pad(const Array& x, int axis, std::int64_t before, std::int64_t
 /// NumPy's `take`. A run that meets an index out of range throws.
 PESTLE_API Array gather(const Array& x, const Array& positions, int axis = 0);
 
-// Reductions, by default over every axis.
+// Reductions.
 
-PESTLE_API Array sum(const Array& x, const std::optional<Axes>& axes = std::nullopt, bool keep_axes = false);
-PESTLE_API Array mean(const Array& x, const std::optional<Axes>& axes = std::nullopt, bool keep_axes = false);
-PESTLE_API Array max(const Array& x, const std::optional<Axes>& axes = std::nullopt, bool keep_axes = false);
-PESTLE_API Array min(const Array& x, const std::optional<Axes>& axes = std::nullopt, bool keep_axes = false);
+/// One axis, several, or by default all.
+struct Along {
+  Along() = default;
+  Along(int axis) : axes(Axes{axis}) {}
+  Along(std::initializer_list<int> list) : axes(list) {}
+  Along(Axes list) : axes(std::move(list)) {}
+
+  std::optional<Axes> axes;
+};
+
+PESTLE_API Array sum(const Array& x, const Along& along = {}, bool keep_axes = false);
+PESTLE_API Array mean(const Array& x, const Along& along = {}, bool keep_axes = false);
+PESTLE_API Array max(const Array& x, const Along& along = {}, bool keep_axes = false);
+PESTLE_API Array min(const Array& x, const Along& along = {}, bool keep_axes = false);
 
 // Layers, with PyTorch's layouts.
 
@@ -112,7 +124,8 @@ PESTLE_API Array layer_norm(const Array& x, const std::optional<Array>& weight =
                             const std::optional<Array>& bias = std::nullopt, float epsilon = 1e-5F);
 PESTLE_API Array rms_norm(const Array& x, const std::optional<Array>& weight = std::nullopt,
                           float epsilon = 1e-6F);
-/// With stored statistics, along axis 1. After a product it is folded into the weights.
+/// With stored statistics, along axis 1. It is folded into constant weights before it, if nothing else reads
+/// their product.
 PESTLE_API Array batch_norm(const Array& x, const Array& running_mean, const Array& running_variance,
                             const Array& weight, const Array& bias, float epsilon = 1e-5F);
 
@@ -157,15 +170,17 @@ PESTLE_API Array stencil(const Array& x, const std::vector<float>& weights, cons
 
 /// An input's values, in row-major order. They are read in place.
 struct Values {
-  Values(std::span<const float> floats) : data(floats.data()), size(floats.size()) {}
-  Values(std::span<const std::int32_t> integers)
-      : data(integers.data()), size(integers.size()), type(Type::int32) {}
-  template <class T>
-  Values(const std::vector<T>& all) : Values(std::span<const T>(all)) {}
+  /// A vector, a span or an array, of `float` or of `std::int32_t`.
+  template <std::ranges::contiguous_range All, class T = std::ranges::range_value_t<All>>
+    requires(std::is_same_v<T, float> || std::is_same_v<T, std::int32_t>)
+  Values(const All& all)
+      : data(std::ranges::data(all)),
+        size(std::ranges::size(all)),
+        type(std::is_same_v<T, float> ? Type::float32 : Type::int32) {}
 
   const void* data;
   std::size_t size;
-  Type type = Type::float32;
+  Type type;
 };
 
 /// What `pestle profile` prints and writes.

@@ -154,11 +154,13 @@ void bind_graph(nb::module_& module) {
       .def("transpose", graph::transpose)
       .def("slice", graph::slice)
       .def("pad", graph::pad)
-      .def("gather", graph::gather)
-      .def("sum", graph::sum)
-      .def("mean", graph::mean)
-      .def("max", graph::max)
-      .def("min", graph::min);
+      .def("gather", graph::gather);
+  for (const auto& [name, function] :
+       {std::pair{"sum", &graph::sum}, {"mean", &graph::mean}, {"max", &graph::max}, {"min", &graph::min}}) {
+    array.def(name, [reduce = function](const Array& x, const graph::Axes& axes, bool keep) {
+      return reduce(x, axes, keep);
+    });
+  }
   bind_elementwise(array);
   bind_layers(array);
   nb::class_<ProgramHandle>(module, "Program")

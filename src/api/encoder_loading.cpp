@@ -66,6 +66,7 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   state->plan = std::move(compiled.model.plan);
   state->plan.weights.clear();
   state->plan.nodes.clear();
+  state->plan.optimized = nullptr;
   state->lanes.resize(device->threads());
   state->device = std::move(device);
   state->executor = std::move(executor);

@@ -32,7 +32,7 @@ StreamBenchmark benchmark_stream(const graph::Shape& shape, graph::Array (*compu
     const std::span in(reinterpret_cast<float*>(in_memory.data()), x.size());
     const std::span out(reinterpret_cast<float*>(out_memory.data()), y.size());
     fill_with_noise(in);
-    const auto run = [&] { program.run({std::span<const float>(in)}, {out}); };
+    const auto run = [&] { program.run({in}, {out}); };
     run();
     for (int repetition = 0; repetition < repetitions; ++repetition) {
       options.observer.throw_if_cancelled();

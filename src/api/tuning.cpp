@@ -39,8 +39,8 @@ class Tuner {
       const auto left = static_cast<double>(subject_.groups().size() - step.products.size());
       step.products.push_back(search(*group, rows, std::lerp(clock_.seconds(), search_end, 1 / left)));
       if (step.products.back().speedup != 1)
-        found[{group->format, row_class}] = step.products.back().blocking;
-      tuning.erase({group->format, row_class});
+        found[{subject_.fingerprint(), group->format, row_class}] = step.products.back().blocking;
+      tuning.erase({subject_.fingerprint(), group->format, row_class});
     }
     if (found.empty()) return step;
     report(fmt::format("whole steps of {} token{}", rows[0], rows[0] == 1 ? "" : "s"));

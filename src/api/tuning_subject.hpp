@@ -37,6 +37,7 @@ class TuningSubject {
   TuningSubject(std::string_view model, const LoadOptions& options);
 
   const cpu::CpuDevice& device() const { return *device_; }
+  std::uint64_t fingerprint() const { return cpu::fingerprint_of(model_.plan.kernels); }
   std::span<const std::unique_ptr<ProductGroup>> groups() const { return groups_; }
   /// The rows that a class is tuned at, and then those that its choice is checked at. Empty if no step has so
   /// many.

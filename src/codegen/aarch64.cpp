@@ -28,6 +28,7 @@ enum Encoding : Word {
   ldr = 0xf9400000,
   movk = 0xf2800000,
   movz = 0xd2800000,
+  prefetch_to_l2 = 0xf9800002,
   ret = 0xd65f03c0,
   str = 0xf9000000,
   v_add = 0x4ea08400,
@@ -98,8 +99,8 @@ class Encoder {
   }
 
   void transfer_lanes(Word encoding, Word what, const VectorOp& op) {
-    add_number(temporary, address, op.number);
-    for (int lane = 0; lane < op.lanes; ++lane)
+    add_number(temporary, address, op.number + 4 * op.skipped);
+    for (int lane = op.skipped; lane < op.lanes; ++lane)
       emit(encoding | lane / 2 << 30 | lane % 2 << 12, what, temporary);
   }
 
@@ -150,7 +151,9 @@ class Encoder {
       case Kind::swap_lanes: return op.number == 1 ? emit(v_rev64, to, in) : emit(v_swap_halves, to, in, in);
       case Kind::keep_lanes:
         move(to, in);
-        for (Word lane = op.lanes; lane < 4; ++lane) emit(v_clear_lane | lane << 19, to);
+        for (int lane = 0; lane < 4; ++lane) {
+          if (lane < op.skipped || lane >= op.lanes) emit(v_clear_lane | lane << 19, to);
+        }
         return;
       case Kind::point:
       case Kind::point_moving:
@@ -158,10 +161,12 @@ class Encoder {
         if (op.kind == Kind::point_moving) emit(add, address, address, progress);
         return add_number(address, address, op.number);
       case Kind::load:
-        if (op.lanes == 4) return transfer(v_ldr, 16, to, address, op.number);
+        if (op.lanes - op.skipped == 4) return transfer(v_ldr, 16, to, address, op.number);
         emit(v_eor, to, to, to);
         return transfer_lanes(v_load_lane, to, op);
       case Kind::broadcast: return emit(v_ld1r, to, address);
+      case Kind::prefetch: return transfer(prefetch_to_l2, 8, 0, address, op.number);
+      case Kind::stream:  // Arm cores notice a stream of stores by themselves.
       case Kind::store:
         return op.lanes == 4 ? transfer(v_str, 16, in, address, op.number)
                              : transfer_lanes(v_store_lane, in, op);

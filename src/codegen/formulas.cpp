@@ -93,6 +93,10 @@ Term append_step(LoopProgram& program, int loop, const ir::RegionStep& step, std
   return apply(step, {&program, loop, operands.front()}, {&program, loop, operands.back()}).term;
 }
 
+Term append_falling_exp(LoopProgram& program, int loop, Term x) {
+  return simd::exp(Traced(&program, loop, x)).term;
+}
+
 Term append_negation(LoopProgram& program, int loop, Term x) { return (-Traced(&program, loop, x)).term; }
 
 }  // namespace pestle::codegen

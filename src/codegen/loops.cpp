@@ -20,14 +20,24 @@ std::string describe(const Place& place) {
 }
 
 std::string describe(const Instruction& instruction) {
-  constexpr std::array names{"literal", "load",     "store",    "add",         "subtract", "multiply",
-                             "divide",  "fma",      "sqrt",     "select_less", "to_float", "and_bits",
-                             "or_bits", "xor_bits", "add_bits", "shift_left",  "sum",      "least"};
+  constexpr std::array names{"literal",  "load",        "store",      "stream",   "prefetch",
+                             "add",      "subtract",    "multiply",   "divide",   "fma",
+                             "sqrt",     "select_less", "to_float",   "and_bits", "or_bits",
+                             "xor_bits", "add_bits",    "shift_left", "sum",      "least"};
   static_assert(names.size() == static_cast<std::size_t>(Opcode::least) + 1);
-  const auto& [opcode, operands, bits, place, result] = instruction;
+  const auto& [opcode, operands, bits, place, result, beyond] = instruction;
   if (opcode == Opcode::literal) return fmt::format("t{} = {}", result, std::bit_cast<float>(bits));
-  if (opcode == Opcode::load) return fmt::format("t{} = {}", result, describe(place));
+  if (opcode == Opcode::load) {
+    std::string text = fmt::format("t{} = {}", result, describe(place));
+    for (const auto& [turn, index] : beyond)
+      text += fmt::format(
+          "; at {}, {}", turn,
+          index ? fmt::format("column {}", *index) : fmt::format("{}", std::bit_cast<float>(bits)));
+    return text;
+  }
   if (opcode == Opcode::store) return fmt::format("{} = t{}", describe(place), operands[0]);
+  if (opcode == Opcode::stream) return fmt::format("{} = t{}, past the caches", describe(place), operands[0]);
+  if (opcode == Opcode::prefetch) return fmt::format("prefetch {}", describe(place));
   std::string text = fmt::format("t{} = {}", result, names.at(static_cast<std::size_t>(opcode)));
   for (const Term operand : operands) text += fmt::format(" t{}", operand);
   return opcode == Opcode::shift_left ? fmt::format("{} {}", text, bits) : text;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -16,6 +18,8 @@ enum class Opcode : std::uint8_t {
   literal,
   load,
   store,
+  stream,    ///< A store that need not pass through the caches.
+  prefetch,  ///< Its place need not exist.
   add,
   subtract,
   multiply,
@@ -51,6 +55,9 @@ struct Instruction {
   std::uint32_t bits = 0;  ///< A literal, or how far to shift.
   Place place;
   Term result = 0;
+  /// For a shifted load: the turns whose place is beyond the row, and the index in it that each reads
+  /// instead. With none, it gets `bits`.
+  std::map<std::int64_t, std::optional<std::int64_t>> beyond;
 };
 
 struct InnerLoop {

@@ -3,6 +3,7 @@
 #include "codegen/lower_region.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/formulas.hpp"
 
@@ -13,6 +14,14 @@ using ir::Op;
 
 constexpr int row_loop = 0;
 constexpr int no_loop = -1;
+
+void shift_along_row(const ir::Shift& shift, Instruction& load) {
+  const std::int64_t offset = load.place.offset = shift.offsets.back();
+  const std::int64_t first = offset < 0 ? 0 : shift.sizes.back() - offset;
+  for (std::int64_t turn = first; turn < first + std::abs(offset); ++turn)
+    load.beyond.emplace(turn, shift.source(shift.sizes.size() - 1, turn));
+  load.bits = std::bit_cast<std::uint32_t>(shift.fill);
+}
 
 /// A row of `columns`, as groups of `group` that are each swept in turn.
 struct Nest {
@@ -139,8 +148,10 @@ class Lowering {
     if (!slot.memory && is_worth_repeating(index)) return compute(index, open_sweep());
     if (!slot.memory) keep(slot);
     const int sweep = open_sweep();
-    return define(slot, sweep,
-                  program_.append(sweep, {Opcode::load, {}, 0, in_sweep(*slot.memory, slot.columns, nest_)}));
+    Instruction load{Opcode::load, {}, 0, in_sweep(*slot.memory, slot.columns, nest_)};
+    if (const auto shift = region_.shifts.find(index); shift != region_.shifts.end())
+      shift_along_row(shift->second, load);
+    return define(slot, sweep, program_.append(sweep, std::move(load)));
   }
 
   Term define(Slot& slot, int loop, Term term) const {
@@ -149,11 +160,21 @@ class Lowering {
     return slot.term = term;
   }
 
+  /// As in a softmax.
+  bool is_below_own_maximum(int slot) const {
+    if (slot < inputs() || step_of(slot).op != Op::subtract) return false;
+    const std::vector<int>& operands = step_of(slot).operands;
+    return operands[1] >= inputs() && step_of(operands[1]).op == Op::row_max &&
+           step_of(operands[1]).operands[0] == operands[0];
+  }
+
   Term compute(int slot, int loop) {
     const ir::RegionStep& step = step_of(slot);
     std::vector<Term> operands;
     operands.reserve(step.operands.size());
     for (const int operand : step.operands) operands.push_back(value_of(operand));
+    if (step.op == Op::exp && is_below_own_maximum(step.operands[0]))
+      return define(slots_[slot], loop, append_falling_exp(program_, loop, operands[0]));
     return define(slots_[slot], loop, append_step(program_, loop, step, operands));
   }
 

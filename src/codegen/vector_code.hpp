@@ -20,12 +20,14 @@ struct VectorOp {
     compute,       ///< `opcode`, from `add` to `shift_left`; the latter by `number`.
     literal,       ///< Every lane gets the bits of `number`.
     swap_lanes,    ///< Lane i gets lane i xor `number`.
-    keep_lanes,    ///< All but the first `lanes` become zero.
+    keep_lanes,    ///< Only the lanes from `skipped` up to `lanes` are kept; the others become zero.
     point,         ///< The address is now `word` plus `number` bytes.
     point_moving,  ///< The same, plus the sweep's progress.
-    load,          ///< The first `lanes`, from `number` bytes past the address. The others become zero.
+    load,          ///< Those lanes of the vector at `number` bytes past the address.
     broadcast,     ///< Every lane gets the value at the address.
     store,         ///< The first `lanes`, to `number` bytes past the address.
+    stream,        ///< The same, in whole groups of four.
+    prefetch,      ///< The line at `number` bytes past the address.
     spill,         ///< To `number` bytes into the frame.
     reload,
     set_word,     ///< To `number`.
@@ -44,6 +46,7 @@ struct VectorOp {
   std::vector<int> operands;
   int word = 0;
   int lanes = 0;
+  int skipped = 0;
   std::int64_t number = 0;
 
   bool ends_block() const { return kind >= Kind::begin_loop; }

@@ -13,6 +13,7 @@ namespace {
 using Kind = VectorOp::Kind;
 
 constexpr std::int64_t value_bytes = 4;
+constexpr std::int64_t line_bytes = 64;
 constexpr std::int64_t infinity_bits = 0x7f800000;
 /// Vectors in a turn of a sweep. Each instruction is done for all of them together, so their chains overlap.
 constexpr int unrolled = 4;
@@ -172,21 +173,59 @@ class Vectorizer {
       for (int v = 0; v < vectors; ++v) {
         const auto lanes =
             static_cast<int>(std::min<std::int64_t>(code_.lanes, span.size() - v * code_.lanes));
-        results[v] = add_for_vector(instruction, v, lanes, first_accumulator + v % parts_);
+        results[v] = instruction.opcode == Opcode::load
+                         ? add_load(instruction, span.begin, v, lanes)
+                         : add_for_vector(instruction, v, lanes, first_accumulator + v % parts_);
       }
       if (is_reduction(instruction.opcode)) first_accumulator += parts_;
     }
   }
 
+  /// The address is that of `first_turn`. Lanes that lie beyond the row are fetched one at a time.
+  int add_load(const Instruction& load, std::int64_t first_turn, int vector, int lanes) {
+    const std::int64_t start = first_turn + vector * code_.lanes;
+    VectorOp inside{.kind = Kind::load, .lanes = lanes, .number = (start - first_turn) * value_bytes};
+    std::vector<int> parts;
+    for (const auto& [turn, index] : load.beyond) {
+      if (turn < start || turn >= start + lanes) continue;
+      const auto lane = static_cast<int>(turn - start);
+      load.place.offset < 0 ? ++inside.skipped : --inside.lanes;
+      VectorOp one{.kind = index ? Kind::load : Kind::keep_lanes, .lanes = lane + 1, .skipped = lane};
+      if (index) one.number = (*index - lane - load.place.offset - first_turn) * value_bytes;
+      if (!index) one.operands = {define({.kind = Kind::literal, .number = load.bits})};
+      parts.push_back(define(std::move(one)));
+    }
+    int value = define(std::move(inside));
+    for (const int part : parts) value = define({.opcode = Opcode::or_bits, .operands = {value, part}});
+    return value;
+  }
+
+  /// The turns in which no load passes an end of its row.
+  static Range regular_turns(const Loop& sweep) {
+    Range turns{0, sweep.turns};
+    for (const auto& statement : sweep.body) {
+      const auto& instruction = std::get<Instruction>(statement);
+      if (instruction.beyond.empty()) continue;
+      turns = {std::max(turns.begin, -instruction.place.offset),
+               std::min(turns.end, sweep.turns - instruction.place.offset)};
+    }
+    return turns;
+  }
+
   int add_for_vector(const Instruction& instruction, int vector, int lanes, int accumulator) {
     const std::int64_t offset = vector * code_.lanes * value_bytes;
-    if (instruction.opcode == Opcode::load)
-      return define({.kind = Kind::load, .lanes = lanes, .number = offset});
-    if (instruction.opcode != Opcode::store && !is_reduction(instruction.opcode))
-      return compute(instruction, vector);
+    if (instruction.opcode == Opcode::prefetch) {
+      if (offset % line_bytes == 0) emit({.kind = Kind::prefetch, .number = offset});
+      return VectorOp::none;
+    }
+    const bool stores = instruction.opcode == Opcode::store || instruction.opcode == Opcode::stream;
+    if (!stores && !is_reduction(instruction.opcode)) return compute(instruction, vector);
     const int value = values_[instruction.operands[0]][vector];
-    if (instruction.opcode == Opcode::store) {
-      emit({.kind = Kind::store, .operands = {value}, .lanes = lanes, .number = offset});
+    if (stores) {
+      emit({.kind = instruction.opcode == Opcode::store ? Kind::store : Kind::stream,
+            .operands = {value},
+            .lanes = lanes,
+            .number = offset});
     } else {
       VectorOp next = combination(instruction.opcode, accumulator,
                                   lanes < code_.lanes ? pad(instruction.opcode, value, lanes) : value);
@@ -226,7 +265,11 @@ class Vectorizer {
       emit({.kind = Kind::literal, .result = i, .number = is_sum ? 0 : infinity_bits});
     }
     const int step = unrolled * code_.lanes;
-    if (const std::int64_t looped = span.size() / step * step; looped > step) {
+    const Range regular = regular_turns(sweep.loop);
+    for (; span.begin < regular.begin; span.begin += step)
+      add_turn(sweep, {span.begin, std::min(span.begin + step, span.end)}, Kind::point);
+    if (const std::int64_t looped = (std::min(span.end, regular.end) - span.begin) / step * step;
+        looped > step) {
       emit({.kind = Kind::begin_sweep});
       add_turn(sweep, {span.begin, span.begin + step}, Kind::point_moving);
       emit({.kind = Kind::end_sweep, .lanes = step, .number = looped * value_bytes});

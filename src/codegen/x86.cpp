@@ -12,13 +12,13 @@ namespace {
 using Kind = VectorOp::Kind;
 
 /// No operation takes more, with its literal.
-constexpr std::size_t max_op_bytes = 48;
+constexpr std::size_t max_op_bytes = 80;
 constexpr std::uint8_t less_than = 0x11;
 
 class Encoder : Xbyak::CodeGenerator {
  public:
-  /// AVX2 keeps its last register for masks.
-  static int registers(int lanes) { return lanes == 16 ? 32 : 15; }
+  /// Number 15 is kept for masks and for parts of vectors.
+  static int registers(int lanes) { return lanes == 16 ? 31 : 15; }
 
   /// Given a buffer, Xbyak leaves the protection of memory alone.
   Encoder(const VectorCode& code, std::vector<std::byte>& out)
@@ -31,8 +31,10 @@ class Encoder : Xbyak::CodeGenerator {
       L(label);
       dd(bits);
     }
-    L(masks_);
-    for (int lane = 0; lane < 16; ++lane) dd(lane < 8 ? UINT32_MAX : 0);
+    for (auto& [lanes, label] : masks_) {
+      L(label);
+      for (int lane = 0; lane < 8; ++lane) dd((lanes >> lane & 1) != 0 ? UINT32_MAX : 0);
+    }
   }
 
   using CodeGenerator::getSize;
@@ -40,7 +42,8 @@ class Encoder : Xbyak::CodeGenerator {
  private:
   bool is_wide() const { return lanes_ == 16; }
   Xbyak::Ymm vector(int index) const {
-    return Xbyak::Ymm(index, is_wide() ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, 32 * lanes_);
+    return Xbyak::Ymm(index < 15 ? index : index + 1, is_wide() ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM,
+                      32 * lanes_);
   }
   Xbyak::Address frame_word(std::int64_t index) const { return qword[rdi + 8 * index]; }
 
@@ -52,22 +55,33 @@ class Encoder : Xbyak::CodeGenerator {
   }
 
   /// In k1 or ymm15.
-  void mask_lanes(int lanes) {
-    if (!is_wide()) return vmovups(ymm15, ptr[rip + masks_ + 4 * (8 - lanes)]);
-    mov(eax, (1 << lanes) - 1);
+  void mask_lanes(const VectorOp& op) {
+    const int chosen = (1 << op.lanes) - (1 << op.skipped);
+    if (!is_wide()) return vmovups(ymm15, ptr[rip + masks_[chosen]]);
+    mov(eax, chosen);
     kmovw(k1, eax);
   }
 
-  void load(const Xbyak::Ymm& to, const Xbyak::Address& from, int lanes) {
-    if (lanes == lanes_) return vmovups(to, from);
-    mask_lanes(lanes);
+  void load(const Xbyak::Ymm& to, const VectorOp& op) {
+    const Xbyak::Address from = ptr[rsi + op.number];
+    if (op.lanes - op.skipped == lanes_) return vmovups(to, from);
+    mask_lanes(op);
     is_wide() ? vmovups(to | k1 | T_z, from) : vmaskmovps(to, ymm15, from);
   }
 
-  void store(const Xbyak::Address& to, const Xbyak::Ymm& from, int lanes) {
-    if (lanes == lanes_) return vmovups(to, from);
-    mask_lanes(lanes);
+  void store(const Xbyak::Ymm& from, const VectorOp& op) {
+    const Xbyak::Address to = ptr[rsi + op.number];
+    if (op.lanes == lanes_) return vmovups(to, from);
+    mask_lanes(op);
     is_wide() ? vmovups(to | k1, from) : vmaskmovps(to, ymm15, from);
+  }
+
+  /// In parts of 16 bytes, which is all the alignment that malloc gives. The processor joins them into lines.
+  void stream(std::int64_t offset, const Xbyak::Ymm& from, int lanes) {
+    for (std::uint8_t index = 0; index < lanes / 4; ++index) {
+      is_wide() ? vextractf32x4(xmm15, from, index) : vextractf128(xmm15, from, index);
+      vmovntps(ptr[rsi + offset + 16 * index], xmm15);
+    }
   }
 
   void swap_lanes(const Xbyak::Ymm& to, const Xbyak::Ymm& from, std::int64_t distance) {
@@ -126,16 +140,18 @@ class Encoder : Xbyak::CodeGenerator {
         return vbroadcastss(to(), ptr[rip + literals_[static_cast<std::uint32_t>(op.number)]]);
       case Kind::swap_lanes: return swap_lanes(to(), in(), op.number);
       case Kind::keep_lanes:
-        mask_lanes(op.lanes);
+        mask_lanes(op);
         return is_wide() ? vmovaps(to() | k1 | T_z, in()) : vpand(to(), in(), ymm15);
       case Kind::point:
       case Kind::point_moving:
         mov(rsi, frame_word(op.word));
         if (op.kind == Kind::point_moving) add(rsi, rcx);
         return add_number(rsi, op.number);
-      case Kind::load: return load(to(), ptr[rsi + op.number], op.lanes);
+      case Kind::load: return load(to(), op);
       case Kind::broadcast: return vbroadcastss(to(), ptr[rsi]);
-      case Kind::store: return store(ptr[rsi + op.number], in(), op.lanes);
+      case Kind::store: return store(in(), op);
+      case Kind::stream: return stream(op.number, in(), op.lanes);
+      case Kind::prefetch: return prefetcht1(ptr[rsi + op.number]);
       case Kind::spill: return vmovups(ptr[rdi + op.number], in());
       case Kind::reload: return vmovups(to(), ptr[rdi + op.number]);
       case Kind::set_word:
@@ -156,7 +172,7 @@ class Encoder : Xbyak::CodeGenerator {
 
   int lanes_;
   std::map<std::uint32_t, Xbyak::Label> literals_;
-  Xbyak::Label masks_;
+  std::map<int, Xbyak::Label> masks_;
   std::vector<Xbyak::Label> loops_;
 };
 

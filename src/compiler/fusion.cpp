@@ -15,25 +15,22 @@ struct Outline {
 };
 
 Outline outline(const std::vector<Value>& members) {
-  std::vector<Value> slots;
-  const auto contains = [](const std::vector<Value>& values, const Value& value) {
-    return std::ranges::find(values, value) != values.end();
-  };
+  std::unordered_map<Value, int> slots;
+  for (const Value& member : members) slots.emplace(member, 0);
+  std::vector<Value> inputs;
   for (const Value& member : members) {
     for (const Value& input : member->inputs) {
-      if (!contains(members, input) && !contains(slots, input)) slots.push_back(input);
+      if (slots.emplace(input, static_cast<int>(inputs.size())).second) inputs.push_back(input);
     }
   }
-  const std::vector<Value> inputs = slots;
   ir::Region steps;
   for (const Value& member : members) {
     ir::RegionStep step{.op = member->op, .columns = member->shape.columns};
     if (member->op == ir::Op::activate) step.activation = member->get<Activation>();
     if (member->op == ir::Op::head_sum) step.head_size = member->get<ir::HeadOptions>().head_size;
-    for (const Value& input : member->inputs)
-      step.operands.push_back(static_cast<int>(std::ranges::find(slots, input) - slots.begin()));
+    for (const Value& input : member->inputs) step.operands.push_back(slots.at(input));
+    slots.at(member) = static_cast<int>(inputs.size() + steps.size());
     steps.push_back(std::move(step));
-    slots.push_back(member);
   }
   return {inputs, steps};
 }

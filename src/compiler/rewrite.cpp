@@ -1,5 +1,6 @@
 #include "compiler/rewrite.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <unordered_map>
 #include <unordered_set>
@@ -19,6 +20,11 @@ struct SameWork {
                              : std::hash<float>{}(constant->values->front());
     }
     if (node->op == ir::Op::argument) hash += std::hash<const void*>{}(node.get());
+    const auto mix = [&](std::int64_t number) { hash = hash * 1000003 + number; };
+    if (const auto* layout = std::get_if<ir::Layout>(&node->attributes)) mix(layout->offset);
+    if (const auto* columns = std::get_if<Range>(&node->attributes)) mix(columns->begin);
+    if (const auto* shift = std::get_if<ir::Shift>(&node->attributes))
+      std::ranges::for_each(shift->offsets, mix);
     return hash;
   }
 

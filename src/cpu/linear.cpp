@@ -28,6 +28,7 @@ LinearRunner::LinearRunner(std::span<const device::Kernel> kernels, Isa isa, boo
       functions_(isa, jit),
       prepared_(kernels.size()),
       input_groups_(blas::slab_rows * most_groups(kernels) * sizeof(blas::InputGroup)) {
+  const std::uint64_t model = fingerprint_of(kernels);
   const device::Linear* first_product = nullptr;
   const device::Linear** vacancy = &first_product;
   for (const device::Kernel& kernel : kernels) {
@@ -36,7 +37,7 @@ LinearRunner::LinearRunner(std::span<const device::Kernel> kernels, Isa isa, boo
     Prepared& prepared = prepared_[&kernel - first_];
     *std::exchange(vacancy, &prepared.successor) = linear;
     for (int row_class = 0; row_class < row_classes; ++row_class) {
-      if (const auto found = tuning.find({linear->weight.format, row_class}); found != tuning.end())
+      if (const auto found = tuning.find({model, linear->weight.format, row_class}); found != tuning.end())
         prepared.tuned.at(row_class) = found->second;
     }
     if (linear->screen) {

@@ -103,6 +103,7 @@ void pack_to_file(std::span<const device::WeightSource> sources, const InputPowe
 std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> sources, std::int64_t bytes,
                                          const std::filesystem::path& cache_directory, int threads,
                                          const Observer& observer) {
+  if (sources.empty()) return std::make_unique<HostBuffer>(0);
   const device::WeightCacheFile cache(cache_directory, layout_name, layout_version, sources, bytes);
   std::unique_ptr<MappedFile> file = cache.open();
   if (file) return std::make_unique<HostBuffer>(std::move(file));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/shifted_rows.hpp"
+
 namespace pestle::cpu {
 namespace {
 
@@ -9,7 +11,47 @@ using device::Operand;
 
 /// A piece's inputs and its steps then fit the L1 cache.
 constexpr std::int64_t max_piece_values = 1024;
+/// A stencil takes a band of each plane in turn, so that its neighbours in other planes are still in L2.
+constexpr std::int64_t band_values = 24 << 10;
 constexpr std::int64_t line_values = 16;
+
+/// Too large for a core's share of the last cache, on most processors.
+bool is_far(const device::Kernel& kernel, const Operand& operand) {
+  constexpr std::int64_t least_values = 4 << 20;
+  return operand.stride != 0 && kernel.rows.count * operand.columns >= least_values;
+}
+
+/// Of several shifts of one array, the others read what the foremost has brought in.
+std::vector<int> far_inputs(const device::Kernel& kernel) {
+  const auto& region = std::get<device::Region>(kernel.operation);
+  const auto lead_of = [&](int input) {
+    const auto shift = region.shifts.find(input);
+    if (shift == region.shifts.end()) return std::int64_t{0};
+    const std::vector<std::int64_t> units = ir::Layout::dense(shift->second.sizes).strides;
+    std::int64_t lead = 0;
+    for (std::size_t axis = 0; axis < units.size(); ++axis)
+      lead += shift->second.offsets[axis] % shift->second.sizes[axis] * units[axis];
+    return lead;
+  };
+  std::map<std::tuple<device::Space, int, std::int64_t>, int> foremost;
+  for (int i = 0; i < std::ssize(region.inputs); ++i) {
+    if (!is_far(kernel, region.inputs[i])) continue;
+    int& known = foremost.try_emplace(region.inputs[i].start(), i).first->second;
+    if (lead_of(i) > lead_of(known)) known = i;
+  }
+  std::vector<int> inputs;
+  inputs.reserve(foremost.size());
+  for (const auto& [start, input] : foremost) inputs.push_back(input);
+  std::ranges::sort(inputs);
+  return inputs;
+}
+
+/// 1 if it has no grid.
+std::int64_t rows_in_plane(const device::Region& region) {
+  if (region.shifts.empty()) return 1;
+  const std::vector<std::int64_t>& sizes = region.shifts.begin()->second.sizes;
+  return sizes.size() < 2 ? 1 : sizes.end()[-2];
+}
 
 bool is_pointwise(const device::Region& region, const Operand& out) {
   const auto is_plain = [&](std::int64_t columns) { return columns == out.columns || columns == 1; };
@@ -41,30 +83,6 @@ std::int64_t address_values(const device::Region& region) {
   return round_up((std::ssize(region.inputs) + 1) * sizeof(float*) / sizeof(float), line_values);
 }
 
-/// Where a shifted row has these columns. They are put in `spare` if some lie beyond an end.
-float* read_shifted(const ir::Shift& shift, const Operand& operand, std::int64_t row, Range columns,
-                    float* spare, const Context& context) {
-  const std::optional<std::int64_t> source_row = shift.source_row(row);
-  if (!source_row) {
-    std::fill_n(spare, columns.size(), shift.fill);
-    return spare;
-  }
-  float* const from = context.row(operand, *source_row);
-  const std::int64_t offset = shift.offsets.back();
-  const Range inside{std::clamp(-offset, columns.begin, columns.end),
-                     std::clamp(operand.columns - offset, columns.begin, columns.end)};
-  if (inside == columns) return from + columns.begin + offset;
-  if (inside.size() > 0)
-    std::copy_n(from + inside.begin + offset, inside.size(), spare + inside.begin - columns.begin);
-  for (const Range outside : {Range{columns.begin, inside.begin}, Range{inside.end, columns.end}}) {
-    for (std::int64_t column = outside.begin; column < outside.end; ++column) {
-      const std::optional<std::int64_t> source = shift.source(shift.sizes.size() - 1, column);
-      spare[column - columns.begin] = source ? from[*source] : shift.fill;
-    }
-  }
-  return spare;
-}
-
 }  // namespace
 
 RegionRunner::RegionRunner(std::span<const device::Kernel> kernels, Isa isa, bool jit)
@@ -77,8 +95,8 @@ RegionRunner::RegionRunner(std::span<const device::Kernel> kernels, Isa isa, boo
     for (const auto& [input, shift] : region->shifts)
       values += round_up(made.width < made.columns ? made.width : shift.sizes.back(), line_values);
     scratch_bytes_ = std::max<std::int64_t>(
-        scratch_bytes_,
-        values * sizeof(float) + std::max(made.whole->workspace_bytes(), made.last->workspace_bytes()));
+        scratch_bytes_, values * sizeof(float) + std::max(made.plain.whole->workspace_bytes(),
+                                                          made.plain.last->workspace_bytes()));
   }
 }
 
@@ -91,15 +109,21 @@ RegionRunner::Cut RegionRunner::cut(const device::Kernel& kernel) {
   cut.width = is_free ? std::min(cut.columns, max_piece_values) : cut.columns;
   for (const Operand& input : region.inputs)
     cut.is_wide.push_back(joins ? input.stride != 0 : input.columns > 1);
-  if (cut.width == out.columns && !joins) {
-    cut.whole = cut.last = functions_.find_or_make(region, out);
-    return cut;
-  }
+  codegen::Streaming streaming{far_inputs(kernel)};
+  const bool keeps_rows = cut.width == out.columns && !joins;
+  cut.shifts_in_code = keeps_rows && can_shift_in_code(region) &&
+                       functions_.find_or_make(region, out, streaming)->is_generated();
+  const device::Region unshifted{region.inputs, region.steps};
   const auto function_of = [&](std::int64_t width) {
-    return functions_.find_or_make(narrowed(region, cut.is_wide, width), {.columns = width});
+    if (keeps_rows) return functions_.find_or_make(cut.shifts_in_code ? region : unshifted, out, streaming);
+    return functions_.find_or_make(narrowed(unshifted, cut.is_wide, width), {.columns = width}, streaming);
   };
-  cut.whole = function_of(cut.width);
-  cut.last = function_of((cut.columns - 1) % cut.width + 1);
+  const auto functions = [&] {
+    return Functions{function_of(cut.width), function_of((cut.columns - 1) % cut.width + 1)};
+  };
+  cut.plain = functions();
+  streaming.bypasses_caches = is_far(kernel, out) && cut.columns % 4 == 0 && (joins || out.stride % 4 == 0);
+  if (streaming.bypasses_caches) cut.bypassing = functions();
   return cut;
 }
 
@@ -107,9 +131,11 @@ void RegionRunner::run_pieces(const device::Kernel& kernel, const Cut& cut, Rang
                               const Context& context) {
   const auto& region = std::get<device::Region>(kernel.operation);
   const std::span buffers(reinterpret_cast<float**>(scratch), region.inputs.size() + 1);
+  const bool bypasses = cut.bypassing && reinterpret_cast<std::uintptr_t>(context.row(kernel.out)) % 16 == 0;
+  const Functions& functions = bypasses ? *cut.bypassing : cut.plain;
   const std::int64_t pieces_in_row = ceil_div(cut.columns, cut.width);
-  const std::int64_t together = pieces_in_row == 1 && region.shifts.empty() ? pieces.size() : 1;
-  for (std::int64_t piece = pieces.begin; piece < pieces.end; piece += together) {
+  for (std::int64_t piece = pieces.begin, together = 0; piece < pieces.end; piece += together) {
+    together = pieces_in_row == 1 && (region.shifts.empty() || cut.shifts_in_code) ? pieces.end - piece : 1;
     const std::int64_t row = piece / pieces_in_row;
     const std::int64_t begin = piece % pieces_in_row * cut.width;
     const std::int64_t end = std::min(begin + cut.width, cut.columns);
@@ -120,22 +146,37 @@ void RegionRunner::run_pieces(const device::Kernel& kernel, const Cut& cut, Rang
     for (const auto& [i, shift] : region.shifts) {
       const Range columns =
           pieces_in_row > 1 && cut.is_wide[i] ? Range{begin, end} : Range{0, shift.sizes.back()};
-      buffers[i] = read_shifted(shift, region.inputs[i], row, columns, spare, context);
+      buffers[i] = cut.shifts_in_code
+                       ? source_of(shift, region.inputs[i], row, columns.size(), spare, context)
+                       : read_shifted(shift, region.inputs[i], row, columns, spare, context);
+      if (together > 1) together = std::min(together, consecutive_rows(shift, row));
       spare += round_up(columns.size(), line_values);
     }
-    (*(end == cut.columns ? cut.last : cut.whole))(together, buffers, spare);
+    (*(end == cut.columns ? functions.last : functions.whole))(together, buffers, spare);
   }
+  if (bypasses) codegen::finish_streaming();
 }
 
 void RegionRunner::run(const device::Kernel& kernel, std::int64_t rows, const Context& context) const {
   const Cut& cut = cuts_[&kernel - first_];
   const std::int64_t pieces =
       (cut.columns == kernel.out.columns ? rows : 1) * ceil_div(cut.columns, cut.width);
-  const auto& inputs = std::get<device::Region>(kernel.operation).inputs;
-  const std::int64_t read = cut.width < cut.columns ? cut.width : inputs.front().columns;
-  context.for_row_ranges(pieces, std::max(read, cut.whole->widest_step()), [&](Range part, int thread) {
+  const auto run_part = [&](Range part, int thread) {
     run_pieces(kernel, cut, part, context.scratch_of(thread), context);
-  });
+  };
+  const auto& region = std::get<device::Region>(kernel.operation);
+  const std::int64_t plane_rows = rows_in_plane(region);
+  if (const std::int64_t bands = std::min(plane_rows, plane_rows * cut.columns / band_values);
+      bands > 1 && rows > plane_rows) {
+    const std::int64_t planes = rows / plane_rows;
+    const std::int64_t each = pieces / planes;
+    return context.pool.run(bands * planes, [&](std::int64_t task, int thread) {
+      const Range band = even_part(each, bands, task / planes);
+      run_part({task % planes * each + band.begin, task % planes * each + band.end}, thread);
+    });
+  }
+  const std::int64_t read = cut.width < cut.columns ? cut.width : region.inputs.front().columns;
+  context.for_row_ranges(pieces, std::max(read, cut.plain.whole->widest_step()), run_part);
 }
 
 }  // namespace pestle::cpu

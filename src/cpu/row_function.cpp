@@ -7,22 +7,27 @@
 
 namespace pestle::cpu {
 
-RowFunction::RowFunction(device::Region region, const device::Operand& out, Isa isa, bool jit)
+RowFunction::RowFunction(device::Region region, const device::Operand& out, codegen::Streaming streaming,
+                         Isa isa, bool jit)
     : region_(std::move(region)),
       out_(out),
+      streaming_(std::move(streaming)),
       isa_(isa),
       widest_step_(
           round_up(std::ranges::max_element(region_.steps, {}, &ir::RegionStep::columns)->columns, 16)) {
-  if (const auto loops = jit ? codegen::lower_region(region_, out) : std::nullopt)
-    code_ = codegen::Function::generate(*loops, isa);
+  auto loops = jit ? codegen::lower_region(region_, out) : std::nullopt;
+  if (!loops) return;
+  add_streaming(*loops, streaming_);
+  code_ = codegen::Function::generate(*loops, isa);
 }
 
-bool RowFunction::does(const device::Region& region, const device::Operand& out) const {
+bool RowFunction::does(const device::Region& region, const device::Operand& out,
+                       const codegen::Streaming& streaming) const {
   const auto is_alike = [](const device::Operand& x, const device::Operand& y) {
     return x.stride == y.stride && x.columns == y.columns;
   };
-  return is_alike(out, out_) && region.steps == region_.steps &&
-         std::ranges::equal(region.inputs, region_.inputs, is_alike);
+  return streaming == streaming_ && is_alike(out, out_) && region.steps == region_.steps &&
+         region.shifts == region_.shifts && std::ranges::equal(region.inputs, region_.inputs, is_alike);
 }
 
 std::int64_t RowFunction::workspace_bytes() const {
@@ -46,11 +51,12 @@ void RowFunction::run_steps(std::int64_t rows, std::span<float* const> buffers, 
   }
 }
 
-const RowFunction* RowFunctions::find_or_make(const device::Region& region, const device::Operand& out) {
+const RowFunction* RowFunctions::find_or_make(const device::Region& region, const device::Operand& out,
+                                              const codegen::Streaming& streaming) {
   for (const auto& known : functions_) {
-    if (known->does(region, out)) return known.get();
+    if (known->does(region, out, streaming)) return known.get();
   }
-  return functions_.emplace_back(std::make_unique<RowFunction>(region, out, isa_, jit_)).get();
+  return functions_.emplace_back(std::make_unique<RowFunction>(region, out, streaming, isa_, jit_)).get();
 }
 
 }  // namespace pestle::cpu

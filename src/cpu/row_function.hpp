@@ -5,6 +5,7 @@
 
 #include "base/isa.hpp"
 #include "codegen/jit.hpp"
+#include "codegen/streaming.hpp"
 #include "device/kernel.hpp"
 
 namespace pestle::cpu {
@@ -13,10 +14,13 @@ namespace pestle::cpu {
 /// time, with the same bits.
 class RowFunction {
  public:
-  /// Of each operand, only the stride and the columns matter.
-  RowFunction(device::Region region, const device::Operand& out, Isa isa, bool jit);
+  /// Of each operand, only the stride and the columns matter. Only generated code shifts, and only along
+  /// rows.
+  RowFunction(device::Region region, const device::Operand& out, codegen::Streaming streaming, Isa isa,
+              bool jit);
 
-  bool does(const device::Region& region, const device::Operand& out) const;
+  bool does(const device::Region& region, const device::Operand& out,
+            const codegen::Streaming& streaming) const;
   bool is_generated() const { return code_ != nullptr; }
   std::int64_t widest_step() const { return widest_step_; }
   std::int64_t workspace_bytes() const;
@@ -32,6 +36,7 @@ class RowFunction {
 
   device::Region region_;
   device::Operand out_;
+  codegen::Streaming streaming_;
   Isa isa_;
   std::int64_t widest_step_;
   std::unique_ptr<codegen::Function> code_;
@@ -42,7 +47,8 @@ class RowFunctions {
  public:
   RowFunctions(Isa isa, bool jit) : isa_(isa), jit_(jit) {}
 
-  const RowFunction* find_or_make(const device::Region& region, const device::Operand& out);
+  const RowFunction* find_or_make(const device::Region& region, const device::Operand& out,
+                                  const codegen::Streaming& streaming = {});
 
  private:
   Isa isa_;

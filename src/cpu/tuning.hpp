@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <span>
 
 #include "blas/blocking.hpp"
 #include "device/kernel.hpp"
@@ -18,7 +19,20 @@ inline int row_class_of(std::int64_t rows) {
   return static_cast<int>(std::ranges::lower_bound(row_class_limits, rows) - row_class_limits.begin());
 }
 
+/// Tells models apart by their products, since a choice is checked only in the model that it was made for.
+inline std::uint64_t fingerprint_of(std::span<const device::Kernel> kernels) {
+  std::uint64_t hash = 0;
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) {
+      const device::MatrixFormat& format = linear->weight.format;
+      hash = ((hash * 1000003 + format.outputs) * 1000003 + format.inputs) * 1000003 + format.bits;
+    }
+  }
+  return hash;
+}
+
 struct ProductKind {
+  std::uint64_t model = 0;
   device::MatrixFormat format;
   int row_class = 0;
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Operand {
   std::int64_t stride = 0;  ///< Values from one row to the next; 0 repeats one row.
   std::int64_t columns = 0;
   int array = 0;  ///< Which, in that space.
+
+  auto start() const { return std::tuple(space, array, offset); }
 };
 
 /// Outputs x inputs, in whatever layout the back end packs. A gated matrix has twice `outputs` rows.

@@ -37,7 +37,7 @@ double apply(Activation activation, double x) {
       const double u = std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x);
       return x * (1 + apply(Activation::tanh, u)) / 2;
     }
-    case Activation::tanh: return 1 - 2 / (math::exp(2 * x) + 1);
+    case Activation::tanh: return std::abs(x) < 1e-5 ? x : 1 - 2 / (math::exp(2 * x) + 1);
     case Activation::sigmoid: return 1 / (1 + math::exp(-x));
   }
   return x;
@@ -158,7 +158,7 @@ class Interpreter {
       case Op::minimum: return -maximum(-a(row, column), -b(row, column));
       case Op::abs: return std::abs(a(row, column));
       case Op::sqrt: return std::sqrt(a(row, column));
-      case Op::exp: return math::exp(a(row, column));
+      case Op::exp: return a(row, column) < -87 ? 0 : math::exp(a(row, column));
       case Op::log: return math::log(a(row, column));
       case Op::sin: return math::sin(a(row, column));
       case Op::cos: return math::cos(a(row, column));

@@ -198,7 +198,7 @@ DType infer_type(const Node& node) {
   if (node.op == Op::input) return DType::i32;
   if (node.op == Op::constant) return type_of(node.get<Constant>());
   if (node.op == Op::argument) return node.get<std::shared_ptr<const Argument>>()->type;
-  if (node.op == Op::reshape || node.op == Op::rearrange) {
+  if (node.op == Op::reshape || node.op == Op::rearrange || node.op == Op::join) {
     return node.inputs[0]->type == DType::i32 ? DType::i32 : DType::f32;
   }
   const bool takes_integers =

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "codegen/lower_region.hpp"
+#include "cpu/shifted_rows.hpp"
 #include "formats/json_text.hpp"
 #include "ir/print.hpp"
 #include "tune/names.hpp"
@@ -44,8 +45,9 @@ std::string list_loops(const compiler::Plan& plan) {
   std::set<std::string> listed;
   for (std::size_t index = 0; index < plan.kernels.size(); ++index) {
     const auto* region = std::get_if<device::Region>(&plan.kernels[index].operation);
-    const auto loops =
-        region != nullptr ? codegen::lower_region(*region, plan.kernels[index].out) : std::nullopt;
+    const auto loops = region != nullptr && cpu::can_shift_in_code(*region)
+                           ? codegen::lower_region(*region, plan.kernels[index].out)
+                           : std::nullopt;
     if (loops && listed.insert(print(*loops)).second)
       text += fmt::format("\nLoops of kernel {}, {}\n{}", index, name_of(plan.nodes[index]), print(*loops));
   }

@@ -49,7 +49,7 @@ struct Counter {
     std::vector<std::int64_t> columns;
     std::set<std::tuple<device::Space, int, std::int64_t>> read;
     for (const Operand& input : region.inputs) {
-      if (read.emplace(input.space, input.array, input.offset).second) work.bytes += bytes_of(input);
+      if (read.insert(input.start()).second) work.bytes += bytes_of(input);
       columns.push_back(input.columns);
     }
     for (const ir::RegionStep& each : region.steps) {

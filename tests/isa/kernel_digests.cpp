@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <numeric>
 #include <string_view>
 
 #include "blas/dense/products.hpp"
@@ -183,6 +184,16 @@ void digest_regions(Isa isa) {
     if (was_generated != (isa != Isa::portable && is_real(isa))) throw Error("a region ran the wrong way");
     digest.add(values);
   }
+  // As arrays too large for the caches are run.
+  const device::Operand row{.stride = 212, .columns = 212};
+  const cpu::RowFunction logarithm({{row}, {{.op = ir::Op::log, .operands = {0}, .columns = row.columns}}},
+                                   row, {.prefetched = {0}, .bypasses_caches = true}, isa, is_real(isa));
+  std::vector<float> in(2 * row.stride);
+  std::vector<float> out(in.size());
+  std::vector<float> workspace(logarithm.workspace_bytes());
+  std::iota(in.begin(), in.end(), 0.5F);
+  logarithm(2, std::array{in.data(), out.data()}, workspace.data());
+  digest.add(out);
   digest.print("regions");
 }
 

@@ -1,6 +1,7 @@
 import ctypes
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,3 +73,10 @@ def test_the_c_interface_gives_the_same_values(embedder, reranker, package_folde
     assert call(library.pestle_embed, "embedder", floats=255) == (buffer_too_small, [0] * 255, 0)
     assert call(library.pestle_embed, "reranker", floats=256)[0] == invalid_argument
     assert call(library.pestle_rerank, "reranker", None, floats=4)[0] == invalid_argument
+
+
+def test_a_loaded_encoder_does_not_keep_its_checkpoint_mapped(package, tmp_path):
+    folder = bert().write(tmp_path)
+    model = package.load(folder)
+    assert str(folder) not in Path("/proc/self/maps").read_text()
+    assert len(model.embed(["a"])) == 1

@@ -283,6 +283,43 @@ def test_stencils(graph, check, boundary, shape, window):
     check(lambda x: graph.stencil(x.T, weights, boundary, 3), lambda x: reference(x.T), normal(*shape[::-1]))
 
 
+@pytest.mark.parametrize("shape", [(18, 700, 340), (5, 420, 2004)])
+def test_arrays_too_large_for_the_caches_get_the_same_bits_at_any_address(graph, shape):
+    values, x = normal(*shape), graph.input("x", shape)
+    weights = np.zeros((3, 3, 3))
+    weights[0, 1, 1] = weights[1, 2, 0] = weights[2, 0, 2] = 1
+    outputs = [graph.stencil(x, weights, "wrap"), graph.softmax(x), x * x + 1]
+    expected = graph.compile(x, outputs, jit=False)(values)
+    neighbours = sum(np.roll(values, 1 - at, (0, 1, 2)) for at in np.argwhere(weights))
+    np.testing.assert_allclose(expected[0], neighbours, atol=1e-5)
+    program = graph.compile(x, outputs)
+    for start in 0, 1:
+        out = tuple(
+            np.zeros(values.size + 1, np.float32)[start:][: values.size].reshape(shape) for _ in outputs
+        )
+        assert all(map(np.array_equal, program(values, out=out), expected))
+
+
+def test_indices_can_be_joined_and_looked_up(graph, check):
+    order = graph.gather(
+        graph.constant([2, 0, 1]), graph.concatenate([graph.constant([1]), graph.constant([0, 2])])
+    )
+    check(lambda x: graph.gather(x, order), lambda x: x[[0, 2, 1]], normal(3, 4))
+    check(
+        lambda x: graph.concatenate([x[i : i + 1] * 2 for i in range(600)]), lambda x: x * 2, normal(600, 2)
+    )
+
+
+def test_gates_close_at_the_most_negative_float(graph, check):
+    x = np.float32([-3.4e38, -1e36, -100])
+    check(
+        lambda x: graph.silu(x) + graph.gelu(x, approximate=True) + graph.sigmoid(x),
+        np.zeros_like,
+        x,
+        tolerance=0,
+    )
+
+
 def test_shifts(graph, check):
     check(
         lambda x: graph.shift(graph.shift(x, (1, -9), "wrap"), 2, "wrap"),

@@ -129,6 +129,8 @@ def test_wrong_arguments(package, graph):
         (TypeError, "real numbers, not NoneType", lambda: graph.relu(None)),
         (TypeError, "has no values", lambda: np.asarray(x)),
         (TypeError, "graph.gather", lambda: x[[0]]),
+        (TypeError, "no comparisons", lambda: x * (x != 0)),
+        (ValueError, "output must be float32", lambda: graph.compile(at, at)),
         (IndexError, "out of range", lambda: x[3]),
         (ValueError, "boundary must be one of", lambda: graph.shift(x, 1, "periodic")),
         (ValueError, "float32 or int32", lambda: graph.input("y", 3, np.float64)),

@@ -49,7 +49,7 @@ class RandomRegion {
     const std::int64_t head = columns == 1 ? 1 : below(4) == 0 ? heads_ : head_;
     const auto share = [](std::int64_t count) { return ir::scalar(1 / static_cast<float>(count)); };
     const std::int64_t other = 1 + below(70);
-    switch (below(14)) {
+    switch (below(16)) {
       case 0: return (x + y) * share(2);
       case 1: return x * leaf(rows_, below(2) == 0 ? columns : 1);
       case 2: return x / sqrt(y * y + ir::scalar(1));
@@ -63,6 +63,12 @@ class RandomRegion {
       case 10: return make(ir::Op::row_max, {x});
       case 11: return make(ir::Op::exp, {activate(Activation::tanh, x) - ir::scalar(1)});
       case 12: return make(ir::Op::log, {make(ir::Op::abs, {x}) + ir::scalar(0.5F)});
+      case 13:
+      case 14: {
+        const ir::Shift shift{
+            {rows_, columns}, {below(3) - 1, below(21) - 10}, static_cast<ir::Boundary>(below(5)), 0.5F};
+        return x * make(ir::Op::shift, {leaf(rows_, columns)}, shift);
+      }
       default: return leaf(rows_, head_ * heads_) - x;
     }
   }
@@ -98,7 +104,11 @@ inline RegionResult run_last_region(const ir::Value& graph, Isa isa, bool jit) {
   const ir::Value node = compiler::fuse_regions(graph);
   const auto [rows, columns] = node->shape;
   device::Region region{{}, node->get<ir::Region>()};
-  for (const ir::Value& input : node->inputs) region.inputs.push_back(place(input->shape, interpret(input)));
+  for (const ir::Value& input : node->inputs) {
+    const bool is_shift = input->op == ir::Op::shift;
+    if (is_shift) region.shifts.emplace(region.inputs.size(), input->get<ir::Shift>());
+    region.inputs.push_back(place(input->shape, interpret(is_shift ? input->inputs[0] : input)));
+  }
   const device::Kernel kernel{region, rows, place(node->shape, std::vector(rows.count * columns, untouched))};
   const std::vector<float> before = memory;
 

@@ -75,8 +75,8 @@ TEST(TuningFile, IsReadBackWholeOrIgnoredWithAWarning) {
   const cpu::CpuDevice device({.threads = 1});
   int warnings = 0;
   const Observer observer{.on_warning = [&](std::string_view) { ++warnings; }};
-  const cpu::Tuning tuning{{{{DType::bf16, 70, 33, true, 4}, 3}, {4, 2, 66, 12, 64, 0}},
-                           {{{DType::f32, 1, 1}, 0}, {}}};
+  const cpu::Tuning tuning{{{UINT64_MAX, {DType::bf16, 70, 33, true, 4}, 3}, {4, 2, 66, 12, 64, 0}},
+                           {{0, {DType::f32, 1, 1}, 0}, {}}};
   const std::filesystem::path file = tuning_file(cache.path(), device);
   write_tuning(file, tuning);
   EXPECT_EQ(read_tuning(cache.path(), device, observer), tuning);
@@ -85,7 +85,7 @@ TEST(TuningFile, IsReadBackWholeOrIgnoredWithAWarning) {
 
   const std::string text = read_file(file);
   std::vector<std::string> damaged{text + text, "pestle tuning 2\nend\n",
-                                   "pestle tuning 1\n0 0 1 1 0 3 7 4 264 192 8 0\nend\n"};
+                                   "pestle tuning 1\n0 0 0 1 1 0 3 7 4 264 192 8 0\nend\n"};
   for (std::size_t length = 0; length + 1 < text.size(); ++length) damaged.push_back(text.substr(0, length));
   for (const std::string& each : damaged) {
     std::ofstream(file) << each;

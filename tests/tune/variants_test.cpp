@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/compile.hpp"
+#include "cpu/cpu_device.hpp"
 #include "engine/executor.hpp"
 #include "ir/ops.hpp"
 #include "support/floats.hpp"
@@ -34,7 +35,8 @@ TEST(Variants, AllGiveTheSameBits) {
         ASSERT_TRUE(all[index].is_valid());
         cpu::Tuning tuning;
         for (const device::WeightSource& source : plan.weights)
-          tuning[{source.matrix.format, cpu::row_class_of(rows)}] = all[index];
+          tuning[{cpu::fingerprint_of(plan.kernels), source.matrix.format, cpu::row_class_of(rows)}] =
+              all[index];
         device.use_tuning(tuning);
         executor.reload(plan);
         const std::span<const float> values = executor.run(batch);

@@ -50,7 +50,7 @@ def core_of(value: object, name: str, dtype: DTypeLike | None = np.float32) -> _
 
 
 class Array:
-    """Stands for values that a compiled program will compute. It has NumPy's operators and basic indexing."""
+    """Stands for values that a program will compute. It has NumPy's arithmetic and basic indexing."""
 
     __module__ = "pestle.graph"
     __array_ufunc__ = None  # NumPy then leaves `ndarray + Array` to this class.
@@ -88,6 +88,11 @@ class Array:
 
     def __bool__(self) -> NoReturn:
         self.__array__()
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a graph has no comparisons; give a mask as an input")
+
+    __hash__ = object.__hash__
 
     def __add__(self, other: Operand) -> Array:
         return Array(self._core.add(core_of(other, "an operand")))

@@ -133,7 +133,7 @@ def rms_norm(x: Operand, weight: "Operand | None" = None, eps: float = 1e-6) -> 
 def batch_norm(
     x: Operand, running_mean: Operand, running_var: Operand, weight: Operand, bias: Operand, eps: float = 1e-5
 ) -> Array:
-    """With stored statistics, along axis 1. After a product it is folded into the weights."""
+    """With stored statistics, along axis 1. It is folded into the weights before it where it can be."""
     statistics = core_of(running_mean, "running_mean"), core_of(running_var, "running_var")
     parameters = core_of(weight, "weight"), core_of(bias, "bias")
     return Array(core_of(x, "x").batch_norm(*statistics, *parameters, _checks.real(eps, "eps")))

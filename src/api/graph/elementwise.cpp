@@ -36,7 +36,7 @@ Array elementwise(std::string_view name, Op op, std::vector<Array> operands,
                           .broadcast(operands.front().shape(), operands.back().shape());
   const auto rank = static_cast<int>(shape.size());
   const Array lead = std::ranges::max(
-      operands, {}, [](const Array& x) { return std::pair(x.size(), !x.state().is_constant); });
+      operands, {}, [](const Array& x) { return std::tuple(x.size(), rank_of(x), !x.state().is_constant); });
   const Axes order =
       lead.size() == ir::product(shape) ? stored_order(broadcast_to(lead, shape)) : all_axes(rank);
   for (Array& x : operands) x = broadcast_to(x, shape);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "api/graph/view.hpp"
 
 namespace pestle::graph {
@@ -6,6 +8,12 @@ namespace {
 Shape joined(Shape first, const Shape& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+Array turned(const Array& matrices) {
+  Axes order = all_axes(rank_of(matrices));
+  std::iter_swap(order.end() - 2, order.end() - 1);
+  return transpose(matrices, order);
 }
 
 /// A constant is read in place, and at its stored width, whichever way round it lies.
@@ -24,6 +32,10 @@ Array multiply_matrices(const Check& check, const Array& a, const Array& b) {
   check.require(b.shape().end()[-2] == depth, "the inner sizes differ");
   const Shape batch = check.broadcast(a_batch, b_batch);
   const Shape shape = check.result(joined(batch, {rows, columns}));
+
+  // Turned round, one matrix serves every batch with no copy.
+  if (ir::product(a_batch) == 1 && ir::product(b_batch) > 1)
+    return reshape(turned(multiply_matrices(check, turned(b), turned(a))), shape);
 
   ir::Value product;
   if (ir::product(b_batch) > 1) {

@@ -7,6 +7,7 @@
 #include "api/graph/view.hpp"
 #include "api/model_compilation.hpp"
 #include "api/profiling.hpp"
+#include "api/turns.hpp"
 #include "base/error.hpp"
 #include "tune/explanation.hpp"
 
@@ -116,7 +117,7 @@ struct Program::State {
       const Values values = argument->integers.empty() ? given[place] : Values(argument->integers);
       arrays.push_back(const_cast<std::byte*>(bytes_of(values).data()));
     }
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(turns);
     program->use_arrays(arrays);
     program->time_kernels(ends);
     device->launch(*program, {});
@@ -140,13 +141,16 @@ struct Program::State {
   std::unique_ptr<device::Buffer> constants;
   std::unique_ptr<device::Buffer> arena;
   std::unique_ptr<device::Program> program;
-  std::mutex mutex;
+  Turns turns;
 };
 
 Program Program::compile(const std::vector<Array>& inputs, const std::vector<Array>& outputs,
                          const LoadOptions& options) {
   if (outputs.empty()) reject_argument("compile: a program needs one output or more");
   if (options.quant != "none") reject_argument("compile: a graph's weights cannot be quantized");
+  if (!options.lora.empty()) reject_argument("compile: a graph takes no adapter");
+  if (std::ranges::count(outputs, Type::int32, &Array::type) != 0)
+    reject_argument("compile: an output must be float32; multiply integers by 1 to convert them");
   return Program(std::make_unique<State>(inputs, outputs, options));
 }
 

@@ -1,11 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "api/graph/view.hpp"
 
 namespace pestle::graph {
 namespace {
+
+/// All of a kernel's inputs are live at once, and planning takes the square of their number.
+constexpr std::size_t max_parts = 256;
 
 Shape without_ones(Shape shape) {
   std::erase(shape, 1);
@@ -20,13 +24,15 @@ Array join(const Check& check, const std::vector<Array>& parts, int axis, const 
   check.result(shape);
   const Axes order = stored_order(like);
   const auto place = std::ranges::find(order, axis) - order.begin();
+  const bool has_integers = std::ranges::count(parts, Type::int32, &Array::type) == std::ssize(parts);
   std::vector<ir::Value> matrices;
   for (const Array& part : parts) {
     ir::Layout layout = permuted(part.state().layout, order);
     // Padding is one row, repeated.
     if (std::ranges::count(layout.strides, 0) == rank_of(part)) std::fill_n(layout.sizes.begin(), place, 1);
-    matrices.push_back(
-        as_matrix(with_layout(part, layout), ir::product(std::span(layout.sizes).subspan(place))));
+    const ir::Value matrix =
+        ir::reshape(in_order(with_layout(part, layout)), ir::product(std::span(layout.sizes).subspan(place)));
+    matrices.push_back(part.type() == Type::int32 && !has_integers ? ir::to_float(matrix) : matrix);
   }
   const bool is_constant =
       std::ranges::all_of(parts, [](const Array& part) { return part.state().is_constant; });
@@ -97,7 +103,13 @@ Array concatenate(const std::vector<Array>& parts, int axis) {
     Check("concatenate", {largest.shape(), part.shape()})
         .require(shape == largest.shape(), fmt::format("they may differ only along axis {}", axis));
   }
-  return join(check, parts, axis, largest);
+  if (parts.size() <= max_parts) return join(check, parts, axis, largest);
+  std::vector<Array> groups;
+  for (auto first = parts.begin(); first != parts.end();) {
+    const auto end = first + std::min<std::ptrdiff_t>(max_parts, parts.end() - first);
+    groups.push_back(join(check, {std::exchange(first, end), end}, axis, largest));
+  }
+  return concatenate(groups, axis);
 }
 
 Array pad(const Array& x, int axis, std::int64_t before, std::int64_t after, float fill) {
@@ -127,7 +139,8 @@ Array gather(const Array& x, const Array& positions, int axis) {
     std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + count);
     return order;
   };
-  const ir::Value table = as_matrix(transpose(x, with_first(rank_of(x), 1)), x.size() / x.shape()[axis]);
+  const ir::Value table =
+      ir::reshape(in_order(transpose(x, with_first(rank_of(x), 1))), x.size() / x.shape()[axis]);
   const ir::Value rows = ir::reshape(in_order(positions), 1);
   return stored_in_order(ir::gather(table, rows), shape,
                          with_first(static_cast<int>(shape.size()), rank_of(positions)), false);

@@ -28,11 +28,10 @@ ir::Value reduce_run(ir::Value values, Op combine, std::int64_t length, std::int
 
 /// The values stay in the order in which they are stored, and each run of neighbouring axes is reduced at
 /// once.
-Array reduce(std::string_view name, Op combine, const Array& x, const std::optional<Axes>& axes,
-             bool keep_axes) {
+Array reduce(std::string_view name, Op combine, const Array& x, const Along& along, bool keep_axes) {
   const Check check(name, {x.shape()});
   std::vector<bool> is_reduced(rank_of(x));
-  for (const int given : axes.value_or(all_axes(rank_of(x)))) {
+  for (const int given : along.axes.value_or(all_axes(rank_of(x)))) {
     const int axis = check.axis(given, rank_of(x));
     check.require(!is_reduced[axis], "an axis is named twice");
     is_reduced[axis] = true;
@@ -55,22 +54,22 @@ Array reduce(std::string_view name, Op combine, const Array& x, const std::optio
 
 }  // namespace
 
-Array sum(const Array& x, const std::optional<Axes>& axes, bool keep_axes) {
-  return reduce("sum", Op::add, x, axes, keep_axes);
+Array sum(const Array& x, const Along& along, bool keep_axes) {
+  return reduce("sum", Op::add, x, along, keep_axes);
 }
 
-Array mean(const Array& x, const std::optional<Axes>& axes, bool keep_axes) {
-  const Array total = reduce("mean", Op::add, x, axes, keep_axes);
+Array mean(const Array& x, const Along& along, bool keep_axes) {
+  const Array total = reduce("mean", Op::add, x, along, keep_axes);
   const std::int64_t count = x.size() / total.size();
   return total / static_cast<float>(count);
 }
 
-Array max(const Array& x, const std::optional<Axes>& axes, bool keep_axes) {
-  return reduce("max", Op::maximum, x, axes, keep_axes);
+Array max(const Array& x, const Along& along, bool keep_axes) {
+  return reduce("max", Op::maximum, x, along, keep_axes);
 }
 
-Array min(const Array& x, const std::optional<Axes>& axes, bool keep_axes) {
-  return -reduce("min", Op::maximum, -x, axes, keep_axes);
+Array min(const Array& x, const Along& along, bool keep_axes) {
+  return -reduce("min", Op::maximum, -x, along, keep_axes);
 }
 
 }  // namespace pestle::graph

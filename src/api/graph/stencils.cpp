@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "api/graph/view.hpp"
 
@@ -50,15 +51,20 @@ Array stencil(const Array& x, const std::vector<float>& weights, const Shape& ha
   if (const std::int64_t wanted = ir::product(check.result(window)); wanted != std::ssize(weights))
     check.refuse(fmt::format("that halo needs {} weights, not {}", wanted, weights.size()));
 
-  std::vector<Array> terms;
+  // Neighbours that have the same weight share its multiplication.
+  std::map<std::uint32_t, std::vector<Array>> by_weight;
   Shape offsets(halo.size());
   for (std::int64_t index = 0; index < std::ssize(weights); ++index) {
     if (weights[index] == 0) continue;
     for (std::int64_t axis = std::ssize(halo), rest = index; axis-- > 0; rest /= window[axis])
       offsets[axis] = rest % window[axis] - halo[axis];
-    terms.push_back(shift(x, offsets, boundary == Boundary::valid ? Boundary::edge : boundary, fill) *
-                    weights[index]);
+    by_weight[std::bit_cast<std::uint32_t>(weights[index])].push_back(
+        shift(x, offsets, boundary == Boundary::valid ? Boundary::edge : boundary, fill));
   }
+  std::vector<Array> terms;
+  terms.reserve(by_weight.size());
+  for (const auto& [weight, neighbours] : by_weight)
+    terms.push_back(add_all(neighbours) * std::bit_cast<float>(weight));
   Array result = terms.empty() ? x * 0 : add_all(terms);
   for (int i = 0; boundary == Boundary::valid && i < std::ssize(halo); ++i) {
     const int axis = rank_of(x) - static_cast<int>(halo.size()) + i;

@@ -31,11 +31,11 @@ V polynomial(V x, float highest, Floats... rest) {
   return sum;
 }
 
-/// Within two units in the last place. It is 0 below -87, sparing later products slow subnormals, and flat
-/// above 88.
+/// Within two units in the last place. It is 0 below -87, sparing later products slow subnormals, and
+/// infinite from 88.38.
 template <class V>
 [[gnu::always_inline]] inline V exp(V x) {
-  const V clamped = min(x, all<V>(88));
+  const V clamped = min(x, all<V>(89));
   const V shifted = fma(clamped, all<V>(std::numbers::log2e_v<float>), all<V>(rounding_shift));
   const V n = shifted - rounding_shift;
   const V r = fma(n, all<V>(-0x1.7f7d1cp-20F), fma(n, all<V>(-0x1.62e4p-1F), clamped));
@@ -46,7 +46,7 @@ template <class V>
 
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 
-/// The same, but it goes on to overflow where e^x does.
+/// The same, but it overflows only where e^x does.
 template <class V>
 V unbounded_exp(V x) {
   const V limit = all<V>(88);

@@ -71,8 +71,9 @@ TEST(RoundingRules, EachFiresAndStaysClose) {
     compiler::RuleCounts counts;
     for (int seed = 1; seed < 800; seed += 2) {
       const RandomProgram random(seed);
-      const ir::Value graph = rewrite(results_of(random.outputs), compiler::rule_stages().front(), counts);
-      const ir::Value folded = rewrite(graph, {&rule, 1}, counts);
+      const ir::Value graph =
+          compiler::rewrite(results_of(random.outputs), compiler::rule_stages().front(), counts);
+      const ir::Value folded = compiler::rewrite(graph, {&rule, 1}, counts);
       if (folded == graph) continue;
       ASSERT_TRUE(test::all_close(interpret(folded, random.step), interpret(graph, random.step), 1e-5F));
     }
@@ -147,6 +148,13 @@ TEST(Program, TheDeepestGraphCompilesAndADeeperOneIsRefused) {
   EXPECT_THROW(y + 1, Error);
   EXPECT_THAT(Program::compile({x}, {y}, {.threads = 1}).run({std::vector{0.0F, 1.0F, 2.0F}}),
               ElementsAre(ElementsAre(2002, 2000, 2001)));
+}
+
+TEST(Reductions, TakeOneAxisOrSeveralOrAll) {
+  const Array x = input("x", {2, 3, 4});
+  EXPECT_THAT(sum(x, 1).shape(), ElementsAre(2, 4));
+  EXPECT_THAT(max(x, {0, -1}, true).shape(), ElementsAre(1, 3, 1));
+  EXPECT_THAT(mean(x).shape(), ElementsAre());
 }
 
 TEST(Program, ThreadsTakeTurns) {
