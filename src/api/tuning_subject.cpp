@@ -10,7 +10,7 @@ namespace pestle {
 namespace {
 
 constexpr std::int64_t prompt_rows = 512;
-constexpr int max_step_rounds = 101;
+constexpr int max_step_rounds = 401;
 
 }  // namespace
 

@@ -56,9 +56,15 @@ bool GeneratedEpilogue::is_generated() const {
 void GeneratedEpilogue::finish(const blas::PanelEpilogue& first, int panels) const {
   std::array<float*, 6> buffers;
   std::size_t count = 0;
-  for (const float* input : {first.sums, first.bias, first.values, first.value_bias, first.residual}) {
+  // Fields are read singly: a wide read of what has just been stored waits for every store before it.
+  const auto add = [&](const float* input) {
     if (input != nullptr) buffers[count++] = const_cast<float*>(input);
-  }
+  };
+  add(first.sums);
+  add(first.bias);
+  add(first.values);
+  add(first.value_bias);
+  add(first.residual);
   buffers[count++] = first.out;
   alignas(64) float workspace[workspace_values];
   (*functions_[panels - 1])(first.rows, std::span(buffers).first(count), workspace);
