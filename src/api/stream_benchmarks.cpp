@@ -37,7 +37,7 @@ StreamBenchmark benchmark_stream(const graph::Shape& shape, graph::Array (*compu
     for (int repetition = 0; repetition < repetitions; ++repetition) {
       options.observer.throw_if_cancelled();
       const Stopwatch clock;
-      double runs = 0;
+      int runs = 0;
       for (; runs == 0 || clock.seconds() < trial_seconds; ++runs) run();
       result.bytes.push_back(runs * static_cast<double>(bytes) / clock.seconds());
     }

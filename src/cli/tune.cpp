@@ -38,7 +38,7 @@ JsonText as_json(const TunedProduct& product) {
 std::string describe(const TunedProduct& product, std::int64_t rows) {
   const blas::Blocking& blocking = product.blocking;
   if (product.speedup == 1) return "as it was";
-  const std::string text = fmt::format("{:.2f}x with prefetch {} B", product.speedup, blocking.lookahead);
+  std::string text = fmt::format("{:.2f}x with prefetch {} B", product.speedup, blocking.lookahead);
   if (rows <= blas::tile_rows) return text;
   return fmt::format("{}, tile {} x {}, block {} rows x {} KiB, {} tasks a thread", text,
                      blocking.rows_in_tile, blocking.panels_in_tile * blas::panel_width,

@@ -78,9 +78,10 @@ class Encoder : Xbyak::CodeGenerator {
 
   /// In parts of 16 bytes, which is all the alignment that malloc gives. The processor joins them into lines.
   void stream(std::int64_t offset, const Xbyak::Ymm& from, int lanes) {
-    for (std::uint8_t index = 0; index < lanes / 4; ++index) {
+    for (int part = 0; part < lanes / 4; ++part) {
+      const auto index = static_cast<std::uint8_t>(part);
       is_wide() ? vextractf32x4(xmm15, from, index) : vextractf128(xmm15, from, index);
-      vmovntps(ptr[rsi + offset + 16 * index], xmm15);
+      vmovntps(ptr[rsi + offset + 16 * part], xmm15);
     }
   }
 

@@ -139,7 +139,8 @@ Value choose_and_fuse(Value result, const device::StepSize& size, RuleCounts& co
     const RegionEnds ends = assign_regions(usage);
     for (const auto& [look, trial] : find_trials(usage, ends)) {
       if (rejected.contains(look)) continue;
-      if ((spent += usage.order().size()) > budget_nodes) return fused;
+      spent += usage.order().size();
+      if (spent > budget_nodes) return fused;
       if (!least) least = cost_of(fused, size);
       Value other = trial.choice->take(result, trial.sites, ends);
       Value other_fused = fuse(other);

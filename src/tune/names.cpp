@@ -51,7 +51,7 @@ std::string with_prefix(double value, std::string_view unit) {
   constexpr std::array prefixes{"n", "u", "m", "", "k", "M", "G", "T", "P"};
   if (!(value > 0)) return fmt::format("0 {}", unit);
   std::size_t prefix = 0;
-  for (value *= 1e9; value >= 999.5 && prefix + 1 < prefixes.size(); value /= 1000) ++prefix;
+  for (value *= 1e9; value >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
   const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
   return fmt::format("{:.{}f} {}{}", value, decimals, prefixes.at(prefix), unit);
 }

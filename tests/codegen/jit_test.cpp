@@ -58,6 +58,7 @@ TEST(Jit, ActivationsMatchOverTheWholeRangeAndKeepNaN) {
 TEST(Jit, HoldsMoreSumsAndValuesThanThereAreRegisters) {
   const Value x = test::RandomRegion(32).graph() + ir::scalar(0.5F);
   std::vector<Value> waiting;
+  waiting.reserve(40);
   for (int i = 0; i < 40; ++i) waiting.push_back(x * x * ir::scalar(static_cast<float>(i)));
   Value total = x;
   for (const Value& each : waiting) total = each - total;

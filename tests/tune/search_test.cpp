@@ -31,6 +31,7 @@ TEST(Search, WithAFifthOfTheTrialsItComesNearTheBestAndBeatsChance) {
   for (const std::int64_t inputs : {256, 384, 768, 1536, 3072, 512}) {
     const Variants variants = variants_of({DType::f32, 1024, inputs}, 512, Isa::portable);
     std::vector<double> costs;
+    costs.reserve(variants.features.size());
     for (const Features& each : variants.features)
       costs.push_back(true_cost(each) - true_cost(variants.features[0]));
     std::size_t trials = 0;

@@ -31,7 +31,7 @@ Array windows(const Check& check, const Array& x, Pair size, const Convolution& 
     if (layout.sizes[1 + side] > 1) layout.strides[1 + side] *= options.stride.at(side);
     if (size.at(side) > 1) layout.strides[3 + side] *= options.dilation.at(side);
   }
-  const Shape& sizes = check.result(layout.sizes);
+  const Shape sizes = check.result(layout.sizes);
   return make_array(rearrange(padded.state().storage, layout),
                     ir::Layout::dense({sizes[0], sizes[1], sizes[2], sizes[3] * sizes[4], sizes[5]}),
                     x.state().is_constant);

@@ -25,7 +25,7 @@ void Check::refuse(std::string_view rule) const {
   reject_argument("{} of {}: {}", operation_, shapes, rule);
 }
 
-const Shape& Check::result(const Shape& shape) const {
+Shape Check::result(Shape shape) const {
   require(shape.size() <= max_rank, "an array can have up to 32 axes");
   double values = 1;
   for (const std::int64_t size : shape) {

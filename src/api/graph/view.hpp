@@ -34,7 +34,7 @@ class Check {
     if (!holds) refuse(rule);
   }
   /// Refuses a shape that is past the limits.
-  const Shape& result(const Shape& shape) const;
+  Shape result(Shape shape) const;
   /// From 0.
   int axis(int given, int rank) const;
   Shape broadcast(const Shape& a, const Shape& b) const;
