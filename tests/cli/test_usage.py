@@ -12,6 +12,7 @@ COMMANDS = [
     "bench",
     "explain",
     "profile",
+    "tune",
     "pull",
     "inspect",
     "cache",
