@@ -123,7 +123,10 @@ RegionRunner::Cut RegionRunner::cut(const device::Kernel& kernel) {
   };
   cut.plain = functions();
   streaming.bypasses_caches = is_far(kernel, out) && cut.columns % 4 == 0 && (joins || out.stride % 4 == 0);
-  if (streaming.bypasses_caches) cut.bypassing = functions();
+  if (!streaming.bypasses_caches) return cut;
+  // The longer code may pass the limit, and precompiled loops neither shift nor fit the same scratch.
+  if (const Functions made = functions(); made.whole->is_generated() && made.last->is_generated())
+    cut.bypassing = made;
   return cut;
 }
 
