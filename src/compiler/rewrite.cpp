@@ -40,18 +40,46 @@ class Sweep {
   Sweep(const Value& result, std::span<const Rule> rules, RuleCounts& counts)
       : usage_(result), rules_(rules), counts_(counts) {}
 
-  Value visit(const Value& node) {
-    if (const auto done = visited_.find(node); done != visited_.end()) {
-      if (done->first != node) ++counts_["repeated-code"];
-      return done->second;
+  /// It keeps its own stack, since a user's graph can be thousands of nodes deep.
+  Value visit(const Value& root_node) {
+    std::vector<Visit> path{start(root_node)};
+    while (true) {
+      if (Visit& top = path.back(); top.next < top.parts.size()) {
+        if (const Value done = find(top.parts[top.next])) {
+          top.parts[top.next++] = done;
+        } else {
+          path.push_back(start(top.parts[top.next]));
+        }
+        continue;
+      }
+      Value result = finish(path.back());
+      path.pop_back();
+      if (path.empty()) return result;
+      path.back().parts[path.back().next++] = std::move(result);
     }
-    const Value replacement = apply_first_rule(node);
-    Value result = replacement ? visit(replacement) : rebuild(node);
-    visited_.emplace(node, result);
-    return result;
   }
 
  private:
+  struct Visit {
+    Value node;
+    bool is_replaced = false;
+    /// Its replacement, or else its inputs. Those before `next` have been swept.
+    std::vector<Value> parts;
+    std::size_t next = 0;
+  };
+
+  Value find(const Value& node) {
+    const auto done = visited_.find(node);
+    if (done == visited_.end()) return nullptr;
+    if (done->first != node) ++counts_["repeated-code"];
+    return done->second;
+  }
+
+  Visit start(const Value& node) {
+    if (Value replacement = apply_first_rule(node)) return {node, true, {std::move(replacement)}};
+    return {node, false, node->inputs, is_weight_stack(node) ? node->inputs.size() : 0};
+  }
+
   Value apply_first_rule(const Value& node) {
     Match match{usage_, {node}};
     for (const Rule& rule : rules_) {
@@ -64,14 +92,15 @@ class Sweep {
     return nullptr;
   }
 
-  Value rebuild(const Value& node) {
-    std::vector<Value> inputs = node->inputs;
-    if (!is_weight_stack(node)) {
-      for (Value& input : inputs) input = visit(input);
+  Value finish(Visit& visit) {
+    Value result = visit.is_replaced ? visit.parts[0] : with_inputs(visit.node, std::move(visit.parts));
+    if (!visit.is_replaced) {
+      const auto [kept, is_new] = built_.insert(result);
+      if (!is_new) ++counts_["repeated-code"];
+      result = *kept;
     }
-    const auto [kept, is_new] = built_.insert(with_inputs(node, std::move(inputs)));
-    if (!is_new) ++counts_["repeated-code"];
-    return *kept;
+    visited_.emplace(visit.node, result);
+    return result;
   }
 
   Usage usage_;
