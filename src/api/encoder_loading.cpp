@@ -52,10 +52,11 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
   // The tokenizer takes about as long to load as everything else together.
-  auto loading = std::async(std::launch::async | std::launch::deferred, [&] {
+  // The observer is copied on this thread, since reporting progress may change it.
+  auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
     return std::make_shared<const Tokenizer::State>(
         Tokenizer::State{text::Tokenizer::load(folder, compiled.graph.text.lowercase),
-                         text::ChatTemplate::load(folder, options.chat_template), options.observer});
+                         text::ChatTemplate::load(folder, options.chat_template), observer});
   });
   auto executor = std::make_unique<engine::Executor>(*device, compiled.model.plan, 0, options.observer);
 

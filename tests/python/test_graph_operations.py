@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+pytestmark = pytest.mark.release_only
+
 
 @pytest.fixture(scope="module")
 def graph(package):

@@ -13,6 +13,8 @@ from safetensors.numpy import load_file, save_file
 
 from models.images import RECORDED_LOGITS, sample_images
 
+pytestmark = pytest.mark.release_only
+
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/resnet.py"
 
 
