@@ -89,8 +89,9 @@ Model Model::load(std::string_view model, const LoadOptions& options) {
   std::unique_ptr<cpu::CpuDevice> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   // The tokenizer takes about as long to load as everything else together.
-  auto loading = std::async(std::launch::async | std::launch::deferred, [&] {
-    return load_tokenizer_state(folder, {options.chat_template, options.observer});
+  // The observer is copied on this thread, since reporting progress may change it.
+  auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
+    return load_tokenizer_state(folder, {options.chat_template, observer});
   });
   const CompiledModel compiled = compile_model(folder, *device, options);
   const DraftChoice draft(compiled, *device, options);
