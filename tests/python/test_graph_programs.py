@@ -49,6 +49,17 @@ def test_other_arrays_are_converted(graph):
         assert (flat.tolist(), six.tolist()) == (values.ravel().tolist(), 6)
 
 
+def test_leaving_out_fusion_changes_no_bit(graph, monkeypatch):
+    random = np.random.default_rng(1)
+    x, values = graph.input("x", (5, 40)), random.standard_normal((5, 40))
+    normed = graph.batch_norm(graph.linear(x, random.standard_normal((30, 40))), *random.random((4, 30)))
+    outputs = [normed, normed, x, graph.shift(x, 1, "wrap").T]
+    expected = graph.compile(x, outputs)(values)
+    monkeypatch.setenv("PESTLE_WITHOUT", "fusion")
+    for result, wanted in zip(graph.compile(x, outputs)(values), expected, strict=True):
+        np.testing.assert_array_equal(result, wanted)
+
+
 def test_weights_of_each_type(package, graph, tmp_path):
     values = np.arange(6).reshape(2, 3)
     tensors = {name: values.astype(name) for name in ("float16", "float32", "float64", "int32", "int64")}
