@@ -77,7 +77,7 @@ class Array:
         return np.dtype(np.int32 if self._core.holds_integers() else np.float32)
 
     @property
-    def T(self) -> Array:  # noqa: N802  # NumPy's name.
+    def T(self) -> Array:
         return self.transpose()
 
     def __repr__(self) -> str:

@@ -117,12 +117,12 @@ def _arrays(value: object, name: str) -> list[Array]:
 @overload
 def compile(
     inputs: Array | Sequence[Array], outputs: Array, **options: Unpack[CompileOptions]
-) -> Program[Floats]: ...  # noqa: A001
+) -> Program[Floats]: ...
 @overload
-def compile(  # noqa: A001
+def compile(
     inputs: Array | Sequence[Array], outputs: Sequence[Array], **options: Unpack[CompileOptions]
 ) -> Program[tuple[Floats, ...]]: ...
-def compile(  # noqa: A001
+def compile(
     inputs: Array | Sequence[Array], outputs: Array | Sequence[Array], **options: Unpack[CompileOptions]
 ) -> Program[Any]:
     """A function from NumPy arrays for `inputs` to those of `outputs`: one array, or a tuple for a list."""

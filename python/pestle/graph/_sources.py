@@ -11,7 +11,7 @@ from pestle._progress import Listener, listener_for
 from pestle.graph._array import Array, core_of, integers
 
 
-def input(name: str, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Array:  # noqa: A001
+def input(name: str, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     """Stands for an array that each run is given. Integers are for `gather`."""
     kind = np.dtype(dtype)
     if kind not in (np.float32, np.int32):

@@ -63,6 +63,9 @@ struct Program::State {
     check_inputs(inputs, graph);
     device = open_device(options, false);
     plan = compile_graph(graph, *device, {});
+    places.reserve(plan.arguments.size());
+    for (const Declaration& argument : plan.arguments)
+      places.push_back(std::ranges::find(inputs, argument, declaration_of) - inputs.begin());
     if (const auto room = static_cast<double>(device->memory_bytes());
         plan.arena_bytes + plan.weight_bytes > room) {
       fail("the graph needs {:.1f} GB for its values and weights, and there are {:.1f} GB",
@@ -112,9 +115,9 @@ struct Program::State {
     arrays.reserve(results.size() + plan.arguments.size());
     for (const std::span<float> result : results)
       arrays.push_back(reinterpret_cast<std::byte*>(result.data()));
-    for (const Declaration& argument : plan.arguments) {
-      const auto place = std::ranges::find(inputs, argument, declaration_of) - inputs.begin();
-      const Values values = argument->integers.empty() ? given[place] : Values(argument->integers);
+    for (std::size_t i = 0; i < plan.arguments.size(); ++i) {
+      const std::vector<std::int32_t>& integers = plan.arguments[i]->integers;
+      const Values values = integers.empty() ? given[places[i]] : Values(integers);
       arrays.push_back(const_cast<std::byte*>(bytes_of(values).data()));
     }
     const std::scoped_lock lock(turns);
@@ -136,6 +139,7 @@ struct Program::State {
   LoadOptions options;
   ir::Value graph;
   compiler::Plan plan;
+  std::vector<std::size_t> places;  // Which input each of the plan's arguments is, unless it is a constant.
   std::unique_ptr<cpu::CpuDevice> device;
   std::unique_ptr<device::Buffer> weights;
   std::unique_ptr<device::Buffer> constants;
