@@ -46,20 +46,31 @@ install_packages() {
     -o DPkg::Lock::Timeout=300 "${missing[@]}" </dev/null >&2
 }
 
+# boost_package [-PART]: Debian 12's default Boost is 1.74.
+boost_package() {
+  if grep -qs '^12\.' /etc/debian_version; then
+    echo "libboost${1:-}1.81-dev"
+  else
+    echo "libboost${1:-}-dev|libboost${1:-}1.83-dev"
+  fi
+}
+
+install_gpu_compiler() { install_packages clang-19 lld-19; }
+
 install_build_packages() {
-  local boost='libboost-dev|libboost1.83-dev'
-  # Debian 12's default Boost is 1.74.
-  if grep -qs '^12\.' /etc/debian_version; then boost=libboost1.81-dev; fi
   install_packages g++ cmake ninja-build ccache 'pkgconf|pkg-config' ca-certificates \
     libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libedit-dev libfmt-dev \
     libhwloc-dev libpcre2-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
-    libspdlog-dev libxbyak-dev "$boost"
+    libspdlog-dev libxbyak-dev "$(boost_package)"
+  # It is large, and only a machine with a GPU needs what it makes.
+  if [[ -e /dev/nvidiactl || -e /dev/kfd || -e /dev/dxg ]]; then install_gpu_compiler; fi
 }
 
 install_test_packages() {
   install_build_packages
   install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user \
-    python3-dev fish zsh
+    python3-dev fish zsh libamdhip64-dev "$(boost_package -context)"
+  install_gpu_compiler
   # An Arm machine runs the NEON kernels natively.
   [[ $(uname -m) != x86_64 ]] || install_packages g++-aarch64-linux-gnu
 }
@@ -127,6 +138,12 @@ python_environment() (
 )
 
 test_environment() { python_environment test "$root/scripts/requirements.txt"; }
+
+# NVIDIA's compilers and headers, and Triton.
+gpu_environment() { python_environment gpu "$root/scripts/gpu_requirements.txt"; }
+
+# cuda_toolkit VENV: prints where that keeps them.
+cuda_toolkit() { echo "$1"/lib/python3*/site-packages/nvidia/cu13; }
 
 # PyTorch and the other peers take gigabytes, so the benchmark and the recorder share one venv.
 peer_environment() {

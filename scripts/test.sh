@@ -27,7 +27,8 @@ export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 TSA
 build_tests() {
   local venv
   venv=$(test_environment)
-  build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
+  build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python" \
+    -DPESTLE_PTXAS="$CUDA_HOME/bin/ptxas"
 }
 
 # run_ctest PRESET
@@ -45,6 +46,9 @@ run_pytest() {
 
 cd "$root"
 install_test_packages
+PESTLE_GPU_VENV=$(gpu_environment)
+CUDA_HOME=$(cuda_toolkit "$PESTLE_GPU_VENV")
+export PESTLE_GPU_VENV CUDA_HOME
 for stage in "${stages[@]}"; do
   say "stage $stage"
   case $stage in

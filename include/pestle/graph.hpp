@@ -191,8 +191,8 @@ struct Profile {
   std::string html;
 };
 
-/// Its results have the same bits whatever the threads, instruction set, tuning or JIT. Calls from several
-/// threads take turns.
+/// Its results have the same bits whatever the threads, instruction set, tuning or JIT; a GPU's are close to
+/// those. Calls from several threads take turns.
 class PESTLE_API Program {
  public:
   /// Of `options` it uses `device`, `isa`, `threads`, `share_threads`, `jit` and the observer.
@@ -210,6 +210,8 @@ class PESTLE_API Program {
   /// As `pestle explain` does.
   std::string explain(bool full = false) const;
   std::string explain_as_json() const;
+  /// Its fused regions as one file of source code. `language` is `cuda`, `hip` or `triton`.
+  std::string emit(std::string_view language) const;
   Profile profile(const std::vector<Values>& inputs, int repetitions = 5);
 
   struct State;

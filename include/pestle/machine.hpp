@@ -18,7 +18,8 @@ struct Limits {
   std::uint64_t working_set_bytes = 0;
   double read_bytes = 0;
   double float_operations = 0;  ///< fp32 FMAs.
-  double byte_operations = 0;   ///< Products of 8-bit integers, added up.
+  double byte_operations =
+      0;  ///< Products of 8-bit integers, added up; on a GPU, of halves on its matrix units.
 };
 
 /// The default working set is larger than the caches.

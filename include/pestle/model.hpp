@@ -18,13 +18,13 @@
 namespace pestle {
 
 struct LoadOptions {
-  std::string device = "auto";  ///< `auto` or `cpu`.
+  std::string device = "auto";  ///< `auto` (the CPU), `cpu`, `cuda[:N]` or `hip[:N]`.
   std::string isa = "auto";     ///< `auto`, `portable`, `avx2`, `avxvnni`, `avx512` or `neon`.
   std::string quant = "none";   ///< `none` (the checkpoint's own values, in fp32 arithmetic), `q8` or `q4`.
-  std::string kv = "auto";      ///< `auto` (`f32` if unquantized, else `f16`), `f32`, `f16` or `q8`.
-  std::optional<int> context;   ///< By default the model's own.
-  std::optional<int> threads;   ///< By default what affinity, cores and the cgroup quota allow.
-  int batch_tokens = 512;       ///< The most tokens in one step.
+  std::string kv = "auto";  ///< `auto` (`f32` if unquantized on the CPU, else `f16`), `f32`, `f16` or `q8`.
+  std::optional<int> context;  ///< By default the model's own.
+  std::optional<int> threads;  ///< By default what affinity, cores and the cgroup quota allow.
+  int batch_tokens = 512;      ///< The most tokens in one step.
   std::filesystem::path chat_template;
   Observer observer;
   /// What guesses tokens ahead, which changes the speed and never the reply: `ngram` (earlier text), `self`

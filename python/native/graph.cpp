@@ -168,6 +168,8 @@ void bind_graph(nb::module_& module) {
       .def("profile", profile)
       .def("explain",
            [](const ProgramHandle& self, bool full) { return to_str(self.program->explain(full)); })
+      .def("emit", [](const ProgramHandle& self,
+                      const std::string& language) { return to_str(self.program->emit(language)); })
       .def("explain_as_json",
            [](const ProgramHandle& self) { return to_str(self.program->explain_as_json()); });
   module.def("input", [](std::string name, graph::Shape shape, bool integers) {

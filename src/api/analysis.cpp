@@ -31,7 +31,7 @@ std::int64_t choose_tokens(const CompiledModel& model, const LoadOptions& option
 
 }  // namespace
 
-CompiledModel compile_any_model(std::string_view model, const cpu::CpuDevice& device,
+CompiledModel compile_any_model(std::string_view model, const device::Device& device,
                                 const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   return models::read_kind(folder) == ModelKind::decoder ? compile_model(folder, device, options)

@@ -11,7 +11,7 @@
 namespace pestle {
 
 /// It reads no weights.
-CompiledModel compile_any_model(std::string_view model, const cpu::CpuDevice& device,
+CompiledModel compile_any_model(std::string_view model, const device::Device& device,
                                 const LoadOptions& options);
 
 /// Adds these positions of a sequence of arbitrary tokens, with its last as the output.

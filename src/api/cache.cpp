@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "device/weight_cache.hpp"
+#include "gpu/code/module.hpp"
 #include "pestle/storage.hpp"
 #include "tune/tuning_file.hpp"
 
@@ -10,6 +11,7 @@ std::filesystem::path cache_directory() { return device::weight_cache_directory(
 std::vector<CacheEntry> list_cache() {
   std::vector<CacheEntry> entries = device::list_weight_cache(cache_directory());
   std::ranges::move(tune::list_tuning_files(cache_directory()), std::back_inserter(entries));
+  std::ranges::move(gpu::list_code_cache(cache_directory()), std::back_inserter(entries));
   return entries;
 }
 

@@ -12,7 +12,7 @@ constexpr double max_differing_tokens = 0.01;
 
 }  // namespace
 
-DraftChoice::DraftChoice(const CompiledModel& target, const cpu::CpuDevice& device,
+DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& device,
                          const LoadOptions& options) {
   LoadOptions own = options;
   if (options.draft == "ngram") {
@@ -23,7 +23,7 @@ DraftChoice::DraftChoice(const CompiledModel& target, const cpu::CpuDevice& devi
     kind_ = Kind::self;
     own.quant = "q4";
     // It reads the target's pages.
-    if (own.kv == "auto" && options.quant == "none") own.kv = "f32";
+    own.kv = kv_name(options);
     compiled_ = compile_model(target.info.folder, device, own);
   } else if (!options.draft.empty()) {
     kind_ = Kind::model;

@@ -13,7 +13,7 @@ namespace pestle {
 class DraftChoice {
  public:
   /// Finds and compiles the draft, if it is a model.
-  DraftChoice(const CompiledModel& target, const cpu::CpuDevice& device, const LoadOptions& options);
+  DraftChoice(const CompiledModel& target, const device::Device& device, const LoadOptions& options);
 
   /// Its weights and working memory.
   std::int64_t fixed_bytes() const;

@@ -14,7 +14,7 @@ struct CompiledEncoder {
   models::EncoderGraph graph;
 };
 
-CompiledEncoder compile_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+CompiledEncoder compile_encoder(const std::filesystem::path& folder, const device::Device& device,
                                 const LoadOptions& options) {
   if (!options.draft.empty()) reject_argument("a draft is of no use to a model that generates no text");
   models::EncoderGraph graph =
@@ -41,13 +41,13 @@ ModelKind kind_of(std::string_view model, const Observer& observer) {
   return models::read_kind(find_supported_model(model, observer));
 }
 
-CompiledModel inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+CompiledModel inspect_encoder(const std::filesystem::path& folder, const device::Device& device,
                               const LoadOptions& options) {
   return compile_encoder(folder, device, options).model;
 }
 
 Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
-  std::unique_ptr<cpu::CpuDevice> device = open_device(options);
+  std::unique_ptr<device::Device> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
@@ -68,7 +68,7 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   state->plan.weights.clear();
   state->plan.nodes.clear();
   state->plan.optimized = nullptr;
-  state->lanes.resize(device->threads());
+  state->lanes.resize(device->traits().is_host ? device->traits().threads : 1);
   state->device = std::move(device);
   state->executor = std::move(executor);
   return Encoder(std::move(state));

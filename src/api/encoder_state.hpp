@@ -22,7 +22,7 @@ struct Encoder::State {
   /// Less its values, which would keep the checkpoint mapped.
   models::EncoderGraph graph;
   std::int64_t step_tokens = 0;
-  std::unique_ptr<cpu::CpuDevice> device;
+  std::unique_ptr<device::Device> device;
   std::unique_ptr<engine::Executor> executor;
   Turns turns;
 
@@ -31,6 +31,7 @@ struct Encoder::State {
     std::unique_ptr<cpu::CpuDevice> device;
     std::unique_ptr<engine::Executor> executor;
   };
+  /// One for each of the CPU's threads. A GPU runs every step whole.
   std::vector<Lane> lanes;
   /// For the lanes. It too has nothing of the checkpoint.
   compiler::Plan plan;
@@ -42,7 +43,7 @@ struct Encoder::State {
 };
 
 /// An embedding model or a cross-encoder, for looking at.
-CompiledModel inspect_encoder(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+CompiledModel inspect_encoder(const std::filesystem::path& folder, const device::Device& device,
                               const LoadOptions& options);
 
 }  // namespace pestle

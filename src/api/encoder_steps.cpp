@@ -102,10 +102,13 @@ class Pass {
     }
   }
 
+  /// Only the CPU has lanes.
+  cpu::CpuDevice& host() const { return static_cast<cpu::CpuDevice&>(*state_.device); }
+
   engine::Executor& executor_of(int thread) {
     auto& [device, executor] = state_.lanes[thread];
     if (!executor) {
-      device = state_.device->without_threads();
+      device = host().without_threads();
       executor = std::make_unique<engine::Executor>(*device, state_.plan, *state_.executor);
     }
     return *executor;
@@ -117,7 +120,7 @@ class Pass {
     std::vector<std::exception_ptr> failures(threads_);
     while (next < steps.size()) {
       const std::scoped_lock turn(state_.turns);
-      state_.device->repeat_on_each_thread([&](int thread) {
+      host().repeat_on_each_thread([&](int thread) {
         const std::size_t step = next++;
         try {
           if (step < steps.size()) run_step(executor_of(thread), steps[step]);

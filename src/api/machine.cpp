@@ -3,11 +3,16 @@
 #include <algorithm>
 #include <atomic>
 
+#include "api/devices.hpp"
+#include "api/graph/timing.hpp"
 #include "base/error.hpp"
 #include "base/measuring.hpp"
 #include "base/stopwatch.hpp"
 #include "blas/dense/products.hpp"
 #include "blas/peak.hpp"
+#include "cpu/cpu_device.hpp"
+#include "device/weight_cache.hpp"
+#include "gpu/probes.hpp"
 
 namespace pestle {
 namespace {
@@ -17,10 +22,30 @@ constexpr std::uint64_t default_working_set_bytes = 512 << 20;
 constexpr double trial_seconds = 0.02;
 constexpr int peak_trials = 10;
 
-Isa choose_cpu_isa(const LoadOptions& options) {
-  if (options.device != "auto" && options.device != "cpu")
-    reject_argument("kernels cannot be measured on the device \"{}\"; choose auto or cpu", options.device);
-  return choose_isa(options.isa);
+const gpu::Context& gpu_of(const LoadOptions& options) {
+  return gpu::Context::open(gpu::parse_device(options.device));
+}
+
+gpu::Probes probes_of(const LoadOptions& options) {
+  return {gpu_of(options), device::weight_cache_directory()};
+}
+
+Limits measure_gpu_limits(std::optional<std::uint64_t> working_set_bytes, const LoadOptions& options) {
+  const gpu::Context& context = gpu_of(options);
+  const std::uint64_t bytes = working_set_bytes.value_or(
+      std::min<std::uint64_t>(default_working_set_bytes, context.memory().free / 4));
+  const double read_bytes = measure_read_bandwidth(bytes, options);
+  gpu::Probes probes = probes_of(options);
+  return {context.target(), 1, bytes, read_bytes, probes.float_operations(), probes.tile_operations()};
+}
+
+GemmBenchmark benchmark_gpu_gemm(std::int64_t size, int repetitions, const LoadOptions& options) {
+  const graph::Array a = graph::input("a", {size, size});
+  const graph::Array b = graph::input("b", {size, size});
+  GemmBenchmark result{gpu_of(options).target(), 1, time_program({a, b}, matmul(a, b), repetitions, options),
+                       probes_of(options).float_operations()};
+  for (double& rate : result.float_operations) rate *= 2.0 * size * size * size;
+  return result;
 }
 
 /// The best rate of several trials, in each of which every thread works until the time is up.
@@ -84,8 +109,17 @@ std::vector<double> time_square_gemm(std::int64_t size, int repetitions, blas::d
 
 }  // namespace
 
+double measure_read_bandwidth(std::uint64_t bytes, const LoadOptions& options) {
+  if (bytes == 0 || bytes > (names_gpu(options) ? gpu_of(options).memory().free : usable_memory_bytes()))
+    reject_argument("a working set of {} bytes cannot be measured", bytes);
+  const auto size = static_cast<std::int64_t>(bytes);
+  return names_gpu(options) ? probes_of(options).read_bytes(size)
+                            : open_cpu(options)->measure_read_bandwidth(size);
+}
+
 Limits measure_limits(std::optional<std::uint64_t> working_set_bytes, const LoadOptions& options) {
-  const Isa isa = choose_cpu_isa(options);
+  if (names_gpu(options)) return measure_gpu_limits(working_set_bytes, options);
+  const Isa isa = choose_isa(options.isa);
   const std::uint64_t bytes =
       working_set_bytes.value_or(std::min(default_working_set_bytes, usable_memory_bytes() / 4));
   return {.isa = std::string(name_of(isa)),
@@ -97,7 +131,7 @@ Limits measure_limits(std::optional<std::uint64_t> working_set_bytes, const Load
 }
 
 GemmBenchmark benchmark_gemm(std::int64_t size, int repetitions, const LoadOptions& options) {
-  const Isa isa = choose_cpu_isa(options);
+  const Isa isa = choose_isa(options.isa);
   if (size < 1) reject_argument("the size must be 1 or more, not {}", size);
   if (repetitions < 1) reject_argument("repetitions must be 1 or more");
   const double bytes = 3.0 * sizeof(float) * size * size;
@@ -105,6 +139,7 @@ GemmBenchmark benchmark_gemm(std::int64_t size, int repetitions, const LoadOptio
     fail("matrices of size {} need {:.1f} GB of memory, and there are {:.1f} GB", size, bytes / 1e9,
          usable / 1e9);
 
+  if (names_gpu(options)) return benchmark_gpu_gemm(size, repetitions, options);
   GemmBenchmark result{.isa = std::string(name_of(isa)), .limit = measure_float_peak(isa, options)};
   {
     blas::dense::Team team(isa, options.threads);

@@ -7,12 +7,10 @@
 
 #include "base/error.hpp"
 #include "compiler/compile.hpp"
-#include "device/weight_cache.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/model_folder.hpp"
 #include "formats/paths.hpp"
 #include "models/registry.hpp"
-#include "tune/tuning_file.hpp"
 
 namespace pestle {
 namespace {
@@ -22,32 +20,11 @@ constexpr int max_batch_tokens = 65536;
 constexpr std::int64_t max_logits_bytes = 32 << 20;
 
 device::CacheType cache_type(const LoadOptions& options) {
-  if (options.kv == "auto") return options.quant == "none" ? device::CacheType::f32 : device::CacheType::f16;
-  if (options.kv == "f32") return device::CacheType::f32;
-  if (options.kv == "f16") return device::CacheType::f16;
-  if (options.kv == "q8") return device::CacheType::q8;
+  const std::string name = kv_name(options);
+  if (name == "f32") return device::CacheType::f32;
+  if (name == "f16") return device::CacheType::f16;
+  if (name == "q8") return device::CacheType::q8;
   reject_argument("the KV type \"{}\" is not supported; choose auto, f32, f16 or q8", options.kv);
-}
-
-void validate(const LoadOptions& options) {
-  weight_bits(options);
-  cache_type(options);
-  if (options.context.value_or(1) < 1)
-    reject_argument("the context must be 1 token or more, not {}", *options.context);
-  if (options.batch_tokens < 1 || options.batch_tokens > max_batch_tokens) {
-    reject_argument("batch tokens must be from 1 to {}, not {}", max_batch_tokens, options.batch_tokens);
-  }
-}
-
-bool is_left_out(std::string_view pass) {
-  std::istringstream names(environment("PESTLE_WITHOUT"));
-  bool found = false;
-  for (std::string name; std::getline(names, name, ',');) {
-    if (name != "fusion" && name != "planning" && name != "tuning")
-      reject_argument("PESTLE_WITHOUT lists fusion, planning or tuning, not \"{}\"", name);
-    found = found || name == pass;
-  }
-  return found;
 }
 
 /// Counts the checkpoint's tensors that the graph uses, and its layers.
@@ -88,17 +65,30 @@ int weight_bits(const LoadOptions& options) {
   reject_argument("quantization \"{}\" is not supported; choose none, q8 or q4", options.quant);
 }
 
-std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options, bool caches_weights) {
-  validate(options);
-  if (options.device != "auto" && options.device != "cpu") {
-    reject_argument("the device \"{}\" is not supported; choose auto or cpu", options.device);
+std::string kv_name(const LoadOptions& options) {
+  if (options.kv != "auto") return options.kv;
+  return options.quant == "none" && !names_gpu(options) ? "f32" : "f16";
+}
+
+void validate(const LoadOptions& options) {
+  weight_bits(options);
+  cache_type(options);
+  if (options.context.value_or(1) < 1)
+    reject_argument("the context must be 1 token or more, not {}", *options.context);
+  if (options.batch_tokens < 1 || options.batch_tokens > max_batch_tokens) {
+    reject_argument("batch tokens must be from 1 to {}, not {}", max_batch_tokens, options.batch_tokens);
   }
-  const std::filesystem::path cache = device::weight_cache_directory();
-  auto device = std::make_unique<cpu::CpuDevice>(cpu::CpuOptions{choose_isa(options.isa), options.threads,
-                                                                 caches_weights ? cache : "",
-                                                                 options.share_threads, options.jit});
-  if (!is_left_out("tuning")) device->use_tuning(tune::read_tuning(cache, *device, options.observer));
-  return device;
+}
+
+bool is_left_out(std::string_view pass) {
+  std::istringstream names(environment("PESTLE_WITHOUT"));
+  bool found = false;
+  for (std::string name; std::getline(names, name, ',');) {
+    if (name != "fusion" && name != "planning" && name != "tuning")
+      reject_argument("PESTLE_WITHOUT lists fusion, planning or tuning, not \"{}\"", name);
+    found = found || name == pass;
+  }
+  return found;
 }
 
 compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
@@ -117,15 +107,15 @@ std::filesystem::path find_supported_model(std::string_view model, const Observe
 }
 
 ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
-                         const compiler::Plan& plan, const cpu::CpuDevice& device) {
+                         const compiler::Plan& plan, const device::Device& device) {
   ModelInfo info{.folder = folder,
                  .family = Config::read(folder / "config.json").get<std::string>("model_type")};
   describe_graph(result, info);
   info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
   info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
   info.arena_bytes = plan.arena_bytes;
-  info.isa = name_of(device.isa());
-  info.threads = device.threads();
+  info.isa = device.traits().target;
+  info.threads = device.traits().threads;
   return info;
 }
 
@@ -140,7 +130,7 @@ TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& o
   return tensors;
 }
 
-CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
                             const LoadOptions& options) {
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);

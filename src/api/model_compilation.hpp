@@ -5,15 +5,18 @@
 #include <memory>
 #include <string_view>
 
+#include "api/devices.hpp"
 #include "compiler/plan.hpp"
-#include "cpu/cpu_device.hpp"
 #include "formats/checkpoint.hpp"
 #include "pestle/model.hpp"
 
 namespace pestle {
 
-/// Checks the options first.
-std::unique_ptr<cpu::CpuDevice> open_device(const LoadOptions& options, bool caches_weights = true);
+/// Those that say how to compile.
+void validate(const LoadOptions& options);
+
+/// Whether `PESTLE_WITHOUT` names it.
+bool is_left_out(std::string_view pass);
 
 /// Leaves out the passes that `PESTLE_WITHOUT` names.
 compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
@@ -24,9 +27,12 @@ std::filesystem::path find_supported_model(std::string_view model, const Observe
 /// 0 if the weights are not quantized.
 int weight_bits(const LoadOptions& options);
 
+/// What `auto` stands for, or else `options.kv`.
+std::string kv_name(const LoadOptions& options);
+
 /// All but the contexts. The vocabulary is the result's width.
 ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
-                         const compiler::Plan& plan, const cpu::CpuDevice& device);
+                         const compiler::Plan& plan, const device::Device& device);
 
 /// The checkpoint, with any adapter applied.
 TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& options);
@@ -38,7 +44,7 @@ struct CompiledModel {
   ir::Value graph;                   ///< As the model's file wrote it.
 };
 
-CompiledModel compile_model(const std::filesystem::path& folder, const cpu::CpuDevice& device,
+CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
                             const LoadOptions& options);
 
 }  // namespace pestle

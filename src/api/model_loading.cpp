@@ -20,6 +20,16 @@ constexpr std::int64_t cached_contexts = 4;
 constexpr std::int64_t cached_bytes = 256 << 20;
 /// A step with this many prompt tokens a thread is bound by arithmetic, so more would only delay replies.
 constexpr std::int64_t mixed_tokens_per_thread = 32;
+constexpr std::int64_t gpu_mixed_tokens = 512;
+/// A GPU's pages are all taken at once, so by default they leave room for other models.
+constexpr std::int64_t gpu_full_contexts = 32;
+/// Of a GPU's memory, for the kernels' scratch and the driver's graphs.
+constexpr std::int64_t gpu_spare_share = 16;
+
+std::int64_t mixed_tokens(const device::Device& device) {
+  const device::Traits traits = device.traits();
+  return traits.is_host ? mixed_tokens_per_thread * std::max(2, traits.threads) : gpu_mixed_tokens;
+}
 
 struct PageCounts {
   std::int64_t all;
@@ -39,11 +49,18 @@ PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& dra
     options.observer.warn(fmt::format("--kv-memory is not used: it is more than all {} bytes of memory",
                                       device.memory_bytes()));
   }
-  const auto memory = static_cast<std::int64_t>(std::min(device.memory_bytes(), free_memory_bytes()));
   const std::int64_t fixed_bytes = model.plan.weight_bytes + model.plan.arena_bytes + draft.fixed_bytes();
+  const std::int64_t context_pages = engine::pages_for(model.info.context);
+  if (!device.traits().is_host) {
+    const auto free = static_cast<std::int64_t>(device.memory_bytes());
+    const std::int64_t fitting = (free - free / gpu_spare_share - fixed_bytes) / page_bytes;
+    const std::int64_t wanted = std::clamp(fitting / 2, context_pages, gpu_full_contexts * context_pages);
+    const std::int64_t pages = std::max<std::int64_t>(std::min(wanted, fitting), 1);
+    return {pages, pages};
+  }
+  const auto memory = static_cast<std::int64_t>(std::min(device.memory_bytes(), free_memory_bytes()));
   // Mapped weights can be paged out, so even a model larger than memory gets some room.
   const std::int64_t room = std::max(memory / 10 * 9 - fixed_bytes, memory / 16);
-  const std::int64_t context_pages = engine::pages_for(model.info.context);
   const auto pages = std::clamp<std::int64_t>(room / page_bytes, 1, max_full_contexts * context_pages);
   return {pages, std::min(pages / 2, std::max(cached_contexts * context_pages, cached_bytes / page_bytes))};
 }
@@ -78,15 +95,8 @@ ModelInfo inspect(std::string_view model, const LoadOptions& options) {
   return describe(compiled, choose_page_counts(compiled, draft, *device, options).all);
 }
 
-double measure_read_bandwidth(std::uint64_t bytes, const LoadOptions& options) {
-  const auto device = open_device(options);
-  if (bytes == 0 || bytes > device->memory_bytes())
-    reject_argument("a working set of {} bytes cannot be measured", bytes);
-  return device->measure_read_bandwidth(static_cast<std::int64_t>(bytes));
-}
-
 Model Model::load(std::string_view model, const LoadOptions& options) {
-  std::unique_ptr<cpu::CpuDevice> device = open_device(options);
+  std::unique_ptr<device::Device> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   // The tokenizer takes about as long to load as everything else together.
   // The observer is copied on this thread, since reporting progress may change it.
@@ -109,8 +119,7 @@ Model Model::load(std::string_view model, const LoadOptions& options) {
   state->streamed_bytes = compiled.streamed_bytes;
   state->generation = std::move(generation);
   state->engine = std::make_unique<engine::Engine>(*device, compiled.plan, compiled.info.context, pages.all,
-                                                   options.observer,
-                                                   mixed_tokens_per_thread * std::max(2, device->threads()));
+                                                   options.observer, mixed_tokens(*device));
   draft.attach_to(*state->engine, *device, options.observer);
   state->device = std::move(device);
   return Model(std::move(state));

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "compiler/plan.hpp"
-#include "cpu/cpu_device.hpp"
 #include "pestle/model.hpp"
 #include "tune/profile.hpp"
 
 namespace pestle {
 
 /// With no phases yet.
-tune::Profile start_profile(std::string_view name, const compiler::Plan& plan, const cpu::CpuDevice& device);
+tune::Profile start_profile(std::string_view name, const compiler::Plan& plan, const device::Device& device);
 
 struct PhaseSetup {
   std::string name;
@@ -20,7 +19,7 @@ struct PhaseSetup {
 };
 
 /// `run` does the step, and fills its argument as `device::Program::time_kernels` does.
-tune::Phase measure_phase(const PhaseSetup& setup, const compiler::Plan& plan, const device::Device& device,
+tune::Phase measure_phase(const PhaseSetup& setup, const compiler::Plan& plan, device::Device& device,
                           const LoadOptions& options, FunctionRef<void(std::span<double>)> run);
 
 }  // namespace pestle

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "api/option_check.hpp"
+#include "api/devices.hpp"
 #include "base/error.hpp"
 
 namespace pestle {

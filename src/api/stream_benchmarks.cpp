@@ -1,16 +1,12 @@
+#include "api/devices.hpp"
+#include "api/graph/timing.hpp"
 #include "base/error.hpp"
-#include "base/isa.hpp"
-#include "base/measuring.hpp"
-#include "base/page_memory.hpp"
-#include "base/stopwatch.hpp"
 #include "base/topology.hpp"
 #include "pestle/graph.hpp"
 #include "pestle/machine.hpp"
 
 namespace pestle {
 namespace {
-
-constexpr double trial_seconds = 0.05;
 
 StreamBenchmark benchmark_stream(const graph::Shape& shape, graph::Array (*compute)(const graph::Array&),
                                  int repetitions, const LoadOptions& options) {
@@ -22,26 +18,11 @@ StreamBenchmark benchmark_stream(const graph::Shape& shape, graph::Array (*compu
     fail("that size needs {:.1f} GB of memory, and there are {:.1f} GB", static_cast<double>(bytes) / 1e9,
          static_cast<double>(room) / 1e9);
 
-  StreamBenchmark result{std::string(name_of(choose_isa(options.isa))),
-                         options.threads.value_or(default_thread_count())};
+  const device::Traits traits = open_device(options)->traits();
+  StreamBenchmark result{traits.target, traits.is_host ? traits.threads : 1};
   result.limit = measure_read_bandwidth(bytes, options);
-  {
-    graph::Program program = graph::Program::compile({x}, {y}, options);
-    const PageMemory in_memory(x.size() * sizeof(float));
-    const PageMemory out_memory(y.size() * sizeof(float));
-    const std::span in(reinterpret_cast<float*>(in_memory.data()), x.size());
-    const std::span out(reinterpret_cast<float*>(out_memory.data()), y.size());
-    fill_with_noise(in);
-    const auto run = [&] { program.run({in}, {out}); };
-    run();
-    for (int repetition = 0; repetition < repetitions; ++repetition) {
-      options.observer.throw_if_cancelled();
-      const Stopwatch clock;
-      int runs = 0;
-      for (; runs == 0 || clock.seconds() < trial_seconds; ++runs) run();
-      result.bytes.push_back(runs * static_cast<double>(bytes) / clock.seconds());
-    }
-  }
+  result.bytes = time_program({x}, y, repetitions, options);
+  for (double& rate : result.bytes) rate *= static_cast<double>(bytes);
   // A machine's speed drifts, and the limit is the most that it was seen to do.
   result.limit = std::max(result.limit, measure_read_bandwidth(bytes, options));
   return result;

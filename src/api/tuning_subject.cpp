@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/analysis.hpp"
+#include "base/error.hpp"
 #include "base/stopwatch.hpp"
 #include "tune/names.hpp"
 
@@ -11,6 +12,11 @@ namespace {
 
 constexpr std::int64_t prompt_rows = 512;
 constexpr int max_step_rounds = 401;
+
+std::unique_ptr<cpu::CpuDevice> open_for_tuning(const LoadOptions& options) {
+  if (names_gpu(options)) reject_argument("only the CPU has schedules to tune, not \"{}\"", options.device);
+  return open_cpu(options);
+}
 
 }  // namespace
 
@@ -34,7 +40,7 @@ tune::Race ProductGroup::race(const blas::Blocking& challenger, std::int64_t row
 
 TuningSubject::TuningSubject(std::string_view model, const LoadOptions& options)
     : observer_(options.observer),
-      device_(open_device(options)),
+      device_(open_for_tuning(options)),
       model_(compile_any_model(model, *device_, options)),
       max_rows_(
           std::min({prompt_rows, std::int64_t{options.batch_tokens}, std::int64_t{model_.info.context}})) {

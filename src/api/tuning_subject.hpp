@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "api/model_compilation.hpp"
+#include "cpu/cpu_device.hpp"
 #include "cpu/product_timer.hpp"
 #include "engine/executor.hpp"
 #include "tune/race.hpp"

@@ -1,1 +1,1 @@
-pestle_layer(base USES fmt::fmt Threads::Threads PkgConfig::hwloc)
+pestle_layer(base USES fmt::fmt Threads::Threads PkgConfig::hwloc ${CMAKE_DL_LIBS})

@@ -74,19 +74,23 @@ void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out) {
   });
 }
 
-void decode_group(const std::byte* panel, int bits, std::int64_t group, int lane, float (&out)[group_size]) {
-  const float scale =
-      to_float(load_unaligned<BFloat16>(panel + scales_offset(bits, group) + 4 * lane + group % 2 * 2));
+BFloat16 read_group(const std::byte* panel, int bits, std::int64_t group, int lane,
+                    int (&codes)[group_size]) {
   for (int chunk = 0; chunk < group_chunks; ++chunk) {
     const std::byte* lines = panel + codes_offset(bits, group) + 64 * chunk * chunk_lines(bits) + 4 * lane;
     for (int step = 0; step < chunk_steps; ++step) {
-      const std::uint32_t codes = step_codes(lines, bits, step);
-      for (int byte = 0; byte < 4; ++byte) {
-        const int code = static_cast<int>(codes >> (8 * byte) & 0xff) - zero_code(bits);
-        out[element_at(chunk, step, byte)] = static_cast<float>(code) * scale;
-      }
+      const std::uint32_t four = step_codes(lines, bits, step);
+      for (int byte = 0; byte < 4; ++byte)
+        codes[element_at(chunk, step, byte)] = static_cast<int>(four >> (8 * byte) & 0xff) - zero_code(bits);
     }
   }
+  return load_unaligned<BFloat16>(panel + scales_offset(bits, group) + 4 * lane + group % 2 * 2);
+}
+
+void decode_group(const std::byte* panel, int bits, std::int64_t group, int lane, float (&out)[group_size]) {
+  int codes[group_size];
+  const float scale = to_float(read_group(panel, bits, group, lane, codes));
+  for (int i = 0; i < group_size; ++i) out[i] = static_cast<float>(codes[i]) * scale;
 }
 
 }  // namespace pestle::blas

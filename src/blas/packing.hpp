@@ -84,6 +84,9 @@ inline bool is_centred(const std::byte* panel, int lane) {
   return (load_unaligned<std::uint32_t>(panel + 4 * lane) & centred_bit) != 0;
 }
 
+/// One group of a quantized panel's lane: its codes, less `zero_code`, and their scale.
+BFloat16 read_group(const std::byte* panel, int bits, std::int64_t group, int lane, int (&codes)[group_size]);
+
 /// One group of a quantized panel's lane, scaled but still transformed.
 void decode_group(const std::byte* panel, int bits, std::int64_t group, int lane, float (&out)[group_size]);
 

@@ -69,6 +69,7 @@ class Grammar {
     add(app_, "tune", tune_, "Search for faster ways to run a model on this machine, and remember them");
     add(app_, "pull", pull_, "Download or update a model, and print its folder");
     add(app_, "inspect", inspect_, "Say whether a model is supported, and how much memory it needs");
+    add(app_, "devices", devices_, "List the CPU and the GPUs that models can run on");
     CLI::App& cache = *app_.add_subcommand("cache", "List or clear Pestle's own cache of packed weights");
     add(cache, "list", list_, "List the cache's files");
     add(cache, "clear", clear_, "Remove the cache's files; models are left alone");
@@ -163,6 +164,7 @@ class Grammar {
   TuneCommand tune_;
   PullCommand pull_;
   InspectCommand inspect_;
+  DevicesCommand devices_;
   CacheCommand list_;
   CacheCommand clear_{.clear = true};
   CompletionCommand completion_;

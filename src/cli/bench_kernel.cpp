@@ -1,3 +1,4 @@
+#include "api/devices.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -32,7 +33,8 @@ void bench_limits(const BenchCommand& command) {
   }
   print(fmt::format("isa {}, threads {}\n", limits.isa, limits.threads));
   print(fmt::format("read {:>9.1f} GB/s, from {} bytes\n", gb_s, limits.working_set_bytes));
-  print(fmt::format("fp32 {:>9.1f} GFLOP/s\nint8 {:>9.1f} GOP/s\n", gflops, gops));
+  print(fmt::format("fp32 {:>9.1f} GFLOP/s\n{} {:>9.1f} GOP/s\n", gflops,
+                    names_gpu(command.load) ? "fp16" : "int8", gops));
 }
 
 void report(const BenchCommand& command, std::int64_t size, const auto& result, std::vector<double> samples,

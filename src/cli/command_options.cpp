@@ -210,9 +210,15 @@ void declare(Options options, ExplainCommand& explain) {
   options.model(explain.model);
   const Option full =
       options.flag("--full", explain.full, "List every operation, loop and place in the arena");
-  options.json(explain.json).excludes({full});
+  const Option emit = options.text("--emit", "cuda|hip|triton", explain.language,
+                                   "Write the fused regions as GPU kernels instead");
+  emit.excludes({full});
+  options.text("--output", "DIR", explain.output_folder, "Where their file goes (default: standard output)")
+      .needs(emit);
+  options.json(explain.json).excludes({full, emit});
   options.loading(explain.load);
-  options.footer("Example:\n  pestle explain gpt2 --quant q4");
+  options.footer(
+      "Examples:\n  pestle explain gpt2 --quant q4\n  pestle explain gpt2 --emit triton --output kernels");
 }
 
 void declare(Options options, ProfileCommand& profile) {
@@ -255,6 +261,12 @@ void declare(Options options, InspectCommand& inspect) {
   options.model(inspect.model);
   options.json(inspect.json);
   options.loading(inspect.load);
+}
+
+void declare(Options options, DevicesCommand& devices) {
+  options.flag("--kernels", devices.kernels,
+               "List each GPU kernel's registers, LDS, spills and occupancy instead");
+  options.json(devices.json);
 }
 
 void declare(Options options, CacheCommand& cache) { options.json(cache.json); }

@@ -20,6 +20,7 @@ void declare(Options options, ProfileCommand& profile);
 void declare(Options options, TuneCommand& tune);
 void declare(Options options, PullCommand& pull);
 void declare(Options options, InspectCommand& inspect);
+void declare(Options options, DevicesCommand& devices);
 void declare(Options options, CacheCommand& cache);
 void declare(Options options, CompletionCommand& completion);
 

@@ -89,6 +89,8 @@ struct ExplainCommand {
   std::string model;
   LoadOptions load;
   bool full = false;
+  std::optional<std::string> language;
+  std::optional<std::string> output_folder;
   bool json = false;
 };
 
@@ -121,6 +123,11 @@ struct InspectCommand {
   bool json = false;
 };
 
+struct DevicesCommand {
+  bool kernels = false;
+  bool json = false;
+};
+
 struct CacheCommand {
   bool clear = false;
   bool json = false;
@@ -133,7 +140,7 @@ struct HelpCommand {
 
 using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand,
                              RerankCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand,
-                             TuneCommand, PullCommand, InspectCommand, CacheCommand>;
+                             TuneCommand, PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);
@@ -150,6 +157,7 @@ void execute(const ProfileCommand& command);
 void execute(const TuneCommand& command);
 void execute(const PullCommand& command);
 void execute(const InspectCommand& command);
+void execute(const DevicesCommand& command);
 void execute(const CacheCommand& command);
 void execute(const HelpCommand& command);
 

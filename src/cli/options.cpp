@@ -58,7 +58,8 @@ void Options::loading(LoadOptions& load) {
   number("--batch-tokens", load.batch_tokens,
          fmt::format("Most tokens in one step (default: {})", load.batch_tokens), 1);
   text("--isa", "auto|portable|avx2|avxvnni|avx512|neon", load.isa, "Instruction set (default: auto)");
-  text("--device", "auto|cpu", load.device, "Where the model runs (default: auto)");
+  text("--device", "auto|cpu|cuda|hip", load.device,
+       "Where it runs; cuda:N and hip:N choose a GPU (default: auto, the CPU)");
   flag("--no-jit", load.jit, "Use precompiled kernels only, which give the same bits");
 }
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "api/option_check.hpp"
+#include "api/devices.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/utf8.hpp"

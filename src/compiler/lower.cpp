@@ -87,7 +87,7 @@ class Lowering {
     for (const Value& node : kernels)
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
     if (is_model) plan_.result = operand(result);
-    if (result->op == Op::linear) add_screen(result);
+    if (result->op == Op::linear && device.traits().is_host) add_screen(result);
     version_estimates();
     plan_.nodes = std::move(kernels);
   }
@@ -96,7 +96,9 @@ class Lowering {
 
  private:
   Operand place_array(const Value& node) {
-    return operands_[node] = {Space::array, 0, node->shape.columns, node->shape.columns, arrays_++};
+    const auto index = static_cast<int>(plan_.array_bytes.size());
+    plan_.array_bytes.push_back(node->shape.count() * value_bytes);
+    return operands_[node] = {Space::array, 0, node->shape.columns, node->shape.columns, index};
   }
 
   void place_values(const std::vector<Value>& kernels, const std::unordered_set<Value>& unpadded) {
@@ -305,7 +307,6 @@ class Lowering {
 
   const device::Device& device_;
   Plan plan_;
-  int arrays_ = 0;
   std::int64_t idle_bytes_ = 0;  // Of the experts that a token is not routed to.
   std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
   std::unordered_map<Value, Operand> operands_;

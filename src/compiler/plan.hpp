@@ -25,7 +25,7 @@ struct PlanOptions {
   bool fuses = true;
   bool reuses_memory = true;
 
-  device::StepSize largest_step() const { return {max_tokens, max_outputs}; }
+  device::StepSize largest_step() const { return {max_tokens, max_outputs, max_tokens}; }
 };
 
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller
@@ -45,6 +45,7 @@ struct Plan {
   device::Operand result;  ///< Of a model. Its rows are contiguous.
   /// An array program's arrays are its results, and then these.
   std::vector<std::shared_ptr<const ir::Argument>> arguments;
+  std::vector<std::int64_t> array_bytes;
 
   std::vector<device::WeightSource> weights;
   std::int64_t weight_bytes = 0;

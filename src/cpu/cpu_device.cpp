@@ -5,14 +5,14 @@
 #include "base/stopwatch.hpp"
 #include "base/topology.hpp"
 #include "cpu/head_cache.hpp"
-#include "cpu/host_buffer.hpp"
 #include "cpu/matrix_packer.hpp"
-#include "cpu/pack_weights.hpp"
 #include "cpu/program.hpp"
 #include "cpu/row_kernels.hpp"
 
 namespace pestle::cpu {
 namespace {
+
+using device::HostBuffer;
 
 std::byte* data_of(const device::Buffer& buffer) { return static_cast<const HostBuffer&>(buffer).data(); }
 
@@ -74,13 +74,13 @@ std::unique_ptr<device::Buffer> CpuDevice::allocate(std::int64_t bytes) {
 
 std::unique_ptr<device::Buffer> CpuDevice::pack(std::span<const device::WeightSource> sources,
                                                 std::int64_t bytes, const Observer& observer) {
-  return pack_weights(sources, bytes, options_.cache_directory, threads(), observer);
+  return pack_weights(packer, sources, bytes, options_.cache_directory, threads(), observer);
 }
 
 std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> kernels,
-                                                 const device::Bindings& buffers) {
+                                                 const device::Bindings& bindings) {
   std::array<std::byte*, device::space_count> addresses{};
-  std::ranges::transform(buffers, addresses.begin(),
+  std::ranges::transform(bindings.buffers, addresses.begin(),
                          [](const device::Buffer* buffer) { return data_of(*buffer); });
   return std::make_unique<Program>(std::move(kernels), addresses, isa(), options_.jit, tuning_,
                                    pool_->threads());

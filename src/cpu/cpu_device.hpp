@@ -43,6 +43,7 @@ class CpuDevice final : public device::Device {
   /// Bytes a second that the threads read from a working set of `bytes`, sustained over many passes.
   double measure_read_bandwidth(std::int64_t bytes);
 
+  device::Traits traits() const override { return {std::string(name_of(isa())), threads()}; }
   std::int64_t packed_bytes(const device::MatrixFormat& format) const override;
   std::int64_t cache_bytes_per_page(device::CacheType type, std::int64_t heads,
                                     std::int64_t head_size) const override;
@@ -52,7 +53,7 @@ class CpuDevice final : public device::Device {
   std::unique_ptr<device::Buffer> pack(std::span<const device::WeightSource> sources, std::int64_t bytes,
                                        const Observer& observer) override;
   std::unique_ptr<device::Program> load(std::vector<device::Kernel> kernels,
-                                        const device::Bindings& buffers) override;
+                                        const device::Bindings& bindings) override;
 
   void upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) override;
   void copy(device::Buffer& buffer, std::int64_t from, std::int64_t to, std::int64_t bytes) override;

@@ -20,7 +20,7 @@ std::int64_t packed_bytes(const device::MatrixFormat& format) {
 }
 
 void pack_matrix(const device::WeightSource& source, std::span<const double> input_power,
-                 std::int64_t batch_bytes, ThreadPool& pool, Place place) {
+                 std::int64_t batch_bytes, ThreadPool& pool, device::Place place) {
   const blas::PackedLayout layout = layout_of(source.matrix.format);
   std::vector<ir::LoadedMatrix> loaded;
   std::vector<MatrixView> parts;

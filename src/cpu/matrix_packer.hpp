@@ -3,22 +3,17 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/function_ref.hpp"
-#include "base/thread_pool.hpp"
 #include "blas/packing.hpp"
-#include "device/device.hpp"
+#include "device/pack_weights.hpp"
 
 namespace pestle::cpu {
 
 blas::PackedLayout layout_of(const device::MatrixFormat& format);
 std::int64_t packed_bytes(const device::MatrixFormat& format);
 
-/// Gives memory for the next so many bytes of packed weights.
-using Place = FunctionRef<std::byte*(std::int64_t bytes)>;
-
-/// Packs a matrix from its first byte to its last, about `batch_bytes` at a time. Quantizing
-/// takes the source's `input_power`.
 void pack_matrix(const device::WeightSource& source, std::span<const double> input_power,
-                 std::int64_t batch_bytes, ThreadPool& pool, Place place);
+                 std::int64_t batch_bytes, ThreadPool& pool, device::Place place);
+
+inline constexpr device::Packer packer{"cpu panels", 3, pack_matrix};
 
 }  // namespace pestle::cpu

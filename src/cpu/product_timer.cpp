@@ -2,7 +2,7 @@
 
 #include "base/measuring.hpp"
 #include "base/stopwatch.hpp"
-#include "cpu/host_buffer.hpp"
+#include "device/host_buffer.hpp"
 
 namespace pestle::cpu {
 namespace {
@@ -37,7 +37,7 @@ std::int64_t separate_operands(std::vector<device::Kernel>& products, std::int64
 ProductTimer::ProductTimer(CpuDevice& device, const device::Buffer& weights,
                            std::vector<device::Kernel> products, std::int64_t max_rows)
     : device_(device),
-      weights_(static_cast<const HostBuffer&>(weights).data()),
+      weights_(static_cast<const device::HostBuffer&>(weights).data()),
       products_(std::move(products)),
       arena_(separate_operands(products_, max_rows)),
       runner_(products_, device.isa(), device.options().jit, {}) {

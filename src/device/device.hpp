@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/thread_pool.hpp"
@@ -26,13 +27,55 @@ class Program {
  public:
   virtual ~Program() = default;
 
-  /// From now on, a launch also writes when each kernel ended, in seconds from its start. Empty to stop that.
+  /// From now on, a finished launch has written when each kernel ended, in seconds from its start. Empty to
+  /// stop that.
   virtual void time_kernels(std::span<double> ends) = 0;
   /// Where `Space::array` lies in the host's memory, for the launches that follow.
   virtual void use_arrays(std::span<std::byte* const> arrays) = 0;
 };
 
-using Bindings = std::array<Buffer*, space_count>;
+/// What a program is loaded with.
+struct Bindings {
+  std::array<Buffer*, space_count> buffers{};
+  StepSize largest_step;
+  std::span<const std::int64_t> array_bytes;  ///< Of each of `Space::array`.
+};
+
+/// How to pick the token that follows a row of logits, as `engine::Sampler` would.
+struct Draw {
+  std::int32_t row = 0;
+  std::int32_t top_k = 0;
+  float temperature = 0;
+  float top_p = 1;
+  double least_lead = 0;  ///< A logit that is further below the largest is left out.
+  std::uint64_t noise_key = 0;
+};
+
+/// Picks tokens where the logits are, so that those need not be copied to the host.
+class Sampler {
+ public:
+  virtual ~Sampler() = default;
+
+  /// Queued. A row whose logits are not numbers gets -1.
+  virtual void draw(std::span<const Draw> draws, std::span<TokenId> tokens) = 0;
+};
+
+struct CopyTime {
+  double bytes = 0;
+  double seconds = 0;
+};
+
+struct CopyTimes {
+  CopyTime uploads;
+  CopyTime downloads;
+};
+
+struct Traits {
+  std::string target;  ///< The instruction set, such as `avx2` or `sm_90`.
+  int threads = 1;     ///< Of the host.
+  /// If not, the device has memory of its own, which a buffer takes all at once.
+  bool is_host = true;
+};
 
 /// A matrix to pack, and the constants whose rows it is made of.
 struct WeightSource {
@@ -50,6 +93,7 @@ class Device {
   virtual ~Device() = default;
 
   // What the compiler asks, to lay out the buffers.
+  virtual Traits traits() const = 0;
   virtual std::int64_t packed_bytes(const MatrixFormat& format) const = 0;
   virtual std::int64_t cache_bytes_per_page(CacheType type, std::int64_t heads,
                                             std::int64_t head_size) const = 0;
@@ -61,7 +105,15 @@ class Device {
   virtual std::unique_ptr<Buffer> pack(std::span<const WeightSource> sources, std::int64_t bytes,
                                        const Observer& observer) = 0;
   /// The buffers must outlive the program.
-  virtual std::unique_ptr<Program> load(std::vector<Kernel> kernels, const Bindings& buffers) = 0;
+  virtual std::unique_ptr<Program> load(std::vector<Kernel> kernels, const Bindings& bindings) = 0;
+  /// For up to `rows` of `logits` at once. Null if the host can read them as cheaply.
+  virtual std::unique_ptr<Sampler> make_sampler(const Buffer& /*buffer*/, const Operand& /*logits*/,
+                                                std::int64_t /*rows*/) {
+    return nullptr;
+  }
+  /// From now on, `finish` adds to `times` what crossed to and from the device's own memory. Null to stop
+  /// that.
+  virtual void time_copies(CopyTimes* /*times*/) {}
 
   // The queue. Work runs in order and allocates nothing; host memory must be left alone until `finish`
   // returns.

@@ -7,7 +7,6 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <fstream>
@@ -16,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
+#include "device/cache_files.hpp"
 
 namespace pestle::device {
 namespace {
@@ -27,11 +27,6 @@ constexpr std::int64_t trailer_bytes = 8192;
 constexpr std::string_view finished_ending = ".packed";
 constexpr std::string_view draft_ending = ".packing";
 constexpr std::size_t digest_length = 32;
-
-std::string digest(const void* data, std::size_t size) {
-  const XXH128_hash_t hash = XXH3_128bits(data, size);
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 std::string describe(const MatrixView& view) {
   return fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
@@ -50,7 +45,8 @@ std::string describe_sources(std::span<const WeightSource> sources) {
                         matrix.format.bits, power_version);
     for (const auto& [view, file, values, name, update] : parts) {
       text += file ? describe(view, *file)
-                   : describe(view) + digest(values->data(), values->size() * sizeof(float));
+                   : describe(view) + digest({reinterpret_cast<const char*>(values->data()),
+                                              values->size() * sizeof(float)});
       if (!update) continue;
       text += fmt::format("+{} {}{}", update->scale, describe(update->left, *update->file),
                           describe(update->right, *update->file));
@@ -153,9 +149,9 @@ WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view lay
   if (directory.empty() || folders.empty()) return;
   // The name leaves out all versions, so an edited checkpoint or a new layout replaces its old file.
   const std::string name = fmt::format("{}\n{}\n{}", layout, folders, least_bits(sources));
-  path_ = directory / digest(name.data(), name.size()).append(finished_ending);
+  path_ = directory / digest(name).append(finished_ending);
   const std::string description = fmt::format("{} {}", layout_version, describe_sources(sources));
-  trailer_ = fmt::format("{}\n{}\n{}", magic, digest(description.data(), description.size()), folders);
+  trailer_ = fmt::format("{}\n{}\n{}", magic, digest(description), folders);
   trailer_.resize(trailer_bytes);
 }
 

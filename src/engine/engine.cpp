@@ -12,6 +12,8 @@ Engine::Engine(device::Device& device, const compiler::Plan& plan, std::int64_t 
       executor_(device, plan, pages, observer),
       scheduler_(executor_.capacity(), mixed_tokens),
       sampler_(executor_.result_columns()) {
+  draws_.reserve(executor_.capacity().outputs);
+  drawn_.reserve(executor_.capacity().outputs);
   events_.reserve(executor_.capacity().outputs);
 }
 
@@ -90,6 +92,22 @@ std::int64_t Engine::logits_needed() const {
   return most;
 }
 
+/// It depends on the request alone, so that a token does not depend on its neighbours in the batch.
+bool Engine::is_drawn(const Request& request) const {
+  return executor_.can_draw() && !request.sampling.adjusts_logits() && !request.all_logits &&
+         !request.prompt_logits && !request.filter;
+}
+
+void Engine::plan_draws() {
+  draws_.clear();
+  const std::span<const Output> outputs = scheduler_.outputs();
+  for (std::int64_t row = 0; executor_.can_draw() && row < std::ssize(outputs); ++row) {
+    const Request& request = requests_.at(outputs[row].sequence);
+    if (is_drawn(request)) draws_.push_back(request.sampling.draw(row, outputs[row].position + 1));
+  }
+  drawn_.resize(draws_.size());
+}
+
 std::span<const Event> Engine::step() {
   events_.clear();
   if (idle()) return events_;
@@ -99,11 +117,15 @@ std::span<const Event> Engine::step() {
   if (speculator_) speculator_->extend(scheduler_);
 
   const Batch& batch = scheduler_.take_batch();
-  std::span<const float> logits = executor_.run(batch, logits_needed());
+  plan_draws();
+  std::span<const float> logits = executor_.run(batch, logits_needed(), draws_, drawn_);
+  std::span<const TokenId> drawn = drawn_;
   for (std::span<const Output> outputs = scheduler_.outputs(); !outputs.empty();) {
     const auto [sequence, position] = outputs.front();
     const std::int64_t rows = sequence->cached - position;
-    advance(*sequence, position, logits.first(rows * executor_.result_columns()));
+    const std::int64_t tokens = is_drawn(requests_.at(sequence)) ? rows : 0;
+    advance(*sequence, position, logits.first(rows * executor_.result_columns()), drawn.first(tokens));
+    drawn = drawn.subspan(tokens);
     logits = logits.subspan(rows * executor_.result_columns());
     outputs = outputs.subspan(rows);
   }
@@ -113,13 +135,17 @@ std::span<const Event> Engine::step() {
 
 /// Every token is sampled just as if there were no guesses. A right guess only means that the next row of
 /// logits is there already.
-void Engine::advance(Sequence& sequence, std::int64_t first_position, std::span<const float> rows) {
+void Engine::advance(Sequence& sequence, std::int64_t first_position, std::span<const float> rows,
+                     std::span<const TokenId> drawn) {
   const Request& request = requests_.at(&sequence);
   for (std::int64_t position = first_position; position < sequence.cached; ++position) {
-    Event& event = events_.emplace_back(Event{.request = request.id,
-                                              .position = position,
-                                              .logits = executor_.row(rows, position - first_position),
-                                              .reused_tokens = sequence.reused});
+    Event& event = events_.emplace_back(
+        Event{.request = request.id, .position = position, .reused_tokens = sequence.reused});
+    if (const std::int64_t row = position - first_position; drawn.empty()) {
+      event.logits = executor_.row(rows, row);
+    } else if (drawn[row] >= 0) {
+      event.token = drawn[row];
+    }
     const std::int64_t next = position + 1;
     if (next < std::ssize(request.prompt)) continue;
     sample(event, request, std::span(sequence.tokens).first(next));
@@ -151,8 +177,10 @@ void Engine::sample(Event& event, const Request& request, std::span<const TokenI
     return;
   }
   try {
-    event.token = sampler_.sample(event.logits, history, request.sampling,
-                                  request.filter ? request.filter->allowed() : std::span<std::uint64_t>());
+    if (!event.logits.empty()) {
+      event.token = sampler_.sample(event.logits, history, request.sampling,
+                                    request.filter ? request.filter->allowed() : std::span<std::uint64_t>());
+    }
     if (!event.token) {
       event.ending = Ending::invalid_logits;
     } else if (std::ranges::find(request.end_ids, *event.token) != request.end_ids.end()) {

@@ -28,7 +28,7 @@ struct Request {
   std::vector<TokenId> end_ids;
   /// Compute the whole sequence again for each token.
   bool recompute = false;
-  /// Otherwise an event's logits that the sampling cannot choose may be minus infinity.
+  /// Otherwise an event's logits may be left out, or those that the sampling cannot choose be minus infinity.
   bool all_logits = false;
   /// Report the logits after every token of the prompt, in events with no token.
   bool prompt_logits = false;
@@ -95,7 +95,11 @@ class Engine {
 
  private:
   std::int64_t logits_needed() const;
-  void advance(Sequence& sequence, std::int64_t first_position, std::span<const float> rows);
+  bool is_drawn(const Request& request) const;
+  void plan_draws();
+  void advance(Sequence& sequence, std::int64_t first_position, std::span<const float> rows,
+               std::span<const TokenId> drawn);
+  /// With no logits, the event has the device's token already.
   void sample(Event& event, const Request& request, std::span<const TokenId> history);
   void count(const Event& event, const Request& request);
   void end(Sequence* sequence);
@@ -106,6 +110,8 @@ class Engine {
   Sampler sampler_;
   std::optional<Speculator> speculator_;
   std::unordered_map<Sequence*, Request> requests_;
+  std::vector<device::Draw> draws_;
+  std::vector<TokenId> drawn_;
   std::vector<Event> events_;
   Totals totals_;
 };

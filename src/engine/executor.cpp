@@ -38,13 +38,14 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
   provide(Space::arena, device.allocate(plan.arena_bytes));
   provide(Space::cache, std::move(cache));
   reload(plan);
+  sampler_ = device.make_sampler(buffer(result_.space), result_, capacity_.outputs);
   device.upload(std::as_bytes(std::span(plan.constants)), buffer(Space::constants), 0);
   device.finish();
 }
 
 void Executor::reload(const compiler::Plan& plan) {
-  device::Bindings bindings{};
-  std::ranges::transform(buffers_, bindings.begin(), [](const auto& owned) { return owned.get(); });
+  device::Bindings bindings{.largest_step = plan.options.largest_step()};
+  std::ranges::transform(buffers_, bindings.buffers.begin(), [](const auto& owned) { return owned.get(); });
   program_ = device_.load(plan.kernels, bindings);
 }
 
@@ -54,7 +55,8 @@ void Executor::copy_frames(std::span<const FrameCopy> copies) {
   }
 }
 
-std::span<const float> Executor::run(const Batch& batch, std::int64_t best) {
+std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
+                                     std::span<const device::Draw> draws, std::span<TokenId> tokens) {
   const auto send = [&](const auto& array, const device::Operand& place) {
     device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
   };
@@ -69,7 +71,16 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best) {
                               std::ssize(batch.segments), best};
   device_.launch(*program_, size);
   const std::span<float> rows(reinterpret_cast<float*>(downloaded_.data()), size.outputs * result_.columns);
-  device_.download(buffer(result_.space), result_.offset, std::as_writable_bytes(rows));
+  if (!draws.empty()) sampler_->draw(draws, tokens);
+  std::int64_t first = 0;
+  const auto fetch_until = [&](std::int64_t end) {
+    const std::span<float> wanted = rows.subspan(first * result_.columns, (end - first) * result_.columns);
+    device_.download(buffer(result_.space), result_.offset + first * result_.columns * sizeof(float),
+                     std::as_writable_bytes(wanted));
+    first = end + 1;
+  };
+  for (const device::Draw& draw : draws) fetch_until(draw.row);
+  fetch_until(size.outputs);
   device_.finish();
   return rows;
 }

@@ -37,7 +37,12 @@ class Executor {
 
   /// One row for each output index, valid until the next call. Allocates nothing. If `best` is not
   /// 0, a value that is below that many others in its row may be left as minus infinity.
-  std::span<const float> run(const Batch& batch, std::int64_t best = 0);
+  std::span<const float> run(const Batch& batch, std::int64_t best = 0) { return run(batch, best, {}, {}); }
+  /// Whether the device picks tokens itself.
+  bool can_draw() const { return sampler_ != nullptr; }
+  /// The same, but a row that has a draw gives its token, and its values are not fetched. They go by row.
+  std::span<const float> run(const Batch& batch, std::int64_t best, std::span<const device::Draw> draws,
+                             std::span<TokenId> tokens);
   std::span<const float> row(std::span<const float> rows, std::int64_t index) const {
     return rows.subspan(index * result_.columns, result_.columns);
   }
@@ -55,6 +60,7 @@ class Executor {
   device::Operand result_;
   std::array<std::shared_ptr<device::Buffer>, device::space_count> buffers_;
   std::unique_ptr<device::Program> program_;
+  std::unique_ptr<device::Sampler> sampler_;
   PageMemory downloaded_;
 };
 

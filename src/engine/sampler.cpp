@@ -90,6 +90,11 @@ int Sampling::logits_needed() const {
   return temperature == 0 ? 1 : top_k;
 }
 
+device::Draw Sampling::draw(std::int64_t row, std::int64_t length) const {
+  return {static_cast<std::int32_t>(row),        top_k, temperature, top_p, temperature * math::log(min_p),
+          mix(mix(mix(seed, 0), choice), length)};
+}
+
 Sampler::Sampler(std::int64_t vocabulary) {
   adjusted_.reserve(vocabulary);
   counts_.reserve(vocabulary);
@@ -168,10 +173,11 @@ std::optional<TokenId> Sampler::sample(std::span<const float> logits, std::span<
   }
 
   const float largest = logits[*best];
+  const device::Draw draw = sampling.draw(0, std::ssize(history));
   const double cutoff =
       std::max<double>(top_p_cutoff(logits, largest, top_k_cutoff(logits, sampling.top_k), sampling),
-                       largest + sampling.temperature * math::log(sampling.min_p));
-  const std::uint64_t key = mix(mix(mix(sampling.seed, 0), sampling.choice), history.size());
+                       largest + draw.least_lead);
+  const std::uint64_t key = draw.noise_key;
   const double coldness = 1.0 / sampling.temperature;
   double record = gumbel(mix(key, *best));
   double runner_up = -infinity;

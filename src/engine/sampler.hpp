@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "device/device.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::engine {
@@ -30,6 +31,8 @@ struct Sampling {
   bool adjusts_logits() const;
   /// How many of the largest logits decide the token; 0 if all do.
   int logits_needed() const;
+  /// What a device needs to pick the token after `length` others, unless the logits are adjusted.
+  device::Draw draw(std::int64_t row, std::int64_t length) const;
 };
 
 class Sampler {

@@ -1,5 +1,4 @@
-pestle_layer(formats USES pestle_base nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::pcre2
-             ${CMAKE_DL_LIBS})
+pestle_layer(formats USES pestle_base nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::pcre2)
 
 file(GLOB nested_sources CONFIGURE_DEPENDS adapter/*.cpp hub/*.cpp)
 target_sources(pestle_formats PRIVATE ${nested_sources})

@@ -22,6 +22,10 @@ JsonText describe(const Timing& timing, const Phase& phase) {
                            {"bound", phase.roofline.bound_of(timing.work)}});
 }
 
+JsonText describe(const device::CopyTime& copies) {
+  return JsonText::object({{"bytes", copies.bytes}, {"seconds", copies.seconds}});
+}
+
 }  // namespace
 
 double Phase::seconds() const {
@@ -62,10 +66,10 @@ std::string Phase::summary() const {
 }
 
 std::string Phase::limits() const {
-  return fmt::format("Measured limits: {}, {} in fp32 and {} in int8.",
+  return fmt::format("Measured limits: {}, {} in fp32 and {} in {}.",
                      with_prefix(roofline.rates.bytes, "B/s"),
                      with_prefix(roofline.rates.float_operations, "FLOP/s"),
-                     with_prefix(roofline.rates.byte_operations, "OP/s"));
+                     with_prefix(roofline.rates.byte_operations, "OP/s"), roofline.narrow_type);
 }
 
 std::string as_table(const Profile& profile) {
@@ -73,6 +77,11 @@ std::string as_table(const Profile& profile) {
   std::string text = fmt::format("isa {}, threads {}\n", profile.isa, profile.threads);
   for (const Phase& phase : profile.phases) {
     text += fmt::format("\n{}: {}\n{}\n", phase.name, phase.summary(), phase.limits());
+    if (const auto& [up, down] = phase.copies; up.bytes > 0) {
+      text += fmt::format("Copies: {} to the device in {}, and {} back in {}.\n", with_prefix(up.bytes, "B"),
+                          with_prefix(up.seconds, "s"), with_prefix(down.bytes, "B"),
+                          with_prefix(down.seconds, "s"));
+    }
     text += fmt::format(columns, "share", "time", "calls", "bytes", "ops", "roofline", "bound", "result",
                         "operation");
     for (const Timing& each : phase.operations()) {
@@ -99,6 +108,8 @@ std::string as_json(const Profile& profile) {
                                        {"limit_gb_s", rates.bytes / 1e9},
                                        {"limit_gflops", rates.float_operations / 1e9},
                                        {"limit_gops", rates.byte_operations / 1e9},
+                                       {"uploads", describe(phase.copies.uploads)},
+                                       {"downloads", describe(phase.copies.downloads)},
                                        {"operations", JsonText::array(operations)}}));
   }
   return JsonText::object(

@@ -12,6 +12,8 @@ namespace pestle::tune {
 /// The machine's measured rates, each second.
 struct Roofline {
   Work rates;
+  /// What `byte_operations` are. A GPU's matrix units take every product of a model, and take it in fp16.
+  const char* narrow_type = "int8";
 
   double memory_seconds(const Work& work) const { return work.bytes / rates.bytes; }
   double arithmetic_seconds(const Work& work) const {
@@ -42,6 +44,7 @@ struct Phase {
   std::int64_t depth = 0;   ///< Tokens that were cached before it.
   Roofline roofline;
   std::vector<Timing> kernels;  ///< In the plan's order.
+  device::CopyTimes copies;     ///< To and from a device with memory of its own.
 
   double seconds() const;
   /// Slowest first.

@@ -168,7 +168,7 @@ class Page {
         caption((left + right) / 2, bottom + 40, "middle", "operations for each byte");
     const double start = std::max(x.least(), y.least() / limit.bytes);
     for (const auto& [name, peak] :
-         {std::pair{"fp32", limit.float_operations}, {"int8", limit.byte_operations}}) {
+         {std::pair{"fp32", limit.float_operations}, {phase.roofline.narrow_type, limit.byte_operations}}) {
       svg += fmt::format("<path class='roof' d='M{:.1f} {:.1f}L{:.1f} {:.1f}H{}'/>", x(start),
                          y(start * limit.bytes), x(peak / limit.bytes), y(peak), right) +
              caption(right - 4, y(peak) - 6, "end", name);

@@ -1,14 +1,13 @@
 // A file is a line with its version, a line of integers for each kind of product, and the word "end".
 #include "tune/tuning_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <sstream>
 
 #include "base/error.hpp"
+#include "device/cache_files.hpp"
 
 namespace pestle::tune {
 namespace {
@@ -93,31 +92,12 @@ void write_tuning(const fs::path& file, const cpu::Tuning& tuning) {
     text += '\n';
   }
   text += "end\n";
-  std::error_code error;
-  fs::create_directories(file.parent_path(), error);
-  if (error) fail("{}: cannot create: {}", file.parent_path().string(), error.message());
-  const fs::path draft = fs::path(file).replace_extension(fmt::format("{}{}", ::getpid(), ending));
-  try {
-    File(draft, O_WRONLY | O_CREAT | O_TRUNC).write_all(std::as_bytes(std::span(text)));
-    if (::rename(draft.c_str(), file.c_str()) != 0) fail("{}: cannot write: {}", file.string(), errno_text());
-  } catch (const Error&) {
-    fs::remove(draft, error);
-    throw;
-  }
+  device::write_cache_file(file, text);
 }
 
 std::vector<CacheEntry> list_tuning_files(const fs::path& cache) {
-  std::vector<CacheEntry> entries;
-  if (cache.empty()) return entries;
-  std::error_code error;
-  for (fs::directory_iterator item(cache / folder_name, error); !error && item != fs::directory_iterator();
-       item.increment(error)) {
-    std::error_code no_file;
-    const std::uint64_t bytes = item->file_size(no_file);
-    if (!no_file && item->path().extension() == ending)
-      entries.push_back({item->path(), "pestle tune", bytes});
-  }
-  return entries;
+  if (cache.empty()) return {};
+  return device::list_cache_files(cache / folder_name, ending, "pestle tune");
 }
 
 }  // namespace pestle::tune

@@ -9,7 +9,7 @@
 #include "compiler/compile.hpp"
 #include "compiler/input_power.hpp"
 #include "cpu/cpu_device.hpp"
-#include "cpu/host_buffer.hpp"
+#include "device/host_buffer.hpp"
 #include "ir/ops.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"
@@ -32,7 +32,7 @@ class Rig {
         weights_(device_.pack(plan_.weights, plan_.weight_bytes, {})),
         inputs_(plan_.inputs.paging.page_table.offset),
         arena_(plan_.arena_bytes),
-        program_(device_.load(plan_.kernels, {weights_.get(), &unused_, &inputs_, &arena_, &unused_})) {}
+        program_(device_.load(plan_.kernels, {{weights_.get(), &unused_, &inputs_, &arena_, &unused_}})) {}
 
   std::vector<float> run(std::span<const std::int32_t> ids) {
     std::vector<float> rows;
@@ -55,16 +55,17 @@ class Rig {
     const std::int64_t first = round_up(matrix.offset, page);
     const std::int64_t end = (matrix.offset + device_.packed_bytes(matrix.format)) / page * page;
     ASSERT_LT(first, end);
-    ASSERT_EQ(::mprotect(static_cast<HostBuffer&>(*weights_).data() + first, end - first, PROT_NONE), 0);
+    ASSERT_EQ(::mprotect(static_cast<device::HostBuffer&>(*weights_).data() + first, end - first, PROT_NONE),
+              0);
   }
 
  private:
   CpuDevice device_;
   compiler::Plan plan_;
   std::unique_ptr<device::Buffer> weights_;
-  HostBuffer inputs_;
-  HostBuffer arena_;
-  HostBuffer unused_{64};
+  device::HostBuffer inputs_;
+  device::HostBuffer arena_;
+  device::HostBuffer unused_{64};
   std::unique_ptr<device::Program> program_;
 };
 

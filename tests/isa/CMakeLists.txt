@@ -9,7 +9,7 @@ if(NOT avx512 IN_LIST PESTLE_ISAS)
 endif()
 
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB kernels CONFIGURE_DEPENDS ${src}/*/kernels/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS ${src}/blas/kernels/*.cpp ${src}/cpu/kernels/*.cpp)
 
 # These objects come before the layers' archives, so the linker never takes the real ones.
 add_executable(kernel_digests_simde)
@@ -51,7 +51,7 @@ endfunction()
 file(GLOB layers CONFIGURE_DEPENDS
   ${src}/base/*.cpp ${src}/blas/*.cpp ${src}/blas/dense/*.cpp
   ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/codegen/*.cpp ${src}/cpu/*.cpp)
-list(REMOVE_ITEM layers ${src}/base/topology.cpp ${src}/codegen/x86.cpp)
+list(REMOVE_ITEM layers ${src}/base/topology.cpp ${src}/codegen/x86.cpp ${src}/codegen/triton_source.cpp)
 foreach(name batch capacity executor page_pool prefix_cache scheduler)
   list(APPEND layers ${src}/engine/${name}.cpp)
 endforeach()

@@ -52,9 +52,9 @@ std::unique_ptr<device::Buffer> SealedDevice::pack(std::span<const device::Weigh
 }
 
 std::unique_ptr<device::Program> SealedDevice::load(std::vector<device::Kernel> kernels,
-                                                    const device::Bindings& buffers) {
-  device::Bindings unsealed{};
-  std::ranges::transform(buffers, unsealed.begin(),
+                                                    const device::Bindings& bindings) {
+  device::Bindings unsealed = bindings;
+  std::ranges::transform(bindings.buffers, unsealed.buffers.begin(),
                          [&](const device::Buffer* handle) { return unseal(*handle, 0); });
   return inner_.load(std::move(kernels), unsealed);
 }

@@ -14,6 +14,7 @@ class SealedDevice final : public device::Device {
  public:
   explicit SealedDevice(cpu::CpuOptions options);
 
+  device::Traits traits() const override { return inner_.traits(); }
   std::int64_t packed_bytes(const device::MatrixFormat& format) const override;
   std::int64_t cache_bytes_per_page(device::CacheType type, std::int64_t heads,
                                     std::int64_t head_size) const override;
@@ -23,7 +24,7 @@ class SealedDevice final : public device::Device {
   std::unique_ptr<device::Buffer> pack(std::span<const device::WeightSource> sources, std::int64_t bytes,
                                        const Observer& observer) override;
   std::unique_ptr<device::Program> load(std::vector<device::Kernel> kernels,
-                                        const device::Bindings& buffers) override;
+                                        const device::Bindings& bindings) override;
 
   void upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) override;
   void copy(device::Buffer& buffer, std::int64_t from, std::int64_t to, std::int64_t bytes) override;

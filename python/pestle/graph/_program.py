@@ -83,6 +83,10 @@ class Program(Generic[Results]):
         """As `pestle explain` does."""
         return self._core.explain(_checks.flag(full, "full"))
 
+    def emit(self, language: str) -> str:
+        """Its fused regions as one file of source code. `language` is "cuda", "hip" or "triton"."""
+        return self._core.emit(_checks.text(language, "language"))
+
     def summary(self) -> dict[str, Any]:
         """As `pestle explain --json` does."""
         return dict(json.loads(self._core.explain_as_json()))

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "formats/hub/shared_library.hpp"
+#include "formats/hub/download_library.hpp"
 #include "formats/hub/strings.hpp"
 
 namespace pestle::hub {
@@ -19,7 +19,7 @@ constexpr std::size_t sha1_digits = 40;
 constexpr std::size_t sha256_digits = 64;
 
 struct Crypto {
-  SharedLibrary library{{"libcrypto.so.3", "libcrypto.so", bundled_libraries}, "libssl3"};
+  SharedLibrary library = load_download_library({"libcrypto.so.3", "libcrypto.so"}, "libssl3");
   decltype(&EVP_MD_CTX_new) create = library["EVP_MD_CTX_new"];
   decltype(&EVP_MD_CTX_free) destroy = library["EVP_MD_CTX_free"];
   decltype(&EVP_DigestInit_ex) start = library["EVP_DigestInit_ex"];

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "formats/hub/shared_library.hpp"
+#include "formats/hub/download_library.hpp"
 #include "formats/hub/strings.hpp"
 #include "formats/paths.hpp"
 
@@ -21,7 +21,7 @@ constexpr long receive_buffer_bytes = 512L << 10;
 constexpr std::size_t max_unwanted_bytes = std::size_t{1} << 20;
 
 struct Curl {
-  SharedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4", bundled_libraries}, "libcurl4"};
+  SharedLibrary library = load_download_library({"libcurl.so.4", "libcurl-gnutls.so.4"}, "libcurl4");
   decltype(&curl_global_init) global_init = library["curl_global_init"];
   decltype(&curl_free) free = library["curl_free"];
   decltype(&curl_easy_init) easy_init = library["curl_easy_init"];

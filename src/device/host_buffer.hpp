@@ -7,10 +7,10 @@
 #include "base/page_memory.hpp"
 #include "device/device.hpp"
 
-namespace pestle::cpu {
+namespace pestle::device {
 
-/// The CPU's buffers: fresh memory, or a mapped file that is never written.
-class HostBuffer final : public device::Buffer {
+/// The host's own memory: fresh, or a mapped file that is never written.
+class HostBuffer final : public Buffer {
  public:
   explicit HostBuffer(std::int64_t bytes) : memory_(std::make_unique<PageMemory>(bytes)) {}
   explicit HostBuffer(std::unique_ptr<MappedFile> file) : file_(std::move(file)) {}
@@ -24,4 +24,4 @@ class HostBuffer final : public device::Buffer {
   std::unique_ptr<MappedFile> file_;
 };
 
-}  // namespace pestle::cpu
+}  // namespace pestle::device

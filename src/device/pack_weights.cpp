@@ -1,40 +1,36 @@
-#include "cpu/pack_weights.hpp"
+#include "device/pack_weights.hpp"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "base/error.hpp"
-#include "cpu/matrix_packer.hpp"
 #include "device/weight_cache.hpp"
 #include "ir/constant_values.hpp"
 
-namespace pestle::cpu {
+namespace pestle::device {
 namespace {
 
-constexpr std::string_view layout_name = "cpu panels";
-/// Raise it whenever packed bytes would change.
-constexpr int layout_version = 3;
 /// Files are written in whole multiples of this, which lets the kernel cache and map them in huge pages.
 constexpr std::int64_t huge_page_bytes = 2 << 20;
 constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
 
-bool any_quantized(std::span<const device::WeightSource> sources) {
-  return std::ranges::any_of(
-      sources, [](const device::WeightSource& source) { return source.matrix.format.is_rounded(); });
+bool any_quantized(std::span<const WeightSource> sources) {
+  return std::ranges::any_of(sources,
+                             [](const WeightSource& source) { return source.matrix.format.is_rounded(); });
 }
 
 /// For each source, the mean squares of its inputs.
 using InputPowers = std::vector<std::vector<double>>;
 
 /// Reads every matrix once, for what has to be known before any is quantized.
-InputPowers measure_weights(std::span<const device::WeightSource> sources, ThreadPool& pool,
+InputPowers measure_weights(std::span<const WeightSource> sources, ThreadPool& pool,
                             const Observer& observer) {
   const auto bytes_of = [](const ir::Constant& part) {
     return part.view.rows * part.view.columns * size_of(part.view.type);
   };
   std::uint64_t total = 0;
-  for (const device::WeightSource& source : sources) {
+  for (const WeightSource& source : sources) {
     for (const ir::Constant& part : source.parts) total += source.matrix.format.screen ? 0 : bytes_of(part);
   }
   const bool quantizing = any_quantized(sources);
@@ -49,24 +45,24 @@ InputPowers measure_weights(std::span<const device::WeightSource> sources, Threa
     observer.report({"measuring weights", done = std::min(done + bytes_of(part), total), total});
   };
   InputPowers powers;
-  for (const device::WeightSource& source : sources) {
+  for (const WeightSource& source : sources) {
     powers.push_back(source.input_power ? source.input_power(pool, on_read)
                                         : std::vector<double>(source.matrix.format.inputs, 1));
   }
-  for (const device::WeightSource& source : sources) std::ranges::for_each(source.parts, on_read);
+  for (const WeightSource& source : sources) std::ranges::for_each(source.parts, on_read);
   if (done < total) observer.report({"measuring weights", total, total});
   return powers;
 }
 
 /// Packs the matrices in order, each piece to where `place` says.
-void pack_all(std::span<const device::WeightSource> sources, const InputPowers& powers,
+void pack_all(const Packer& packer, std::span<const WeightSource> sources, const InputPowers& powers,
               std::int64_t total_bytes, ThreadPool& pool, const Observer& observer, Place place) {
   const char* const task = any_quantized(sources) ? "quantizing weights" : "packing weights";
   const auto total = static_cast<std::uint64_t>(total_bytes);
   std::uint64_t done = 0;
   std::set<const MappedFile*> files;
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    pack_matrix(sources[i], powers[i], batch_bytes, pool, [&](std::int64_t bytes) {
+    packer.pack(sources[i], powers[i], batch_bytes, pool, [&](std::int64_t bytes) {
       observer.throw_if_cancelled();
       observer.report({task, std::exchange(done, done + bytes), total});
       return place(bytes);
@@ -82,12 +78,12 @@ void pack_all(std::span<const device::WeightSource> sources, const InputPowers& 
   observer.report({task, done, total});
 }
 
-void pack_to_file(std::span<const device::WeightSource> sources, const InputPowers& powers,
-                  std::int64_t bytes, const device::WeightCacheFile& cache, ThreadPool& pool,
+void pack_to_file(const Packer& packer, std::span<const WeightSource> sources, const InputPowers& powers,
+                  std::int64_t bytes, const WeightCacheFile& cache, ThreadPool& pool,
                   const Observer& observer) {
-  const device::WeightCacheFile::Draft draft(cache);
+  const WeightCacheFile::Draft draft(cache);
   std::vector<std::byte> pending;
-  pack_all(sources, powers, bytes, pool, observer, [&](std::int64_t size) {
+  pack_all(packer, sources, powers, bytes, pool, observer, [&](std::int64_t size) {
     const std::int64_t whole = std::ssize(pending) / huge_page_bytes * huge_page_bytes;
     draft.append(std::span(pending).first(whole));
     pending.erase(pending.begin(), pending.begin() + whole);
@@ -100,11 +96,11 @@ void pack_to_file(std::span<const device::WeightSource> sources, const InputPowe
 
 }  // namespace
 
-std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> sources, std::int64_t bytes,
-                                         const std::filesystem::path& cache_directory, int threads,
-                                         const Observer& observer) {
+std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const WeightSource> sources,
+                                         std::int64_t bytes, const std::filesystem::path& cache_directory,
+                                         int threads, const Observer& observer) {
   if (sources.empty()) return std::make_unique<HostBuffer>(0);
-  const device::WeightCacheFile cache(cache_directory, layout_name, layout_version, sources, bytes);
+  const WeightCacheFile cache(cache_directory, packer.layout, packer.version, sources, bytes);
   std::unique_ptr<MappedFile> file = cache.open();
   if (file) return std::make_unique<HostBuffer>(std::move(file));
 
@@ -113,7 +109,7 @@ std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> s
   const InputPowers powers = measure_weights(sources, pool, observer);
   if (cache.enabled()) {
     try {
-      pack_to_file(sources, powers, bytes, cache, pool, observer);
+      pack_to_file(packer, sources, powers, bytes, cache, pool, observer);
       file = cache.open();
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::cancelled) throw;
@@ -124,9 +120,9 @@ std::unique_ptr<HostBuffer> pack_weights(std::span<const device::WeightSource> s
 
   auto buffer = std::make_unique<HostBuffer>(bytes);
   std::byte* next = buffer->data();
-  pack_all(sources, powers, bytes, pool, observer,
+  pack_all(packer, sources, powers, bytes, pool, observer,
            [&](std::int64_t size) { return std::exchange(next, next + size); });
   return buffer;
 }
 
-}  // namespace pestle::cpu
+}  // namespace pestle::device

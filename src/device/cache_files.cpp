@@ -1,0 +1,49 @@
+#include "device/cache_files.hpp"
+
+#include <fcntl.h>
+#include <xxhash.h>
+
+#include <random>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+namespace pestle::device {
+
+namespace fs = std::filesystem;
+
+std::string digest(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+void write_cache_file(const fs::path& file, std::string_view bytes) {
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  if (error) fail("{}: cannot create: {}", file.parent_path().string(), error.message());
+  // It keeps the ending, so that a draft which a killed process leaves is listed and cleared.
+  const fs::path draft = fs::path(file).replace_extension(
+      fmt::format("{:08x}{}", std::random_device{}(), file.extension().string()));
+  try {
+    File(draft, O_WRONLY | O_CREAT | O_TRUNC).write_all(std::as_bytes(std::span(bytes)));
+    if (::rename(draft.c_str(), file.c_str()) != 0) fail("{}: cannot write: {}", file.string(), errno_text());
+  } catch (const Error&) {
+    fs::remove(draft, error);
+    throw;
+  }
+}
+
+std::vector<CacheEntry> list_cache_files(const fs::path& folder, std::string_view ending,
+                                         const std::string& source) {
+  std::vector<CacheEntry> entries;
+  std::error_code error;
+  for (fs::directory_iterator item(folder, error); !error && item != fs::directory_iterator();
+       item.increment(error)) {
+    std::error_code no_file;
+    const std::uint64_t bytes = item->file_size(no_file);
+    if (!no_file && item->path().extension() == ending) entries.push_back({item->path(), source, bytes});
+  }
+  return entries;
+}
+
+}  // namespace pestle::device

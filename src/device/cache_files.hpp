@@ -1,0 +1,22 @@
+// The small files that Pestle's cache keeps beside packed weights, each kind in a folder of its own.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pestle/storage.hpp"
+
+namespace pestle::device {
+
+/// 32 hexadecimal digits.
+std::string digest(std::string_view bytes);
+
+/// The file is replaced whole or not at all.
+void write_cache_file(const std::filesystem::path& file, std::string_view bytes);
+
+std::vector<CacheEntry> list_cache_files(const std::filesystem::path& folder, std::string_view ending,
+                                         const std::string& source);
+
+}  // namespace pestle::device

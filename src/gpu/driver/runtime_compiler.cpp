@@ -1,0 +1,55 @@
+#include "gpu/driver/runtime_compiler.hpp"
+
+#include <memory>
+#include <vector>
+
+#include "base/shared_library.hpp"
+
+namespace pestle::gpu {
+namespace {
+
+constexpr std::size_t max_log_bytes = 2000;
+
+}  // namespace
+
+RuntimeCompiler::RuntimeCompiler(const Platform& platform) : platform_(platform) {
+  const std::optional<SharedLibrary> library = SharedLibrary::find(platform.compilers);
+  if (!library)
+    fail("{} is not installed: {} cannot be loaded", platform.compiler_name, platform.compilers.front());
+  const bool is_nvidia = platform.vendor == Vendor::nvidia;
+#define PESTLE_FIND(name, nvrtc, hiprtc, parameters) name##_ = (*library)[is_nvidia ? #nvrtc : #hiprtc];
+  PESTLE_COMPILER_CALLS(PESTLE_FIND)
+}
+
+std::string RuntimeCompiler::description() const {
+  int major = 0;
+  int minor = 0;
+  get_version_(&major, &minor);
+  return major == 0 ? platform_.compiler_name
+                    : fmt::format("{} {}.{}", platform_.compiler_name, major, minor);
+}
+
+std::string RuntimeCompiler::compile(const std::string& source, const std::string& architecture) const {
+  Handle program = nullptr;
+  if (create_program_(&program, source.c_str(), "kernels", 0, nullptr, nullptr) != success)
+    fail("{} cannot start", platform_.compiler_name);
+  const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, destroy_program_);
+  const auto read = [&](auto get_size, auto get) {
+    std::size_t size = 0;
+    std::string bytes(get_size(program, &size) == success ? size : 0, '\0');
+    if (!bytes.empty() && get(program, bytes.data()) != success) bytes.clear();
+    return bytes;
+  };
+
+  const std::string choice = "--gpu-architecture=" + architecture;
+  std::vector options{choice.c_str(), "-std=c++17", "--fmad=false"};
+  if (platform_.vendor == Vendor::amd) options = {choice.c_str(), "-std=c++17", "-ffp-contract=off", "-O3"};
+  const int status = compile_program_(program, static_cast<int>(options.size()), options.data());
+  std::string code = status == success ? read(get_code_size_, get_code_) : "";
+  if (!code.empty()) return code;
+  const std::string log = read(get_log_size_, get_log_);
+  fail("{} cannot compile for {} (status {}): {}", description(), architecture, status,
+       log.substr(0, std::min(log.find('\0'), max_log_bytes)));
+}
+
+}  // namespace pestle::gpu

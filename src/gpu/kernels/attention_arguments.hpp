@@ -1,0 +1,64 @@
+// The layout of cached keys and values, and the arguments of the kernels that use them.
+#pragma once
+
+#include "gpu/kernels/memory.hpp"
+
+namespace pestle::gpu {
+
+inline constexpr int page_keys = 64;
+
+/// As `device::Segment`.
+struct Segment {
+  int first_token;
+  int tokens;
+  int first_position;
+  int first_page;
+};
+
+/// As `device::CacheType`.
+enum class CacheNumber : Byte { f32, f16, q8 };
+
+/// A head's part of a page is its keys and then its values, each [tokens][size]. In q8 each is followed by a
+/// scale for every token. With no page table, the step's own tokens are one long page.
+struct CacheView {
+  Global<Byte> first_frame;
+  Global<const int> page_table;
+  Index frame_bytes;
+  Index half_bytes;
+  int row_bytes;
+  int group;  ///< Of layers, in the page table.
+  CacheNumber type;
+};
+
+/// A query's pages form this many chains, by their number in the sequence. Each chain is a softmax of its
+/// own, and they merge in order, whether one block runs them all or each has a block.
+inline constexpr int attention_chains = 32;
+inline constexpr int attention_waves = 4;
+/// A row is a token and one of the query heads that share a KV head.
+inline constexpr int attention_rows = 16 * attention_waves;
+/// How much of a head a block writes, which is what its registers hold. A longer head takes several blocks,
+/// and each computes all the scores.
+inline constexpr int value_columns = 64;
+
+struct AttentionArguments {
+  Rows<const float> queries;
+  Rows<const float> keys;
+  Rows<const float> values;
+  Rows<float> out;
+  Global<Quad> query_halves;  ///< [tokens][heads][size]
+  /// [tokens][heads][chains][size, then the largest score and the total]. Null if a block runs every chain.
+  Global<float> partials;
+  CacheView cache;
+  Global<const Segment> segments;
+  int segment_count;
+  int tokens;
+  int heads;
+  int kv_heads;
+  int head_size;
+  int size;    ///< The head size, padded to a multiple of 16.
+  int window;  ///< A token sees only those that are less than this far from it.
+  float scale;
+  bool causal;
+};
+
+}  // namespace pestle::gpu

@@ -1,0 +1,82 @@
+// Routing for a mixture of experts. Its products are `matvec`, on tiles of rows that share an expert.
+#pragma once
+
+#include "gpu/kernels/product_arguments.hpp"
+#include "gpu/kernels/ranking.hpp"
+#include "gpu/kernels/tiles.hpp"
+
+namespace pestle::gpu {
+
+/// A wave takes a token, and finds the next best expert again and again. It means what `ir::route` does.
+PESTLE_KERNEL(choose_experts, block_threads, RoutingArguments) {
+  for_each_row<wave_size>(a.tokens, [&](Index token, int lane) {
+    const Global<const float> scores = a.scores[token];
+    const Global<Route> routes = a.routes + token * a.chosen;
+    Rank last = ~Rank{0};
+    float best = 0;
+    float total = 0;
+    for (int choice = 0; choice < a.chosen; ++choice) {
+      Rank next = 0;
+      for (int expert = lane; expert < a.experts; expert += wave_size) {
+        const Rank rank = rank_of(scores[expert], expert);
+        if (rank < last) next = larger(next, rank);
+      }
+      last = combine_lanes<wave_size>(next, HigherRank());
+      if (choice == 0) best = value_of(last);
+      const float share = exponential(value_of(last) - best);
+      total += share;
+      if (lane == 0) routes[choice] = {index_of(last), share, 0};
+    }
+    if (!a.normalize) {
+      total = 0;
+      for (int expert = lane; expert < a.experts; expert += wave_size)
+        total += exponential(scores[expert] - best);
+      total = combine_lanes<wave_size>(total, Sum());
+    }
+    for (int choice = 0; lane == 0 && choice < a.chosen; ++choice) routes[choice].weight /= total;
+  });
+}
+
+/// A counting sort by one block, with a thread for each expert.
+PESTLE_KERNEL(sort_routes, block_threads, RoutingArguments) {
+  const int routes = a.tokens * a.chosen;
+  for (int expert = thread_index(); expert < a.experts; expert += block_threads) {
+    int count = 0;
+    for (int i = 0; i < routes; ++i) count += a.routes[i].expert == expert ? 1 : 0;
+    a.counts[expert] = count;
+  }
+  for (int tile = thread_index(); tile < a.tile_count; tile += block_threads) a.tiles[tile].rows = 0;
+  barrier();
+  for (int expert = thread_index(); expert < a.experts; expert += block_threads) {
+    const int count = a.counts[expert];
+    if (count == 0) continue;
+    int place = 0;
+    int tile = 0;
+    for (int earlier = 0; earlier < expert; ++earlier) {
+      place += a.counts[earlier];
+      tile += (a.counts[earlier] + tile_size - 1) / tile_size;
+    }
+    for (int first = 0; first < count; first += tile_size)
+      a.tiles[tile++] = {expert, place + first, smaller(count - first, int{tile_size})};
+    for (int i = 0; i < routes; ++i) {
+      if (a.routes[i].expert != expert) continue;
+      a.routed[place] = {i / a.chosen, expert};
+      a.routes[i].place = place++;
+    }
+  }
+}
+
+PESTLE_KERNEL(mix_experts, block_threads, MixArguments) {
+  for_each_index(a.tokens * a.columns, [&](Index index) {
+    const Index token = index / a.columns;
+    const Index column = index % a.columns;
+    float sum = 0;
+    for (int choice = 0; choice < a.chosen; ++choice) {
+      const Route route = a.routes[token * a.chosen + choice];
+      sum = fma(route.weight, a.results[route.place][column], sum);
+    }
+    a.out[token][column] = sum;
+  });
+}
+
+}  // namespace pestle::gpu

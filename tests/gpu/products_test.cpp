@@ -1,0 +1,128 @@
+#include <fmt/core.h>
+
+#include "gpu/on_gpus.hpp"
+#include "ir/experts.hpp"
+#include "ir/ops.hpp"
+#include "support/floats.hpp"
+#include "support/graphs.hpp"
+
+namespace pestle::gpu {
+namespace {
+
+using ir::Value;
+
+/// Inputs and weights are both rounded to 11 bits.
+constexpr float half_tolerance = 3e-3F;
+
+PESTLE_ON_GPUS(Products);
+
+Value rounded(const Value& matrix, int bits) { return bits == 0 ? matrix : quantize(matrix, bits); }
+
+/// Every row of a matrix, as the device has stored it.
+std::vector<float> unpack(device::Device& device, const Value& matrix) {
+  test::Random random(0);
+  ir::StepInputs all = test::random_sequences(random, {static_cast<int>(matrix->shape.rows.count)});
+  all.token_ids = all.positions;
+  return execute(device, gather(matrix, input(ir::Input::token_ids)), all);
+}
+
+struct Shape {
+  int outputs;
+  int inputs;
+  int rows;
+};
+
+TEST_P(Products, MatchTheCpusWeightsOnRaggedShapesAndHaveTheSameBitsForAnyRows) {
+  const auto gpu = open();
+  for (const int bits : {0, 8, 6, 4}) {
+    for (const auto [outputs, inputs, rows] :
+         {Shape{1, 1, 1}, {17, 63, 33}, {33, 65, 17}, {147, 130, 70}, {40, 2200, 35}}) {
+      SCOPED_TRACE(fmt::format("{} bits, {} by {}, {} rows", bits, outputs, inputs, rows));
+      test::Random random(outputs);
+      const Value weights =
+          rounded(ir::constant(random.normal(outputs * inputs, 1 / std::sqrt(inputs), 0.02F), outputs), bits);
+      const std::vector<float> stored = unpack(*open_cpu(), weights);
+      EXPECT_TRUE(test::all_close(unpack(*gpu, weights), stored, bits == 0 ? 5e-4F : 1e-6F));
+
+      const Value x = random_rows(random, inputs);
+      const ir::StepInputs step = test::random_sequences(random, {rows});
+      const std::vector<float> together = execute(*gpu, linear(x, weights), step);
+      EXPECT_TRUE(test::all_close(together, interpret(linear(x, ir::constant(stored, outputs)), step),
+                                  half_tolerance));
+      EXPECT_TRUE(test::same_bits(execute(*gpu, linear(x, weights), step, {.chunk = 19}), together));
+    }
+  }
+}
+
+TEST_P(Products, HaveEveryEpilogue) {
+  const auto gpu = open();
+  for (int variant = 0; variant < 8; ++variant) {
+    SCOPED_TRACE(variant);
+    test::Random random(variant);
+    const bool gated = (variant & 1) != 0;
+    const int lines = gated ? 2 * 21 : 21;
+    const Value graph = ir::Linear{.x = random_rows(random, 37),
+                                   .weight = test::random_matrix(random, lines, 37),
+                                   .bias = (variant & 2) != 0 ? ir::constant(random.normal(lines)) : nullptr,
+                                   .activation = static_cast<Activation>(variant % 7),
+                                   .gated = gated,
+                                   .residual = (variant & 4) != 0 ? random_rows(random, 21) : nullptr}
+                            .node();
+    const ir::StepInputs step = test::random_sequences(random, {41});
+    const std::vector<float> together = execute(*gpu, graph, step);
+    EXPECT_TRUE(test::all_close(together, interpret(graph, step), 2 * half_tolerance));
+    EXPECT_TRUE(test::same_bits(execute(*gpu, graph, step, {.chunk = 8}), together));
+  }
+}
+
+TEST_P(Products, TakeValuesFarBeyondTheRangeOfHalves) {
+  for (const float scale : {1e-12F, 1e12F}) {
+    test::Random random(1);
+    const Value graph =
+        linear(random_rows(random, 100, scale), ir::constant(random.normal(20 * 100, 0.1F / scale), 20));
+    const ir::StepInputs step = test::random_sequences(random, {3});
+    EXPECT_TRUE(test::all_close(execute(*open(), graph, step), interpret(graph, step), half_tolerance));
+  }
+}
+
+TEST_P(Products, KeepOneRowsNanToItself) {
+  test::Random random(1);
+  std::vector<float> table = random.normal(2 * 70);
+  table[69] = std::nanf("");
+  const Value graph =
+      linear(gather(ir::constant(table, 2), input(ir::Input::token_ids)), test::random_matrix(random, 3, 70));
+  const auto is_nan = testing::IsNan();
+  EXPECT_THAT(execute(*open(), graph, {{0, 1}, {0, 1}, {0, 1}}),
+              testing::ElementsAre(is_nan, is_nan, is_nan, Not(is_nan), Not(is_nan), Not(is_nan)));
+}
+
+PESTLE_ON_GPUS(Experts);
+
+TEST_P(Experts, MatchTheInterpreterAndHaveTheSameBitsForAnyRows) {
+  const auto gpu = open();
+  // Few experts get several tiles each, and many get few rows or none.
+  for (const ir::ExpertOptions options : {ir::ExpertOptions{1, 1, true, Activation::silu},
+                                          {3, 2, false, Activation::gelu},
+                                          {300, 3, true, Activation::silu}}) {
+    SCOPED_TRACE(options.experts);
+    test::Random random(options.experts);
+    std::vector<ir::Expert> networks(options.experts);
+    for (ir::Expert& expert : networks)
+      expert = {test::random_matrix(random, 19, 35), test::random_matrix(random, 19, 35),
+                test::random_matrix(random, 35, 19)};
+    // Whole numbers, so that rounding changes no choice and some scores tie.
+    std::vector<float> scores = random.normal(test::tiny_vocabulary * options.experts, 2);
+    for (float& score : scores) score = std::round(score);
+    const Value graph = experts(
+        random_rows(random, 35),
+        gather(ir::constant(scores, test::tiny_vocabulary), input(ir::Input::token_ids)), networks, options);
+    const ir::StepInputs step = test::random_sequences(random, {options.experts < 10 ? 37 : 11});
+    const std::vector<float> together = execute(*gpu, graph, step);
+    EXPECT_TRUE(test::all_close(together, interpret(graph, step), 2 * half_tolerance));
+    EXPECT_TRUE(test::same_bits(execute(*gpu, graph, step, {.chunk = 5}), together));
+    EXPECT_TRUE(test::all_close(execute(*gpu, graph, step, {.weight_bits = 8}), together, 0.1F));
+  }
+}
+
+}  // namespace
+}  // namespace pestle::gpu
