@@ -207,7 +207,8 @@ class Interpreter {
       const std::int64_t earlier = inputs_.positions.at(token);
       const std::int64_t start =
           token - (options.window == 0 ? earlier : std::min(earlier, options.window - 1));
-      const std::int64_t last = options.causal ? token : sequence_of(token).end - 1;
+      std::int64_t last = options.causal ? token : sequence_of(token).end - 1;
+      if (options.window != 0) last = std::min(last, token + options.window - 1);
       for (std::int64_t head = 0; head < queries.columns / size; ++head) {
         const std::int64_t shared = head / (queries.columns / keys.columns) * size;
         std::vector<double> weights;

@@ -67,6 +67,7 @@ TEST(FullAttention, HidesWhatIsAheadOrOutsideTheWindow) {
   for (const std::int64_t window : {0, 1, 6, 40}) {
     SCOPED_TRACE(window);
     check_attention({.head_size = 6, .scale = 0.5F, .window = window}, 2, {1, 6, 7, 310});
+    check_attention({.head_size = 6, .scale = 0.5F, .window = window, .causal = false}, 2, {1, 7, 90});
   }
 }
 

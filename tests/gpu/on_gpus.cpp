@@ -61,7 +61,7 @@ std::vector<float> execute(device::Device& device, const ir::Value& graph, const
   const std::vector<Range> sequences = sequences_of(inputs);
   const std::int64_t tokens = std::ssize(inputs.token_ids);
   const std::int64_t longest = std::ranges::max(sequences, {}, &Range::size).size();
-  const compiler::Plan plan = compiler::compile(
+  const compiler::Plan plan = (stepping.optimizes ? compiler::compile : compiler::lower)(
       graph, device, {tokens, tokens, stepping.cache_type, stepping.weight_bits, stepping.whole_sequences});
   const std::int64_t pages = engine::pages_for(longest) * std::ssize(sequences);
   engine::Executor executor(device, plan, pages, {});

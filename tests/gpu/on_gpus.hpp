@@ -51,6 +51,8 @@ struct Stepping {
   int chunk = 0;
   bool whole_sequences = false;
   int weight_bits = 0;
+  /// The optimiser would fold a graph's own `quantize` away.
+  bool optimizes = true;
 };
 
 /// The graph's rows, as `interpret` gives them.

@@ -23,7 +23,7 @@ std::vector<float> unpack(device::Device& device, const Value& matrix) {
   test::Random random(0);
   ir::StepInputs all = test::random_sequences(random, {static_cast<int>(matrix->shape.rows.count)});
   all.token_ids = all.positions;
-  return execute(device, gather(matrix, input(ir::Input::token_ids)), all);
+  return execute(device, gather(matrix, input(ir::Input::token_ids)), all, {.optimizes = false});
 }
 
 struct Shape {
@@ -46,10 +46,11 @@ TEST_P(Products, MatchTheCpusWeightsOnRaggedShapesAndHaveTheSameBitsForAnyRows) 
 
       const Value x = random_rows(random, inputs);
       const ir::StepInputs step = test::random_sequences(random, {rows});
-      const std::vector<float> together = execute(*gpu, linear(x, weights), step);
+      const std::vector<float> together = execute(*gpu, linear(x, weights), step, {.optimizes = false});
       EXPECT_TRUE(test::all_close(together, interpret(linear(x, ir::constant(stored, outputs)), step),
                                   half_tolerance));
-      EXPECT_TRUE(test::same_bits(execute(*gpu, linear(x, weights), step, {.chunk = 19}), together));
+      EXPECT_TRUE(test::same_bits(execute(*gpu, linear(x, weights), step, {.chunk = 19, .optimizes = false}),
+                                  together));
     }
   }
 }
@@ -115,12 +116,16 @@ TEST_P(Experts, MatchTheInterpreterAndHaveTheSameBitsForAnyRows) {
     for (float& score : scores) score = std::round(score);
     const Value graph = experts(
         random_rows(random, 35),
-        gather(ir::constant(scores, test::tiny_vocabulary), input(ir::Input::token_ids)), networks, options);
+        gather(ir::constant(scores, test::tiny_vocabulary), input(ir::Input::positions)), networks, options);
     const ir::StepInputs step = test::random_sequences(random, {options.experts < 10 ? 37 : 11});
     const std::vector<float> together = execute(*gpu, graph, step);
     EXPECT_TRUE(test::all_close(together, interpret(graph, step), 2 * half_tolerance));
     EXPECT_TRUE(test::same_bits(execute(*gpu, graph, step, {.chunk = 5}), together));
-    EXPECT_TRUE(test::all_close(execute(*gpu, graph, step, {.weight_bits = 8}), together, 0.1F));
+    // The CPU also rounds the inputs to 8 bits.
+    for (const int bits : {8, 4}) {
+      EXPECT_TRUE(test::all_close(execute(*gpu, graph, step, {.weight_bits = bits}),
+                                  execute(*open_cpu(), graph, step, {.weight_bits = bits}), 0.03F));
+    }
   }
 }
 

@@ -42,7 +42,7 @@ std::string RuntimeCompiler::compile(const std::string& source, const std::strin
   };
 
   const std::string choice = "--gpu-architecture=" + architecture;
-  std::vector options{choice.c_str(), "-std=c++17", "--fmad=false"};
+  std::vector options{choice.c_str(), "-std=c++17", "--fmad=false", "-default-device"};
   if (platform_.vendor == Vendor::amd) options = {choice.c_str(), "-std=c++17", "-ffp-contract=off", "-O3"};
   const int status = compile_program_(program, static_cast<int>(options.size()), options.data());
   std::string code = status == success ? read(get_code_size_, get_code_) : "";

@@ -117,8 +117,8 @@ PESTLE_DEVICE void gemm(const ProductArguments& a) {
 
   constexpr int row_tiles = gemm_rows / tile_size;
   constexpr int staged = gemm_rows * group_quads / gemm_threads;
-  // RDNA has no registers for a second block of weights, nor has NVIDIA beside the sums of a quantized group.
-  constexpr bool loads_ahead = Tile::steps == 1 && (bits == 16 || wave_size == 64);
+  // RDNA has no registers for a second block of weights.
+  constexpr bool loads_ahead = Tile::steps == 1;
   Quad next_inputs[staged];
   WeightBlock<bits> next_block;
   const auto fetch = [&](int group) {

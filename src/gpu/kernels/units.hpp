@@ -27,7 +27,7 @@ struct Geometry {
 };
 
 /// By `MatrixUnit`.
-inline constexpr Geometry geometries[] = {{32, 64}, {64, 64}, {32, 32}, {32, 32}};
+inline constexpr Geometry geometries[] = {{32, 48}, {64, 64}, {32, 32}, {32, 32}};
 
 /// Of every kernel that does not say otherwise.
 inline constexpr int block_threads = 256;
