@@ -1,11 +1,18 @@
 """Fixtures for the tests that drive the built program."""
 
+import functools
 import json
 import os
 import subprocess
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
+
+from models.cases import TINY_CASES, TINY_TEXT
+from server.serving import Server
+from support.scoring import Scored
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -44,3 +51,68 @@ class Pestle:
 @pytest.fixture(scope="session")
 def pestle(tmp_path_factory):
     return Pestle(tmp_path_factory.mktemp("pestle-cache"))
+
+
+@pytest.fixture(scope="session")
+def score(pestle, tmp_path_factory):
+    """Runs `pestle score --logits` and returns what it wrote."""
+
+    def run(model, *flags, text=TINY_TEXT, **options):
+        folder = tmp_path_factory.mktemp("score")
+        text_file, logits_file = folder / "text.txt", folder / "logits.safetensors"
+        text_file.write_text(text, encoding="utf-8")
+        result = pestle("score", model, "--file", text_file, "--logits", logits_file, *flags, **options)
+        tensors = load_file(logits_file)
+        logits_file.unlink()
+        return Scored(tensors["ids"], tensors["logits"], result.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_case(tmp_path_factory):
+    """From a name in `TINY_CASES` to a folder, which must be left as it is."""
+    return functools.cache(lambda name: TINY_CASES[name].build().write(tmp_path_factory.mktemp(name)))
+
+
+@contextmanager
+def servers(pestle, tmp_path_factory):
+    with ExitStack() as running:
+
+        def start(*arguments, env=None, prefix=(), wait=True):
+            """Starts `pestle serve ARGUMENTS` on a free port, and with `wait` waits for its models."""
+            server = Server(pestle, tmp_path_factory.mktemp("server") / "log", arguments, env, prefix)
+            running.callback(server.stop)
+            server.wait_until_listening()
+            if wait:
+                server.wait_for_log("ready: ")
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def serve(pestle, tmp_path_factory):
+    with servers(pestle, tmp_path_factory) as start:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def serve_module(pestle, tmp_path_factory):
+    with servers(pestle, tmp_path_factory) as start:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def package_folder(pestle):
+    folder = Path(pestle.binary).parents[1] / "python"
+    assert (folder / "pestle").is_dir(), "configure with -DPESTLE_PYTHON=ON, as scripts/test.sh does"
+    return folder
+
+
+@pytest.fixture(scope="module")
+def package(pestle, package_folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(package_folder)
+        patch.setenv("PESTLE_CACHE", os.fspath(pestle.cache))
+        yield __import__("pestle")

@@ -15,6 +15,7 @@ COMMANDS = [
     "tune",
     "pull",
     "inspect",
+    "devices",
     "cache",
     "completion",
 ]

@@ -34,11 +34,6 @@ def log_softmax(logits):
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
-def mean_kl(reference, other):
-    p, q = log_softmax(reference.logits), log_softmax(other.logits)
-    return (np.exp(p) * (p - q)).sum(axis=1).mean()
-
-
 def edited(model, name, edit):
     values = model.tensors[name].array()
     edit(values)
@@ -67,8 +62,8 @@ def assert_little_is_lost(score, tmp_path, quant):
     def check(model):
         folder = model.write(tmp_path / "model")
         exact = score(folder)
-        plain = mean_kl(exact, score(plainly_rounded(model, quant).write(tmp_path / "plain")))
-        assert 0 < mean_kl(exact, score(folder, "--quant", quant)) < TINY_LIMITS[quant] * plain
+        plain = exact.mean_kl(score(plainly_rounded(model, quant).write(tmp_path / "plain")))
+        assert 0 < exact.mean_kl(score(folder, "--quant", quant)) < TINY_LIMITS[quant] * plain
 
     return check
 
@@ -98,7 +93,7 @@ def test_score_says_how_much_is_lost(pestle, score, tiny, quant, tmp_path):
     exact, rounded = score(tiny, "--context", 200), score(tiny, "--quant", quant, "--context", 200)
     (tmp_path / "text").write_text(TINY_TEXT, encoding="utf-8")
     told = pestle.json("score", tiny, "--file", tmp_path / "text", "--quant", quant, "--context", 200, "--kl")
-    assert told["kl"] == pytest.approx(mean_kl(exact, rounded), rel=1e-3)
+    assert told["kl"] == pytest.approx(exact.mean_kl(rounded), rel=1e-3)
     assert told["top1"] == pytest.approx(
         np.mean(exact.logits.argmax(axis=1) == rounded.logits.argmax(axis=1))
     )

@@ -55,15 +55,6 @@ def flags(change=None):
     return [word for pair in (BASELINE | (change or {})).items() for word in pair]
 
 
-def mean_kl(reference, other):
-    def log_softmax(logits):
-        shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
-        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-    p, q = log_softmax(reference.logits), log_softmax(other.logits)
-    return (np.exp(p) * (p - q)).sum(axis=1).mean()
-
-
 @pytest.fixture(scope="module", params=["f32", "f16", "q8"])
 def kv(request):
     return ["--kv", request.param]
@@ -90,7 +81,7 @@ def test_an_f16_cache_rounds_a_little(score, tiny):
 
 
 def test_a_q8_cache_rounds_a_little_more(score, tiny):
-    assert 1e-6 < mean_kl(score(tiny, "--kv", "f32"), score(tiny, "--kv", "q8")) < 1e-3
+    assert 1e-6 < score(tiny, "--kv", "f32").mean_kl(score(tiny, "--kv", "q8")) < 1e-3
 
 
 @pytest.mark.parametrize("projection", ["k_proj", "v_proj"])
@@ -136,7 +127,7 @@ def test_real_logits(score, real, real_baseline, change):
 
 @pytest.mark.real_model
 def test_a_q8_cache_stays_close_on_real_models(score, real, real_baseline):
-    assert mean_kl(real_baseline, score(real, *flags(), "--kv", "q8", text=TEXT[:400])) < 4e-4
+    assert real_baseline.mean_kl(score(real, *flags(), "--kv", "q8", text=TEXT[:400])) < 4e-4
 
 
 @pytest.mark.real_model

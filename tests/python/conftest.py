@@ -1,31 +1,12 @@
-"""The package as the build leaves it, beside the program under test."""
-
-import os
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
 from cli.models import endless
 from support.tiny_encoders import NORMALIZE, bert, pooling
 from support.tiny_models import CHATML, llama
-
-
-@pytest.fixture(scope="session")
-def package_folder(pestle):
-    folder = Path(pestle.binary).parents[1] / "python"
-    assert (folder / "pestle").is_dir(), "configure with -DPESTLE_PYTHON=ON, as scripts/test.sh does"
-    return folder
-
-
-@pytest.fixture(scope="module")
-def package(pestle, package_folder):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(package_folder)
-        patch.setenv("PESTLE_CACHE", os.fspath(pestle.cache))
-        yield __import__("pestle")
 
 
 @pytest.fixture(scope="session")

@@ -1,39 +1,8 @@
-from contextlib import ExitStack, contextmanager
-
 import pytest
 
 from cli.models import endless
-from server.serving import Server
 from support.tiny_encoders import NORMALIZE, bert, pooling
 from support.tiny_models import CHATML, llama
-
-
-@contextmanager
-def servers(pestle, tmp_path_factory):
-    with ExitStack() as running:
-
-        def start(*arguments, env=None, prefix=(), wait=True):
-            """Starts `pestle serve ARGUMENTS` on a free port, and with `wait` waits for its models."""
-            server = Server(pestle, tmp_path_factory.mktemp("server") / "log", arguments, env, prefix)
-            running.callback(server.stop)
-            server.wait_until_listening()
-            if wait:
-                server.wait_for_log("ready: ")
-            return server
-
-        yield start
-
-
-@pytest.fixture
-def serve(pestle, tmp_path_factory):
-    with servers(pestle, tmp_path_factory) as start:
-        yield start
-
-
-@pytest.fixture(scope="module")
-def serve_module(pestle, tmp_path_factory):
-    with servers(pestle, tmp_path_factory) as start:
-        yield start
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "gpu/emulator/processor.hpp"
+#include "gpu/emulator/settings.hpp"
 
 namespace pestle::gpu::emulator {
 namespace {
@@ -68,7 +69,8 @@ void* load_library(const void* image, const Gpu& gpu) {
   const std::string file = folder / "kernels.so";
   std::ofstream(file, std::ios::binary)
       << std::string_view(bytes, header.e_shoff + header.e_shnum * header.e_shentsize);
-  void* const library = ::dlopen(file.c_str(), RTLD_NOW);
+  const std::string stand_in = setting("KERNELS");
+  void* const library = ::dlopen((stand_in.empty() ? file : stand_in).c_str(), RTLD_NOW);
   if (library == nullptr) return nullptr;
   auto* const attach = reinterpret_cast<Attach*>(::dlsym(library, "pestle_attach"));
   if (attach != nullptr && attach(&machine()) == static_cast<int>(gpu.unit)) return library;

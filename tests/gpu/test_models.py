@@ -1,0 +1,85 @@
+"""Whole models on emulated GPUs: close to the CPU, and with the same bits however the work is batched."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from models.cases import ONE_OF_EACH, TEXT, TINY_PROMPT
+from support.tiny_encoders import NORMALIZE, bert, pooling
+
+pytestmark = pytest.mark.release_only
+
+MAX_KL = 1e-3
+# More than two pages and several windows.
+SHORT_TEXT = TEXT[:170]
+THREE = ["gpt2-odd-sizes", "llama-odd-sizes-bf16", "qwen3"]
+SAMPLING = {
+    "greedy": ["--temperature", 0],
+    "seeded": ["--temperature", 0.9, "--top-k", 40, "--top-p", 0.95, "--seed", 11],
+}
+
+
+@pytest.mark.parametrize("case", sorted({*THREE, *ONE_OF_EACH, "phi3-longrope-long"}))
+def test_every_family_is_close_to_the_cpu(score, tiny_case, device, case):
+    expected = score(tiny_case(case), text=SHORT_TEXT)
+    assert 0 < expected.mean_kl(score(tiny_case(case), *device, "--no-jit", text=SHORT_TEXT)) < MAX_KL
+
+
+@pytest.mark.parametrize("flags", ["--quant q8", "--quant q4", "--kv f32", "--kv q8"])
+@pytest.mark.parametrize("case", THREE)
+def test_every_number_format_is_close_to_the_cpus(score, tiny_case, device, case, flags):
+    command = [tiny_case(case), *flags.split(), "--no-jit"]
+    assert score(*command, text=SHORT_TEXT).mean_kl(score(*command, *device, text=SHORT_TEXT)) < MAX_KL
+
+
+@pytest.mark.parametrize("case", THREE)
+def test_logits_depend_on_neither_chunks_nor_generated_code(score, tiny_case, device, case):
+    def scored(*flags):
+        return score(tiny_case(case), *device, *flags, text=SHORT_TEXT[:100])
+
+    expected = scored("--no-jit")
+    scored("--no-jit", "--batch-tokens", 7).assert_same_bits(expected)
+    scored("--batch-tokens", 64).assert_same_bits(expected)
+
+
+@pytest.mark.parametrize("sampling", SAMPLING)
+def test_tokens_depend_on_neither_the_cache_nor_drafts(pestle, tiny_case, device, sampling):
+    def reply(*flags):
+        command = ["run", tiny_case("qwen3"), TINY_PROMPT[:20], "--raw", "--ignore-eos", "-n", 10, "--no-jit"]
+        return pestle.json(*command, *device, *SAMPLING[sampling], *flags)
+
+    expected = reply()["ids"]
+    assert reply("--no-kv-cache")["ids"] == expected
+    drafted = reply("--draft", "self")
+    assert drafted["ids"] == expected
+    assert drafted["timings"]["drafted_tokens"] > 0
+
+
+@pytest.mark.parametrize("case", THREE)
+def test_a_served_reply_is_the_same_alone_or_batched(serve, tiny_case, device, case):
+    def complete(server, length):
+        body = {"prompt": TEXT[:length], "max_tokens": 5, "seed": length, "ignore_eos": True}
+        # With logprobs the host samples, and without them the device does.
+        [choice] = server.post("/v1/completions", body | ({"logprobs": 2} if length % 2 else {})).json()["choices"]
+        return choice
+
+    lengths = [3, 20, 41, 90]
+    alone, together = (serve(tiny_case(case), *device, "--no-jit", "--quant", "q8") for _ in range(2))
+    expected = [complete(alone, length) for length in lengths]
+    with ThreadPoolExecutor(len(lengths)) as clients:
+        assert list(clients.map(lambda length: complete(together, length), lengths)) == expected
+
+
+def test_an_encoder_is_close_to_the_cpu_and_the_same_alone(pestle, device, tmp_path):
+    model = bert().with_modules(pooling("mean"), NORMALIZE).write(tmp_path)
+
+    def vectors(*arguments):
+        lines = pestle("embed", model, "--no-jit", *arguments).stdout.splitlines()
+        return np.array([json.loads(line) for line in lines])
+
+    texts = ["a", TEXT[:90], TEXT[200:230]]
+    together = vectors(*device, *texts)
+    np.testing.assert_allclose(together, vectors(*texts), atol=1e-3)
+    np.testing.assert_array_equal(vectors(*device, texts[2])[0], together[2])
