@@ -11,7 +11,7 @@ from pathlib import Path
 from includes import direct_includes
 
 # Earlier layers that are out of bounds all the same: the engine reaches hardware through src/device only.
-HIDDEN_FROM = {"engine": {"blas", "cpu", "gpu"}}
+HIDDEN_FROM = {"engine": {"blas", "cpu", "gpu", "comm"}}
 # The Python extension is a front over the API, and the examples have only the public headers.
 OPEN_TO = {"python": {"api"}, "examples": set(), "include": set()}
 SOURCE_SUFFIXES = {".c", ".cpp", ".hpp", ".h", ".inc"}

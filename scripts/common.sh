@@ -69,7 +69,7 @@ install_build_packages() {
 install_test_packages() {
   install_build_packages
   install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user \
-    python3-dev fish zsh libamdhip64-dev "$(boost_package -context)"
+    python3-dev fish zsh libamdhip64-dev openmpi-bin libopenmpi-dev iproute2 "$(boost_package -context)"
   install_gpu_compiler
   # An Arm machine runs the NEON kernels natively.
   [[ $(uname -m) != x86_64 ]] || install_packages g++-aarch64-linux-gnu

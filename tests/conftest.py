@@ -104,8 +104,8 @@ def serve_module(pestle, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def package_folder(pestle):
-    folder = Path(pestle.binary).parents[1] / "python"
+def package_folder(build_folder):
+    folder = build_folder / "python"
     assert (folder / "pestle").is_dir(), "configure with -DPESTLE_PYTHON=ON, as scripts/test.sh does"
     return folder
 
@@ -116,3 +116,16 @@ def package(pestle, package_folder):
         patch.syspath_prepend(package_folder)
         patch.setenv("PESTLE_CACHE", os.fspath(pestle.cache))
         yield __import__("pestle")
+
+
+@pytest.fixture(scope="session")
+def build_folder(pestle):
+    return Path(pestle.binary).parents[1]
+
+
+@pytest.fixture(scope="session")
+def gpu_venv():
+    """It has NVIDIA's headers and compilers, and Triton."""
+    if "PESTLE_GPU_VENV" not in os.environ:
+        pytest.skip("scripts/test.sh installs the GPU tools")
+    return Path(os.environ["PESTLE_GPU_VENV"])

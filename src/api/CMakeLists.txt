@@ -1,4 +1,4 @@
-pestle_layer(api USES pestle_engine pestle_tune pestle_cpu pestle_gpu pestle_models pestle_text)
+pestle_layer(api USES pestle_engine pestle_tune pestle_cpu pestle_comm pestle_models pestle_text)
 file(GLOB graph_sources CONFIGURE_DEPENDS graph/*.cpp)
 target_sources(pestle_api PRIVATE ${graph_sources})
 

@@ -32,9 +32,9 @@ std::int64_t choose_tokens(const CompiledModel& model, const LoadOptions& option
 }  // namespace
 
 CompiledModel compile_any_model(std::string_view model, const device::Device& device,
-                                const LoadOptions& options) {
+                                const LoadOptions& options, const compiler::Shard& shard) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  return models::read_kind(folder) == ModelKind::decoder ? compile_model(folder, device, options)
+  return models::read_kind(folder) == ModelKind::decoder ? compile_model(folder, device, options, shard)
                                                          : inspect_encoder(folder, device, options);
 }
 

@@ -12,7 +12,7 @@ namespace pestle {
 
 /// It reads no weights.
 CompiledModel compile_any_model(std::string_view model, const device::Device& device,
-                                const LoadOptions& options);
+                                const LoadOptions& options, const compiler::Shard& shard = {});
 
 /// Adds these positions of a sequence of arbitrary tokens, with its last as the output.
 void append_sample_sequence(const CompiledModel& model, Range positions, engine::Batch& batch);

@@ -24,8 +24,8 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
     own.quant = "q4";
     // It reads the target's pages.
     own.kv = kv_name(options);
-    compiled_ = compile_model(target.info.folder, device, own);
-  } else if (!options.draft.empty()) {
+    compiled_ = compile_model(target.info.folder, device, own, target.plan.options.shard);
+  } else if (!options.draft.empty() && target.plan.options.shard.rank == 0) {
     kind_ = Kind::model;
     own.context.reset();
     own.lora.clear();
@@ -62,8 +62,8 @@ void DraftChoice::attach_to(engine::Engine& engine, device::Device& device, cons
     case Kind::none: return;
     case Kind::ngram: return engine.speculate_with(engine::make_ngram_drafter());
     case Kind::self:
-      return engine.speculate_with(
-          engine::make_self_drafter(engine.executor(), engine.pages(), compiled_->plan, observer));
+      return engine.speculate_with(engine::make_self_drafter(engine.executor(), engine.pages(),
+                                                             compiled_->plan, observer, engine.followers()));
     case Kind::model:
       return engine.speculate_with(
           engine::make_model_drafter(device, compiled_->plan, compiled_->info.context,

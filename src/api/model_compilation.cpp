@@ -131,7 +131,7 @@ TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& o
 }
 
 CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
-                            const LoadOptions& options) {
+                            const LoadOptions& options, const compiler::Shard& shard) {
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
   const models::Decoder decoder =
@@ -147,7 +147,8 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
                                        .max_outputs = outputs,
                                        .cache_type = cache_type(options),
                                        .weight_bits = weight_bits(options),
-                                       .short_context = decoder.short_context});
+                                       .short_context = decoder.short_context,
+                                       .shard = shard});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);

@@ -44,7 +44,8 @@ struct CompiledModel {
   ir::Value graph;                   ///< As the model's file wrote it.
 };
 
+/// The plan and the sizes are those of one shard.
 CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
-                            const LoadOptions& options);
+                            const LoadOptions& options, const compiler::Shard& shard = {});
 
 }  // namespace pestle

@@ -18,7 +18,14 @@ namespace text {
 class TokenTable;
 }  // namespace text
 
+struct PreparedModel;
+
 struct Model::State {
+  /// Reads the tokenizer while `prepare` runs, and then the weights. `followers` is null unless the model is
+  /// split.
+  static Model load(const std::filesystem::path& folder, const LoadOptions& options,
+                    std::unique_ptr<engine::Followers> followers, FunctionRef<PreparedModel()> prepare);
+
   State(Tokenizer public_tokenizer, text::Tokenizer pipeline)
       : tokenizer(std::move(public_tokenizer)), text(std::move(pipeline)) {}
 

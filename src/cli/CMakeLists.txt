@@ -7,6 +7,7 @@ target_link_libraries(pestle_cli PRIVATE
 # Parsing runs once, and optimising CLI11 would take longer than compiling the rest of this folder.
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS PESTLE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(ranks.cpp PROPERTIES COMPILE_DEFINITIONS PESTLE_VERSION="${PROJECT_VERSION}")
 
 # The shells' scripts, as string literals for completion.cpp.
 foreach(shell bash zsh fish)

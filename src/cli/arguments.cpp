@@ -189,6 +189,8 @@ void Option::excludes_named(std::initializer_list<const char*> names) const {
   for (const char* name : names) option_->excludes(name);
 }
 
+std::string Options::command_name() const { return app_->get_name(); }
+
 void Options::heading(const std::string& title) { app_->option_defaults()->group(title); }
 
 void Options::footer(const std::string& text) { app_->footer(text); }

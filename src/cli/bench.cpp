@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/team.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -21,7 +22,7 @@ Results measure(const BenchCommand& command) {
   Results results;
   {
     // The model's memory and threads are released before the bandwidth probe takes its own.
-    Model model = Model::load(*command.model, command.load);
+    Model model = load_model(*command.model, command.load);
     results.benchmark = model.benchmark(command.benchmark);
     results.info = model.info();
   }
@@ -39,6 +40,10 @@ Results measure(const BenchCommand& command) {
   return results;
 }
 
+int ranks_of(const BenchCommand& command) {
+  return command.load.team == nullptr ? 1 : command.load.team->shard().ranks;
+}
+
 void print_as_json(const Results& results, const BenchCommand& command) {
   std::vector<JsonText::Field> fields = {
       {"prefill_tok_s", median(results.benchmark.prefill_tok_s)},
@@ -53,6 +58,7 @@ void print_as_json(const Results& results, const BenchCommand& command) {
       {"streams", command.benchmark.streams},
       {"isa", results.info.isa},
       {"threads", results.info.threads},
+      {"ranks", ranks_of(command)},
   };
   if (command.bandwidth) {
     fields.emplace_back("read_gb_s", results.read_gb_s);
@@ -71,8 +77,10 @@ void print_phase(std::string_view name, int tokens, const std::vector<double>& s
 
 void print_as_text(const Results& results, const BenchCommand& command) {
   const BenchmarkOptions& options = command.benchmark;
-  print(fmt::format("isa {}, threads {}, streams {}, depth {}, median of {}\n", results.info.isa,
-                    results.info.threads, options.streams, options.depth, options.repetitions));
+  const std::string ranks =
+      ranks_of(command) == 1 ? "" : fmt::format(" on each of {} ranks", ranks_of(command));
+  print(fmt::format("isa {}, threads {}{}, streams {}, depth {}, median of {}\n", results.info.isa,
+                    results.info.threads, ranks, options.streams, options.depth, options.repetitions));
   print_phase("prefill", options.prompt_tokens, results.benchmark.prefill_tok_s);
   print_phase("decode", options.new_tokens, results.benchmark.decode_tok_s);
   if (!results.decode_gb_s) return;

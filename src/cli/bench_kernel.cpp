@@ -1,3 +1,4 @@
+#include "api/collective_benchmark.hpp"
 #include "api/devices.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
@@ -11,6 +12,7 @@ namespace {
 constexpr std::int64_t default_gemm_size = 2048;
 constexpr std::int64_t default_reduce_size = 1 << 26;
 constexpr std::int64_t default_stencil_size = 384;
+constexpr std::int64_t default_message_bytes = 16 << 20;
 
 struct Unit {
   std::string_view field;
@@ -71,6 +73,38 @@ void bench_stream(const BenchCommand& command, std::int64_t default_size,
   report(command, size, result, result.bytes, {"gb_s", "GB/s"});
 }
 
+/// The headline is the largest all-reduce, and its limit the best that a plain send reaches.
+void bench_collectives(const BenchCommand& command) {
+  Team& team = *command.load.team;
+  const std::int64_t size = command.size.value_or(default_message_bytes);
+  const std::vector<CollectiveTime> times =
+      benchmark_collectives(team, size, command.benchmark.repetitions, command.load);
+  if (team.shard().rank != 0) return;
+  constexpr auto columns = "{:<15}{:>11}{:>13}{:>11}\n";
+  std::string table = fmt::format(columns, "operation", "bytes", "latency, us", "bus, GB/s");
+  std::vector<JsonText> rows;
+  double rate = 0;
+  double limit = 0;
+  for (const auto& [operation, bytes, seconds, bus_bytes] : times) {
+    const double gb_s = bus_bytes / giga;
+    if (operation == "all-reduce") rate = gb_s;
+    if (operation == "send") limit = std::max(limit, gb_s);
+    table += fmt::format(columns, operation, bytes, fmt::format("{:.1f}", 1e6 * seconds),
+                         fmt::format("{:.2f}", gb_s));
+    rows.push_back(
+        JsonText::object({{"operation", operation}, {"bytes", bytes}, {"seconds", seconds}, {"gb_s", gb_s}}));
+  }
+  if (!command.json)
+    return print(
+        fmt::format("{} ranks, median of {}\n{}", team.shard().ranks, command.benchmark.repetitions, table));
+  print_json({{"gb_s", rate},
+              {"limit_gb_s", limit},
+              {"percent_of_limit", 100 * rate / limit},
+              {"size", size},
+              {"ranks", team.shard().ranks},
+              {"times", JsonText::array(rows)}});
+}
+
 }  // namespace
 
 void bench_kernel(const BenchCommand& command) {
@@ -78,7 +112,8 @@ void bench_kernel(const BenchCommand& command) {
   if (command.kernel == "gemm") return bench_gemm(command);
   if (command.kernel == "reduce") return bench_stream(command, default_reduce_size, benchmark_reduce);
   if (command.kernel == "stencil") return bench_stream(command, default_stencil_size, benchmark_stencil);
-  reject_argument("--kernel takes limits, gemm, reduce or stencil, not \"{}\"", *command.kernel);
+  if (command.kernel == "collectives") return bench_collectives(command);
+  reject_argument("--kernel takes limits, gemm, reduce, stencil or collectives, not \"{}\"", *command.kernel);
 }
 
 }  // namespace pestle::cli

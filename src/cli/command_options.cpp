@@ -172,7 +172,8 @@ void declare(Options options, ServeCommand& serve) {
   options.footer(
       "Examples:\n"
       "  pestle serve HuggingFaceTB/SmolLM2-135M-Instruct\n"
-      "  pestle serve ./my-model --served-model-name mine --host 0.0.0.0 --api-key \"$KEY\"");
+      "  pestle serve ./my-model --served-model-name mine --host 0.0.0.0 --api-key \"$KEY\"\n"
+      "  mpirun -n 2 --bind-to none pestle serve ./my-model --parallel tensor");
 }
 
 void declare(Options options, BenchCommand& bench) {
@@ -187,23 +188,26 @@ void declare(Options options, BenchCommand& bench) {
   count("--depth", benchmark.depth, "Tokens already cached when timing starts", 0);
   count("--streams", benchmark.streams, "Sequences that run together", 1);
   count("-r,--repetitions", benchmark.repetitions, "Timed runs to take the median of", 1);
-  options.flag("--bandwidth", bench.bandwidth, "Compare decoding with this machine's read bandwidth");
-  const Option kernel =
-      options.text("--kernel", "limits|gemm|reduce|stencil", bench.kernel, "Measure this instead of a model");
+  const Option bandwidth =
+      options.flag("--bandwidth", bench.bandwidth, "Compare decoding with this machine's read bandwidth");
+  const Option kernel = options.text("--kernel", "limits|gemm|reduce|stencil|collectives", bench.kernel,
+                                     "Measure this instead of a model");
   options
       .number("--size", bench.size,
-              "An edge for gemm and stencil; the values to sum for reduce; the bytes to read for limits",
+              "An edge for gemm and stencil; the values to sum for reduce; bytes for limits and collectives",
               std::int64_t{1})
       .needs(kernel);
   options.json(bench.json);
   options.loading(bench.load);
   kernel.excludes({model});
+  bandwidth.excludes_named({"--parallel"});
   kernel.excludes_named({"--prompt-tokens", "--new-tokens", "--depth", "--streams", "--bandwidth", "--quant",
-                         "--kv", "--context", "--lora", "--chat-template", "--batch-tokens"});
+                         "--kv", "--context", "--lora", "--chat-template", "--batch-tokens", "--parallel"});
   options.footer(
       "Examples:\n"
       "  pestle bench gpt2 -p 512 -n 128 --bandwidth\n"
-      "  pestle bench --kernel gemm --size 4096");
+      "  pestle bench --kernel gemm --size 4096\n"
+      "  mpirun -n 2 --bind-to none pestle bench --kernel collectives");
 }
 
 void declare(Options options, ExplainCommand& explain) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <variant>
 
+#include "cli/interrupt.hpp"
+#include "cli/model_flags.hpp"
 #include "pestle/service.hpp"
 #include "server/options.hpp"
 
@@ -12,7 +14,7 @@ namespace pestle::cli {
 
 struct RunCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   std::optional<std::string> prompt;
   std::optional<std::string> prompt_file;
   std::optional<std::string> system;
@@ -37,7 +39,7 @@ struct TokenizeCommand {
 
 struct ScoreCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   std::string text_file;
   std::optional<std::string> logits_file;
   bool kl = false;
@@ -46,7 +48,7 @@ struct ScoreCommand {
 
 struct EmbedCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   std::vector<std::string> texts;
   std::optional<std::string> jsonl_file;
   std::optional<std::string> output_file;
@@ -57,7 +59,7 @@ struct EmbedCommand {
 
 struct RerankCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   std::string query;
   std::vector<std::string> documents;
   std::optional<std::string> prefix;
@@ -68,7 +70,7 @@ struct RerankCommand {
 struct ServeCommand {
   std::vector<std::string> models;
   std::vector<std::string> names;
-  LoadOptions load;
+  ModelFlags load;
   ServiceOptions service;
   server::ServerOptions server;
   double drain_timeout = 30;
@@ -79,7 +81,7 @@ struct BenchCommand {
   std::optional<std::string> model;
   std::optional<std::string> kernel;
   std::optional<std::int64_t> size;
-  LoadOptions load;
+  ModelFlags load;
   BenchmarkOptions benchmark;
   bool bandwidth = false;
   bool json = false;
@@ -87,7 +89,7 @@ struct BenchCommand {
 
 struct ExplainCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   bool full = false;
   std::optional<std::string> language;
   std::optional<std::string> output_folder;
@@ -96,7 +98,7 @@ struct ExplainCommand {
 
 struct ProfileCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   std::optional<int> prompt_tokens;
   int repetitions = 5;
   std::optional<std::string> trace_file;
@@ -106,7 +108,7 @@ struct ProfileCommand {
 
 struct TuneCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   double seconds = 60;
   bool compare = false;
   bool json = false;
@@ -119,7 +121,7 @@ struct PullCommand {
 
 struct InspectCommand {
   std::string model;
-  LoadOptions load;
+  ModelFlags load;
   bool json = false;
 };
 
@@ -160,6 +162,12 @@ void execute(const InspectCommand& command);
 void execute(const DevicesCommand& command);
 void execute(const CacheCommand& command);
 void execute(const HelpCommand& command);
+
+/// The program's exit status.
+inline int status_of(const Error& error) {
+  if (error.kind() == Error::Kind::cancelled) return interrupted_status;
+  return error.kind() == Error::Kind::invalid_argument ? 2 : 1;
+}
 
 /// `bench --kernel`.
 void bench_kernel(const BenchCommand& command);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -72,6 +73,13 @@ std::string without_controls(std::string_view text) {
   return shown;
 }
 
+/// `mpirun` gives its ranks a terminal wherever its own output goes.
+bool launcher_output_is_redirected() {
+  if (environment("OMPI_COMM_WORLD_SIZE").empty()) return false;
+  struct stat status{};
+  return ::stat(fmt::format("/proc/{}/fd/1", ::getppid()).c_str(), &status) == 0 && !S_ISCHR(status.st_mode);
+}
+
 void erase_status() {
   if (std::exchange(status_is_shown, false)) write_all(STDERR_FILENO, erase_line);
 }
@@ -89,7 +97,7 @@ void log(std::string_view colour, std::string_view label, std::string_view rest)
 bool input_is_terminal() { return ::isatty(STDIN_FILENO) == 1; }
 
 bool output_is_terminal() {
-  static const bool is_terminal = ::isatty(STDOUT_FILENO) == 1;
+  static const bool is_terminal = ::isatty(STDOUT_FILENO) == 1 && !launcher_output_is_redirected();
   return is_terminal;
 }
 
@@ -134,16 +142,5 @@ std::string read_input(const std::string& path) {
 }
 
 std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }
-
-std::string format_bytes(std::uint64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  auto amount = static_cast<double>(bytes) / 1000;
-  std::string_view prefixes = "kMGTPE";
-  while (amount >= 999.95) {
-    amount /= 1000;
-    prefixes.remove_prefix(1);
-  }
-  return fmt::format("{:.1f} {}B", amount, prefixes.front());
-}
 
 }  // namespace pestle::cli

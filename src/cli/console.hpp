@@ -7,7 +7,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+
 #include <system_error>
+#include "base/byte_count.hpp"
 
 namespace pestle::cli {
 
@@ -41,8 +43,5 @@ std::ptrdiff_t read_some_input(std::span<char> buffer);
 std::string read_input(const std::string& path);
 /// What a message calls the input at `path`.
 std::string input_name(const std::string& path);
-
-/// Such as "548.1 MB".
-std::string format_bytes(std::uint64_t bytes);
 
 }  // namespace pestle::cli

@@ -122,7 +122,7 @@ void execute(const EmbedCommand& command) {
   utf8::require_valid(command.prefix.value_or(""), "--prefix");
   TextSource source(command);
   Output output(command);
-  Encoder encoder = Encoder::load(command.model, command.load);
+  Encoder encoder = Encoder::load(command.model, for_encoder(command.load));
   if (encoder.kind() != ModelKind::embedder)
     fail("{}: this is a cross-encoder, which gives no embeddings; use `pestle rerank`", command.model);
   const EncoderOptions options{

@@ -1,5 +1,6 @@
 #include "api/analysis.hpp"
 #include "api/emission.hpp"
+#include "api/team.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -25,7 +26,9 @@ void execute(const ExplainCommand& command) {
   const std::string file_name = command.language ? emitted_file_name(*command.language) : "";
   if (command.output_folder && command.output_folder->empty())
     reject_argument("--output takes a folder, not \"\"");
-  const CompiledModel model = compile_any_model(command.model, *open_device(command.load), command.load);
+  const CompiledModel model =
+      compile_any_model(command.model, *open_device(command.load), command.load,
+                        command.load.team == nullptr ? compiler::Shard{} : command.load.team->shard());
   if (command.language) {
     const std::string source = emit_kernels(model.plan, *command.language);
     return command.output_folder ? write_source(*command.output_folder, file_name, source) : print(source);

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include "api/model_compilation.hpp"
+#include "api/team.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json_output.hpp"
@@ -16,7 +18,24 @@ std::string with_commas(std::int64_t number) {
   return digits;
 }
 
-void print_as_json(const ModelInfo& info, ModelKind kind) {
+/// What each rank would need; nothing if the model is not split.
+std::vector<ModelInfo> inspect_ranks(const std::filesystem::path& folder, ModelKind kind, ModelFlags flags) {
+  std::vector<ModelInfo> ranks;
+  if (flags.team == nullptr || kind != ModelKind::decoder) return ranks;
+  flags.observer.on_warning = nullptr;
+  const auto device = open_device(flags);
+  for (compiler::Shard shard = flags.team->shard(); shard.rank < shard.ranks; ++shard.rank)
+    ranks.push_back(compile_model(folder, *device, flags, shard).info);
+  return ranks;
+}
+
+void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelInfo> ranks) {
+  std::vector<JsonText> shares;
+  for (const ModelInfo& rank : ranks) {
+    shares.push_back(JsonText::object({{"weight_bytes", rank.weight_bytes},
+                                       {"kv_bytes_per_token", rank.kv_bytes_per_token},
+                                       {"arena_bytes", rank.arena_bytes}}));
+  }
   print_json({
       {"supported", true},
       {"folder", info.folder.string()},
@@ -34,10 +53,11 @@ void print_as_json(const ModelInfo& info, ModelKind kind) {
       {"arena_bytes", info.arena_bytes},
       {"isa", info.isa},
       {"threads", info.threads},
+      {"ranks", JsonText::array(shares)},
   });
 }
 
-void print_as_text(const ModelInfo& info, ModelKind kind) {
+void print_as_text(const ModelInfo& info, ModelKind kind, std::span<const ModelInfo> ranks) {
   std::string table;
   const auto row = [&table](std::string_view name, const auto& value) {
     table += fmt::format("{:<13}{}\n", name, value);
@@ -59,6 +79,11 @@ void print_as_text(const ModelInfo& info, ModelKind kind) {
   row("activations", format_bytes(info.arena_bytes));
   row("kernels", info.isa);
   row("threads", info.threads);
+  for (const ModelInfo& rank : ranks) {
+    row(fmt::format("rank {}", &rank - ranks.data()),
+        fmt::format("{} of weights, {} a token", format_bytes(rank.weight_bytes),
+                    format_bytes(rank.kv_bytes_per_token)));
+  }
   print(table);
 }
 
@@ -75,10 +100,11 @@ void execute(const InspectCommand& command) {
     throw;
   }
   const ModelKind kind = kind_of(info.folder.string());
+  const std::vector<ModelInfo> ranks = inspect_ranks(info.folder, kind, command.load);
   if (command.json) {
-    print_as_json(info, kind);
+    print_as_json(info, kind, ranks);
   } else {
-    print_as_text(info, kind);
+    print_as_text(info, kind, ranks);
   }
 }
 

@@ -10,7 +10,8 @@
 namespace pestle::cli {
 namespace {
 
-LoadOptions for_encoder(LoadOptions load, bool is_beside_decoder) {
+LoadOptions for_served_encoder(const ModelFlags& flags, bool is_beside_decoder) {
+  LoadOptions load = for_encoder(flags);
   load.draft.clear();
   load.chat_template.clear();
   // There --context is meant for the decoder, and is seldom within an encoder's reach.
@@ -21,7 +22,7 @@ LoadOptions for_encoder(LoadOptions load, bool is_beside_decoder) {
 }  // namespace
 
 LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::string> names,
-                           const LoadOptions& load)
+                           const ModelFlags& load)
     : command_(command) {
   std::vector<ModelKind> kinds;
   kinds.reserve(names.size());
@@ -31,7 +32,7 @@ LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::str
     reject_argument("{} needs a model that generates text",
                     load.draft.empty() ? "--chat-template" : "--draft");
 
-  LoadOptions each = load;
+  ModelFlags each = load;
   if (each.kv_memory && decoder_count > 0) *each.kv_memory /= decoder_count;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Stopwatch loading;
@@ -39,7 +40,7 @@ LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::str
     if (kinds[i] == ModelKind::decoder) {
       add_decoder(command.models[i], names[i], each);
     } else {
-      add_encoder(command.models[i], names[i], for_encoder(each, decoder_count > 0));
+      add_encoder(command.models[i], names[i], for_served_encoder(each, decoder_count > 0));
     }
     each.lora.clear();  // An adapter fits one model, the first.
     const ModelInfo& info = served_.back().info;
@@ -48,8 +49,8 @@ LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::str
   }
 }
 
-void LoadedModels::add_decoder(const std::string& source, const std::string& name, const LoadOptions& load) {
-  Model& model = decoders_.emplace_back(Model::load(source, load));
+void LoadedModels::add_decoder(const std::string& source, const std::string& name, const ModelFlags& load) {
+  Model& model = decoders_.emplace_back(load_model(source, load, static_cast<int>(served_.size())));
   served_.push_back({.name = name,
                      .kind = ModelKind::decoder,
                      .info = model.info(),

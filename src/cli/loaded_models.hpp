@@ -15,12 +15,12 @@ namespace pestle::cli {
 class LoadedModels {
  public:
   /// `load` stands in for the command's own options.
-  LoadedModels(const ServeCommand& command, std::span<const std::string> names, const LoadOptions& load);
+  LoadedModels(const ServeCommand& command, std::span<const std::string> names, const ModelFlags& load);
 
   std::span<const server::ServedModel> served() const { return served_; }
 
  private:
-  void add_decoder(const std::string& source, const std::string& name, const LoadOptions& load);
+  void add_decoder(const std::string& source, const std::string& name, const ModelFlags& load);
   void add_encoder(const std::string& source, const std::string& name, const LoadOptions& load);
 
   const ServeCommand& command_;

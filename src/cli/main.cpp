@@ -7,12 +7,10 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/ranks.hpp"
 
 namespace pestle::cli {
 namespace {
-
-constexpr int failed_status = 1;
-constexpr int usage_status = 2;
 
 /// If a standard stream were left closed, the next file opened would take its number and receive its output.
 void occupy_closed_streams() {
@@ -21,28 +19,38 @@ void occupy_closed_streams() {
   }
 }
 
+/// Gives the exit status.
+int report(const Error& error) {
+  if (error.kind() == Error::Kind::cancelled) {
+    note("interrupted");
+  } else {
+    report_error(error.what());
+  }
+  return status_of(error);
+}
+
 int run_program(int argc, const char* const* argv) {
   occupy_closed_streams();
   install_signal_handlers();
+  Ranks ranks;
+  const auto end_with = [&](const Error& error) {
+    ranks.pass_on(error);
+    return report(error);
+  };
   try {
-    std::visit([](const auto& command) { execute(command); }, parse_arguments(argc, argv));
-    return interrupt_flag() ? interrupted_status : 0;
+    Command command = parse_arguments(argc, argv);
+    if (ranks.join(command)) std::visit([](const auto& each) { execute(each); }, command);
   } catch (const OutputError& error) {
-    if (error.reader_left()) return 0;
-    report_error(error.what());
+    if (!error.reader_left()) return end_with(Error(error.what()));
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::cancelled) {
-      note("interrupted");
-      return interrupted_status;
-    }
-    report_error(error.what());
-    if (error.kind() == Error::Kind::invalid_argument) return usage_status;
+    return end_with(error);
   } catch (const std::bad_alloc&) {
-    report_error("out of memory");
+    return end_with(Error("out of memory"));
   } catch (const std::exception& error) {
-    report_error(error.what());
+    return end_with(Error(error.what()));
   }
-  return failed_status;
+  ranks.leave();
+  return interrupt_flag() ? interrupted_status : 0;
 }
 
 }  // namespace

@@ -41,8 +41,9 @@ Option Options::parse_special(ChatOptions& chat) {
   return flag("--parse-special", chat.parse_special, "Let special tokens in chat messages act as such");
 }
 
-void Options::loading(LoadOptions& load) {
+void Options::loading(ModelFlags& load) {
   load.observer = console_observer();
+  load.command = command_name();
   heading("Model");
   text("--quant", "none|q8|q4", load.quant, "Weights (default: none, the checkpoint's own)");
   text("--kv", "auto|f32|f16|q8", load.kv, "Cached keys and values (default: auto)");
@@ -61,9 +62,18 @@ void Options::loading(LoadOptions& load) {
   text("--device", "auto|cpu|cuda|hip", load.device,
        "Where it runs; cuda:N and hip:N choose a GPU (default: auto, the CPU)");
   flag("--no-jit", load.jit, "Use precompiled kernels only, which give the same bits");
+  each("--parallel", "tensor|pipeline", "Split the model over the ranks that mpirun started",
+       [&load](const std::string& value) {
+         for (const compiler::Split split : {compiler::Split::tensor, compiler::Split::pipeline}) {
+           if (value != name_of(split)) continue;
+           load.parallel = split;
+           return;
+         }
+         reject_argument("--parallel takes tensor or pipeline, not \"{}\"", value);
+       });
 }
 
-void Options::generating(LoadOptions& load) {
+void Options::generating(ModelFlags& load) {
   loading(load);
   each("--draft", "ngram|self|MODEL",
        "Guess tokens ahead, from earlier text, a 4-bit copy or a smaller model",

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "pestle/model.hpp"
+#include "cli/model_flags.hpp"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -55,7 +55,8 @@ class Options {
  public:
   explicit Options(CLI::App* app) : app_(app) {}
 
-  // arguments.cpp ties these four to CLI11.
+  // arguments.cpp ties these five to CLI11.
+  std::string command_name() const;
   void heading(const std::string& title);
   void footer(const std::string& text);
   /// Calls `take` for each time that the option is given.
@@ -106,9 +107,9 @@ class Options {
   Option json(bool& target);
   Option chat_template(std::filesystem::path& target);
   Option parse_special(ChatOptions& chat);
-  void loading(LoadOptions& load);
+  void loading(ModelFlags& load);
   /// The loading options of commands that write replies.
-  void generating(LoadOptions& load);
+  void generating(ModelFlags& load);
 
  private:
   /// Bytes, such as "65536", "512M" or "1.5GiB". The units are powers of 1,024.

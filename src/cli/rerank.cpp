@@ -15,7 +15,7 @@ void execute(const RerankCommand& command) {
   for (std::size_t i = 0; i < command.documents.size(); ++i)
     utf8::require_valid(command.documents[i], fmt::format("document {}", i + 1));
 
-  Encoder encoder = Encoder::load(command.model, command.load);
+  Encoder encoder = Encoder::load(command.model, for_encoder(command.load));
   if (encoder.kind() != ModelKind::reranker)
     fail("{}: this is an embedding model, not a cross-encoder; use `pestle embed`", command.model);
   if (encoder.dimensions() != 1)

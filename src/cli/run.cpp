@@ -93,7 +93,7 @@ void execute(const RunCommand& given) {
   const std::optional<std::string> prompt = read_prompt(command);
 
   const auto start = std::chrono::steady_clock::now();
-  Model model = Model::load(command.model, command.load);
+  Model model = load_model(command.model, command.load);
   const std::chrono::duration<double> load_time = std::chrono::steady_clock::now() - start;
 
   if (!prompt) {

@@ -13,16 +13,12 @@ void execute(const ScoreCommand& command) {
   std::optional<LogitsFile> logits;
   if (command.logits_file) logits.emplace(*command.logits_file);
 
-  Model model = Model::load(command.model, command.load);
+  Model model = load_model(command.model, command.load);
   const std::vector<TokenId> ids = model.tokenizer().encode(text);
   ScoreOptions options{.cancel = &interrupt_flag()};
   std::optional<Model> reference;
-  if (command.kl) {
-    LoadOptions unquantized = command.load;
-    unquantized.quant = "none";
-    unquantized.kv = "f32";
-    options.reference = &reference.emplace(Model::load(command.model, unquantized));
-  }
+  if (command.kl)
+    options.reference = &reference.emplace(load_model(command.model, unquantized(command.load), 1));
   if (logits) {
     logits->begin(ids, model.info().vocabulary);
     options.on_logits = [&logits](std::span<const float> row) { logits->add_row(row); };

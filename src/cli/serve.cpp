@@ -69,7 +69,7 @@ void execute(const ServeCommand& command) {
   };
   const StopSignals signals(command.drain_timeout, ask, insist);
 
-  LoadOptions load = command.load;
+  ModelFlags load = command.load;
   load.share_threads = true;
   load.observer.on_warning = warn_once;
   load.observer.cancel = &stop_loading;

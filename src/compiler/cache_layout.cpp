@@ -6,33 +6,53 @@
 #include "base/error.hpp"
 
 namespace pestle::compiler {
+namespace {
 
-CacheLayout lay_out_cache(std::vector<ir::Value> layers, const device::Device& device,
-                          device::CacheType type) {
-  const auto options_of = [](const ir::Value& node) { return node->get<ir::AttentionOptions>(); };
-  CacheLayout layout;
-  if (layers.empty()) return layout;
+const ir::AttentionOptions& options_of(const ir::Value& node) { return node->get<ir::AttentionOptions>(); }
 
-  const std::int64_t windowed = std::ssize(std::ranges::stable_partition(
-      layers, [&](const ir::Value& node) { return options_of(node).window == 0; }));
-  const std::int64_t group_layers = std::gcd(std::ssize(layers), windowed);
-  layout.shape = {(std::ssize(layers) - windowed) / group_layers, windowed / group_layers};
+}  // namespace
 
-  std::int64_t offset = 0;
-  for (std::int64_t i = 0; i < std::ssize(layers); ++i) {
-    const ir::AttentionOptions options = options_of(layers[i]);
-    if (i % group_layers == 0) offset = 0;
-    const device::LayerCache cache{.type = type,
-                                   .heads = layers[i]->inputs[1]->shape.columns / options.head_size,
-                                   .head_size = options.head_size,
-                                   .offset = offset,
-                                   .group = i / group_layers};
-    if (!layout.layers.emplace(options.layer, cache).second)
-      fail("two attention operations use the cache of layer {}", options.layer);
-    offset += device.cache_bytes_per_page(type, cache.heads, cache.head_size);
-    layout.frame_bytes = std::max(layout.frame_bytes, offset);
-    layout.shape.window = std::max(layout.shape.window, options.window);
+PageShape page_shape_for(std::span<const ir::Value> graphs) {
+  PageShape most{0, 0, 0};
+  for (const ir::Value& graph : graphs) {
+    PageShape own{0, 0, 0};
+    for (const ir::Value& node : topological_order(graph)) {
+      if (node->op != ir::Op::attention) continue;
+      ++(options_of(node).window == 0 ? own.lasting_groups : own.window_groups);
+      most.window = std::max(most.window, options_of(node).window);
+    }
+    most.lasting_groups = std::max(most.lasting_groups, own.lasting_groups);
+    most.window_groups = std::max(most.window_groups, own.window_groups);
   }
+  if (most.groups() == 0) return {};
+  const std::int64_t group_layers = std::gcd(most.lasting_groups, most.window_groups);
+  return {most.lasting_groups / group_layers, most.window_groups / group_layers, most.window};
+}
+
+CacheLayout lay_out_cache(std::vector<ir::Value> layers, const PageShape& shape, const device::Device& device,
+                          device::CacheType type) {
+  CacheLayout layout;
+  const auto place = [&](std::span<const ir::Value> alike, std::int64_t first_group, std::int64_t groups) {
+    std::int64_t offset = 0;
+    for (std::int64_t i = 0; i < std::ssize(alike); ++i) {
+      const std::int64_t group_layers = ceil_div(std::ssize(alike), groups);
+      const ir::AttentionOptions& options = options_of(alike[i]);
+      if (i % group_layers == 0) offset = 0;
+      const device::LayerCache cache{.type = type,
+                                     .heads = alike[i]->inputs[1]->shape.columns / options.head_size,
+                                     .head_size = options.head_size,
+                                     .offset = offset,
+                                     .group = first_group + i / group_layers};
+      if (!layout.layers.emplace(options.layer, cache).second)
+        fail("two attention operations use the cache of layer {}", options.layer);
+      offset += device.cache_bytes_per_page(type, cache.heads, cache.head_size);
+      layout.frame_bytes = std::max(layout.frame_bytes, offset);
+    }
+  };
+  const auto windowed = std::ranges::stable_partition(
+      layers, [&](const ir::Value& node) { return options_of(node).window == 0; });
+  place({layers.begin(), windowed.begin()}, 0, shape.lasting_groups);
+  place(windowed, shape.lasting_groups, shape.window_groups);
   for (auto& [layer, cache] : layout.layers) cache.frame_bytes = layout.frame_bytes;
   return layout;
 }

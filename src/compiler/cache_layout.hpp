@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "device/device.hpp"
@@ -22,13 +23,15 @@ struct PageShape {
 };
 
 struct CacheLayout {
-  PageShape shape;
   std::int64_t frame_bytes = 0;
   std::map<int, device::LayerCache> layers;
 };
 
-/// `layers` are attention operations.
-CacheLayout lay_out_cache(std::vector<ir::Value> layers, const device::Device& device,
+/// One shape for the attention operations of all these graphs, each of which has its own frames.
+PageShape page_shape_for(std::span<const ir::Value> graphs);
+
+/// `layers` are attention operations, which the shape's groups must have room for.
+CacheLayout lay_out_cache(std::vector<ir::Value> layers, const PageShape& shape, const device::Device& device,
                           device::CacheType type);
 
 }  // namespace pestle::compiler

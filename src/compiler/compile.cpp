@@ -34,9 +34,21 @@ Plan compile(const ir::Value& result, const device::Device& device, const PlanOp
   const bool quantizes = options.weight_bits != 0;
   if (quantizes) require_finite_vectors(result);
   RuleCounts counts;
-  const ir::Value optimized = optimize(result, counts, options);
-  Plan plan =
-      lower(quantizes ? quantize_weights(optimized, options.weight_bits) : optimized, device, options);
+  const Shard& shard = options.shard;
+  PlanOptions own = options;
+  ir::Value graph = result;
+  if (shard.is(Split::tensor)) {
+    own.page_shape = page_shape_for({&result, 1});
+    graph = split_tensors(rewrite(graph, rule_stages().front(), counts), shard.rank, shard.ranks);
+  }
+  graph = optimize(graph, counts, options);
+  if (quantizes) graph = quantize_weights(graph, options.weight_bits, shard);
+  if (shard.is(Split::pipeline)) {
+    const std::vector<ir::Value> stages = split_layers(graph, shard.ranks);
+    own.page_shape = page_shape_for(stages);
+    graph = stages[shard.rank];
+  }
+  Plan plan = lower(graph, device, own);
   plan.rule_counts.merge(counts);
   return plan;
 }

@@ -1,4 +1,5 @@
-// The compiler: graph -> rules -> choices -> regions -> quantization -> plan.
+// The compiler: graph -> rules -> choices -> regions -> quantization -> plan. A model is split by tensor
+// after the first rules, and by layer after quantization.
 #pragma once
 
 #include "compiler/plan.hpp"

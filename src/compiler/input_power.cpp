@@ -145,6 +145,12 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read
       }
       return power;
     }
+    case Op::exchange: {
+      // The other ranks' parts of a sum are taken to be like this one's.
+      const auto& exchange = node->get<ir::Exchange>();
+      if (exchange.origin) return estimate(exchange.origin, pool, on_read);
+      return combine(input(0), {static_cast<double>(exchange.peer)}, std::multiplies{});
+    }
     case Op::experts: return derive_mixture(node, pool, on_read);
     case Op::attention: {
       const Power& values = input(2);

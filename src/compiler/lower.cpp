@@ -51,6 +51,17 @@ std::unordered_set<Value> values_read_flat(const Value& results) {
   return values;
 }
 
+/// To the caller, or between ranks.
+std::unordered_set<Value> values_handed_on(const Value& result, const std::vector<Value>& kernels) {
+  std::unordered_set values{result};
+  for (const Value& node : kernels) {
+    if (node->op != Op::exchange) continue;
+    values.insert(node);
+    if (!node->inputs.empty()) values.insert(node->inputs[0]);
+  }
+  return values;
+}
+
 InputLayout lay_out_inputs(const PlanOptions& options) {
   std::int64_t bytes = 0;
   const auto array = [&](std::int64_t rows, std::int64_t columns) {
@@ -82,14 +93,17 @@ class Lowering {
     if (!is_model) {
       for (const Value& each : result->inputs) place_array(each);
     }
-    place_values(kernels, is_model ? std::unordered_set{result} : values_read_flat(result));
+    place_values(kernels, is_model ? values_handed_on(result, kernels) : values_read_flat(result));
     place_caches(kernels);
     for (const Value& node : kernels)
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
     if (is_model) plan_.result = operand(result);
-    if (result->op == Op::linear && device.traits().is_host) add_screen(result);
-    version_estimates();
     plan_.nodes = std::move(kernels);
+    const Value& logits = options.shard.is(Split::tensor) ? own_part(result) : result;
+    if (logits->op == Op::linear && device.traits().is_host) add_screen(logits);
+    if (options.shard.is(Split::pipeline) && result->op == Op::exchange)
+      describe_tied_tables(result->get<ir::Exchange>().origin);
+    version_estimates();
   }
 
   Plan take() { return std::move(plan_); }
@@ -127,9 +141,14 @@ class Lowering {
     std::vector<Value> cached;
     std::ranges::copy_if(kernels, std::back_inserter(cached),
                          [&](const Value& node) { return is_cached(node); });
-    CacheLayout layout = lay_out_cache(std::move(cached), device_, plan_.options.cache_type);
-    plan_.page_shape = layout.shape;
-    plan_.page_bytes = layout.shape.groups() * layout.frame_bytes;
+    if (plan_.options.page_shape) {
+      plan_.page_shape = *plan_.options.page_shape;
+    } else if (!cached.empty()) {
+      plan_.page_shape = page_shape_for({&plan_.optimized, 1});
+    }
+    CacheLayout layout =
+        lay_out_cache(std::move(cached), plan_.page_shape, device_, plan_.options.cache_type);
+    plan_.page_bytes = plan_.page_shape.groups() * layout.frame_bytes;
     caches_ = std::move(layout.layers);
   }
 
@@ -182,6 +201,8 @@ class Lowering {
 
   device::WeightSource& add_matrix(const Value& matrix, const device::MatrixFormat& format) {
     plan_.weights.push_back({{format, plan_.weight_bytes}, parts_of(matrix), {}});
+    if (const auto& [split, rank, ranks] = plan_.options.shard; ranks > 1)
+      plan_.weights.back().shard = fmt::format(" {} {}/{}", name_of(split), rank, ranks);
     plan_.weight_bytes += device_.packed_bytes(format);
     return plan_.weights.back();
   }
@@ -190,6 +211,16 @@ class Lowering {
     source.input_power = [x, estimator = estimator_](ThreadPool& pool, PowerEstimator::OnRead on_read) {
       return estimator->estimate(x, pool, on_read);
     };
+  }
+
+  /// A table is quantized for the product that shares it, even if another stage has that.
+  void describe_tied_tables(const Value& whole) {
+    for (const Value& node : topological_order(whole)) {
+      if (node->op != Op::linear || bits_of(node->inputs[1]) == 0) continue;
+      const auto found = matrices_.find({node->inputs[1], false});
+      if (found != matrices_.end() && !plan_.weights[found->second].input_power)
+        describe_inputs(plan_.weights[found->second], node->inputs[0]);
+    }
   }
 
   /// Norms, biases, the shapes of heads and the routing of experts all steer the estimates.
@@ -201,6 +232,15 @@ class Lowering {
     for (const device::Kernel& kernel : plan_.kernels) {
       if (const auto* experts = std::get_if<device::Experts>(&kernel.operation))
         mix(2 * experts->options.chosen + (experts->options.normalize ? 1 : 0));
+    }
+    // A stage's estimates also follow the weights of other stages.
+    for (const Value& node : plan_.nodes) {
+      if (node->op != Op::exchange || !plan_.options.shard.is(Split::pipeline)) continue;
+      for (const Value& earlier : topological_order(node->get<ir::Exchange>().origin)) {
+        if (const auto* constant = std::get_if<ir::Constant>(&earlier->attributes);
+            constant != nullptr && constant->file)
+          version = version * 1000003 + std::hash<std::string>{}(constant->file->version());
+      }
     }
     for (device::WeightSource& source : plan_.weights) {
       if (source.input_power) source.input_power_version = version;
@@ -245,7 +285,8 @@ class Lowering {
 
   /// A screen would save too little of a quantized projection.
   void add_screen(const Value& result) {
-    auto& product = std::get<device::Linear>(plan_.kernels.back().operation);
+    const auto place = std::ranges::find(plan_.nodes, result) - plan_.nodes.begin();
+    auto& product = std::get<device::Linear>(plan_.kernels[place].operation);
     device::MatrixFormat format = product.weight.format;
     if (result->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
         device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
@@ -262,6 +303,8 @@ class Lowering {
     const std::vector<Value>& in = node->inputs;
     switch (node->op) {
       case Op::gather:
+        if (const auto* rows = std::get_if<Range>(&node->attributes))
+          return device::Embed{packed(in[0], false).matrix, operand(in[1]), rows->begin};
         if (in[0]->op == Op::constant || in[0]->op == Op::quantize)
           return device::Embed{packed(in[0], false).matrix, operand(in[1])};
         return device::Gather{operand(in[0]), operand(in[1]), in[0]->shape.rows};
@@ -298,6 +341,10 @@ class Lowering {
             plan_.inputs.paging, options.window};
       }
       case Op::experts: return mixture(node);
+      case Op::exchange: {
+        const auto& [kind, peer, origin] = node->get<ir::Exchange>();
+        return device::Exchange{kind, peer, operand(kind == ir::Exchange::Kind::receive ? node : in[0])};
+      }
       case Op::pool:
         return device::Pool{operand(in[0]), operand(in[1]), plan_.inputs.paging.segments,
                             node->get<std::vector<ir::Pooling>>()};

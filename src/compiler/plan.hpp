@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "compiler/arena.hpp"
 #include "compiler/cache_layout.hpp"
 #include "compiler/rewrite.hpp"
+#include "compiler/sharding.hpp"
 #include "device/device.hpp"
 
 namespace pestle::compiler {
@@ -24,6 +26,10 @@ struct PlanOptions {
   /// These are turned off only to measure what they give.
   bool fuses = true;
   bool reuses_memory = true;
+  Shard shard;
+  /// By default what suits the graph. One page table serves all the ranks of a split model, so `compile`
+  /// gives them one.
+  std::optional<PageShape> page_shape;
 
   device::StepSize largest_step() const { return {max_tokens, max_outputs, max_tokens}; }
 };

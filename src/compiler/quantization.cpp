@@ -31,7 +31,7 @@ Range weight_inputs(const Value& node) {
   return node->op == Op::experts ? Range{2, 4} : Range{};
 }
 
-std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, int bits) {
+std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, const Value& logits, int bits) {
   std::unordered_map<Value, int> chosen;
   std::vector<Value> down_projections;
   for (const Value& node : order) {
@@ -46,7 +46,7 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, int 
     chosen[product->inputs[weight_inputs(product).end - 1]] = std::max(bits, sensitive_bits);
   };
   // Its errors go straight into the logits, capped or not.
-  const Value& head = order.back()->op == Op::region ? order.back()->inputs[0] : order.back();
+  const Value& head = logits->op == Op::region ? logits->inputs[0] : logits;
   if (head->op == Op::linear) widen(head);
   // Those in the first and last eighth of the layers meet the largest inputs.
   for (std::size_t i = 0; i < down_projections.size() / 8; ++i) {
@@ -58,10 +58,11 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, int 
 
 }  // namespace
 
-Value quantize_weights(const Value& result, int bits) {
+Value quantize_weights(const Value& result, int bits, const Shard& shard) {
   const std::vector<Value> order = topological_order(result);
   std::unordered_map<Value, Value> quantized;
-  for (const auto& [matrix, width] : choose_bits(order, bits))
+  for (const auto& [matrix, width] :
+       choose_bits(order, shard.is(Split::tensor) ? own_part(result) : result, bits))
     quantized.emplace(matrix, quantize(matrix, width));
   return rebuild(result, [&](const Value& node, std::vector<Value> inputs) {
     for (Range at = weight_inputs(node); at.size() > 0; ++at.begin) {

@@ -1,12 +1,13 @@
 // Decides how many bits each matrix gets. How they are spent is a back end's business.
 #pragma once
 
+#include "compiler/sharding.hpp"
 #include "ir/node.hpp"
 
 namespace pestle::compiler {
 
 /// Quantizes the weights of every product but a router's, and the token embeddings, in an optimised graph.
 /// `bits` is 4 or 8; at 4, the few matrices that lose most by it get 6.
-ir::Value quantize_weights(const ir::Value& result, int bits);
+ir::Value quantize_weights(const ir::Value& result, int bits, const Shard& shard = {});
 
 }  // namespace pestle::compiler

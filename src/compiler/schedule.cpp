@@ -88,6 +88,7 @@ bool is_view(const Value& node) {
 }  // namespace
 
 bool is_kernel(const Value& node) {
+  if (node->op == Op::exchange) return true;
   return !node->inputs.empty() && !is_view(node) && node->op != Op::stack && node->op != Op::quantize &&
          node->op != Op::results;
 }

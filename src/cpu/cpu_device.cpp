@@ -83,7 +83,7 @@ std::unique_ptr<device::Program> CpuDevice::load(std::vector<device::Kernel> ker
   std::ranges::transform(bindings.buffers, addresses.begin(),
                          [](const device::Buffer* buffer) { return data_of(*buffer); });
   return std::make_unique<Program>(std::move(kernels), addresses, isa(), options_.jit, tuning_,
-                                   pool_->threads());
+                                   pool_->threads(), collectives_.get());
 }
 
 void CpuDevice::upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) {

@@ -55,6 +55,10 @@ class CpuDevice final : public device::Device {
   std::unique_ptr<device::Program> load(std::vector<device::Kernel> kernels,
                                         const device::Bindings& bindings) override;
 
+  void connect(std::unique_ptr<device::Collectives> collectives) override {
+    collectives_ = std::move(collectives);
+  }
+
   void upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) override;
   void copy(device::Buffer& buffer, std::int64_t from, std::int64_t to, std::int64_t bytes) override;
   void launch(device::Program& program, const device::StepSize& size) override;
@@ -68,6 +72,7 @@ class CpuDevice final : public device::Device {
   CpuOptions options_;
   std::shared_ptr<SharedPool> pool_;
   Tuning tuning_;
+  std::unique_ptr<device::Collectives> collectives_;
 };
 
 }  // namespace pestle::cpu

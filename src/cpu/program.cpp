@@ -36,6 +36,7 @@ struct Launch {
   ExpertRunner& mixtures;
   MatmulRunner& matmuls;
   const RegionRunner& regions;
+  device::Collectives* collectives;
   const device::Kernel& kernel;
   std::int64_t rows;
   const Operand& out = kernel.out;
@@ -55,8 +56,16 @@ struct Launch {
 
   void operator()(const device::Embed& embed) const {
     // Every value comes from a different cache line.
-    look_up(embed.indices, embed.table.format.outputs, 16 * out.columns,
-            [&](std::int64_t index, float* to) { unpack_row(matrix_of(embed.table, context), index, to); });
+    const std::int64_t work = 16 * out.columns;
+    const auto unpack = [&](std::int64_t index, float* to) {
+      unpack_row(matrix_of(embed.table, context), index, to);
+    };
+    if (!embed.first_row) return look_up(embed.indices, embed.table.format.outputs, work, unpack);
+    context.for_rows(rows, work, [&, first_row = *embed.first_row](std::int64_t row, int /*thread*/) {
+      const std::int64_t index = *context.row<std::int32_t>(embed.indices, row) - first_row;
+      if (index >= 0 && index < embed.table.format.outputs) return unpack(index, context.row(out, row));
+      std::fill_n(context.row(out, row), out.columns, 0);
+    });
   }
 
   void operator()(const device::Gather& gather) const {
@@ -93,13 +102,18 @@ struct Launch {
   void operator()(const device::Join& join) const { run(join, rows, out, context); }
 
   void operator()(const device::Matmul& matmul) const { matmuls.run(matmul, rows, out, context); }
+
+  void operator()(const device::Exchange& exchange) const {
+    collectives->exchange(exchange.kind, exchange.peer, context.row(exchange.x), context.row(out),
+                          rows * exchange.x.columns);
+  }
 };
 
 }  // namespace
 
 Program::Program(std::vector<device::Kernel> kernels,
                  const std::array<std::byte*, device::space_count>& buffers, Isa isa, bool jit,
-                 const Tuning& tuning, ThreadPool& pool)
+                 const Tuning& tuning, ThreadPool& pool, device::Collectives* collectives)
     : kernels_(std::move(kernels)),
       regions_(kernels_, isa, jit),
       scratch_bytes_(most_scratch_bytes(kernels_, regions_)),
@@ -107,7 +121,8 @@ Program::Program(std::vector<device::Kernel> kernels,
       linear_(kernels_, isa, jit, tuning),
       experts_(kernels_),
       matmuls_(kernels_),
-      context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}} {}
+      context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}},
+      collectives_(collectives) {}
 
 void Program::run(const device::StepSize& size) {
   const ThreadPool::CallerPin pin(context_.pool);
@@ -116,7 +131,8 @@ void Program::run(const device::StepSize& size) {
   for (const device::Kernel& kernel : kernels_) {
     const std::int64_t rows = size.count(kernel.rows);
     if (rows > 0)
-      std::visit(Launch{context_, linear_, experts_, matmuls_, regions_, kernel, rows}, kernel.operation);
+      std::visit(Launch{context_, linear_, experts_, matmuls_, regions_, collectives_, kernel, rows},
+                 kernel.operation);
     if (!ends_.empty()) ends_[&kernel - kernels_.data()] = clock.seconds();
   }
 }

@@ -17,7 +17,8 @@ namespace pestle::cpu {
 class Program final : public device::Program {
  public:
   Program(std::vector<device::Kernel> kernels, const std::array<std::byte*, device::space_count>& buffers,
-          Isa isa, bool jit, const Tuning& tuning, ThreadPool& pool);
+          Isa isa, bool jit, const Tuning& tuning, ThreadPool& pool,
+          device::Collectives* collectives = nullptr);
 
   void run(const device::StepSize& size);
   void time_kernels(std::span<double> ends) override { ends_ = ends; }
@@ -32,6 +33,7 @@ class Program final : public device::Program {
   ExpertRunner experts_;
   MatmulRunner matmuls_;
   Context context_;
+  device::Collectives* collectives_;
   std::span<double> ends_;
 };
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/thread_pool.hpp"
+#include "device/collectives.hpp"
 #include "device/kernel.hpp"
 #include "pestle/common.hpp"
 
@@ -86,6 +87,8 @@ struct WeightSource {
   std::function<std::vector<double>(ThreadPool&, FunctionRef<void(const ir::Constant&)> on_read)> input_power;
   /// Changes with whatever the estimate depends on, matrices aside.
   std::size_t input_power_version = 0;
+  /// Tells apart the caches of a split model's ranks. Empty for a whole model.
+  std::string shard;
 };
 
 class Device {
@@ -114,6 +117,9 @@ class Device {
   /// From now on, `finish` adds to `times` what crossed to and from the device's own memory. Null to stop
   /// that.
   virtual void time_copies(CopyTimes* /*times*/) {}
+
+  /// For the exchanges of the programs that are loaded from now on.
+  virtual void connect(std::unique_ptr<Collectives> /*collectives*/) {}
 
   // The queue. Work runs in order and allocates nothing; host memory must be left alone until `finish`
   // returns.

@@ -86,6 +86,8 @@ struct Paging {
 struct Embed {
   WeightMatrix table;
   Operand indices;
+  /// Set if it is part of a table, from this row on. An index outside it then gives zeros.
+  std::optional<std::int64_t> first_row;
 };
 
 struct Gather {
@@ -181,8 +183,15 @@ struct Experts {
   std::int64_t max_rows = 0;
 };
 
+/// Through what `Device::connect` was given. Neither `x` nor the result has gaps between its rows.
+struct Exchange {
+  ir::Exchange::Kind kind = ir::Exchange::Kind::sum;
+  int peer = 0;
+  Operand x;  ///< For a `receive`, its result.
+};
+
 using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, Pool, Experts,
-                               Rearrange, Reduce, Join, Matmul>;
+                               Rearrange, Reduce, Join, Matmul, Exchange>;
 
 struct Kernel {
   Operation operation;

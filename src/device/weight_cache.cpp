@@ -40,7 +40,7 @@ std::string describe(const MatrixView& view, const MappedFile& file) {
 /// Everything that the packed bytes depend on, short of reading the checkpoint.
 std::string describe_sources(std::span<const WeightSource> sources) {
   std::string text;
-  for (const auto& [matrix, parts, input_power, power_version] : sources) {
+  for (const auto& [matrix, parts, input_power, power_version, shard] : sources) {
     text += fmt::format("{} {} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
                         matrix.format.bits, power_version);
     for (const auto& [view, file, values, name, update] : parts) {
@@ -148,7 +148,8 @@ WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view lay
   const std::string folders = fmt::to_string(fmt::join(source_folders(sources), std::string_view("\0", 1)));
   if (directory.empty() || folders.empty()) return;
   // The name leaves out all versions, so an edited checkpoint or a new layout replaces its old file.
-  const std::string name = fmt::format("{}\n{}\n{}", layout, folders, least_bits(sources));
+  const std::string name =
+      fmt::format("{}\n{}\n{}{}", layout, folders, least_bits(sources), sources.front().shard);
   path_ = directory / digest(name).append(finished_ending);
   const std::string description = fmt::format("{} {}", layout_version, describe_sources(sources));
   trailer_ = fmt::format("{}\n{}\n{}", magic, digest(description), folders);

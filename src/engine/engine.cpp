@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/error.hpp"
 
@@ -15,6 +16,17 @@ Engine::Engine(device::Device& device, const compiler::Plan& plan, std::int64_t 
   draws_.reserve(executor_.capacity().outputs);
   drawn_.reserve(executor_.capacity().outputs);
   events_.reserve(executor_.capacity().outputs);
+  flights_.emplace_back(executor_.capacity());
+}
+
+Engine::Flight::Flight(const Capacity& capacity) : batch(capacity) {
+  copies.reserve(capacity.outputs * capacity.shape.groups());
+  outputs.reserve(capacity.outputs);
+}
+
+void Engine::lead(std::unique_ptr<Followers> followers) {
+  followers_ = std::move(followers);
+  while (std::ssize(flights_) < followers_->depth()) flights_.emplace_back(executor_.capacity());
 }
 
 void Engine::speculate_with(std::unique_ptr<Drafter> drafter, Speculator::Clock now) {
@@ -68,17 +80,24 @@ void Engine::submit(Request request) {
 
 void Engine::end(Sequence* sequence) {
   if (speculator_) speculator_->end(*sequence);
+  for (int i = 0; i < flying_; ++i) {
+    for (Output& output : flights_[(first_flight_ + i) % flights_.size()].outputs) {
+      if (output.sequence == sequence) output.sequence = nullptr;
+    }
+  }
   requests_.erase(sequence);
   scheduler_.finish(*sequence);
 }
 
 void Engine::cancel(std::size_t id) {
   const auto found = std::ranges::find(requests_, id, [](const auto& entry) { return entry.second.id; });
-  if (found != requests_.end()) end(found->first);
+  if (found == requests_.end()) return;
+  end(found->first);
+  if (flying_ > 0) with_followers([&] { land_abandoned(); });
 }
 
 void Engine::cancel_all() {
-  while (!idle()) end(requests_.begin()->first);
+  while (!idle()) cancel(requests_.begin()->second.id);
 }
 
 std::int64_t Engine::logits_needed() const {
@@ -93,52 +112,115 @@ std::int64_t Engine::logits_needed() const {
 }
 
 /// It depends on the request alone, so that a token does not depend on its neighbours in the batch.
-bool Engine::is_drawn(const Request& request) const {
-  return executor_.can_draw() && !request.sampling.adjusts_logits() && !request.all_logits &&
-         !request.prompt_logits && !request.filter;
+bool Engine::is_drawn(Sequence* sequence) const {
+  if (!executor_.can_draw() || sequence == nullptr) return false;
+  const Request& request = requests_.at(sequence);
+  return !request.sampling.adjusts_logits() && !request.all_logits && !request.prompt_logits &&
+         !request.filter;
 }
 
-void Engine::plan_draws() {
+void Engine::plan_draws(std::span<const Output> outputs) {
   draws_.clear();
-  const std::span<const Output> outputs = scheduler_.outputs();
-  for (std::int64_t row = 0; executor_.can_draw() && row < std::ssize(outputs); ++row) {
-    const Request& request = requests_.at(outputs[row].sequence);
-    if (is_drawn(request)) draws_.push_back(request.sampling.draw(row, outputs[row].position + 1));
+  for (std::int64_t row = 0; row < std::ssize(outputs); ++row) {
+    if (const auto [sequence, position] = outputs[row]; is_drawn(sequence))
+      draws_.push_back(requests_.at(sequence).sampling.draw(row, position + 1));
   }
   drawn_.resize(draws_.size());
+}
+
+void Engine::with_followers(FunctionRef<void()> work) {
+  if (!followers_) return work();
+  const std::scoped_lock turn(*followers_);
+  try {
+    work();
+  } catch (const std::exception& error) {
+    followers_->give_up(error.what());
+    throw;
+  }
 }
 
 std::span<const Event> Engine::step() {
   events_.clear();
   if (idle()) return events_;
-  ++totals_.steps;
-  scheduler_.plan();
-  executor_.copy_frames(scheduler_.copies());
-  if (speculator_) speculator_->extend(scheduler_);
+  with_followers([&] {
+    // Guesses are paid for by the time that they save a step, which must therefore be alone.
+    const int depth = followers_ && !speculator_ ? followers_->depth() : 1;
+    while (flying_ < depth && depart(depth)) {
+    }
+    if (flying_ > 0) land();
+    land_abandoned();
+  });
+  return events_;
+}
 
-  const Batch& batch = scheduler_.take_batch();
-  plan_draws();
-  std::span<const float> logits = executor_.run(batch, logits_needed(), draws_, drawn_);
+/// Returns false if nothing can be done until a flight has landed. Every rank runs the steps in order, so the
+/// next can count on this one's keys and values.
+bool Engine::depart(int depth) {
+  scheduler_.plan(depth);
+  const std::span<const FrameCopy> copies = scheduler_.copies();
+  if (scheduler_.planned().empty() && copies.empty()) return false;
+  ++totals_.steps;
+  Flight& flight = flights_[(first_flight_ + flying_++) % flights_.size()];
+  if (followers_ && !copies.empty()) followers_->copy_frames(copies);
+  flight.copies.assign(copies.begin(), copies.end());
+  if (speculator_) {
+    executor_.copy_frames(flight.copies);
+    flight.copies.clear();
+    speculator_->extend(scheduler_);
+  }
+  flight.batch = scheduler_.take_batch();
+  flight.outputs.assign(scheduler_.outputs().begin(), scheduler_.outputs().end());
+  flight.best = logits_needed();
+  for (const auto& [sequence, position] : flight.outputs) sequence->is_awaited = sequence->pending() == 0;
+  if (followers_) followers_->run(flight.batch, flight.best, false);
+  return true;
+}
+
+Engine::Flight& Engine::take_flight() {
+  Flight& flight = flights_[first_flight_];
+  first_flight_ = (first_flight_ + 1) % flights_.size();
+  --flying_;
+  executor_.copy_frames(flight.copies);
+  return flight;
+}
+
+void Engine::land() {
+  const Flight& flight = take_flight();
+  plan_draws(flight.outputs);
+  std::span<const float> logits = executor_.run(flight.batch, flight.best, draws_, drawn_);
   std::span<const TokenId> drawn = drawn_;
-  for (std::span<const Output> outputs = scheduler_.outputs(); !outputs.empty();) {
-    const auto [sequence, position] = outputs.front();
-    const std::int64_t rows = sequence->cached - position;
-    const std::int64_t tokens = is_drawn(requests_.at(sequence)) ? rows : 0;
-    advance(*sequence, position, logits.first(rows * executor_.result_columns()), drawn.first(tokens));
+  for (std::span<const Output> outputs = flight.outputs; !outputs.empty();) {
+    const Output first = outputs.front();
+    const std::int64_t rows =
+        std::ranges::find_if(outputs, [&](const Output& each) { return each.sequence != first.sequence; }) -
+        outputs.begin();
+    const std::int64_t tokens = is_drawn(first.sequence) ? rows : 0;
+    if (first.sequence != nullptr) {
+      advance(*first.sequence, {first.position, first.position + rows},
+              logits.first(rows * executor_.result_columns()), drawn.first(tokens));
+    }
     drawn = drawn.subspan(tokens);
     logits = logits.subspan(rows * executor_.result_columns());
     outputs = outputs.subspan(rows);
   }
-  if (speculator_) speculator_->end_step(std::ssize(batch.token_ids));
-  return events_;
+  if (speculator_) speculator_->end_step(std::ssize(flight.batch.token_ids));
+}
+
+/// Once no request is left no step will come, and the followers must not be left waiting for one.
+void Engine::land_abandoned() {
+  while (idle() && flying_ > 0) {
+    const Flight& flight = take_flight();
+    executor_.compute(flight.batch, flight.best);
+  }
 }
 
 /// Every token is sampled just as if there were no guesses. A right guess only means that the next row of
 /// logits is there already.
-void Engine::advance(Sequence& sequence, std::int64_t first_position, std::span<const float> rows,
+void Engine::advance(Sequence& sequence, Range positions, std::span<const float> rows,
                      std::span<const TokenId> drawn) {
   const Request& request = requests_.at(&sequence);
-  for (std::int64_t position = first_position; position < sequence.cached; ++position) {
+  const std::int64_t first_position = positions.begin;
+  for (std::int64_t position = first_position; position < positions.end; ++position) {
     Event& event = events_.emplace_back(
         Event{.request = request.id, .position = position, .reused_tokens = sequence.reused});
     if (const std::int64_t row = position - first_position; drawn.empty()) {
@@ -158,6 +240,8 @@ void Engine::advance(Sequence& sequence, std::int64_t first_position, std::span<
     sequence.guesses = 0;
     sequence.first_output = next;
     sequence.cached = request.recompute ? 0 : next;
+    sequence.is_awaited = false;
+    break;
   }
   if (speculator_) speculator_->learn(sequence);
   if (events_.back().ending) end(&sequence);

@@ -11,6 +11,7 @@
 
 #include "base/stopwatch.hpp"
 #include "engine/executor.hpp"
+#include "engine/followers.hpp"
 #include "engine/sampler.hpp"
 #include "engine/scheduler.hpp"
 #include "engine/speculator.hpp"
@@ -65,6 +66,10 @@ class Engine {
   Engine(device::Device& device, const compiler::Plan& plan, std::int64_t context, std::int64_t pages,
          const Observer& observer = {}, std::int64_t mixed_tokens = 64);
 
+  /// Before any request, if the plan is rank 0's part of a split model.
+  void lead(std::unique_ptr<Followers> followers);
+  Followers* followers() { return followers_.get(); }
+
   /// For the requests that follow.
   void speculate_with(
       std::unique_ptr<Drafter> drafter,
@@ -94,10 +99,26 @@ class Engine {
   const Totals& totals() const { return totals_; }
 
  private:
+  /// A step that has been planned, and that the followers may be working on. Rank 0's part of it comes last.
+  struct Flight {
+    explicit Flight(const Capacity& capacity);
+
+    std::vector<FrameCopy> copies;
+    Batch batch;
+    std::vector<Output> outputs;  ///< Those of a request that has ended have no sequence.
+    std::int64_t best = 0;
+  };
+
+  /// Calls `work` in the followers' turn, and tells them if it fails.
+  void with_followers(FunctionRef<void()> work);
+  bool depart(int depth);
+  Flight& take_flight();
+  void land();
+  void land_abandoned();
   std::int64_t logits_needed() const;
-  bool is_drawn(const Request& request) const;
-  void plan_draws();
-  void advance(Sequence& sequence, std::int64_t first_position, std::span<const float> rows,
+  bool is_drawn(Sequence* sequence) const;
+  void plan_draws(std::span<const Output> outputs);
+  void advance(Sequence& sequence, Range positions, std::span<const float> rows,
                std::span<const TokenId> drawn);
   /// With no logits, the event has the device's token already.
   void sample(Event& event, const Request& request, std::span<const TokenId> history);
@@ -108,6 +129,10 @@ class Engine {
   Executor executor_;
   Scheduler scheduler_;
   Sampler sampler_;
+  std::unique_ptr<Followers> followers_;
+  std::vector<Flight> flights_;  ///< A ring.
+  std::size_t first_flight_ = 0;
+  int flying_ = 0;
   std::optional<Speculator> speculator_;
   std::unordered_map<Sequence*, Request> requests_;
   std::vector<device::Draw> draws_;

@@ -51,12 +51,12 @@ void Executor::reload(const compiler::Plan& plan) {
 
 void Executor::copy_frames(std::span<const FrameCopy> copies) {
   for (const auto& [from, to] : copies) {
-    if (from != to) device_.copy(buffer(Space::cache), from * frame_bytes_, to * frame_bytes_, frame_bytes_);
+    if (from != to && frame_bytes_ > 0)
+      device_.copy(buffer(Space::cache), from * frame_bytes_, to * frame_bytes_, frame_bytes_);
   }
 }
 
-std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
-                                     std::span<const device::Draw> draws, std::span<TokenId> tokens) {
+void Executor::launch(const Batch& batch, std::int64_t best) {
   const auto send = [&](const auto& array, const device::Operand& place) {
     device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
   };
@@ -67,10 +67,20 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
   send(batch.position_ids, inputs_.position_ids);
   send(batch.segments, inputs_.paging.segments);
   send(batch.page_table, inputs_.paging.page_table);
-  const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
-                              std::ssize(batch.segments), best};
-  device_.launch(*program_, size);
-  const std::span<float> rows(reinterpret_cast<float*>(downloaded_.data()), size.outputs * result_.columns);
+  device_.launch(*program_, {std::ssize(batch.token_ids), std::ssize(batch.output_indices),
+                             std::ssize(batch.segments), best});
+}
+
+void Executor::compute(const Batch& batch, std::int64_t best) {
+  launch(batch, best);
+  device_.finish();
+}
+
+std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
+                                     std::span<const device::Draw> draws, std::span<TokenId> tokens) {
+  launch(batch, best);
+  const std::int64_t outputs = std::ssize(batch.output_indices);
+  const std::span<float> rows(reinterpret_cast<float*>(downloaded_.data()), outputs * result_.columns);
   if (!draws.empty()) sampler_->draw(draws, tokens);
   std::int64_t first = 0;
   const auto fetch_until = [&](std::int64_t end) {
@@ -80,7 +90,7 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
     first = end + 1;
   };
   for (const device::Draw& draw : draws) fetch_until(draw.row);
-  fetch_until(size.outputs);
+  fetch_until(outputs);
   device_.finish();
   return rows;
 }

@@ -35,6 +35,8 @@ class Executor {
   /// As `device::Program` does.
   void time_kernels(std::span<double> ends) { program_->time_kernels(ends); }
 
+  /// Runs a step, and leaves its results on the device.
+  void compute(const Batch& batch, std::int64_t best);
   /// One row for each output index, valid until the next call. Allocates nothing. If `best` is not
   /// 0, a value that is below that many others in its row may be left as minus infinity.
   std::span<const float> run(const Batch& batch, std::int64_t best = 0) { return run(batch, best, {}, {}); }
@@ -51,6 +53,7 @@ class Executor {
   Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
            std::shared_ptr<device::Buffer> cache, std::shared_ptr<device::Buffer> weights);
 
+  void launch(const Batch& batch, std::int64_t best);
   device::Buffer& buffer(device::Space space) { return *buffers_[static_cast<std::size_t>(space)]; }
 
   device::Device& device_;

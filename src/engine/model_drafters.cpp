@@ -22,8 +22,9 @@ void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft)
 class SelfDrafter final : public Drafter {
  public:
   SelfDrafter(const Executor& target, const PagePool& pages, const compiler::Plan& plan,
-              const Observer& observer)
+              const Observer& observer, Followers* followers)
       : pages_(pages),
+        followers_(followers),
         executor_(target, plan, observer),
         batch_(executor_.capacity()),
         sampler_(executor_.result_columns()) {}
@@ -38,6 +39,7 @@ class SelfDrafter final : public Drafter {
       const std::int64_t last = draft.sequence->length() - 1;
       draft.sequence->add_to(batch_, {last, last + 1}, last, pages_);
     }
+    if (followers_ != nullptr) followers_->run(batch_, 0, true);
     const std::span<const float> logits = executor_.run(batch_);
     for (std::size_t row = 0; row < drafts.size(); ++row)
       sample_guess(sampler_, executor_.row(logits, row), drafts[row]);
@@ -46,6 +48,7 @@ class SelfDrafter final : public Drafter {
 
  private:
   const PagePool& pages_;
+  Followers* followers_;
   Executor executor_;
   Batch batch_;
   Sampler sampler_;
@@ -125,8 +128,9 @@ class ModelDrafter final : public Drafter {
 }  // namespace
 
 std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePool& pages,
-                                           const compiler::Plan& plan, const Observer& observer) {
-  return std::make_unique<SelfDrafter>(target, pages, plan, observer);
+                                           const compiler::Plan& plan, const Observer& observer,
+                                           Followers* followers) {
+  return std::make_unique<SelfDrafter>(target, pages, plan, observer, followers);
 }
 
 std::unique_ptr<Drafter> make_model_drafter(device::Device& device, const compiler::Plan& plan,

@@ -9,6 +9,8 @@ namespace {
 
 /// Fewer tokens are computed twice sooner than waited for.
 constexpr std::int64_t min_tokens_to_follow = 16;
+/// Fewer are bound by reading the weights, and so take no less time.
+constexpr std::int64_t min_piece_tokens = 32;
 
 bool is_replying(const Sequence* sequence) { return sequence->pending() == 1; }
 
@@ -40,7 +42,7 @@ void Scheduler::finish(Sequence& sequence) {
   sequences_.remove_if([&](const Sequence& other) { return &other == &sequence; });
 }
 
-void Scheduler::plan() {
+void Scheduler::plan(int depth) {
   cache_.forget_copies();
   planned_.clear();
   spare_ = capacity_;
@@ -51,18 +53,21 @@ void Scheduler::plan() {
     if (capacity_.is_long(sequence.settled()) && !std::exchange(sequence.is_long, true))
       cache_.release(sequence);
   }
-  admit();
-  share_out_tokens();
+  admit(ceil_div(std::ssize(sequences_), depth));
+  // A pipeline stands partly idle for its first and last pieces of a prompt, so those should be short.
+  share_out_tokens(depth == 1 ? capacity_.tokens
+                              : std::max(capacity_.tokens / (2 * depth), min_piece_tokens));
   std::erase_if(planned_, [](const Sequence* sequence) { return sequence->planned == 0; });
 }
 
 /// Gives pages to as many sequences as could each have a token and an output in the step.
-void Scheduler::admit() {
+void Scheduler::admit(std::int64_t most_replies) {
+  std::int64_t replies = 0;
   std::int64_t prompt_tokens = 0;
   std::int64_t shortest_prompt = std::numeric_limits<std::int64_t>::max();
   for (auto sequence = sequences_.begin(); sequence != sequences_.end(); ++sequence) {
     if (std::ssize(planned_) == width()) return;
-    if (sequence->pending() == 0) continue;
+    if (sequence->pending() == 0 || (is_replying(&*sequence) && replies == most_replies)) continue;
     cache_.share_whole_pages(*sequence);
     // Room for all its tokens and not just this step's: a sequence that cannot catch up should not start.
     const std::int64_t pages = pages_for(sequence->length());
@@ -74,7 +79,10 @@ void Scheduler::admit() {
     cache_.reserve(*sequence, sequence->length());
     spare_.page_table -= pages;
     planned_.push_back(&*sequence);
-    if (is_replying(&*sequence)) continue;
+    if (is_replying(&*sequence)) {
+      ++replies;
+      continue;
+    }
     prompt_tokens += sequence->pending();
     shortest_prompt = std::min(shortest_prompt, sequence->pending());
   }
@@ -95,6 +103,7 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
 bool Scheduler::make_room(Sequences::iterator sequence) {
   const auto fits = [&] { return cache_.fits(*sequence, sequence->length()); };
   for (auto younger = std::prev(sequences_.end()); !fits() && younger != sequence; --younger) {
+    if (younger->is_awaited) return false;
     if (younger->started && !std::exchange(younger->preempted, true)) ++preemptions_;
     cache_.release(*younger);
   }
@@ -103,7 +112,7 @@ bool Scheduler::make_room(Sequences::iterator sequence) {
 
 /// Every reply gets its token. The prompt that is nearest its end may have half of the rest, so that a short
 /// one does not wait for a long one, and then prompts go by age.
-void Scheduler::share_out_tokens() {
+void Scheduler::share_out_tokens(std::int64_t most_prompt_tokens) {
   Sequence* shortest = nullptr;
   for (Sequence* sequence : planned_) {
     if (is_replying(sequence)) {
@@ -115,7 +124,7 @@ void Scheduler::share_out_tokens() {
   if (shortest == nullptr) return;
   const bool mixed =
       std::ranges::any_of(planned_, [](Sequence* each) { return each->started && is_replying(each); });
-  std::int64_t budget = mixed ? std::min(spare_.tokens, mixed_tokens_) : spare_.tokens;
+  std::int64_t budget = std::min({spare_.tokens, most_prompt_tokens, mixed ? mixed_tokens_ : spare_.tokens});
   // One that wants logits all along could leave the older ones no outputs.
   if (shortest->first_output + 1 >= shortest->length() && spare_.outputs > 1)
     budget -= grant(*shortest, budget / 2);

@@ -37,8 +37,9 @@ class Scheduler {
   /// Its pages can still be found, until they are needed.
   void finish(Sequence& sequence);
 
-  /// Chooses the next step's tokens. Older sequences evict younger ones if pages run out.
-  void plan();
+  /// Chooses the next step's tokens. Older sequences evict younger ones if pages run out. It leaves
+  /// work for `depth` steps that are under way together.
+  void plan(int depth = 1);
   /// The sequences that the plan has tokens of, oldest first.
   std::span<Sequence* const> planned() const { return planned_; }
   /// To be made before any planned token is computed.
@@ -58,10 +59,10 @@ class Scheduler {
  private:
   using Sequences = std::list<Sequence>;
 
-  void admit();
+  void admit(std::int64_t most_replies);
   bool follows_another(const Sequence& sequence) const;
   bool make_room(Sequences::iterator sequence);
-  void share_out_tokens();
+  void share_out_tokens(std::int64_t most_prompt_tokens);
   std::int64_t grant(Sequence& sequence, std::int64_t most);
 
   Capacity capacity_;

@@ -34,6 +34,8 @@ struct Sequence {
   std::int64_t planned = 0;
   bool started = false;
   bool preempted = false;
+  /// A step that is under way will give it its next token. Until then it is neither planned nor evicted.
+  bool is_awaited = false;
   bool shares_pages = true;
   /// Whether it has outgrown the plan's `short_context`.
   bool is_long = false;

@@ -37,6 +37,8 @@ struct Hardware {
   const Context& context;
   Geometry geometry;
   Module kernels;
+  /// Null unless the model is split.
+  std::unique_ptr<device::Collectives> collectives;
 };
 
 /// Queues one operation, which has `rows` rows in this step.

@@ -27,6 +27,9 @@ class GpuDevice final : public device::Device {
   /// Throws if there is no driver, no such device, or no code for it.
   explicit GpuDevice(GpuOptions options);
 
+  const Hardware& hardware() const { return hardware_; }
+  Queue& queue() { return queue_; }
+
   device::Traits traits() const override { return {context_.target(), options_.threads, false}; }
   std::int64_t packed_bytes(const device::MatrixFormat& format) const override;
   std::int64_t cache_bytes_per_page(device::CacheType type, std::int64_t heads,
@@ -42,6 +45,9 @@ class GpuDevice final : public device::Device {
   std::unique_ptr<device::Sampler> make_sampler(const device::Buffer& buffer, const device::Operand& logits,
                                                 std::int64_t rows) override;
   void time_copies(device::CopyTimes* times) override { queue_.time_copies(times); }
+  void connect(std::unique_ptr<device::Collectives> collectives) override {
+    hardware_.collectives = std::move(collectives);
+  }
 
   void upload(std::span<const std::byte> from, device::Buffer& to, std::int64_t offset) override;
   void copy(device::Buffer& buffer, std::int64_t from, std::int64_t to, std::int64_t bytes) override;

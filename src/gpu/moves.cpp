@@ -86,6 +86,14 @@ Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& bi
   return bind_each("rope", std::vector{arguments}, binder);
 }
 
+Launcher bind(const device::Exchange& exchange, const device::Kernel& kernel, Binder& binder) {
+  return [exchange, x = binder.rows(exchange.x).first.address,
+          out = binder.rows<float>(kernel.out).first.address, &collectives = *binder.hardware.collectives](
+             Queue& /*queue*/, std::int64_t rows, const StepSize& /*size*/) {
+    collectives.exchange(exchange.kind, exchange.peer, x, out, rows * exchange.x.columns);
+  };
+}
+
 Launcher bind(const device::Pool& pool, const device::Kernel& kernel, Binder& binder) {
   std::vector<PoolArguments> modes;
   modes.reserve(pool.modes.size());

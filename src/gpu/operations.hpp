@@ -22,6 +22,7 @@ Launcher bind(const device::Join& join, const device::Kernel& kernel, Binder& bi
 Launcher bind(const device::Rearrange& rearrange, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Pool& pool, const device::Kernel& kernel, Binder& binder);
+Launcher bind(const device::Exchange& exchange, const device::Kernel& kernel, Binder& binder);
 /// Value `column` of row `index` is at `table[index][column * column_stride]`.
 Launcher bind_look_up(Rows<const float> table, std::int64_t column_stride, ir::Rows table_rows,
                       const device::Operand& indices, const device::Operand& out, Binder& binder);

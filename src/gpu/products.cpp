@@ -93,9 +93,10 @@ Launcher bind(const device::Embed& embed, const device::Kernel& kernel, Binder& 
     return bind_look_up({global<const float>(binder.address(Space::weights, embed.table.offset)), 1},
                         format.outputs, {.count = format.outputs}, embed.indices, kernel.out, binder);
   }
-  const EmbedArguments arguments{weights_of(embed.table, binder),
-                                 binder.indices(embed.indices, format.outputs),
-                                 binder.rows<float>(kernel.out), 0, static_cast<int>(format.inputs)};
+  const EmbedArguments arguments{
+      weights_of(embed.table, binder), binder.indices(embed.indices, format.outputs),
+      binder.rows<float>(kernel.out),  0,
+      static_cast<int>(format.inputs), static_cast<int>(embed.first_row.value_or(-1))};
   return [arguments, function = binder.function<EmbedArguments>("embed"), &hardware = binder.hardware](
              Queue& queue, std::int64_t rows, const StepSize& /*size*/) {
     EmbedArguments own = arguments;

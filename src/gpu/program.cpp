@@ -14,7 +14,7 @@ constexpr std::size_t max_graphs = 256;
 
 constexpr std::array operation_names{"embed",     "gather",    "linear", "region",  "rope",
                                      "attention", "attention", "pool",   "experts", "rearrange",
-                                     "reduce",    "join",      "matmul"};
+                                     "reduce",    "join",      "matmul", "exchange"};
 static_assert(operation_names.size() == std::variant_size_v<device::Operation>);
 
 }  // namespace
@@ -31,6 +31,7 @@ Program::Program(std::vector<device::Kernel> kernels, const device::Bindings& bi
   for (const std::int64_t bytes : bindings.array_bytes)
     addresses.arrays.push_back(address_of(arrays_.emplace_back(context.allocate(bytes), bytes).memory));
   for (const device::Kernel& kernel : kernels_) {
+    has_exchanges_ |= std::holds_alternative<device::Exchange>(kernel.operation);
     if (kernel.out.space == device::Space::array) arrays_[kernel.out.array].is_result = true;
   }
 
@@ -89,7 +90,7 @@ void Program::launch_all(const device::StepSize& size) {
 
 /// All else that a step depends on is in the device's memory, so its size alone decides its launches.
 void Program::launch_or_replay(const device::StepSize& size) {
-  if (size.tokens > max_replayed_tokens) return launch_all(size);
+  if (size.tokens > max_replayed_tokens || has_exchanges_) return launch_all(size);
   const std::array key{size.tokens, size.outputs, size.segments};
   if (graphs_.size() == max_graphs && !graphs_.contains(key)) graphs_.clear();
   const auto [entry, is_new] = graphs_.try_emplace(key);

@@ -45,6 +45,7 @@ class Program final : public device::Program {
   Owned fault_memory_;  // Null if no kernel takes indices.
   IndexFault fault_{};
   std::vector<Launcher> launchers_;
+  bool has_exchanges_ = false;  // These may wait on the host, which a graph cannot record.
   /// By the step's tokens, outputs and segments. Null for a size that has been seen only once.
   std::map<std::array<std::int64_t, 3>, Owned> graphs_;
 

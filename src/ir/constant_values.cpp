@@ -2,6 +2,7 @@
 
 #include "base/low_rank_update.hpp"
 #include "blas/product.hpp"
+#include "ir/ops.hpp"
 
 namespace pestle::ir {
 namespace {
@@ -16,7 +17,8 @@ void widen(const MatrixView& matrix, float scale, float* out, ThreadPool& pool) 
         const std::byte* from = matrix.address(row, 0);
         float* to = out + row * matrix.columns;
         for (std::int64_t i = 0; i < matrix.columns; ++i)
-          to[i] = scale * to_float(load_unaligned<Weight>(from + i * matrix.column_stride * sizeof(Weight)));
+          to[i] = scale *
+                  pestle::to_float(load_unaligned<Weight>(from + i * matrix.column_stride * sizeof(Weight)));
       }
     });
   });
@@ -43,6 +45,13 @@ void add_update(const LowRankUpdate& update, float* values, ThreadPool& pool) {
                  supported_isas().back(), pool);
 }
 
+MatrixView part_of(MatrixView view, Range rows, Range columns) {
+  view.data = view.address(rows.begin, columns.begin);
+  view.rows = rows.size();
+  view.columns = columns.size();
+  return view;
+}
+
 void release(const MappedFile& file, const MatrixView& view) {
   file.release_pages({view.data, view.address(view.rows - 1, view.columns - 1) + size_of(view.type)});
 }
@@ -62,6 +71,25 @@ Constant transposed(Constant constant) {
   constant.view = constant.view.transposed();
   if (constant.update) constant.update = std::make_shared<const LowRankUpdate>(constant.update->transposed());
   return constant;
+}
+
+Value submatrix(const Value& constant, Range rows, Range columns) {
+  Constant part = constant->get<Constant>();
+  if (!part.file) {
+    std::vector<float> values;
+    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+      for (std::int64_t column = columns.begin; column < columns.end; ++column)
+        values.push_back(static_cast<float>(value_at(part, row, column)));
+    }
+    return ir::constant(std::move(values), rows.size());
+  }
+  part.view = part_of(part.view, rows, columns);
+  if (part.update) {
+    const auto& [left, right, scale, file] = *part.update;
+    part.update = std::make_shared<const LowRankUpdate>(LowRankUpdate{
+        part_of(left, rows, {0, left.columns}), part_of(right, {0, right.rows}, columns), scale, file});
+  }
+  return make(Op::constant, {}, std::move(part));
 }
 
 void release_pages(const Constant& constant) {

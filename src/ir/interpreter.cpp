@@ -141,7 +141,12 @@ class Interpreter {
         return (**part)(row, column);
       }
       case Op::slice: return a(row, node.get<Range>().begin + column);
-      case Op::gather: return a(static_cast<std::int64_t>(b(row, 0)) + (b(row, 0) < 0 ? a.rows : 0), column);
+      case Op::gather: {
+        const auto wanted = static_cast<std::int64_t>(b(row, 0));
+        if (const auto* part = std::get_if<Range>(&node.attributes))
+          return wanted >= part->begin && wanted < part->end ? a(wanted - part->begin, column) : 0;
+        return a(wanted + (wanted < 0 ? a.rows : 0), column);
+      }
       case Op::reshape: return a.values.at(index);
       case Op::rearrange: return a.values.at(node.get<Layout>().source(index));
       case Op::join: {

@@ -154,13 +154,28 @@ struct RegionStep {
 /// The last step is the result.
 using Region = std::vector<RegionStep>;
 
+struct Node;
+using Value = std::shared_ptr<const Node>;
+
+/// Between the ranks of a split model. A `sum` or a `send` is of the node's first input. Its other inputs
+/// only come before it, so that all ranks exchange in one order.
+struct Exchange {
+  enum class Kind : std::uint8_t { sum, send, receive };
+
+  Kind kind = Kind::sum;
+  /// The other rank; for a `sum`, how many there are.
+  int peer = 0;
+  /// From the graph that was split: what a `receive` stands for, or the result that a stage's `send` leads
+  /// to.
+  Value origin;
+
+  bool operator==(const Exchange&) const = default;
+};
+
 using Attributes =
     std::variant<std::monostate, Input, Constant, Range, Activation, LinearOptions, Quantization,
                  AttentionOptions, HeadOptions, ExpertOptions, std::vector<Pooling>, Region,
-                 std::shared_ptr<const Argument>, Shape, Layout, Shift, Batches, Reduction>;
-
-struct Node;
-using Value = std::shared_ptr<const Node>;
+                 std::shared_ptr<const Argument>, Shape, Layout, Shift, Batches, Reduction, Exchange>;
 
 struct Node {
   Op op;

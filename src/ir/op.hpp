@@ -45,6 +45,7 @@ enum class Op : std::uint8_t {
   attention,
   experts,
   pool,
+  exchange,
   region,
   /// Stands for all of an array program's results, and has no values of its own.
   results,

@@ -52,6 +52,9 @@ Value transpose(const Value& matrix) { return make(Op::transpose, {matrix}); }
 Value stack(std::vector<Value> parts) { return make(Op::stack, std::move(parts)); }
 Value slice(const Value& x, Range columns) { return make(Op::slice, {x}, columns); }
 Value gather(const Value& table, const Value& indices) { return make(Op::gather, {table, indices}); }
+Value gather_part(const Value& part, const Value& indices, Range rows) {
+  return make(Op::gather, {part, indices}, rows);
+}
 Value quantize(const Value& matrix, int bits) { return make(Op::quantize, {matrix}, Quantization{bits}); }
 
 Value reshape(const Value& x, std::int64_t columns) {

@@ -19,6 +19,8 @@ Value stack(std::vector<Value> parts);
 Value slice(const Value& x, Range columns);
 /// Row i of the result is row indices[i] of the table.
 Value gather(const Value& table, const Value& indices);
+/// The same, from a constant that holds only those `rows` of a table. Any other index gives zeros.
+Value gather_part(const Value& part, const Value& indices, Range rows);
 /// Lets a back end round a matrix of weights to 4, 6 or 8 bits, and the inputs of its products to 8. The
 /// interpreter rounds nothing, which makes it the measure of what is lost.
 Value quantize(const Value& matrix, int bits);

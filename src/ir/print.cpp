@@ -20,6 +20,12 @@ std::string linear_label(const LinearOptions& options) {
   return options.has_residual ? text + "+residual" : text;
 }
 
+std::string exchange_label(const Exchange& exchange) {
+  if (exchange.kind == Exchange::Kind::sum) return "all_reduce";
+  return fmt::format("{}[rank {}]", exchange.kind == Exchange::Kind::send ? "send" : "receive",
+                     exchange.peer);
+}
+
 std::string region_label(const Region& region) {
   std::string text;
   for (const RegionStep& step : region) {
@@ -47,6 +53,7 @@ std::string label(const Node& node) {
     case Op::experts:
       return fmt::format("experts[{} of {}]", node.get<ExpertOptions>().chosen,
                          node.get<ExpertOptions>().experts);
+    case Op::exchange: return exchange_label(node.get<Exchange>());
     case Op::region: return region_label(node.get<Region>());
     default: return std::string(name_of(node.op));
   }
@@ -58,7 +65,7 @@ std::string_view name_of(Op op) {
       "reshape",  "rearrange", "join",     "shift",     "add",      "subtract", "multiply", "divide",
       "maximum",  "minimum",   "abs",      "sqrt",      "exp",      "log",      "sin",      "cos",
       "activate", "to_float",  "row_sum",  "row_max",   "head_sum", "linear",   "matmul",   "reduce",
-      "rope",     "attention", "experts",  "pool",      "region",   "results"};
+      "rope",     "attention", "experts",  "pool",      "exchange", "region",   "results"};
   static_assert(names.size() == static_cast<std::size_t>(Op::results) + 1);
   return names.at(static_cast<std::size_t>(op));
 }

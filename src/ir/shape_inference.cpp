@@ -147,6 +147,14 @@ Shape experts_shape(const Node& node) {
   return x;
 }
 
+Shape exchanged_shape(const Node& node) {
+  const auto& exchange = node.get<Exchange>();
+  if (exchange.kind == Exchange::Kind::receive) return exchange.origin->shape;
+  const Shape& x = node.inputs[0]->shape;
+  // A send has no values of its own.
+  return exchange.kind == Exchange::Kind::send ? Shape{x.rows, 1} : x;
+}
+
 Shape infer_shape(const Node& node) {
   const Shape first = node.inputs.empty() ? Shape{} : node.inputs[0]->shape;
   switch (node.op) {
@@ -189,6 +197,7 @@ Shape infer_shape(const Node& node) {
     case Op::pool:
       require(first.rows == token_rows, node, "every token needs a row");
       return {output_rows, first.columns * std::ssize(node.get<std::vector<Pooling>>())};
+    case Op::exchange: return exchanged_shape(node);
     case Op::region: return {broadcast_rows(node), node.get<Region>().back().columns};
     default: return broadcast_shape(node);
   }

@@ -80,6 +80,8 @@ struct Counter {
     return {bytes_of(matmul.a) + value_bytes * matmul.batches * each, 2 * each * rows};
   }
 
+  Work operator()(const device::Exchange& exchange) const { return {bytes_of(exchange.x)}; }
+
   Work operator()(const device::Rope& rope) const {
     return {bytes_of(rope.x) + bytes_of(rope.cosines) + bytes_of(rope.sines), 3.0 * rows * out.columns};
   }

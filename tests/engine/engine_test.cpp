@@ -59,6 +59,23 @@ class FreeDrafter final : public Drafter {
   double& ticks_;
 };
 
+/// Stands for a pipeline whose other stages have nothing to do.
+struct IdleFollowers final : Followers {
+  explicit IdleFollowers(int count) : stages(count) {}
+
+  int depth() const override { return stages; }
+  void copy_frames(std::span<const FrameCopy> /*copies*/) override {}
+  void run(const Batch& batch, std::int64_t /*best*/, bool /*is_draft*/) override {
+    tokens.push_back(std::ssize(batch.token_ids));
+  }
+  void lock() override {}
+  void unlock() override {}
+  void give_up(std::string_view cause) override { ADD_FAILURE() << cause; }
+
+  int stages;
+  std::vector<std::int64_t> tokens;
+};
+
 struct Arrangement {
   int threads = 2;
   int batch_tokens = 128;
@@ -66,6 +83,7 @@ struct Arrangement {
   Isa isa = supported_isas().back();
   int weight_bits = 0;
   Guessing guessing = Guessing::none;
+  int stages = 1;
 };
 
 struct Result {
@@ -108,6 +126,7 @@ class EngineTest : public testing::TestWithParam<bool> {
                                {setup.batch_tokens, std::min(setup.batch_tokens, 50), {}, bits});
     };
     engine.emplace(*device, plan(setup.weight_bits), test::tiny_context, setup.pages);
+    if (setup.stages > 1) engine->lead(std::make_unique<IdleFollowers>(setup.stages));
     std::unique_ptr<Drafter> drafter;
     if (setup.guessing == Guessing::ngram) drafter = make_ngram_drafter();
     if (setup.guessing == Guessing::self)
@@ -252,6 +271,46 @@ TEST_P(EngineTest, RequestsThatSharePagesGetTheBitsThatTheyGetAlone) {
   EXPECT_GT(engine->preemptions(), 0);
   EXPECT_GE(engine->totals().reused_tokens, 2 * 149 + 140 + 128);
   EXPECT_EQ(engine->pages().held(), 0);
+}
+
+TEST_P(EngineTest, APipelineHasAStepUnderWayForEachStage) {
+  start({.batch_tokens = 256, .stages = 4});
+  const auto& sent = static_cast<IdleFollowers*>(engine->followers())->tokens;
+  engine->submit(request(0, 200, 1));
+  engine->step();
+  EXPECT_THAT(sent, testing::ElementsAre(32, 32, 32, 32));
+  engine->cancel_all();
+  for (std::size_t id = 0; id < 8; ++id) engine->submit(request(id, 1, 9));
+  for (int step = 0; step < 5; ++step) EXPECT_EQ(engine->step().size(), 2);
+  EXPECT_THAT(std::vector(sent.begin() + 4, sent.end()), AllOf(testing::SizeIs(4 + 4), testing::Each(2)));
+}
+
+TEST_P(EngineTest, StepsThatAreUnderWayTogetherChangeNoBit) {
+  graph = with_windows(graph, {37, 0});
+  std::vector<Request> requests{request(0, 200, 30)};
+  for (std::size_t id = 1; id < 14; ++id) {
+    Request& added = requests.emplace_back(
+        request(id, 1 + static_cast<int>(id * 47 % 190), 1 + static_cast<int>(id * 29 % 70)));
+    std::copy_n(requests[0].prompt.begin(), added.prompt.size() * (id % 3) / 2, added.prompt.begin());
+    added.prompt_logits = id % 5 == 0;
+    added.recompute = id == 13;
+  }
+  start();
+  const std::map<std::size_t, Result> expected = run(requests);
+  for (const auto& [stages, pages] : {std::pair{2, 5}, {3, 8}, {5, 40}}) {
+    start({.pages = pages, .stages = stages});
+    // These leave at all points of their steps' way.
+    for (Request each : requests) {
+      each.id += 100;
+      engine->submit(each);
+      engine->step();
+      engine->cancel(each.id - 2);
+    }
+    std::map<std::size_t, Result> results = run(requests);
+    for (const auto& [id, wanted] : expected) EXPECT_TRUE(test::same_bits(results[id].logits, wanted.logits));
+    EXPECT_EQ(engine->preemptions() > 0, pages < 40);
+    EXPECT_EQ(engine->pages().held(), 0);
+  }
 }
 
 TEST_P(EngineTest, GuessesChangeNoBitWhateverTheSampling) {

@@ -1,25 +1,9 @@
-import os
-from pathlib import Path
-
 import pytest
 
 
 @pytest.fixture(scope="module", params=["emulated:32", "emulated:64"])
 def device(request):
     return ["--device", request.param]
-
-
-@pytest.fixture(scope="session")
-def build_folder(pestle):
-    return Path(pestle.binary).parents[1]
-
-
-@pytest.fixture(scope="session")
-def gpu_venv():
-    """It has NVIDIA's headers and compilers, and Triton."""
-    if "PESTLE_GPU_VENV" not in os.environ:
-        pytest.skip("scripts/test.sh installs the GPU tools")
-    return Path(os.environ["PESTLE_GPU_VENV"])
 
 
 @pytest.fixture

@@ -44,7 +44,9 @@ def interpret(module, file):
     executor._init_args_hst = lambda _, arguments, keywords: (arguments, keywords)
     executor._restore_args_dev = lambda *_: None
     inputs = np.load(file.with_suffix(".npz"))
-    np.save(file.with_suffix(".npy"), module.region_0(*(Tensor(inputs[name]) for name in inputs.files)).values)
+    np.save(
+        file.with_suffix(".npy"), module.region_0(*(Tensor(inputs[name]) for name in inputs.files)).values
+    )
 
 
 def compile_all(module, file):
@@ -54,11 +56,15 @@ def compile_all(module, file):
         numbers = [each for each in kernel.arg_names if each == "rows" or each.endswith("_stride")]
         signature = {each: "i32" if each in numbers else "*fp32" for each in kernel.arg_names}
         for target, code in [(GPUTarget("cuda", 90, 32), "cubin"), (GPUTarget("hip", "gfx942", 64), "hsaco")]:
-            assert triton.compile(triton.compiler.ASTSource(kernel, signature), target).asm[code][1:4] == b"ELF"
+            assert (
+                triton.compile(triton.compiler.ASTSource(kernel, signature), target).asm[code][1:4] == b"ELF"
+            )
             print(file.stem, name, code)
 
 
 if __name__ == "__main__":
     sys.path.insert(0, sys.argv[1])
     for source in sorted(Path(sys.argv[1]).glob("*.py")):
-        (interpret if "TRITON_INTERPRET" in os.environ else compile_all)(importlib.import_module(source.stem), source)
+        (interpret if "TRITON_INTERPRET" in os.environ else compile_all)(
+            importlib.import_module(source.stem), source
+        )

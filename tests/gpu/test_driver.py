@@ -101,7 +101,8 @@ def test_a_profile_times_kernels_and_copies_and_marks_ranges(driver_calls, tiny_
 
 @pytest.mark.release_only
 @pytest.mark.parametrize(
-    ("kernel", "size", "launched"), [("reduce", 50_000, "reduce_long_rows"), ("stencil", 20, "stencil_halo_1")]
+    ("kernel", "size", "launched"),
+    [("reduce", 50_000, "reduce_long_rows"), ("stencil", 20, "stencil_halo_1")],
 )
 def test_bench_runs_the_devices_kernels(driver_calls, kernel, size, launched):
     result, calls = driver_calls("bench", "--kernel", kernel, "--size", size, "-r", 1, *DEVICE, "--no-jit")

@@ -28,21 +28,27 @@ CASES = {
     "activations": (
         [(5, 301)],
         lambda g, x: g.gelu(x) + g.silu(x) * g.tanh(x) - g.relu(x) / (1 + g.sigmoid(x)),
-        lambda x: x * (1 + ERF(x / 2**0.5)) / 2
-        + x / (1 + np.exp(-x)) * np.tanh(x)
-        - np.maximum(x, 0) / (1 + 1 / (1 + np.exp(-x))),
+        lambda x: (
+            x * (1 + ERF(x / 2**0.5)) / 2
+            + x / (1 + np.exp(-x)) * np.tanh(x)
+            - np.maximum(x, 0) / (1 + 1 / (1 + np.exp(-x)))
+        ),
     ),
     "functions": (
         [(3, 7), (7,)],
         lambda g, x, y: g.minimum(g.log(g.sqrt(abs(x)) + 1), g.sin(x * y)) + g.maximum(g.cos(x), g.exp(x)),
-        lambda x, y: np.minimum(np.log(np.sqrt(abs(x)) + 1), np.sin(x * y)) + np.maximum(np.cos(x), np.exp(x)),
+        lambda x, y: (
+            np.minimum(np.log(np.sqrt(abs(x)) + 1), np.sin(x * y)) + np.maximum(np.cos(x), np.exp(x))
+        ),
     ),
     "short_softmax": ([(9, 13)], lambda g, x: g.softmax(x), softmax),
     "long_softmax": ([(2, 2500)], lambda g, x: g.softmax(x), softmax),
     "layer_norm": (
         [(4, 1025), (1025,), (1025,)],
         lambda g, x, weight, bias: g.layer_norm(x, weight, bias),
-        lambda x, weight, bias: (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * weight + bias,
+        lambda x, weight, bias: (
+            (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * weight + bias
+        ),
     ),
 } | {
     f"shift_{mode}": ([(6, 9)], lambda g, x, mode=mode: g.shift(x, (-2, 1), boundary=mode), shifted(mode))
@@ -88,7 +94,9 @@ def test_triton_kernels_compile_for_both_vendors(gpu_venv, emitted):
 
 @pytest.fixture
 def qwen3_triton(pestle, tiny_case, tmp_path):
-    file = Path(pestle("explain", tiny_case("qwen3"), "--emit", "triton", "--output", tmp_path).stdout.strip())
+    file = Path(
+        pestle("explain", tiny_case("qwen3"), "--emit", "triton", "--output", tmp_path).stdout.strip()
+    )
     assert file == tmp_path / "kernels.py"
     return file
 
@@ -118,7 +126,9 @@ def test_a_models_norm_of_heads_matches_numpy(gpu_venv, qwen3_triton):
 def test_a_models_cuda_and_hip_compile_by_themselves(pestle, tiny_case, tmp_path, language, flags):
     file = pestle("explain", tiny_case("qwen3"), "--emit", language, "--output", tmp_path).stdout.strip()
     command = f"clang++-19 -std=c++17 -O2 -w --cuda-device-only -nogpuinc -nogpulib {flags} -S -o -".split()
-    assert "region_3" in subprocess.run([*command, file], stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert (
+        "region_3" in subprocess.run([*command, file], stdout=subprocess.PIPE, text=True, check=True).stdout
+    )
     assert pestle("explain", tiny_case("qwen3"), "--emit", language).stdout == Path(file).read_text()
 
 

@@ -27,11 +27,26 @@ def test_every_family_is_close_to_the_cpu(score, tiny_case, device, case):
     assert 0 < expected.mean_kl(score(tiny_case(case), *device, "--no-jit", text=SHORT_TEXT)) < MAX_KL
 
 
-@pytest.mark.parametrize("flags", ["--quant q8", "--quant q4", "--kv f32", "--kv q8"])
+@pytest.mark.parametrize("kv", ["f32", "q8"])
 @pytest.mark.parametrize("case", THREE)
-def test_every_number_format_is_close_to_the_cpus(score, tiny_case, device, case, flags):
-    command = [tiny_case(case), *flags.split(), "--no-jit"]
+def test_every_kind_of_cache_is_close_to_the_cpus(score, tiny_case, device, case, kv):
+    command = [tiny_case(case), "--kv", kv, "--no-jit"]
     assert score(*command, text=SHORT_TEXT).mean_kl(score(*command, *device, text=SHORT_TEXT)) < MAX_KL
+
+
+@pytest.mark.parametrize("case", THREE)
+def test_quantized_models_differ_only_by_the_cpus_rounding_of_inputs(score, tiny_case, device, case):
+    """The weights are the same, but the CPU rounds a product's inputs to 8 bits, and a GPU to 16."""
+
+    def scored(*flags):
+        return score(tiny_case(case), "--no-jit", *flags, text=SHORT_TEXT)
+
+    exact = scored()
+    cpu, gpu = ({quant: scored("--quant", quant, *where) for quant in ("q8", "q4")} for where in ([], device))
+    cpu_error = exact.mean_kl(cpu["q8"])
+    assert exact.mean_kl(gpu["q8"]) < 0.7 * cpu_error
+    for quant in cpu:
+        assert cpu[quant].mean_kl(gpu[quant]) < 0.7 * cpu_error
 
 
 @pytest.mark.parametrize("case", THREE)
@@ -62,7 +77,9 @@ def test_a_served_reply_is_the_same_alone_or_batched(serve, tiny_case, device, c
     def complete(server, length):
         body = {"prompt": TEXT[:length], "max_tokens": 5, "seed": length, "ignore_eos": True}
         # With logprobs the host samples, and without them the device does.
-        [choice] = server.post("/v1/completions", body | ({"logprobs": 2} if length % 2 else {})).json()["choices"]
+        [choice] = server.post("/v1/completions", body | ({"logprobs": 2} if length % 2 else {})).json()[
+            "choices"
+        ]
         return choice
 
     lengths = [3, 20, 41, 90]

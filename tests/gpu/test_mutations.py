@@ -57,5 +57,7 @@ def test_assuming_waves_of_32_fails_a_test_at_64_only(build_folder, tmp_path):
     for device, unit, is_right in [("emulated:32", "mma", True), ("emulated:64", "mfma", False)]:
         library = tmp_path / f"{unit}.so"
         flags = f"-std=c++17 -O1 -shared -fPIC -fno-strict-aliasing -DPESTLE_EMULATED={unit}".split()
-        subprocess.run(["c++", *flags, "-I", tmp_path, "-I", SOURCES, tmp_path / "some.cpp", "-o", library], check=True)
+        subprocess.run(
+            ["c++", *flags, "-I", tmp_path, "-I", SOURCES, tmp_path / "some.cpp", "-o", library], check=True
+        )
         assert passes(build_folder, device, "Reductions.MatchTheCpu", KERNELS=library) == is_right

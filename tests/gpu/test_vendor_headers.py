@@ -48,7 +48,10 @@ def test_cuda(gpu_venv):
 
 def test_hip():
     includes = "#include <hip/hip_runtime_api.h>\n#include <hip/hiprtc.h>\n"
-    assert compiler_errors(includes, OURS + HIP, "-D__HIP_PLATFORM_AMD__") == ""
+    assert (
+        compiler_errors(includes, OURS + HIP, "-D__HIP_PLATFORM_AMD__", "-D__HIP_DISABLE_CPP_FUNCTIONS__")
+        == ""
+    )
 
 
 @pytest.mark.parametrize("parameters", ["(Handle*, int)", "(int*, std::size_t)", "(Handle*)"])

@@ -29,11 +29,6 @@ TINY_MODELS = {
 DOWN = "model.layers.1.mlp.down_proj.weight"
 
 
-def log_softmax(logits):
-    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-
 def edited(model, name, edit):
     values = model.tensors[name].array()
     edit(values)

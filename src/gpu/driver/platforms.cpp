@@ -28,6 +28,7 @@ Platform describe_cuda() {
           .drivers = {"libcuda.so.1"},
           .compilers = toolkit({"libnvrtc.so.13", "libnvrtc.so.12"}),
           .markers = toolkit({"libnvtx3interop.so.1", "libnvToolsExt.so.1"}),
+          .collectives = toolkit({"libnccl.so.2"}),
           .driver_advice = "install NVIDIA's driver",
           .compiler_name = "NVRTC"};
 }
@@ -43,6 +44,7 @@ Platform describe_hip() {
           .compilers = toolkit({"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"}),
           .markers =
               toolkit({"librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "libroctx64.so.4"}),
+          .collectives = toolkit({"librccl.so.1"}),
           .driver_advice = "install ROCm's HIP runtime",
           .compiler_name = "hipRTC"};
 }
@@ -63,6 +65,7 @@ std::vector<DeviceName> emulated_devices() {
                     .drivers = {PESTLE_EMULATOR},
                     .compilers = {PESTLE_EMULATOR},
                     .markers = {PESTLE_EMULATOR},
+                    .collectives = {"libnccl-emulated.so"},
                     .driver_advice = "build the tests again",
                     .compiler_name = "the host's compiler",
                     .target_prefix = "emulated-"};

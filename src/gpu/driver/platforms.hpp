@@ -17,6 +17,7 @@ struct Platform {
   std::vector<std::string> drivers;
   std::vector<std::string> compilers;
   std::vector<std::string> markers;
+  std::vector<std::string> collectives;
   std::string driver_advice;
   std::string compiler_name;
   /// Before the names of its targets, so that the emulator gets code of its own.

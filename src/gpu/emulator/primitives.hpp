@@ -41,6 +41,7 @@ inline void barrier(const char* file = __builtin_FILE(), int line = __builtin_LI
   machine->barrier(file, line);
 }
 inline Word shuffle(Word value, int from_lane) { return machine->shuffle(value, from_lane); }
+inline void wave_barrier() { shuffle(0, 0); }
 
 template <class Layout>
 Layout& shared_memory() {

@@ -25,6 +25,12 @@ PESTLE_DEVICE void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+PESTLE_DEVICE void wave_barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
 PESTLE_DEVICE Word shuffle(Word value, int from_lane) {
   return __builtin_amdgcn_ds_bpermute(4 * from_lane, value);
 }

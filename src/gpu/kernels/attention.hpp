@@ -222,9 +222,10 @@ class AttentionBlock {
       barrier();
       if (has_rows()) add_scores(first, scores);
     }
-    if (has_rows()) weigh(page, scores, own);
-    barrier();
-    if (has_rows()) add_values(own);
+    if (!has_rows()) return;
+    weigh(page, scores, own);
+    wave_barrier();
+    add_values(own);
   }
 
   PESTLE_DEVICE void write(const Attended& all) const {

@@ -41,6 +41,7 @@ PESTLE_DEVICE float square_root(float x) { return __nvvm_sqrt_rn_f(x); }
 #endif
 
 PESTLE_DEVICE void barrier() { __syncthreads(); }
+PESTLE_DEVICE void wave_barrier() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 PESTLE_DEVICE Word shuffle(Word value, int from_lane) {
   asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(from_lane));

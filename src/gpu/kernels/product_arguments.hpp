@@ -91,6 +91,7 @@ struct EmbedArguments {
   Rows<float> out;
   Index rows;
   int columns;
+  int first_row;  ///< As `device::Embed` has it, or -1.
 };
 
 inline constexpr int matmul_tile = 64;

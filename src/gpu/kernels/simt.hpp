@@ -2,7 +2,7 @@
 // primitives:
 //
 //   thread_index, block_x, block_y, block_z, blocks_x   where a thread is
-//   barrier                                             waits for the block
+//   barrier, wave_barrier                               waits for the block, or the wave, and sees its writes
 //   shuffle                                             reads another lane; the whole wave must call it
 //   shared_memory<Layout>                               the block's LDS
 //   fma, square_root, quick_exp2                        the last is within 2 units in the last place

@@ -185,7 +185,10 @@ PESTLE_KERNEL(embed, block_threads, EmbedArguments) {
   for_each_row<wave_size>(a.rows * table.groups, [&](Index task, int /*member*/) {
     const Index row = task / table.groups;
     const int group = static_cast<int>(task % table.groups);
-    const int output = static_cast<int>(a.indices[row]);
+    const int wanted =
+        a.first_row < 0 ? static_cast<int>(a.indices[row]) : a.indices.given[row][0] - a.first_row;
+    const bool is_held = wanted >= 0 && wanted < a.indices.table_rows;
+    const int output = is_held ? wanted : 0;
     SpreadGroup values;
     PESTLE_UNROLL for (int i = 0; i < SpreadGroup::count; ++i) {
       const int input = SpreadGroup::input(group, i);
@@ -198,9 +201,10 @@ PESTLE_KERNEL(embed, block_threads, EmbedArguments) {
     PESTLE_UNROLL for (int i = 0; i < SpreadGroup::count; ++i) {
       const int input = SpreadGroup::input(group, i);
       if (input >= a.columns) continue;
-      a.out[row][input] = table.bits == 16
+      const float value = table.bits == 16
                               ? values.at[i] * factor
                               : values.at[i] * table.multipliers[input] + factor * table.means[input];
+      a.out[row][input] = is_held ? value : 0;
     }
   });
 }

@@ -1,0 +1,34 @@
+// A model that has been compiled and found to fit, and whose weights have yet to be read.
+#pragma once
+
+#include <memory>
+
+#include "api/draft.hpp"
+#include "api/model_compilation.hpp"
+
+namespace pestle {
+
+struct PageCounts {
+  std::int64_t all = 0;
+  /// How many pages of finished replies a service keeps.
+  std::int64_t cached = 0;
+};
+
+struct PreparedModel {
+  /// `sharers` is how many ranks, this one among them, have the same memory.
+  PreparedModel(const std::filesystem::path& folder, std::unique_ptr<device::Device> opened,
+                const LoadOptions& options, const compiler::Shard& shard = {}, int sharers = 1);
+
+  /// Throws, with the sizes and what would help, if its weights and working memory are more than the device
+  /// has.
+  void require_room(const LoadOptions& options) const;
+  ModelInfo info() const;
+
+  std::unique_ptr<device::Device> device;
+  std::int64_t memory_bytes;
+  CompiledModel compiled;
+  DraftChoice draft;
+  PageCounts pages;
+};
+
+}  // namespace pestle

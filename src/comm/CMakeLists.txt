@@ -1,0 +1,1 @@
+pestle_layer(comm USES pestle_gpu)

@@ -1,0 +1,31 @@
+"""Starting ranks, and finding them again."""
+
+from pathlib import Path
+
+# Open MPI leaves memory behind in components that it has unloaded.
+LAUNCHER = [
+    "env",
+    "LSAN_OPTIONS=detect_leaks=0",
+    "mpirun",
+    "--allow-run-as-root",
+    "--oversubscribe",
+    "--bind-to",
+    "none",
+    "--timeout",
+    "120",
+]
+
+
+def mpirun(ranks, *options):
+    return [*LAUNCHER, *options, "-n", str(ranks)]
+
+
+def rank_processes(launcher):
+    """The process ids of the ranks that this `mpirun` started on its own host."""
+    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+    return sorted(map(int, children), key=lambda pid: int(variable_of(pid, "OMPI_COMM_WORLD_RANK")))
+
+
+def variable_of(pid, name):
+    entries = Path(f"/proc/{pid}/environ").read_bytes().decode(errors="replace").split("\0")
+    return dict(entry.split("=", 1) for entry in entries if entry)[name]
