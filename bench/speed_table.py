@@ -17,6 +17,7 @@ from draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
 from report import Comparison
 from session import Session
 from sgemm import SHAPES, sgemm
+from split_rows import split
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ ROWS = {
     "draft-model": _drafted(GPT2, PROSE, "distilbert/distilgpt2"),
     "embed": _embedding("none"),
     "q8-embed": _embedding("q8"),
+    "tensor": Row(partial(split, parallel="tensor", quant="none"), [SMOLLM2]),
+    "q8-tensor": Row(partial(split, parallel="tensor", quant="q8"), [SMOLLM2]),
+    "q8-pipeline": Row(partial(split, parallel="pipeline", quant="q8"), [SMOLLM2]),
     "contributions": Row(contributions, REAL),
 }
 

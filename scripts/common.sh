@@ -145,6 +145,14 @@ gpu_environment() { python_environment gpu "$root/scripts/gpu_requirements.txt";
 # cuda_toolkit VENV: prints where that keeps them.
 cuda_toolkit() { echo "$1"/lib/python3*/site-packages/nvidia/cu13; }
 
+build_tests() {
+  local venv gpu_venv
+  venv=$(test_environment)
+  gpu_venv=$(gpu_environment)
+  build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python" \
+    -DPESTLE_PTXAS="$(cuda_toolkit "$gpu_venv")/bin/ptxas"
+}
+
 # PyTorch and the other peers take gigabytes, so the benchmark and the recorder share one venv.
 peer_environment() {
   if [[ -n ${PESTLE_PEER_VENV:-} ]]; then

@@ -50,6 +50,8 @@ make_deb() {
 [[ $# == 1 && $1 =~ ^(wheel|deb)$ ]] || die "usage: package.sh wheel|deb"
 umask 022
 install_build_packages
+# A package may well be installed on a machine with a GPU.
+install_gpu_compiler
 mkdir -p "$root/build/dist"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -24,13 +24,6 @@ if setarch -R true 2>/dev/null; then fixed_addresses=(setarch -R); fi
 # A sanitizer's usual status, 1, would pass for an error that a test expects.
 export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 
-build_tests() {
-  local venv
-  venv=$(test_environment)
-  build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python" \
-    -DPESTLE_PTXAS="$CUDA_HOME/bin/ptxas"
-}
-
 # run_ctest PRESET
 run_ctest() {
   "${fixed_addresses[@]}" ctest --preset "$1" --parallel "$(build_jobs)" --no-tests=error

@@ -152,6 +152,14 @@ bool Team::dismiss() {
 
 void Team::follow(FunctionRef<ModelChoice(int index)> choose) {
   std::vector<Part> parts;
+  try {
+    obey(choose, parts);
+  } catch (const Error& error) {
+    job_.fail(error);  // Before the parts go: freeing a GPU's memory waits for its queue, which may be stuck.
+  }
+}
+
+void Team::obey(FunctionRef<ModelChoice(int index)> choose, std::vector<Part>& parts) {
   engine::Batch batch({});
   std::vector<engine::FrameCopy> copies;
   while (true) {

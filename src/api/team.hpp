@@ -50,7 +50,9 @@ class Team {
   std::unique_ptr<device::Device> open(const LoadOptions& options);
   PreparedModel prepare(const std::filesystem::path& folder, std::unique_ptr<device::Device> device,
                         LoadOptions options);
+
   Part load_part(const ModelChoice& choice);
+  void obey(FunctionRef<ModelChoice(int index)> choose, std::vector<Part>& parts);
 
   comm::Job& job_;
   compiler::Split split_;

@@ -34,6 +34,7 @@ struct NcclId {
   X(make_id, ncclGetUniqueId, int, (NcclId*))                                                    \
   X(join, ncclCommInitRank, int, (Handle*, int, NcclId, int))                                    \
   X(error_text, ncclGetErrorString, const char*, (int))                                          \
+  X(get_late_error, ncclCommGetAsyncError, int, (Handle, int*))                                  \
   X(start_group, ncclGroupStart, int, ())                                                        \
   X(end_group, ncclGroupEnd, int, ())                                                            \
   X(send, ncclSend, int, (const void*, std::size_t, int, int, Handle, Handle))                   \

@@ -68,6 +68,18 @@ class ThroughHost final : public GpuCollectives {
   std::vector<Swap> staged_;
 };
 
+/// It may outlive the collectives.
+struct NcclChecker {
+  const gpu::Context& context;
+  const char* (*error_text)(int);
+
+  void operator()(int status) const {
+    if (status != nccl_success)
+      fail("{}: the GPUs cannot exchange values: {}; NCCL_DEBUG=WARN says more", context.name(),
+           error_text(status));
+  }
+};
+
 /// Its communicator lasts until the process ends: destroying one waits for the other ranks to do so too.
 class ThroughNccl final : public GpuCollectives {
  public:
@@ -85,7 +97,14 @@ class ThroughNccl final : public GpuCollectives {
     std::memcpy(id.bytes, job.share({id.bytes, sizeof id.bytes})[0].data(), sizeof id.bytes);
     const int status = join_(&communicator_, job.size(), id, job.rank());
     if (status != nccl_invalid_usage) check(status);
-    return std::ranges::max(job.share(status)) == nccl_success;
+    if (std::ranges::max(job.share(status)) != nccl_success) return false;
+    // A link that fails only leaves the queue waiting.
+    job.add_check([get_error = get_late_error_, communicator = communicator_, check = checker()] {
+      int late = nccl_success;
+      check(get_error(communicator, &late));
+      check(late);
+    });
+    return true;
   }
 
   void swap(std::span<const Swap> swaps, std::int64_t count) override {
@@ -113,11 +132,8 @@ class ThroughNccl final : public GpuCollectives {
   }
 
  private:
-  void check(int status) {
-    if (status != nccl_success)
-      fail("{}: the GPUs cannot exchange values: {}; NCCL_DEBUG=WARN says more", queue().context().name(),
-           error_text_(status));
-  }
+  NcclChecker checker() { return {queue().context(), error_text_}; }
+  void check(int status) { checker()(status); }
 
   void call(auto function, auto... arguments) {
     const gpu::Context::Current current(queue().context());

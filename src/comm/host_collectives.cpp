@@ -1,7 +1,7 @@
 #include "comm/host_collectives.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <array>
 
 namespace pestle::comm {
 namespace {
@@ -10,11 +10,25 @@ namespace {
 /// L2.
 constexpr std::int64_t piece_values = 1 << 16;
 
+void add(const float* __restrict values, float* __restrict sum, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) sum[i] += values[i];
+}
+
 }  // namespace
 
 HostCollectives::HostCollectives(Mpi& mpi)
     : OrderedCollectives(mpi.rank(), mpi.size()), mpi_(mpi), scratch_(piece_values * mpi.size()) {
   requests_.reserve(2 * std::int64_t{mpi.size()});
+}
+
+/// Two values have one sum in either order, so the peer's can go straight to the result.
+void HostCollectives::all_reduce(const float* own, float* sum, std::int64_t count) {
+  if (size() != 2) return OrderedCollectives::all_reduce(own, sum, count);
+  for (std::int64_t done = 0; done < count; done += piece_values) {
+    const std::int64_t piece = std::min(piece_values, count - done);
+    swap(std::array{Swap{1 - mpi_.rank(), own + done, sum + done}}, piece);
+    add(own + done, sum + done, piece);
+  }
 }
 
 void HostCollectives::swap(std::span<const Swap> swaps, std::int64_t count) {
@@ -31,11 +45,8 @@ void HostCollectives::swap(std::span<const Swap> swaps, std::int64_t count) {
 void HostCollectives::copy(const float* from, float* to, std::int64_t count) { std::copy_n(from, count, to); }
 
 void HostCollectives::add_in_order(const float* parts, float* sum, std::int64_t count) {
-  if (size() == 1) copy(parts, sum, count);
-  for (int rank = 1; rank < size(); ++rank) {
-    const float* const so_far = rank == 1 ? parts : sum;
-    std::transform(so_far, so_far + count, parts + rank * count, sum, std::plus{});
-  }
+  copy(parts, sum, count);
+  for (int rank = 1; rank < size(); ++rank) add(parts + rank * count, sum, count);
 }
 
 }  // namespace pestle::comm

@@ -10,6 +10,7 @@ class HostCollectives final : public OrderedCollectives {
  public:
   explicit HostCollectives(Mpi& mpi);
 
+  void all_reduce(const float* own, float* sum, std::int64_t count) override;
   void swap(std::span<const Swap> swaps, std::int64_t count) override;
 
  private:

@@ -37,6 +37,8 @@ class Job {
   void require_same(std::span<const Setting> settings);
 
   [[noreturn]] void fail(const Error& cause) { watch_->fail(cause); }
+  /// As `Watch` does.
+  void add_check(std::function<void()> check) { watch_->add_check(std::move(check)); }
   /// Every rank calls it, once it has nothing more to send or receive. Without that, the launcher takes the
   /// end of the process for a failure, and ends the others.
   void finish();

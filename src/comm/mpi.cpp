@@ -12,6 +12,9 @@ namespace {
 
 /// MPI counts in an int.
 constexpr std::size_t max_message_bytes = 1 << 30;
+/// Every transport sends this much at once. A longer message needs further calls from its sender, which after
+/// an order may be waiting for a GPU instead.
+constexpr std::size_t max_order_bytes = 3584;
 /// Within a step, a rank that has a core to itself is seldom waited for any longer.
 constexpr double spin_seconds = 20e-6;
 /// Long enough to span the sampling between two steps.
@@ -21,9 +24,10 @@ constexpr double oversleep_share = 1.0 / 32;
 constexpr double longest_sleep_seconds = 4e-3;
 
 template <class Byte, class Start>
-void in_pieces(std::span<Byte> bytes, const Start& start) {
-  for (std::size_t done = 0; done < bytes.size(); done += max_message_bytes)
-    start(&bytes[done], static_cast<int>(std::min(max_message_bytes, bytes.size() - done)));
+void in_pieces(Tag tag, std::span<Byte> bytes, const Start& start) {
+  const std::size_t most = tag == Tag::orders ? max_order_bytes : max_message_bytes;
+  for (std::size_t done = 0; done < bytes.size(); done += most)
+    start(&bytes[done], static_cast<int>(std::min(most, bytes.size() - done)));
 }
 
 }  // namespace
@@ -46,14 +50,14 @@ Mpi::Mpi() {
 
 void Mpi::send(Tag tag, int peer, std::span<const std::byte> bytes, Requests& requests) {
   const std::scoped_lock lock(mutex_);
-  in_pieces(bytes, [&](const std::byte* data, int count) {
+  in_pieces(tag, bytes, [&](const std::byte* data, int count) {
     start_send_(data, count, byte_, peer, static_cast<int>(tag), world_, &requests.emplace_back());
   });
 }
 
 void Mpi::receive(Tag tag, int peer, std::span<std::byte> bytes, Requests& requests) {
   const std::scoped_lock lock(mutex_);
-  in_pieces(bytes, [&](std::byte* data, int count) {
+  in_pieces(tag, bytes, [&](std::byte* data, int count) {
     start_receive_(data, count, byte_, peer, static_cast<int>(tag), world_, &requests.emplace_back());
   });
 }

@@ -53,14 +53,22 @@ void Watch::change(State state) {
   changed_.notify_all();
 }
 
-void Watch::fail(const Error& cause) {
+void Watch::record(const Error& cause) {
   if (mpi_.rank() == 0) on_failure_(cause);
-  {
-    const std::scoped_lock lock(mutex_);
-    cause_.emplace(fmt::format("{}: {}", names_[mpi_.rank()], cause.what()), cause.kind());
-  }
-  change(State::failed);
-  while (true) std::this_thread::sleep_for(beat);
+  if (!cause_) cause_.emplace(fmt::format("{}: {}", names_[mpi_.rank()], cause.what()), cause.kind());
+  state_ = State::failed;
+  changed_.notify_all();
+}
+
+void Watch::fail(const Error& cause) {
+  std::unique_lock lock(mutex_);
+  record(cause);
+  while (true) changed_.wait(lock);
+}
+
+void Watch::add_check(std::function<void()> check) {
+  const std::scoped_lock lock(mutex_);
+  checks_.push_back(std::move(check));
 }
 
 void Watch::leave() {
@@ -77,6 +85,11 @@ void Watch::keep_watch() {
   }
   std::unique_lock lock(mutex_);
   while (state_ != State::stopped) {
+    try {
+      for (const auto& check : checks_) check();
+    } catch (const Error& error) {
+      record(error);
+    }
     for (Peer& peer : peers) speak(peer);
     if (state_ == State::left && std::ranges::all_of(peers, &Peer::is_done)) return;
     const Stopwatch pause;
@@ -87,7 +100,6 @@ void Watch::keep_watch() {
 }
 
 void Watch::speak(Peer& peer) {
-  // A rank leaves only after those that it watches have been told to, and keeps beating until then.
   if (!mpi_.test(peer.saying) || peer.said.state != State::alive) return;
   peer.said.state = state_;
   if (cause_) {

@@ -25,6 +25,8 @@ class Watch {
 
   /// Has rank 0 report it, which ends the job.
   [[noreturn]] void fail(const Error& cause);
+  /// From now on it calls `check` at every beat, and fails with what that throws.
+  void add_check(std::function<void()> check);
   /// Waits until the ranks that it watches have left too. No message is then under way.
   void leave();
 
@@ -37,6 +39,8 @@ class Watch {
   void listen(Peer& peer, double seconds);
   void speak(Peer& peer);
   void change(State state);
+  /// With the mutex held.
+  void record(const Error& cause);
 
   Mpi& mpi_;
   std::vector<std::string> names_;
@@ -47,6 +51,7 @@ class Watch {
   std::condition_variable changed_;
   State state_ = State::alive;
   std::optional<Error> cause_;
+  std::vector<std::function<void()>> checks_;
   std::thread thread_;
 };
 

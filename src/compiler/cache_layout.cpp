@@ -49,6 +49,8 @@ CacheLayout lay_out_cache(std::vector<ir::Value> layers, const PageShape& shape,
       layout.frame_bytes = std::max(layout.frame_bytes, offset);
     }
   };
+  // Whatever the kernels' order, so that a model's plans can share pages.
+  std::ranges::sort(layers, {}, [](const ir::Value& node) { return options_of(node).layer; });
   const auto windowed = std::ranges::stable_partition(
       layers, [&](const ir::Value& node) { return options_of(node).window == 0; });
   place({layers.begin(), windowed.begin()}, 0, shape.lasting_groups);

@@ -145,6 +145,12 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read
       }
       return power;
     }
+    case Op::join: {
+      Power power;
+      for (int part = 0; part < std::ssize(node->inputs); ++part)
+        std::ranges::copy(input(part), std::back_inserter(power));
+      return power;
+    }
     case Op::exchange: {
       // The other ranks' parts of a sum are taken to be like this one's.
       const auto& exchange = node->get<ir::Exchange>();

@@ -17,18 +17,13 @@ using ir::Value;
 /// wherever it is used.
 struct Cut {
   Value value;
-  std::int64_t weight_bits = 0;  ///< Of the products up to it.
+  std::int64_t weights = 0;  ///< Of the products up to it.
 };
 
-std::int64_t weight_bits(const Value& node) {
-  std::int64_t bits = 0;
-  if (node->op != Op::linear && node->op != Op::experts) return 0;
-  for (const Value& input : node->inputs) {
-    if (input->op == Op::quantize) bits += input->shape.count() * input->get<ir::Quantization>().bits;
-    if (input->op == Op::constant || input->op == Op::stack)
-      bits += input->shape.count() * 8 * size_of(input->type);
-  }
-  return bits;
+/// Not their bytes: a quantized copy of a model shares its pages, and so must be cut in the same places.
+std::int64_t count_weights(const Value& node) {
+  if (node->op == Op::experts) return node->inputs[2]->shape.count() + node->inputs[3]->shape.count();
+  return node->op == Op::linear ? node->inputs[1]->shape.count() : 0;
 }
 
 /// In order, with some weights between each and the next. The last is the result.
@@ -36,7 +31,7 @@ std::vector<Cut> find_cuts(const Value& result) {
   const Usage usage(result);
   std::vector<Cut> cuts;
   std::unordered_set<Value> live;
-  std::int64_t bits = 0;
+  std::int64_t weights = 0;
   for (const Value& node : usage.order()) {
     const auto is_from_tokens = [&](const Value& input) {
       return live.contains(input) ||
@@ -47,9 +42,9 @@ std::vector<Cut> find_cuts(const Value& result) {
       if (live.contains(input) && usage.users(input).back() == node) live.erase(input);
     }
     live.insert(node);
-    bits += weight_bits(node);
-    if (live.size() == 1 && is_kernel(node) && (cuts.empty() || bits > cuts.back().weight_bits))
-      cuts.push_back({node, bits});
+    weights += count_weights(node);
+    if (live.size() == 1 && is_kernel(node) && (cuts.empty() || weights > cuts.back().weights))
+      cuts.push_back({node, weights});
   }
   cuts.back().value = result;
   return cuts;
@@ -71,11 +66,11 @@ std::vector<Value> split_layers(const Value& result, int ranks) {
   std::vector<Value> stages;
   auto last = std::prev(cuts.end());
   for (int rank = 0; rank + 1 < ranks; ++rank) {
-    const std::int64_t wanted = last->weight_bits - last->weight_bits / (ranks - rank);
+    const std::int64_t wanted = last->weights - last->weights / (ranks - rank);
     // With more ranks than cuts, some only pass the values on.
     const auto first =
         last == cuts.begin() ? last : std::ranges::min_element(cuts.begin(), last, {}, [&](const Cut& cut) {
-          return std::abs(cut.weight_bits - wanted);
+          return std::abs(cut.weights - wanted);
         });
     stages.push_back(stage(result, first->value, last->value, rank));
     last = first;

@@ -3,6 +3,7 @@
 // feed-forward network's activation, and whatever else has that form; no family needs to say so.
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -107,13 +108,20 @@ class TensorSplit {
     return even_part(width, ranks_, rank);
   }
 
-  /// The query heads of whole KV heads; or, where there are more ranks than those, some of one's.
+  /// An even share of the query heads, if that gives no rank more KV heads than one must have anyway. Else
+  /// those of whole KV heads; or, where there are more ranks than those, some of one's.
   Range share_of_heads(const Value& attention) const {
     const auto& options = attention->get<ir::AttentionOptions>();
     const std::int64_t kv_heads = attention->inputs[1]->shape.columns / options.head_size;
     const std::int64_t group = attention->shape.columns / attention->inputs[1]->shape.columns;
     // Ranks take turns with the larger shares, which evens out their memory.
     const std::int64_t place = (rank_ + options.layer) % ranks_;
+    const auto is_compact = [&](int rank) {
+      const Range heads = even_part(kv_heads * group, ranks_, rank);
+      return ceil_div(heads.end, group) - heads.begin / group <= ceil_div(kv_heads, ranks_);
+    };
+    if (std::ranges::all_of(std::views::iota(0, ranks_), is_compact))
+      return even_part(kv_heads * group, ranks_, place);
     if (kv_heads >= ranks_) return scaled(even_part(kv_heads, ranks_, place), group);
     std::int64_t kv_head = 0;
     while (even_part(ranks_, kv_heads, kv_head).end <= place) ++kv_head;
@@ -135,27 +143,38 @@ class TensorSplit {
   }
 
   /// Only those columns of a value that has a grain.
-  Value part(const Value& node, Range columns) const {
+  Value part(const Value& node, Range columns) {
     std::vector<Value> inputs = whole_inputs(node);
     switch (node->op) {
       case Op::constant: return columns_of(node, columns);
       case Op::slice: return part(node->inputs[0], shifted(columns, node->get<Range>().begin));
       case Op::linear: return part_of_product(node, columns);
-      case Op::attention: {
-        const std::int64_t size = node->get<ir::AttentionOptions>().head_size;
-        const std::int64_t group_columns = node->shape.columns / inputs[1]->shape.columns * size;
-        const Range shared =
-            scaled({columns.begin / group_columns, ceil_div(columns.end, group_columns)}, size);
-        inputs = {part(node->inputs[0], columns), part(node->inputs[1], shared),
-                  part(node->inputs[2], shared)};
-        break;
-      }
+      case Op::attention: return part_of_attention(node, columns);
       default:
         for (std::size_t i = 0; i < (is_elementwise(node->op) ? inputs.size() : 1); ++i) {
           if (inputs[i]->shape.columns == node->shape.columns) inputs[i] = part(node->inputs[i], columns);
         }
     }
     return make(node->op, std::move(inputs), node->attributes);
+  }
+
+  /// In one operation every KV head has as many query heads, so one that is shared with another rank gets an
+  /// operation and a cache of its own.
+  Value part_of_attention(const Value& node, Range columns) {
+    auto options = node->get<ir::AttentionOptions>();
+    const std::int64_t group = node->shape.columns / node->inputs[1]->shape.columns * options.head_size;
+    std::vector<Value> pieces;
+    for (Range piece{0, columns.begin}; piece.end < columns.end;) {
+      piece.begin = piece.end;
+      const bool is_whole = piece.begin % group == 0 && piece.begin + group <= columns.end;
+      piece.end =
+          is_whole ? columns.end / group * group : std::min(columns.end, round_up(piece.begin + 1, group));
+      const Range shared = scaled({piece.begin / group, ceil_div(piece.end, group)}, options.head_size);
+      options.layer = caches_++;
+      pieces.push_back(attention(part(node->inputs[0], piece), part(node->inputs[1], shared),
+                                 part(node->inputs[2], shared), options));
+    }
+    return pieces.size() == 1 ? pieces[0] : ir::join(std::move(pieces));
   }
 
   Value part_of_product(const Value& node, Range outputs) const {
@@ -224,6 +243,7 @@ class TensorSplit {
   std::unordered_map<Value, std::optional<Grain>> grains_;
   std::unordered_map<Value, Value> wholes_;
   Value last_sum_;
+  int caches_ = 0;
 };
 
 }  // namespace

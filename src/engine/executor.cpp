@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+
 namespace pestle::engine {
 
 using device::Space;
@@ -14,7 +16,10 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
 Executor::Executor(const Executor& other, const compiler::Plan& plan, const Observer& observer)
     : Executor(other.device_, plan, other.capacity_.pages,
                other.buffers_[static_cast<std::size_t>(Space::cache)],
-               other.device_.pack(plan.weights, plan.weight_bytes, observer)) {}
+               other.device_.pack(plan.weights, plan.weight_bytes, observer)) {
+  if (frame_bytes_ != other.frame_bytes_ || capacity_.shape.groups() != other.capacity_.shape.groups())
+    fail("two plans cannot share pages that they lay out differently");
+}
 
 Executor::Executor(device::Device& device, const compiler::Plan& plan, const Executor& other)
     : Executor(device, plan, other.capacity_.pages, device.allocate(other.capacity_.pages * plan.page_bytes),

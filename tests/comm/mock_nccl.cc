@@ -46,6 +46,11 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
   return ncclSuccess;
 }
 
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
+  *error = comm->rank == 1 && std::getenv("PESTLE_MOCK_LINK_FAILS") ? ncclRemoteError : ncclSuccess;
+  return ncclSuccess;
+}
+
 ncclResult_t ncclGroupStart() { return is_in_group = true, ncclSuccess; }
 
 ncclResult_t ncclGroupEnd() {

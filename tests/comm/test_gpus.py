@@ -86,3 +86,10 @@ def test_ranks_that_nccl_refuses_use_mpi_and_other_failures_are_errors(pestle, t
     assert "the mock refuses" in pestle.error(
         *command, prefix=mpirun(2), env=mock_nccl | {"PESTLE_MOCK_STATUS": 2}
     )
+
+
+def test_a_link_that_fails_later_ends_the_job(pestle, tiny_case, mock_nccl):
+    command = ["serve", tiny_case("llama"), "--port", 0, *on("emulated:32"), "--parallel", "tensor"]
+    error = pestle.error(*command, prefix=mpirun(2), env=mock_nccl | {"PESTLE_MOCK_LINK_FAILS": 1})
+    assert "rank 1 on " in error
+    assert "cannot exchange values" in error

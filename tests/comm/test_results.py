@@ -6,6 +6,7 @@ import pytest
 from comm.launching import mpirun
 from models.adapter_cases import ADAPTER_CASES
 from models.cases import ONE_OF_EACH, TEXT, TINY_PROMPT
+from support.tiny_families import qwen3
 from support.tiny_models import llama
 
 SHORT_TEXT = TEXT[:300]
@@ -80,6 +81,27 @@ def test_replies_are_the_same_with_any_draft_and_are_printed_once(pestle, tiny_c
 
 
 @pytest.mark.release_only
+@pytest.mark.parametrize(
+    ("heads", "kv_heads", "ranks"), [(9, 3, 2), (10, 5, 3), (14, 2, 3), (16, 8, 3), (20, 5, 2)]
+)
+def test_heads_that_do_not_divide(score, score_split, tmp_path, heads, kv_heads, ranks):
+    model = qwen3(num_attention_heads=heads, num_key_value_heads=kv_heads, head_dim=8).write(tmp_path)
+    assert largest_difference(score(model, text=SHORT_TEXT), score_split(model, ranks, "tensor")) < 1e-3
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("split", SPLITS)
+def test_a_quantized_draft_is_split_as_its_model_is(pestle, tmp_path, split):
+    """It shares the model's pages, though its head, which is large here, keeps more bits than its layers."""
+    model = llama(
+        num_hidden_layers=8, vocab_size=2048, num_attention_heads=6, num_key_value_heads=3, head_dim=16
+    )
+    command = ["run", model.write(tmp_path), "hello", "--ignore-eos", "-n", 200, "--parallel", split]
+    plain, drafted = (pestle.json(*command, *more, prefix=mpirun(2)) for more in ([], ["--draft", "self"]))
+    assert drafted["ids"] == plain["ids"]
+
+
+@pytest.mark.release_only
 @pytest.mark.parametrize("name", ["lora-gpt2", "lora-experts"])
 def test_an_adapter_is_split_with_its_model(score, score_split, tmp_path, name):
     model = ADAPTER_CASES[name].model()
@@ -122,7 +144,9 @@ def test_each_of_two_ranks_holds_about_half(pestle, quant):
     whole = pestle.json(*command, "--parallel", "tensor", prefix=mpirun(2))
     assert len(whole["ranks"]) == 2
     assert max(rank["weight_bytes"] for rank in whole["ranks"]) <= 0.6 * whole["weight_bytes"]
-    assert sum(rank["kv_bytes_per_token"] for rank in whole["ranks"]) == whole["kv_bytes_per_token"]
+    assert [3 * rank["kv_bytes_per_token"] for rank in whole["ranks"]] == [
+        2 * whole["kv_bytes_per_token"]
+    ] * 2
 
 
 @pytest.mark.release_only

@@ -1,0 +1,47 @@
+"""`scripts/gpu-check.sh`, from a copy of its bundle, on an emulated device."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.packaging, pytest.mark.release_only]
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    script = Path(__file__).parents[2] / "scripts/gpu-check.sh"
+    made = subprocess.run([script, "--bundle"], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    return shutil.copytree(made, tmp_path_factory.mktemp("elsewhere") / "a bundle")
+
+
+def check(bundle, **variables):
+    command = [bundle / "gpu-check.sh", "--device", "emulated:32", "--quick"]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_it_is_small(bundle):
+    assert sum(file.stat().st_size for file in bundle.rglob("*")) < 60e6
+
+
+def test_it_passes_and_says_what_it_could_not_run(bundle):
+    done = check(bundle)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for line in (
+        "ok      kernels",
+        "ok      qwen3",
+        "ok      bert",
+        "ok      several GPUs",
+        "not run memcheck",
+        "stencil: ",
+    ):
+        assert line in done.stdout
+
+
+def test_it_fails_on_a_faulty_kernel(bundle):
+    lines = (Path(__file__).parents[2] / "src/gpu/kernels/teams.hpp").read_text().splitlines()
+    done = check(bundle, PESTLE_EMULATOR_SKIP=f"teams.hpp:{lines.index('    barrier();') + 1}")
+    assert done.returncode == 1
+    assert "FAILED  qwen3" in done.stdout
