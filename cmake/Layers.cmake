@@ -16,7 +16,7 @@ endif()
 if(PESTLE_SANITIZE AND avx2 IN_LIST PESTLE_ISAS)
   # Instrumented kernels are slow to compile, and a sanitizer checks only those that can run here.
   file(READ /proc/cpuinfo processor)
-  if(NOT processor MATCHES "avx_vnni|avx512_vnni")
+  if(PESTLE_FUZZ OR NOT processor MATCHES "avx_vnni|avx512_vnni")
     list(REMOVE_ITEM PESTLE_ISAS avxvnni avx512)
     add_compile_definitions(PESTLE_WITHOUT_VNNI)
   endif()

@@ -3,19 +3,19 @@
 #
 #   scripts/test.sh [STAGE...] [-- PYTEST_ARGS...]
 #
-# The stages are unit, program, packages, asan and tsan; with none named, all of them run.
+# The stages are unit, program, packages, asan, tsan and fuzz; with none named, all of them run.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
 stages=()
 while (($#)) && [[ $1 != -- ]]; do
-  [[ $1 =~ ^(unit|program|packages|asan|tsan)$ ]] ||
-    die "usage: test.sh [unit|program|packages|asan|tsan]... [-- PYTEST_ARGS...]"
+  [[ $1 =~ ^(unit|program|packages|asan|tsan|fuzz)$ ]] ||
+    die "usage: test.sh [unit|program|packages|asan|tsan|fuzz]... [-- PYTEST_ARGS...]"
   stages+=("$1")
   shift
 done
-((${#stages[@]})) || stages=(unit program packages asan tsan)
+((${#stages[@]})) || stages=(unit program packages asan tsan fuzz)
 pytest_args=("${@:2}")
 
 # Older sanitizer runtimes cannot start under the 32 bits of address randomisation that newer kernels use.
@@ -67,6 +67,9 @@ for stage in "${stages[@]}"; do
       build_preset tsan
       run_ctest tsan
       run_pytest tsan tests/server/test_{encoder_queue,leaving,lifecycle,same_replies}.py -m "not real_model and not release_only"
+      ;;
+    fuzz)
+      "${fixed_addresses[@]}" scripts/fuzz.sh -- -seed=1 -runs=2000
       ;;
   esac
 done

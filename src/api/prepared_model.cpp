@@ -6,6 +6,7 @@
 #include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/topology.hpp"
+#include "compiler/compile.hpp"
 
 namespace pestle {
 namespace {
@@ -20,9 +21,7 @@ constexpr std::int64_t gpu_full_contexts = 32;
 /// Of a GPU's memory, for the kernels' scratch and the driver's graphs.
 constexpr std::int64_t gpu_spare_share = 16;
 
-std::int64_t fixed_bytes_of(const CompiledModel& model) {
-  return model.plan.weight_bytes + model.plan.arena_bytes;
-}
+std::int64_t fixed_bytes_of(const compiler::Plan& plan) { return plan.weight_bytes + plan.arena_bytes; }
 
 PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& draft,
                               const device::Device& device, int sharers, const LoadOptions& options) {
@@ -38,7 +37,7 @@ PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& dra
     options.observer.warn(fmt::format("--kv-memory is not used: it is more than all {} bytes of memory",
                                       device.memory_bytes()));
   }
-  const std::int64_t fixed_bytes = fixed_bytes_of(model) + draft.fixed_bytes();
+  const std::int64_t fixed_bytes = fixed_bytes_of(model.plan) + draft.fixed_bytes();
   const std::int64_t context_pages = engine::pages_for(model.info.context);
   if (!device.traits().is_host) {
     const auto free = static_cast<std::int64_t>(device.memory_bytes()) / sharers;
@@ -66,23 +65,21 @@ PreparedModel::PreparedModel(const std::filesystem::path& folder, std::unique_pt
       pages(choose_page_counts(compiled, draft, *device, sharers, options)) {}
 
 void PreparedModel::require_room(const LoadOptions& options) const {
-  const std::int64_t needed = fixed_bytes_of(compiled) + draft.fixed_bytes();
+  const std::int64_t needed = fixed_bytes_of(compiled.plan) + draft.fixed_bytes();
   if (needed <= memory_bytes) return;
   std::string advice = "it would fit without --draft";
-  LoadOptions narrower = options;
-  narrower.observer.on_warning = nullptr;
-  for (const char* quant : {"q8", "q4"}) {
-    if (fixed_bytes_of(compiled) <= memory_bytes) break;
-    narrower.quant = quant;
-    const std::int64_t bytes =
-        fixed_bytes_of(compile_model(compiled.info.folder, *device, narrower, compiled.plan.options.shard));
-    advice = fmt::format(
-        fmt::runtime(
-            bytes <= memory_bytes
-                ? "with --quant {} it would fit, in {}"
-                : "even with --quant {} it would need {}; --parallel splits it over machines or GPUs"),
-        quant, format_bytes(bytes));
-    if (bytes <= memory_bytes) break;
+  compiler::PlanOptions narrower = compiled.plan.options;
+  for (std::int64_t bytes = fixed_bytes_of(compiled.plan); bytes > memory_bytes;) {
+    narrower.weight_bits = narrower.weight_bits == 0 ? 8 : 4;
+    bytes = fixed_bytes_of(compiler::compile(compiled.graph, *device, narrower));
+    if (bytes <= memory_bytes) {
+      advice = fmt::format("with --quant q{} it would fit, in {}", narrower.weight_bits, format_bytes(bytes));
+    } else if (narrower.weight_bits == 4) {
+      advice =
+          fmt::format("even with --quant q4 it would need {}; --parallel splits it over machines or GPUs",
+                      format_bytes(bytes));
+      break;
+    }
   }
   fail("{}: the model needs {} of memory, but {} has {} {}; {}", compiled.info.folder.string(),
        format_bytes(needed), names_gpu(options) ? options.device : "this process", format_bytes(memory_bytes),

@@ -68,7 +68,12 @@ MappedFile::MappedFile(const std::filesystem::path& path) : path_(path) {
   if (status.st_size == 0) return;
   const auto size = static_cast<std::size_t>(status.st_size);
   void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (address == MAP_FAILED) fail("{}: cannot map {} bytes: {}", path.string(), size, errno_text());
+  if (address == MAP_FAILED) {
+    fail("{}: cannot map {} bytes: {}{}", path.string(), size, errno_text(),
+         errno == ENOMEM
+             ? "; a limit on address space, as from ulimit -v, counts a file even where it is not read"
+             : "");
+  }
   bytes_ = {static_cast<const std::byte*>(address), size};
 }
 

@@ -23,6 +23,9 @@ constexpr std::string_view red = "\x1b[1;31m";
 constexpr std::string_view plain = "\x1b[0m";
 constexpr std::string_view erase_line = "\r\x1b[K";
 
+/// The most that a tokenizer takes as one text.
+constexpr std::size_t max_input_bytes = std::size_t{1} << 30;
+
 bool status_is_shown = false;
 
 /// Whether to repeat a read or write that just failed. A parent may have left the stream non-blocking.
@@ -50,6 +53,8 @@ std::string read_standard_input() {
   std::array<char, 1 << 16> block{};
   while (const std::ptrdiff_t count = read_some_input(block)) {
     if (count < 0) fail("standard input: cannot read: {}", errno_text());
+    if (bytes.size() + count > max_input_bytes)
+      fail("standard input: over the limit of {} bytes", max_input_bytes);
     bytes.append(block.data(), count);
   }
   return bytes;
@@ -138,7 +143,8 @@ std::ptrdiff_t read_some_input(std::span<char> buffer) {
 
 std::string read_input(const std::string& path) {
   const ExitOnInterrupt while_waiting;
-  return path == "-" ? utf8::from_file_bytes(read_standard_input(), input_name(path)) : read_text_file(path);
+  return path == "-" ? utf8::from_file_bytes(read_standard_input(), input_name(path))
+                     : read_text_file(path, max_input_bytes);
 }
 
 std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <new>
 #include <variant>
 
@@ -8,6 +9,7 @@
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/ranks.hpp"
+#include "comm/job.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -17,6 +19,12 @@ void occupy_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
   }
+}
+
+/// Counting cores needs none of hwloc's plugins, and loading them takes a tenth of a warm start. Open MPI,
+/// which installs them, does use them.
+void skip_hwloc_plugins() {
+  if (!comm::has_launcher()) ::setenv("HWLOC_PLUGINS_PATH", "", 0);
 }
 
 /// Gives the exit status.
@@ -32,6 +40,7 @@ int report(const Error& error) {
 int run_program(int argc, const char* const* argv) {
   occupy_closed_streams();
   install_signal_handlers();
+  skip_hwloc_plugins();
   Ranks ranks;
   const auto end_with = [&](const Error& error) {
     ranks.pass_on(error);

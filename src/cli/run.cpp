@@ -1,6 +1,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "api/fitting_prompt.hpp"
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/chat.hpp"
@@ -40,16 +41,18 @@ std::string read_schema(const std::string& file) {
 }
 
 std::vector<TokenId> encode_prompt(const Tokenizer& tokenizer, const std::string& prompt,
-                                   const RunCommand& command) {
+                                   const RunCommand& command, std::size_t max_tokens) {
   if (command.raw || !tokenizer.has_chat_template()) {
     if (command.system) {
       fail("{} has no chat template for --system to go in; give one with --chat-template", command.model);
     }
-    return tokenizer.encode(prompt);
+    return tokenizer.encode(prompt, true, max_tokens);
   }
   std::vector<Message> messages = opening_messages(command);
   messages.push_back({.role = "user", .content = prompt});
-  return tokenizer.chat_prompt(messages, command.chat).ids;
+  ChatOptions options = command.chat;
+  options.max_tokens = max_tokens;
+  return tokenizer.chat_prompt(messages, options).ids;
 }
 
 const char* name_of(FinishReason reason) {
@@ -100,7 +103,8 @@ void execute(const RunCommand& given) {
     chat(model, command);
     return;
   }
-  const std::vector<TokenId> ids = encode_prompt(model.tokenizer(), *prompt, command);
+  const std::vector<TokenId> ids = fitting_prompt(
+      model, [&](std::size_t most) { return encode_prompt(model.tokenizer(), *prompt, command, most); });
   if (command.json) {
     print_as_json(model.generate(ids, command.generate), load_time.count());
   } else {

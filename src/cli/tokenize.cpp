@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"
@@ -7,20 +7,17 @@
 #include "cli/interrupt.hpp"
 #include "cli/json_output.hpp"
 #include "cli/json_reader.hpp"
+#include "cli/line_reader.hpp"
 
 namespace pestle::cli {
 namespace {
 
 constexpr std::size_t output_block_bytes = 1 << 16;
 
-void convert_lines(const Tokenizer& tokenizer, std::string_view input, const std::string& origin,
-                   const TokenizeCommand& command) {
+void convert_lines(const Tokenizer& tokenizer, LineReader& lines, const TokenizeCommand& command) {
   JsonReader reader;
   std::string out;
-  for (std::size_t number = 1; !input.empty(); ++number) {
-    const std::string_view line = input.substr(0, input.find('\n'));
-    input.remove_prefix(std::min(line.size() + 1, input.size()));
-    if (is_blank(line)) continue;
+  const auto convert = [&](const std::string& line) {
     try {
       if (command.decode) {
         append_json(out, tokenizer.decode(reader.ids(line), command.special_tokens));
@@ -28,14 +25,18 @@ void convert_lines(const Tokenizer& tokenizer, std::string_view input, const std
         append_json(out, tokenizer.encode(reader.text(line), command.special_tokens));
       }
     } catch (const Error& error) {
-      print(out);
-      fail("{}: line {}: {}", origin, number, error.what());
+      fail("{}: {}", lines.place(), error.what());
     }
     out += '\n';
-    if (out.size() >= output_block_bytes) {
-      print(out);
-      out.clear();
+  };
+  try {
+    while (const std::optional<std::string> line = lines.next()) {
+      if (!is_blank(*line)) convert(*line);
+      if (out.size() >= output_block_bytes || !lines.is_ready()) print(std::exchange(out, {}));
     }
+  } catch (const Error&) {
+    print(out);
+    throw;
   }
   print(out);
 }
@@ -83,7 +84,13 @@ void encode(const Tokenizer& tokenizer, std::string_view text, const TokenizeCom
 }  // namespace
 
 void execute(const TokenizeCommand& command) {
-  const std::optional<std::string>& file = command.chat_file ? command.chat_file : command.jsonl_file;
+  if (command.jsonl_file) {
+    LineReader lines(*command.jsonl_file);
+    const Tokenizer tokenizer = Tokenizer::load(command.model, command.load);
+    const ExitOnInterrupt while_tokenizing;
+    return convert_lines(tokenizer, lines, command);
+  }
+  const std::optional<std::string>& file = command.chat_file;
   if (!command.text && !file && input_is_terminal()) {
     reject_argument("there is no text: give it as an argument or through a pipe, or use --jsonl or --chat");
   }
@@ -95,8 +102,6 @@ void execute(const TokenizeCommand& command) {
   const ExitOnInterrupt while_tokenizing;
   if (command.chat_file) {
     render_chat(tokenizer, input, command);
-  } else if (command.jsonl_file) {
-    convert_lines(tokenizer, input, origin, command);
   } else if (command.decode) {
     decode(tokenizer, input, origin, command);
   } else {

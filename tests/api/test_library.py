@@ -17,19 +17,14 @@ def output_of(*command, **options):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout
 
 
-@pytest.fixture
-def build(pestle):
-    return Path(pestle.binary).parents[1]
-
-
 @pytest.mark.parametrize(("example", "text"), [("example_chat", "Hello"), ("example_generate", "Hello\n")])
-def test_examples(pestle, build, tmp_path, example, text):
+def test_examples(pestle, build_folder, tmp_path, example, text):
     model = scripted(b"Hi!", chat_template=CHATML).write(tmp_path)
-    assert output_of(build / "bin" / example, model, text, env=pestle.environment()) == "Hi!\n"
+    assert output_of(build_folder / "bin" / example, model, text, env=pestle.environment()) == "Hi!\n"
 
 
-def test_the_heat_solver_follows_the_exact_solution(pestle, build):
-    text = output_of(build / "bin/example_heat", "21", "40", env=pestle.environment())
+def test_the_heat_solver_follows_the_exact_solution(pestle, build_folder):
+    text = output_of(build_folder / "bin/example_heat", "21", "40", env=pestle.environment())
     computed, exact = map(float, re.findall(r"\d\.\d+", text))
     assert exact == pytest.approx((1 - 0.75 * (1 - math.cos(math.pi / 22))) ** 40, abs=1e-6)
     assert computed == pytest.approx(exact, abs=1e-5)
@@ -55,8 +50,8 @@ def declared_in(headers):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("name", ["libpestle.so", "libpestle_blas.so"])
-def test_only_public_symbols_are_exported(build, name):
-    library = build / "lib" / name
+def test_only_public_symbols_are_exported(build_folder, name):
+    library = build_folder / "lib" / name
     listed = output_of("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library)
     exported = {re.split(r"[(\[]", symbol)[0] for symbol in listed.splitlines()}
     exported -= {"typeinfo for pestle::Error", "typeinfo name for pestle::Error"}

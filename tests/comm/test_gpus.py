@@ -21,7 +21,7 @@ def on(device):
 @pytest.fixture(scope="module")
 def mock_library(nccl_flags, build_folder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("nccl")
-    sources = [Path(__file__).with_name("mock_nccl.cc"), build_folder / "lib/libpestle_emulator.so"]
+    sources = [Path(__file__).parent / "mock/nccl.cpp", build_folder / "lib/libpestle_emulator.so"]
     subprocess.run(
         ["c++", "-shared", "-fPIC", *nccl_flags, *sources, "-o", folder / "libnccl-emulated.so"], check=True
     )

@@ -8,7 +8,6 @@ import pytest
 from safetensors.numpy import load_file
 
 from models import encoder_cases as cases
-from server.conftest import serve  # noqa: F401
 from support.raw_safetensors import Tensor
 from support.tiny_encoders import NORMALIZE, Module, bert, dense, pooling, roberta
 from support.tiny_models import llama, noise

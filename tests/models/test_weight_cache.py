@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cli.processes import started, wait_until
 from support.raw_safetensors import write_safetensors
 from support.tiny_models import llama
 
@@ -129,6 +130,17 @@ def test_writes_that_fail_midway_leave_nothing(reply, cache):
     limited = reply(prefix=["sh", "-c", 'trap "" XFSZ; ulimit -f 16; exec "$@"', "sh"])
     assert not cached_files(cache)
     assert limited == reply()
+
+
+def test_a_run_that_is_killed_as_it_writes_leaves_nothing_for_long(pestle, cache, tmp_path):
+    model = llama(hidden_size=512, intermediate_size=2048).write(tmp_path / "large")
+    command = ["run", model, "tea", "-n", 8, "--quant", "q4", "--threads", 1]
+    with started(pestle, *command, env={"PESTLE_CACHE": cache}) as process:
+        wait_until(lambda: cached_files(cache))
+        process.kill()
+    assert [file.suffix for file in cached_files(cache)] == [".packing"]
+    assert pestle(*command, env={"PESTLE_CACHE": cache}).stdout == pestle(*command).stdout
+    assert [file.suffix for file in cached_files(cache)] == [".packed"]
 
 
 def test_a_full_disk(reply, cache):

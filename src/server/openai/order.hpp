@@ -1,12 +1,13 @@
-// What a client asks for, read from the body of its request. Every function throws a `Refusal`.
+// What a client asks for, read from the body of its request. Every function throws a `Refusal`, or an `Error`
+// that stands for one.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "api/fitting_prompt.hpp"
 #include "pestle/service.hpp"
 #include "server/openai/field.hpp"
 
@@ -51,9 +52,6 @@ ChatFormat read_tools(const Field& body);
 std::vector<TokenId> read_chat_prompt(const Field& body, const Model& model, std::size_t max_tokens);
 /// Nothing stands for no limit.
 std::optional<int> read_max_tokens(const Field& body, int least, std::optional<int> by_default);
-/// The ids from `encode`, if they fit the context. It is told after how many to give up.
-std::vector<TokenId> fitting_prompt(const Model& model,
-                                    const std::function<std::vector<TokenId>(std::size_t)>& encode);
 
 /// A parameter that would change the reply, and that Pestle lacks.
 struct Unsupported {

@@ -93,24 +93,6 @@ std::optional<int> read_max_tokens(const Field& body, int least, std::optional<i
   return by_default;
 }
 
-std::vector<TokenId> fitting_prompt(const Model& model,
-                                    const std::function<std::vector<TokenId>(std::size_t)>& encode) {
-  // An exact count tells a client how much to cut, and up to here it is cheap.
-  constexpr std::size_t counted_excess = 65536;
-  const std::size_t context = model.info().context;
-  std::string count;
-  try {
-    std::vector<TokenId> ids = encode(context + counted_excess);
-    if (ids.size() <= context) return ids;
-    count = std::to_string(ids.size());
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::context_overflow) throw;
-    count = fmt::format("more than {}", context + counted_excess);
-  }
-  throw Refusal(400, fmt::format("the prompt has {} tokens, but the context holds {}", count, context),
-                "context_length_exceeded");
-}
-
 Order read_shared_options(const Field& body, const Model& model) {
   refuse_unsupported(body);
   Order order;

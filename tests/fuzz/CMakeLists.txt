@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(pestle_fuzz ${sources})
+target_include_directories(pestle_fuzz PRIVATE ..)
+target_link_libraries(pestle_fuzz PRIVATE pestle_server nlohmann_json::nlohmann_json)
+target_link_options(pestle_fuzz PRIVATE -fsanitize=fuzzer)
+if(PESTLE_SANITIZE)
+  set_target_properties(pestle pestle_cli pestle_blas_shared PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,69 @@
+#include <numeric>
+
+#include "api/analysis.hpp"
+#include "cpu/cpu_device.hpp"
+#include "device/weight_cache.hpp"
+#include "formats/adapter/adapter.hpp"
+#include "formats/generation_config.hpp"
+#include "formats/safetensors.hpp"
+#include "fuzz/fuzzing.hpp"
+#include "tune/tuning_file.hpp"
+
+namespace pestle::fuzz {
+namespace {
+
+cpu::CpuDevice& processor() {
+  static cpu::CpuDevice device({.threads = 1, .cache_directory = folders() / "cache"});
+  return device;
+}
+
+}  // namespace
+
+/// An input that starts with a brace is a header, a NUL and the data, so that a change need not mend the
+/// length.
+void safetensors(std::string_view input) {
+  std::string bytes(input);
+  if (const std::uint64_t length = input.find('\0'); input.starts_with('{') && length != input.npos)
+    bytes.erase(length, 1).insert(0, reinterpret_cast<const char*>(&length), sizeof length);
+  const std::filesystem::path file = folders() / "fuzzed.safetensors";
+  write_file(file, bytes);
+  for (const auto& [name, tensor] : read_safetensors(file)) {
+    const std::span<const std::byte> whole = tensor.file->bytes();
+    require(tensor.bytes.empty() ||
+                (tensor.bytes.data() >= whole.data() && &tensor.bytes.back() <= &whole.back()),
+            "a tensor is inside its file");
+    const double count = std::accumulate(
+        tensor.shape.begin(), tensor.shape.end(), 1.0,
+        [](double so_far, std::int64_t size) { return size == 0 ? 0 : so_far * static_cast<double>(size); });
+    require(!tensor.type || count * size_of(*tensor.type) == static_cast<double>(tensor.bytes.size()),
+            "a tensor has its shape's bytes");
+  }
+}
+
+void config(std::string_view input) {
+  const ReplacedFile file(input);
+  LoadOptions options;
+  if (exists(file.folder() / "adapter" / adapter_config_name)) options.lora = file.folder() / "adapter";
+  const CompiledModel model = compile_any_model(file.folder().string(), processor(), options);
+  require(model.info.context > 0 && model.plan.arena_bytes > 0, "a model has room for a token");
+  read_generation_config(file.folder(), {});
+}
+
+/// The input is a tuning file, and the end of a file of packed weights.
+void cache(std::string_view input) {
+  static const CompiledModel model = compile_model(folders() / "llama", processor(), {.batch_tokens = 8});
+  static const auto packed = processor().pack(model.plan.weights, model.plan.weight_bytes, {});
+  static const std::filesystem::path directory = folders() / "cache";
+  const std::filesystem::path tuning = tune::tuning_file(directory, processor());
+  create_directories(tuning.parent_path());
+  write_file(tuning, input);
+  for (const auto& [kind, blocking] : tune::read_tuning(directory, processor(), {}))
+    require(blocking.is_valid(), "a tuning can be run");
+
+  constexpr std::size_t trailer_bytes = 8192;
+  write_file(directory / (std::string(32, 'a') + ".packed"),
+             std::string(input) + std::string(trailer_bytes - input.size() % trailer_bytes, '\0'));
+  require(device::list_weight_cache(directory).size() == 2, "every cache file is listed");
+}
+
+}  // namespace pestle::fuzz

@@ -1,0 +1,252 @@
+"""`seeds.py FOLDER` writes the small models that the fuzzers use, and each target's first inputs and words."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+from models.adapter_cases import ADAPTER_CASES
+from models.cases import FAMILY_CASES, TEXT, TINY_CASES
+from support.tiny_encoders import NORMALIZE, bert, dense, pooling, roberta
+from support.tiny_models import llama
+from text.conversations import ROUTE, TIDE, call, parts, say
+from text.test_language import LANGUAGE_REQUEST
+from text.tokenizer import test_components as components
+from text.tokenizer.oracle import LLAMA3, O200K
+
+TESTS = Path(__file__).parents[1]
+SOURCES = TESTS.parent / "src"
+# Where each target's keywords are spelled.
+PARSERS = {
+    "safetensors": ["formats/safetensors.cpp"],
+    "config": ["models", "formats/adapter", "formats/generation_config.cpp", "formats/module_list.cpp"],
+    "cache": ["tune/tuning_file.cpp", "device/weight_cache.cpp"],
+    "tokenizer": ["text/tokenizer"],
+    "text": [],
+    "template": ["text/jinja"],
+    "schema": ["text/grammar"],
+    "request": [
+        "server/openai",
+        "server/routes.cpp",
+        "text/chat_request.cpp",
+        "text/tools",
+        "text/grammar/keywords.cpp",
+    ],
+}
+EDGES = [
+    "null",
+    "true",
+    "[]",
+    "{}",
+    "-1",
+    "1e308",
+    "1e-320",
+    "2147483647",
+    "4294967296",
+    "9223372036854775807",
+    "Infinity",
+    "NaN",
+]
+MESSAGES = [
+    say("system", "Be brief."),
+    say("user", parts("When is ", "high water?")),
+    say(
+        "assistant",
+        None,
+        tool_calls=[call("c1", "tide_times", '{"port": "Varne"}')],
+        reasoning_content="Ask.",
+    ),
+    say("tool", "06:12", tool_call_id="c1"),
+]
+SCHEMAS = [
+    TIDE["function"]["parameters"],
+    ROUTE["function"]["parameters"],
+    {"type": "string", "pattern": r"^(?:[a-f\d]{2,4}|\p{L}+?|\u00e9[^x])*$", "minLength": 2, "maxLength": 9},
+    {"anyOf": [{"type": "string", "format": name} for name in ("date-time", "uuid", "email", "ipv6", "uri")]},
+    {"type": "number", "exclusiveMinimum": -1.5, "maximum": 1e9, "multipleOf": 0.25},
+    {
+        "type": "array",
+        "prefixItems": [{"const": [1, {"a": None}]}, {"enum": ["é", 2.5]}],
+        "items": {"$ref": "#"},
+        "maxItems": 4,
+    },
+    {
+        "oneOf": [{"type": ["integer", "null"]}, {"$ref": "#/$defs/a"}],
+        "$defs": {"a": {"allOf": [{"type": "object"}, {"required": ["b"]}]}},
+    },
+    {"properties": {"a": True, "b": False}, "additionalProperties": {"type": "boolean"}, "minProperties": 1},
+]
+SAMPLING = {
+    "max_tokens": 3,
+    "temperature": 0.7,
+    "top_p": 0.9,
+    "top_k": 5,
+    "seed": 1,
+    "n": 2,
+    "stop": ["a"],
+    "logit_bias": {"7": -2},
+}
+STREAM = {"stream": True, "stream_options": {"include_usage": True}}
+REQUESTS = [
+    ("/v1/completions", {"prompt": "The tide", "echo": True, "logprobs": 2, **SAMPLING}),
+    (
+        "/v1/completions",
+        {"prompt": [[5, 6], [7]], "max_tokens": 0, "echo": True, "return_token_ids": True, **STREAM},
+    ),
+    (
+        "/v1/chat/completions",
+        {"messages": MESSAGES, "logprobs": True, "top_logprobs": 1, **SAMPLING, **STREAM},
+    ),
+    (
+        "/v1/chat/completions",
+        {"messages": MESSAGES[:2], "tools": [TIDE], "tool_choice": "required", "max_tokens": 9},
+    ),
+    (
+        "/v1/chat/completions",
+        {
+            "messages": MESSAGES[1:2],
+            "max_tokens": 9,
+            "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": SCHEMAS[4]}},
+        },
+    ),
+    ("/v1/embeddings", {"input": ["a", "tide"], "dimensions": 3, "encoding_format": "base64"}),
+    ("/v1/embeddings", {"model": "embedder", "input": [[2, 9, 3]]}),
+    ("/v1/rerank", {"query": "a", "documents": ["b", {"text": "c"}], "top_n": 1, "return_documents": True}),
+    (
+        "/tokenize",
+        {
+            "messages": MESSAGES,
+            "chat_template_kwargs": {"enable_thinking": False},
+            "continue_final_message": False,
+        },
+    ),
+    ("/tokenize", {"prompt": "<|im_end|> é", "add_special_tokens": False}),
+    ("/detokenize", {"tokens": [240, 159, 264]}),
+]
+
+
+def small_tokenizers():
+    """Between them they have every kind of step."""
+    pieces = ["<s>", "[SEP]", "<unk>", "<0xC5>", *"Tehtid▁ 12", "he", "▁t", "##e", "de"]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    kinds = [
+        lambda: models.BPE(
+            vocabulary, [("h", "e"), ("▁", "t"), ("d", "e")], unk_token="<unk>", byte_fallback=True
+        ),
+        lambda: models.WordPiece(vocabulary, unk_token="<unk>"),
+        lambda: models.Unigram([(piece, -len(piece) / 3) for piece in pieces], 2, False),
+    ]
+    splits = [
+        *components.PRE_TOKENIZERS,
+        *(pre_tokenizers.Split(Regex(each), "isolated") for each in [LLAMA3, O200K, *components.PATTERNS]),
+    ]
+    steps = [*components.NORMALIZERS, normalizers.Sequence([])], [*components.DECODERS, decoders.Fuse()]
+    for index, pre_tokenizer in enumerate(splits):
+        tokenizer = Tokenizer(kinds[index % 3]())
+        tokenizer.pre_tokenizer = pre_tokenizer
+        tokenizer.normalizer, tokenizer.decoder = (each[index % len(each)] for each in steps)
+        tokenizer.add_special_tokens(pieces[:2])
+        tokenizer.post_processor = processors.TemplateProcessing(
+            "<s> $A", "<s> $A [SEP] $B:1", [("<s>", 0), ("[SEP]", 1)]
+        )
+        yield tokenizer
+
+
+def write_folders(folders):
+    for name in ["gpt2", "llama", "rope-yarn-ramp", "rope-llama3", *FAMILY_CASES]:
+        TINY_CASES[name].build().write(folders / name)
+    generation = {"do_sample": True, "temperature": 0.6, "top_k": 20, "eos_token_id": [1, 2], "num_beams": 2}
+    (folders / "llama/generation_config.json").write_text(json.dumps(generation))
+    for name, case in ADAPTER_CASES.items():
+        case.adapter(case.model()).write(case.model().write(folders / name) / "adapter")
+    tools = (TESTS / "text/templates/reasoning.jinja").read_text()
+    llama(
+        chat_template=tools,
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=1,
+        max_position_embeddings=2048,
+    ).write(folders / "chat")
+    bert().with_modules(pooling("mean"), dense(64, 8), NORMALIZE).write(folders / "embedder")
+    roberta(labels=1).write(folders / "reranker")
+    for index, tokenizer in enumerate(small_tokenizers()):
+        (folders / f"tokenizer-{index}").mkdir()
+        tokenizer.save(str(folders / f"tokenizer-{index}/tokenizer.json"), pretty=False)
+    (folders / "bare").mkdir()
+    for name, text in {
+        "vocab.json": '{"T": 0, "h": 1, "e": 2, "he": 3}',
+        "merges.txt": "#version: 0.2\nh e\n",
+    }.items():
+        (folders / "bare" / name).write_text(text)
+    (folders / "request.json").write_text(
+        json.dumps(LANGUAGE_REQUEST | {"messages": MESSAGES, "tools": [TIDE]})
+    )
+
+
+def seeds(folders):
+    def files(*patterns):
+        found = sorted(file for pattern in patterns for file in folders.glob(pattern))
+        return [
+            f"{file.relative_to(folders)}\n{' '.join(file.read_text().split(chr(10) + ' '))}"
+            for file in found
+        ]
+
+    header = {
+        "__metadata__": {"format": "pt"},
+        "a": {"dtype": "U8", "shape": [3], "data_offsets": [0, 3]},
+        "b": {"dtype": "BF16", "shape": [2, 1], "data_offsets": [3, 7]},
+        "c": {"dtype": "F32", "shape": [], "data_offsets": [7, 11]},
+        "d": {"dtype": "F16", "shape": [0, 9], "data_offsets": [11, 11]},
+    }
+    lines = (TESTS / "text/language.txt").read_text().splitlines()
+    tokenized = [
+        "llama",
+        "embedder",
+        "reranker",
+        *(folder.name for folder in sorted(folders.glob("tokenizer-*"))),
+    ]
+    return {
+        "safetensors": [json.dumps(header) + "\0" + "x" * 11, "\2" + "\0" * 7 + "{}"],
+        "config": files(
+            "*/config.json",
+            "*/generation_config.json",
+            "*/adapter/*.json",
+            "embedder/[ms]*.json",
+            "embedder/*/*.json",
+        ),
+        "cache": [
+            "pestle tuning 1\n7 0 8 576 576 0 2 0 0 0 0 0 0\nend\n",
+            f"pestle packed weights 1\n{'0' * 32}\n/a\0/b",
+        ],
+        "tokenizer": files(
+            "tokenizer-*/*", "bare/*", "llama/tokenizer*", "embedder/tokenizer*", "reranker/tokenizer*"
+        ),
+        "text": [f"{name}\n{TEXT[:40]} <s>İ ǅ\u0301 한\u1161 ﬁ\r\n 🌊 1234's" for name in tokenized],
+        "template": [line.lstrip("!").replace("⏎", "\n") for line in lines if "{" in line]
+        + [file.read_text() for file in sorted((TESTS / "text/templates").iterdir())],
+        "schema": [json.dumps(schema) for schema in SCHEMAS],
+        "request": [f"{path}\n{json.dumps(body)}" for path, body in REQUESTS],
+    }
+
+
+def words(target):
+    places = [SOURCES / name for name in PARSERS[target]]
+    text = "".join(
+        file.read_text() for place in places for file in ([place] if place.is_file() else place.glob("*pp"))
+    )
+    return sorted({*EDGES, *re.findall(r'"([\w$]{2,40})"', text)})
+
+
+def main(folder):
+    write_folders(folder / "folders")
+    for target, inputs in seeds(folder / "folders").items():
+        (folder / target).mkdir()
+        for index, text in enumerate(inputs):
+            (folder / target / str(index)).write_text(text)
+        (folder / f"{target}.words").write_text("".join(f'"{word}"\n' for word in words(target)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
