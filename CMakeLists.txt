@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pestle VERSION 0.0.1 LANGUAGES CXX DESCRIPTION "An inference engine for Hugging Face models")
+project(pestle VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An inference engine for Hugging Face models")
 
 option(PESTLE_TESTS "Build the tests" OFF)
 option(PESTLE_FUZZ "Build the fuzzers, which need clang" OFF)

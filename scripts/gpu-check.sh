@@ -40,7 +40,7 @@ make_bundle() {
   mkdir -p "$folder/lib/glibc"
   bundle_program "$root/build/test/bin/pestle" "$folder"
   bundle_program "$root/build/test/bin/gpu_tests" "$folder"
-  cp "$here/gpu-check.sh" "$root"/bench/gpu/{check,large_checkpoint,peers}.py "$folder"
+  cp "$here/gpu-check.sh" "$root"/bench/gpu/{check,large_checkpoint,pytorch_peer,triton_peer}.py "$folder"
   PYTHONPATH=$root/tests "$(test_environment)/bin/python" "$root/bench/gpu/write_models.py" "$folder"
   echo "$folder"
 }
@@ -52,7 +52,11 @@ fi
 bundle=$here
 if [[ ! -f $here/check.py ]]; then
   bundle=$here/../build/gpu-check
+  if [[ ${1:-} =~ ^(-h|--help)$ ]]; then
+    bundle=$here/../bench/gpu
   # A checkout that was copied with its bundle may have no means to build.
-  if [[ ! -f $bundle/check.py || -f $here/../build/test/build.ninja ]]; then make_bundle >/dev/null; fi
+  elif [[ ! -f $bundle/check.py || -f $here/../build/test/build.ninja ]]; then
+    make_bundle >/dev/null
+  fi
 fi
 exec "${PYTHON:-python3}" -B "$bundle/check.py" "$@"

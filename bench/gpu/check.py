@@ -1,4 +1,4 @@
-"""Checks a GPU against the CPU, and times it. It exits with 1 if a check fails; a missed speed does not count."""
+"""Checks a GPU against the CPU, and times it. The status is 1 if a check fails, whatever the speed."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from array import array
@@ -23,13 +24,13 @@ from large_checkpoint import QWEN3_0_6B, SMALL, write_checkpoint
 
 BUNDLE = Path(__file__).resolve().parent
 MAX_KL = 1e-3
-SECONDS_IN_ALL = 560
 # A sanitizer slows kernels a hundredfold, so each of its tools gets only what it can find.
 SANITIZED = {
     "memcheck": "Gpus/Graphs.*:Gpus/Experts.*:Gpus/Reductions.Match*:Gpus/Stencils.That*:Gpus/Draws.Treat*",
     "racecheck": "Gpus/Graphs.OfEvery*:Gpus/Products.HaveEvery*:Gpus/Stencils.That*:Gpus/Draws.Treat*",
     "synccheck": "Gpus/Graphs.OfEvery*:Gpus/Products.HaveEvery*:Gpus/Draws.Treat*",
 }
+Steps = dict[str, Callable[[], str]]
 
 
 class Failed(Exception):
@@ -45,6 +46,12 @@ def require(holds: bool, problem: str) -> None:
         raise Failed(problem)
 
 
+def library_path() -> str:
+    """With the NVRTC and NCCL that PyTorch's wheels bring."""
+    wheels = Path(sysconfig.get_path("purelib")).glob("nvidia/*/lib")
+    return ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *map(str, wheels)]))
+
+
 def read_logits(file: Path) -> list[Sequence[float]]:
     data = file.read_bytes()
     [length] = struct.unpack("<Q", data[:8])
@@ -56,7 +63,8 @@ def read_logits(file: Path) -> list[Sequence[float]]:
 
 def mean_kl(reference: list[Sequence[float]], other: list[Sequence[float]]) -> float:
     def log_softmax(row: Sequence[float]) -> list[float]:
-        total = math.log(sum(map(math.exp, row)))
+        top = max(row)
+        total = top + math.log(sum(math.exp(value - top) for value in row))
         return [value - total for value in row]
 
     pairs = (
@@ -68,8 +76,8 @@ def mean_kl(reference: list[Sequence[float]], other: list[Sequence[float]]) -> f
 
 
 class Check:
-    def __init__(self, device: str | None, quick: bool, work: Path) -> None:
-        self.quick, self.work, self.deadline = quick, work, time.monotonic() + SECONDS_IN_ALL
+    def __init__(self, device: str | None, quick: bool, seconds: float, work: Path) -> None:
+        self.quick, self.work, self.deadline = quick, work, time.monotonic() + seconds
         self.text = work / "text.txt"
         self.text.write_bytes((BUNDLE / "text.txt").read_bytes()[: 60 if quick else None])
         listed = self.pestle("devices")
@@ -84,7 +92,12 @@ class Check:
         self.gpus = [each for each in listed["devices"] if each["device"].startswith(self.vendor)]
 
     def run(self, *command: object, **variables: str) -> subprocess.CompletedProcess[str]:
-        env = os.environ | {"PESTLE_CACHE": str(self.work / "cache")} | variables
+        env = (
+            os.environ
+            | {"PESTLE_CACHE": str(self.work / "cache"), "LD_LIBRARY_PATH": library_path()}
+            | variables
+        )
+        require(time.monotonic() < self.deadline, "the time ran out before this step could finish")
         try:
             done = subprocess.run(
                 [str(word) for word in command],
@@ -122,6 +135,12 @@ class Check:
             PESTLE_TEST_DEVICES=self.device,
         ).stdout
         return next(line for line in output.splitlines() if "PASSED" in line).partition("] ")[2]
+
+    def regions(self) -> str:
+        states: list[str] = [gpu["regions"] for gpu in self.gpus if gpu["device"].startswith(self.device)]
+        if not states[0].startswith("compiled"):
+            raise NotRun(states[0])
+        return states[0]
 
     def sanitized(self, tool: str) -> str:
         found = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
@@ -192,7 +211,8 @@ class Check:
         result = self.pestle(
             "bench", "--kernel", "collectives", "--size", size, "-r", 1, *each_own, launcher=mpirun
         )
-        return f"{ranks} ranks; all-reduce takes {1e6 * result['times'][0]['seconds']:.0f} us, and reaches {result['gb_s']:.3g} GB/s"
+        latency = 1e6 * result["times"][0]["seconds"]
+        return f"{ranks} ranks; all-reduce takes {latency:.0f} us, and reaches {result['gb_s']:.3g} GB/s"
 
     def speed(self) -> str:
         model = self.work / "large"
@@ -202,25 +222,20 @@ class Check:
         # The emulator has no peer, but the peers can check themselves on the CPU.
         place = "cpu" if self.vendor == "emulated" else "cuda" + self.device.removeprefix(self.vendor)
         interpreted = {"TRITON_INTERPRET": "1"} if place == "cpu" else {}
-        try:
-            command = [
-                sys.executable,
-                "-B",
-                BUNDLE / "peers.py",
-                place,
-                model / "config.json",
-                tokens,
-                values,
-                edge,
-            ]
-            peers, lines = json.loads(self.run(*command, **interpreted).stdout), []
-        except Failed as error:
-            peers, lines = {}, [f"PyTorch and Triton could not run: {str(error).splitlines()[-1]}"]
+        peers, lines = {}, []
+        for name in ("PyTorch", "Triton"):
+            script = [sys.executable, "-B", BUNDLE / f"{name.lower()}_peer.py"]
+            try:
+                done = self.run(*script, place, model / "config.json", tokens, values, edge, **interpreted)
+                peers[name] = json.loads(done.stdout)
+            except Failed as error:
+                lines.append(f"{name} was not run: {str(error).splitlines()[-1]}")
 
         def beside(work: str, rate: float) -> str:
             return "".join(
-                f"; {name} {theirs:.4g}, ratio {rate / theirs:.2f}"
-                for name, theirs in peers.get(work, {}).items()
+                f"; {name} {theirs[work]:.4g}, ratio {rate / theirs[work]:.2f}"
+                for name, theirs in peers.items()
+                if work in theirs
             )
 
         for quant in ("none", "q8", "q4"):
@@ -242,6 +257,8 @@ def report(name: str, step: Callable[[], str]) -> bool:
         verdict, detail = "not run", str(error)
     except Failed as error:
         verdict, detail = "FAILED", str(error)
+    except Exception as error:  # A faulty kernel may give anything, and the other steps are still wanted.
+        verdict, detail = "FAILED", repr(error)
     print(f"{verdict:8}{name}: {detail}", flush=True)
     return verdict != "FAILED"
 
@@ -250,20 +267,34 @@ def main(work: Path) -> int:
     parser = argparse.ArgumentParser(prog="gpu-check.sh", description=__doc__)
     parser.add_argument("--device", help="such as cuda:1; by default the first GPU")
     parser.add_argument("--quick", action="store_true", help="little work, as an emulated device needs")
+    parser.add_argument("--seconds", type=float, default=560, help="when to give up; by default 560")
+    parser.add_argument("--only", nargs="+", metavar="STEP", help="such as kernels, qwen3 or speed")
     arguments = parser.parse_args()
-    check = Check(arguments.device, arguments.quick, work)
+    check = Check(arguments.device, arguments.quick, arguments.seconds, work)
     for gpu in check.gpus:
-        print(
-            f"{gpu['device']}: {gpu['model']}, {gpu['isa']}; fused regions are {gpu['regions']}", flush=True
-        )
-    steps = {"kernels": partial(check.kernels, "Gpus/Graphs.*" if check.quick else "Gpus/*")}
+        print(f"{gpu['device']}: {gpu['model']}, {gpu['isa']}", flush=True)
+    steps: Steps = {
+        "kernels": partial(check.kernels, "Gpus/Graphs.*" if check.quick else "Gpus/*"),
+        "regions": check.regions,
+    }
     decoders = sorted(BUNDLE.glob("decoders/qwen3" if check.quick else "decoders/*"))
     steps |= {model.name: partial(check.decoder, model) for model in decoders}
     steps |= {model.name: partial(check.encoder, model) for model in sorted(BUNDLE.glob("encoders/*"))}
+    # The steps of a round run at once.
+    rounds: list[Steps] = [
+        steps,
+        {"speed": check.speed},
+        {"several GPUs": check.several_gpus},
+        {tool: partial(check.sanitized, tool) for tool in SANITIZED},
+    ]
+    names = [name for each in rounds for name in each]
+    if not set(arguments.only or names) <= set(names):
+        parser.error(f"the steps are: {', '.join(names)}")
+    verdicts: list[bool] = []
     with ThreadPoolExecutor(4) as pool:
-        verdicts = list(pool.map(report, steps, steps.values()))
-        verdicts += [report("speed", check.speed), report("several GPUs", check.several_gpus)]
-        verdicts += pool.map(lambda tool: report(tool, partial(check.sanitized, tool)), SANITIZED)
+        for each in rounds:
+            chosen = [name for name in each if name in (arguments.only or names)]
+            verdicts += pool.map(report, chosen, map(each.__getitem__, chosen))
     return 0 if all(verdicts) else 1
 
 

@@ -5,6 +5,7 @@
 
 #include "api/devices.hpp"
 #include "base/error.hpp"
+#include "base/measuring.hpp"
 #include "base/stopwatch.hpp"
 #include "device/host_buffer.hpp"
 #include "gpu/gpu_device.hpp"
@@ -50,8 +51,7 @@ class Bench {
         device_->finish();
         samples.push_back(clock.seconds() / static_cast<double>(calls));
       }
-      std::ranges::sort(samples);
-      const double seconds = samples[samples.size() / 2];
+      const double seconds = median(std::move(samples)).value_or(0);
       times.push_back({operation.name, bytes, seconds,
                        operation.bus_factor * sizeof(float) * static_cast<double>(count) / seconds});
     }

@@ -3,7 +3,7 @@
 #include <future>
 
 #include "api/encoder_state.hpp"
-#include "api/model_compilation.hpp"
+#include "api/prepared_model.hpp"
 #include "base/error.hpp"
 
 namespace pestle {
@@ -51,6 +51,7 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
+  require_room(compiled.model, 0, *device, static_cast<std::int64_t>(device->memory_bytes()), options);
   // The tokenizer takes about as long to load as everything else together.
   // The observer is copied on this thread, since reporting progress may change it.
   auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {

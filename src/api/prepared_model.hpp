@@ -14,13 +14,15 @@ struct PageCounts {
   std::int64_t cached = 0;
 };
 
+/// Throws, with the sizes and what would help, if weights and working memory are more than `memory_bytes`.
+void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const device::Device& device,
+                  std::int64_t memory_bytes, const LoadOptions& options);
+
 struct PreparedModel {
   /// `sharers` is how many ranks, this one among them, have the same memory.
   PreparedModel(const std::filesystem::path& folder, std::unique_ptr<device::Device> opened,
                 const LoadOptions& options, const compiler::Shard& shard = {}, int sharers = 1);
 
-  /// Throws, with the sizes and what would help, if its weights and working memory are more than the device
-  /// has.
   void require_room(const LoadOptions& options) const;
   ModelInfo info() const;
 

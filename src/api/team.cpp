@@ -90,9 +90,9 @@ PreparedModel Team::prepare(const std::filesystem::path& folder, std::unique_ptr
   if (const std::int64_t bytes = job_.share(static_cast<std::int64_t>(options.kv_memory.value_or(0)))[0];
       bytes > 0)
     options.kv_memory = bytes;
-  const std::vector<std::string> places =
-      job_.share(job_.hosts()[job_.rank()] + '\n' + options.device + '\n' +
-                 environment("CUDA_VISIBLE_DEVICES") + environment("ROCR_VISIBLE_DEVICES"));
+  const std::vector<std::string> places = job_.share(
+      job_.hosts()[job_.rank()] + '\n' + options.device + '\n' + environment("CUDA_VISIBLE_DEVICES") + '\n' +
+      environment("ROCR_VISIBLE_DEVICES") + '\n' + environment("HIP_VISIBLE_DEVICES"));
   const auto sharers =
       device->traits().is_host ? host_.ranks : std::ranges::count(places, places[job_.rank()]);
   PreparedModel prepared(folder, std::move(device), options, shard(), static_cast<int>(sharers));

@@ -34,7 +34,7 @@ std::string File::read_all(std::size_t max_bytes) const {
     if (count < 0) fail("{}: cannot read: {}", name_, errno_text());
     size += count;
     if (size > max_bytes) fail("{}: over the limit of {} bytes", name_, max_bytes);
-    if (size == content.size()) content.resize(2 * size);
+    if (size == content.size()) content.resize(size + std::min(size - 1, max_bytes - size) + 1);
   }
   content.resize(size);
   return content;

@@ -8,8 +8,6 @@
 
 namespace pestle {
 
-constexpr std::size_t huge_page_bytes = 2 << 20;
-
 PageMemory::PageMemory(std::size_t bytes)
     : size_(bytes),
       mapped_bytes_(bytes + huge_page_bytes),

@@ -4,6 +4,8 @@
 
 namespace pestle {
 
+inline constexpr std::ptrdiff_t huge_page_bytes = 2 << 20;
+
 /// Zeroed address space that takes physical memory only as it is written.
 class PageMemory {
  public:

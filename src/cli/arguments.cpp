@@ -87,7 +87,10 @@ class Grammar {
     } catch (const CLI::CallForVersion& version) {
       return HelpCommand{fmt::format("{}\n", version.what())};
     } catch (const CLI::ExtrasError&) {
-      reject_argument("unexpected \"{}\"; see '{} --help'", first_unexpected(), command_path());
+      const std::string word = first_unexpected();
+      const bool is_prompt = command_path().ends_with(" run") && !word.starts_with('-');
+      reject_argument("unexpected \"{}\"; {}see '{} --help'", word,
+                      is_prompt ? "put a prompt of several words in quotes, or " : "", command_path());
     } catch (const CLI::ParseError& error) {
       reject_argument("{}; see '{} --help'", error.what(), command_path());
     }

@@ -10,6 +10,13 @@ using ir::Op;
 using ir::Value;
 using Indices = std::vector<std::size_t>;
 
+bool is_view(const Value& node) {
+  return node->op == Op::slice || node->op == Op::reshape || node->op == Op::shift;
+}
+
+/// Slices, reshapes and shifts are views of their input's memory.
+Value storage_of(const Value& node) { return is_view(node) ? storage_of(node->inputs[0]) : node; }
+
 /// The kernels by number, in the graph's order. The last entry stands for whoever reads the result.
 struct Dependencies {
   Dependencies(const Value& result, const device::StepSize& size) {
@@ -81,10 +88,6 @@ struct Dependencies {
   std::vector<Indices> sources;
 };
 
-bool is_view(const Value& node) {
-  return node->op == Op::slice || node->op == Op::reshape || node->op == Op::shift;
-}
-
 }  // namespace
 
 bool is_kernel(const Value& node) {
@@ -92,8 +95,6 @@ bool is_kernel(const Value& node) {
   return !node->inputs.empty() && !is_view(node) && node->op != Op::stack && node->op != Op::quantize &&
          node->op != Op::results;
 }
-
-Value storage_of(const Value& node) { return is_view(node) ? storage_of(node->inputs[0]) : node; }
 
 std::int64_t bytes_of(const Value& node, const device::StepSize& size) {
   return size.count(node->shape.rows) * node->shape.columns * size_of(node->type);

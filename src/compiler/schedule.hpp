@@ -10,9 +10,6 @@ namespace pestle::compiler {
 
 bool is_kernel(const ir::Value& node);
 
-/// Slices, reshapes and shifts are views of their input's memory.
-ir::Value storage_of(const ir::Value& node);
-
 std::int64_t bytes_of(const ir::Value& node, const device::StepSize& size);
 
 struct Schedule {

@@ -1,6 +1,7 @@
 #include "device/cache_files.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <xxhash.h>
 
 #include <random>
@@ -17,10 +18,17 @@ std::string digest(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-void write_cache_file(const fs::path& file, std::string_view bytes) {
+void prepare_cache_folder(const fs::path& folder, std::uint64_t file_bytes) {
   std::error_code error;
-  fs::create_directories(file.parent_path(), error);
-  if (error) fail("{}: cannot create: {}", file.parent_path().string(), error.message());
+  fs::create_directories(folder, error);
+  if (error) fail("{}: cannot create: {}", folder.string(), error.message());
+  // Passing this limit would raise a signal that kills the host program.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < file_bytes)
+    fail("{}: {} bytes is over the file size limit", folder.string(), file_bytes);
+}
+
+void write_cache_file(const fs::path& file, std::string_view bytes) {
+  prepare_cache_folder(file.parent_path(), bytes.size());
   // It keeps the ending, so that a draft which a killed process leaves is listed and cleared.
   const fs::path draft = fs::path(file).replace_extension(
       fmt::format("{:08x}{}", std::random_device{}(), file.extension().string()));
@@ -28,7 +36,8 @@ void write_cache_file(const fs::path& file, std::string_view bytes) {
     File(draft, O_WRONLY | O_CREAT | O_TRUNC).write_all(std::as_bytes(std::span(bytes)));
     if (::rename(draft.c_str(), file.c_str()) != 0) fail("{}: cannot write: {}", file.string(), errno_text());
   } catch (const Error&) {
-    fs::remove(draft, error);
+    std::error_code ignored;
+    fs::remove(draft, ignored);
     throw;
   }
 }

@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/page_memory.hpp"
 #include "device/weight_cache.hpp"
 #include "ir/constant_values.hpp"
 
 namespace pestle::device {
 namespace {
 
-/// Files are written in whole multiples of this, which lets the kernel cache and map them in huge pages.
-constexpr std::int64_t huge_page_bytes = 2 << 20;
+/// Files are written in whole huge pages, which lets the kernel cache and map them as such.
 constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
 
 bool any_quantized(std::span<const WeightSource> sources) {

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -124,18 +123,13 @@ void remove_useless_files(const fs::path& directory) {
 
 fs::path prepare_draft(const fs::path& target, std::uint64_t bytes) {
   const fs::path directory = target.parent_path();
-  std::error_code error;
-  fs::create_directories(directory, error);
-  if (error) fail("{}: cannot create: {}", directory.string(), error.message());
+  prepare_cache_folder(directory, bytes);
   remove_useless_files(directory);
+  std::error_code error;
   // A disposable file must not take the last of the disk.
   const std::uint64_t needed = bytes + std::min<std::uint64_t>(bytes, 1 << 30);
   if (const std::uint64_t room = fs::space(directory, error).available; room < needed) {
     fail("{}: {} free bytes are needed, and there are {}", directory.string(), needed, room);
-  }
-  // Passing this limit would raise a signal that kills the host program.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
-    fail("{}: {} bytes is over the file size limit", directory.string(), bytes);
   }
   return fs::path(target).replace_extension(fmt::format("{:08x}{}", std::random_device{}(), draft_ending));
 }

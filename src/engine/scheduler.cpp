@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 namespace pestle::engine {
@@ -95,8 +96,11 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
   if (!sequence.shares_pages || end > std::min(sequence.first_output, sequence.settled() - 1)) return false;
   return std::ranges::any_of(planned_, [&](const Sequence* older) {
     if (older->pending() < min_tokens_to_follow || older->is_long != sequence.is_long) return false;
-    const auto same = std::ranges::mismatch(sequence.tokens, older->tokens).in1 - sequence.tokens.begin();
-    return older->shares_pages && same >= std::max(end, older->cached + min_tokens_to_follow);
+    const std::int64_t same = std::max(end, older->cached + min_tokens_to_follow);
+    if (!older->shares_pages || same > std::min(sequence.length(), older->length())) return false;
+    // From the far end, where prompts with a long common start differ.
+    return std::ranges::equal(std::span(sequence.tokens).first(same) | std::views::reverse,
+                              std::span(older->tokens).first(same) | std::views::reverse);
   });
 }
 

@@ -126,8 +126,11 @@ Config Config::parse(std::string_view json, std::string origin) {
 
 Config Config::with_defaults(const Config& defaults) const {
   Json merged = *object_;
-  for (const auto& [key, value] : defaults.object_->get_ref<const Json::object_t&>())
-    merged.emplace(key, Json(value));
+  // Appended, since an ordered object's own insertion searches all that it holds.
+  auto& fields = static_cast<Json::object_t::Container&>(merged.get_ref<Json::object_t&>());
+  for (const auto& [key, value] : defaults.object_->get_ref<const Json::object_t&>()) {
+    if (!object_->contains(key)) fields.emplace_back(key, value);
+  }
   return {std::make_shared<const Json>(std::move(merged)), origin_, prefix_};
 }
 
@@ -160,6 +163,8 @@ std::int64_t Config::size(std::string_view key, std::optional<std::int64_t> fall
   if (value < 1 || value > largest) reject(key, fmt::format("must be from 1 to {}, not {}", largest, value));
   return value;
 }
+
+std::int64_t Config::field_count() const { return std::ssize(*object_); }
 
 bool Config::has(std::string_view key) const { return member(*object_, key) != nullptr; }
 

@@ -47,6 +47,7 @@ class Config {
   std::int64_t size(std::string_view key, std::optional<std::int64_t> fallback = std::nullopt) const;
 
   bool has(std::string_view key) const;
+  std::int64_t field_count() const;
 
   /// Throws `<file>: "<key>" <problem>`.
   [[noreturn]] void reject(std::string_view key, std::string_view problem) const;

@@ -86,4 +86,12 @@ int read_layer_count(const Config& config, std::string_view key, int fallback) {
   return static_cast<int>(layers);
 }
 
+void require_plain_decoder(const Config& config) {
+  if (!config.get<bool>("is_causal", true))
+    config.reject("is_causal", "is false, but a decoder must be causal");
+  if (config.get<bool>("use_bidirectional_attention", false))
+    config.reject("use_bidirectional_attention", "is true, but a decoder must be causal");
+  if (config.has("per_layer_config")) config.reject("per_layer_config", "is not supported");
+}
+
 }  // namespace pestle::models

@@ -62,5 +62,7 @@ float read_epsilon(const Config& config, std::string_view key, double fallback);
 double read_positive(const Config& config, std::string_view key,
                      std::optional<double> fallback = std::nullopt);
 int read_layer_count(const Config& config, std::string_view key, int fallback);
+/// Refuses the settings by which transformers makes any decoder look ahead, or its layers differ.
+void require_plain_decoder(const Config& config);
 
 }  // namespace pestle::models

@@ -65,16 +65,12 @@ void refuse_other_uses(const Config& transformer) {
 }
 
 std::int64_t read_label_count(const Config& config) {
-  const Config names = config.get("id2label", Config::empty());
-  std::int64_t named = 0;
-  while (names.has(std::to_string(named))) ++named;
+  const std::int64_t named = config.get("id2label", Config::empty()).field_count();
   return config.size("num_labels", named > 0 ? named : 2);
 }
 
 EncoderBody decoder_body(const Description& model, const TensorMap& tensors,
                          std::optional<std::int64_t> context, const Observer& observer) {
-  if (!model.config.get<bool>("is_causal", true))
-    model.config.reject("is_causal", "must be true for this family");
   // The head is never run, so the checkpoint need not have one.
   const Config headless =
       Config::parse(R"({"tie_word_embeddings": true})", (model.folder / "config.json").string());
@@ -96,8 +92,6 @@ bool gives_token_types(const Description& model, const Config& tokenizer) {
 TextSettings read_text_settings(const Description& model, const EncoderBody& body,
                                 std::optional<std::int64_t> context) {
   const Config tokenizer = Config::read_if_present(model.folder / "tokenizer_config.json");
-  if (tokenizer.get<std::string>("truncation_side", "right") != "right")
-    tokenizer.reject("truncation_side", "must be right: only the end of a text is ever cut");
   if (context > body.max_tokens) {
     fail("a context of {} tokens was asked for, but the model has only {} positions", *context,
          body.max_tokens);

@@ -30,8 +30,6 @@ Decoder uncapped(const Source& source) {
     "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
     "rope_theta": 1e6, "sliding_window": 4096, "tie_word_embeddings": true})");
   const Config& config = model.config;
-  if (config.get<bool>("use_bidirectional_attention", false))
-    config.reject("use_bidirectional_attention", "is true, but a decoder must be causal");
   model.activation = read_activation(config, "hidden_activation", "gelu_pytorch_tanh");
   model.attention_scale = 1 / std::sqrt(read_positive(config, "query_pre_attn_scalar", 256));
   const bool bias = config.get<bool>("attention_bias", false);

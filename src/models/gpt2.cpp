@@ -27,6 +27,7 @@ Value feed_forward(const Value& x, const Weights& w, std::int64_t inner, Activat
 Decoder gpt2(const Source& source) {
   const Config& config = source.config;
   // transformers lets its generic names stand for GPT-2's own.
+  require_plain_decoder(config);
   const auto either = [&](const char* generic, const char* own) {
     return config.has(generic) ? generic : own;
   };
@@ -37,7 +38,9 @@ Decoder gpt2(const Source& source) {
   const std::int64_t inner = config.size("n_inner", 4 * width);
   const Activation activation = read_activation(config, "activation_function", "gelu_new");
   const float epsilon = read_epsilon(config, "layer_norm_epsilon", 1e-5);
-  if (width % heads != 0) config.reject("n_head", "must divide n_embd");
+  if (width % heads != 0)
+    config.reject(either("num_attention_heads", "n_head"),
+                  std::string("must divide ") + either("hidden_size", "n_embd"));
   const std::int64_t head_size = width / heads;
   const double scale = config.get<bool>("scale_attn_weights", true) ? 1 / std::sqrt(head_size) : 1;
   const bool scale_by_depth = config.get<bool>("scale_attn_by_inverse_layer_idx", false);

@@ -17,9 +17,7 @@ Transformer::Transformer(const Source& source, std::string_view defaults)
       epsilon(read_epsilon(config, "rms_norm_eps", 1e-6)),
       attention_scale(1 / std::sqrt(head_size)) {
   if (heads % kv_heads != 0) config.reject("num_key_value_heads", "must divide num_attention_heads");
-  if (!config.get<bool>("is_causal", true))
-    config.reject("is_causal", "is false, but a decoder must be causal");
-  if (config.has("per_layer_config")) config.reject("per_layer_config", "is not supported");
+  require_plain_decoder(config);
   tables_ = read_token_tables(body["embed_tokens"], source.head, config.size("vocab_size"), width,
                               config.get<bool>("tie_word_embeddings", false));
 }

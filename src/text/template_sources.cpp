@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "formats/lfs_pointer.hpp"
+#include "formats/paths.hpp"
 #include "text/jinja/budget.hpp"
 #include "text/tokenizer_config.hpp"
 
@@ -13,7 +15,7 @@ namespace {
 TemplateSources read_jinja_files(const std::filesystem::path& folder) {
   TemplateSources sources;
   const std::filesystem::path main_file = folder / "chat_template.jinja";
-  if (is_present(main_file)) sources["default"] = read_template_file(main_file);
+  if (is_listed(main_file)) sources["default"] = read_template_file(main_file);
   std::error_code no_such_folder;
   for (const auto& entry :
        std::filesystem::directory_iterator(folder / "additional_chat_templates", no_such_folder)) {
@@ -50,9 +52,7 @@ TemplateSources read_inline_templates(const std::filesystem::path& file) {
 
 TemplateSource read_template_file(const std::filesystem::path& file) {
   std::string text = read_text_file(file, jinja::limits::source_bytes);
-  if (text.starts_with("version https://git-lfs")) {
-    fail("{}: this is a Git LFS pointer and not the template; run `git lfs pull`", file.string());
-  }
+  refuse_lfs_pointer(text, file.string());
   return {file.string(), std::move(text)};
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "formats/paths.hpp"
 
 namespace pestle::text {
 namespace {
@@ -39,13 +40,8 @@ void drop_added_tokens(std::string& json) {
 
 }  // namespace
 
-bool is_present(const std::filesystem::path& file) {
-  std::error_code error;
-  return std::filesystem::exists(std::filesystem::symlink_status(file, error));
-}
-
 Json read_tokenizer_settings(const std::filesystem::path& file) {
-  if (!is_present(file)) return Json::object();
+  if (!is_listed(file)) return Json::object();
   std::string json = read_json_text(file);
   drop_added_tokens(json);
   Json settings = parse_json(json, file.string());

@@ -138,3 +138,8 @@ def test_a_reply_cannot_control_a_terminal(pestle, tmp_path):
 def test_errors_are_coloured_on_a_terminal(pestle):
     with Terminal(pestle, "run") as terminal:
         assert terminal.finish(status=2).startswith("\x1b[1;31merror: \x1b[0m")
+
+
+def test_a_prompt_without_quotes_gets_a_hint(pestle):
+    assert "in quotes" in pestle.error("run", "gpt2", "What", "is", "it", status=2)
+    assert "in quotes" not in pestle.error("run", "gpt2", "--nothing", status=2)

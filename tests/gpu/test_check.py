@@ -17,8 +17,8 @@ def bundle(tmp_path_factory):
     return shutil.copytree(made, tmp_path_factory.mktemp("elsewhere") / "a bundle")
 
 
-def check(bundle, **variables):
-    command = [bundle / "gpu-check.sh", "--device", "emulated:32", "--quick"]
+def check(bundle, *flags, **variables):
+    command = [bundle / "gpu-check.sh", "--device", "emulated:32", "--quick", *flags]
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
 
@@ -31,6 +31,7 @@ def test_it_passes_and_says_what_it_could_not_run(bundle):
     assert done.returncode == 0, done.stdout + done.stderr
     for line in (
         "ok      kernels",
+        "ok      regions",
         "ok      qwen3",
         "ok      bert",
         "ok      several GPUs",
@@ -42,6 +43,8 @@ def test_it_passes_and_says_what_it_could_not_run(bundle):
 
 def test_it_fails_on_a_faulty_kernel(bundle):
     lines = (Path(__file__).parents[2] / "src/gpu/kernels/teams.hpp").read_text().splitlines()
-    done = check(bundle, PESTLE_EMULATOR_SKIP=f"teams.hpp:{lines.index('    barrier();') + 1}")
+    done = check(
+        bundle, "--only", "qwen3", PESTLE_EMULATOR_SKIP=f"teams.hpp:{lines.index('    barrier();') + 1}"
+    )
     assert done.returncode == 1
     assert "FAILED  qwen3" in done.stdout

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from models.cases import TINY_PROMPT
+from support.tiny_encoders import bert
 from support.tiny_models import VOCAB_SIZE
 
 DEVICE = ["--device", "emulated:32"]
@@ -109,3 +110,16 @@ def test_bench_runs_the_devices_kernels(driver_calls, kernel, size, launched):
     assert result["gb_s"] > 0
     assert result["percent_of_limit"] > 0
     assert launched in details(calls, "launch")
+
+
+def test_an_encoder_that_is_too_large_is_told_its_size(pestle, tmp_path):
+    error = pestle.error(
+        "embed", bert().write(tmp_path), "x", *DEVICE, "--no-jit", env={"PESTLE_EMULATOR_MEMORY": 300_000}
+    )
+    assert "the model needs" in error
+    assert "--parallel" not in error
+
+
+def test_kv_memory_that_the_weights_leave_no_room_for_is_passed_over(pestle, reply):
+    done = pestle(*reply, *DEVICE, "--no-jit", "--kv-memory", "63M", env={"PESTLE_EMULATOR_MEMORY": 64 << 20})
+    assert "--kv-memory is not used" in done.stderr

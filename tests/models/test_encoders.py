@@ -181,3 +181,12 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 def test_what_cannot_be_run_is_refused_by_name(pestle, tmp_path_factory, cause):
     assert cause in pestle.error("embed", REFUSED[cause]().write(tmp_path_factory.mktemp("model")), "a")
+
+
+def test_a_tokenizer_may_cut_the_start(embed, tmp_path):
+    model = bert()
+    model.files["tokenizer_config.json"] = {"truncation_side": "left"}
+    long, end, start = embed(
+        model.write(tmp_path), "--context", 4, texts=["the tide is sea", "is sea", "the tide"]
+    )
+    assert long.tolist() == end.tolist() != start.tolist()

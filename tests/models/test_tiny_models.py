@@ -93,6 +93,8 @@ def test_every_tensor_moves_the_logits(score, tmp_path, name):
         (llama, {"num_key_value_heads": 3}, "num_key_value_heads"),
         (llama, {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
         (llama, {"is_causal": False}, "is_causal"),
+        (gpt2, {"is_causal": False}, "is_causal"),
+        (llama, {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
         (llama, {"per_layer_config": {"0": {"rms_norm_eps": 1}}}, "per_layer_config"),
         (qwen2, {"layer_types": [FULL]}, "layer_types"),
         (qwen2, {"layer_types": 2}, "list of strings"),

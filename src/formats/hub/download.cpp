@@ -102,7 +102,7 @@ class Download {
     struct statvfs disk{};
     // Some network file systems report no size at all.
     if (!total_ || ::fstatvfs(file_.descriptor(), &disk) != 0 || disk.f_blocks == 0) return;
-    const std::uint64_t free_bytes = std::uint64_t{disk.f_bfree} * disk.f_frsize;
+    const std::uint64_t free_bytes = std::uint64_t{disk.f_bavail} * disk.f_frsize;
     if (*total_ - done_ <= free_bytes) return;
     fail(
         "{}: not enough disk space: it needs {} more bytes, and {} has {} free; make room, or set HF_HOME to "

@@ -1,6 +1,7 @@
 #include "text/tokenizer/bare_vocabulary.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/error.hpp"
 #include "text/tokenizer/bpe.hpp"
@@ -83,7 +84,10 @@ class TokenSettings {
 
   /// The text of a named token, such as `eos_token`.
   std::string content(std::string_view key, const char* fallback) const {
-    const std::optional<Field> field = config_.find(key) ? config_.find(key) : token_map_.find(key);
+    // As in transformers, the older file wins beside a config of the older kind.
+    const bool config_wins =
+        config_.find(key) && (config_.find("added_tokens_decoder") || !token_map_.find(key));
+    const std::optional<Field> field = (config_wins ? config_ : token_map_).find(key);
     return field ? read_added_token(*field).content : fallback;
   }
 
@@ -101,11 +105,14 @@ class TokenSettings {
     append_new(special, named_tokens(config_));
     append_new(special, named_tokens(token_map_));
     append_new(special, std::move(defaults));
+    std::unordered_map<std::string_view, const AddedToken*> by_content;
+    for (const AddedToken& token : special) by_content.emplace(token.content, &token);
     std::vector<AddedToken> numbered;
     numbered_.for_each_token([&](std::string_view content, TokenId id) {
-      const auto named = std::ranges::find(special, content, &AddedToken::content);
-      numbered.push_back(
-          named != special.end() ? *named : AddedToken{.content = std::string(content), .normalized = true});
+      const auto named = by_content.find(content);
+      numbered.push_back(named != by_content.end()
+                             ? *named->second
+                             : AddedToken{.content = std::string(content), .normalized = true});
       numbered.back().wanted_id = id;
     });
     std::vector<AddedToken> tokens;

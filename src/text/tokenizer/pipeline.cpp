@@ -2,6 +2,7 @@
 #include "text/tokenizer/pipeline.hpp"
 
 #include "base/error.hpp"
+#include "formats/paths.hpp"
 #include "text/tokenizer/bare_vocabulary.hpp"
 #include "text/tokenizer/bpe.hpp"
 #include "text/tokenizer/settings.hpp"
@@ -40,17 +41,17 @@ Tokenizer::Pipeline read_tokenizer_json(const Field& root, const Field& config, 
 }
 
 Tokenizer::Pipeline read_files(const fs::path& folder, const Field& config, bool lowercase) {
-  if (has_file(folder / "tokenizer.json"))
+  if (is_listed(folder / "tokenizer.json"))
     return read_tokenizer_json(Field::read(folder / "tokenizer.json"), config, lowercase);
-  if (has_file(folder / "vocab.json") && has_file(folder / "merges.txt"))
+  if (is_listed(folder / "vocab.json") && is_listed(folder / "merges.txt"))
     return read_bare_bpe(folder, config, lowercase);
   for (const char* name :
        {"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model", "tekken.json"}) {
-    if (!has_file(folder / name)) continue;
+    if (!is_listed(folder / name)) continue;
     fail("{}: found {} but no tokenizer.json; write one with transformers' AutoTokenizer.save_pretrained",
          folder.string(), name);
   }
-  if (has_file(folder / "vocab.txt")) return read_bare_word_piece(folder, config, lowercase);
+  if (is_listed(folder / "vocab.txt")) return read_bare_word_piece(folder, config, lowercase);
   fail("{}: found no tokenizer; Pestle needs tokenizer.json, or vocab.json and merges.txt, or vocab.txt",
        folder.string());
 }

@@ -6,17 +6,14 @@
 #include <charconv>
 #include <unordered_set>
 
+#include "formats/paths.hpp"
+
 namespace pestle::text {
 
 namespace fs = std::filesystem;
 
-bool has_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
 Field read_if_present(const fs::path& path) {
-  return has_file(path) ? Field::read(path) : Field::parse("{}", path.string());
+  return is_listed(path) ? Field::read(path) : Field::parse("{}", path.string());
 }
 
 AddedToken read_added_token(const Field& field, bool special_by_default) {

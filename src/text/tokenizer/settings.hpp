@@ -9,8 +9,6 @@
 
 namespace pestle::text {
 
-/// A link that leads nowhere counts, so that it is reported and not passed over.
-bool has_file(const std::filesystem::path& path);
 /// An empty object if there is no such file.
 Field read_if_present(const std::filesystem::path& path);
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "formats/lfs_pointer.hpp"
 #include "text/tokenizer/field.hpp"
 
 namespace pestle::text {
@@ -11,8 +12,7 @@ namespace pestle::text {
 TokenFile::TokenFile(const std::filesystem::path& path)
     : text_(read_text_file(path, max_tokenizer_file_bytes)) {
   if (text_.empty()) fail("{}: the file is empty; download it again", path.string());
-  if (text_.starts_with("version https://git-lfs"))
-    fail("{}: this is a Git LFS pointer, not the file itself; run `git lfs pull`", path.string());
+  refuse_lfs_pointer(text_, path.string());
   std::string_view rest = std::string_view(text_).substr(0, text_.find_last_not_of(" \t\r\n") + 1);
   while (!rest.empty()) {
     if (lines_.size() == max_token_id) fail("{}: has more than {} lines", path.string(), max_token_id);

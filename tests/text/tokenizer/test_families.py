@@ -138,7 +138,11 @@ def test_vocabulary_and_merges_with_added_tokens(oracle, add_prefix_space):
         both,
         added_tokens={token: tokenizer.token_to_id(token) for token in sorted(SPECIAL)},
         special_tokens_map={"bos_token": {"content": "<s>"}, "eos_token": "</s>"},
-        tokenizer_config={"add_prefix_space": add_prefix_space, "add_bos_token": True},
+        tokenizer_config={
+            "add_prefix_space": add_prefix_space,
+            "add_bos_token": True,
+            "bos_token": "</s>",
+        },  # The older file wins.
     )
     both.check(STRINGS)
 

@@ -1,4 +1,4 @@
-"""PyTorch and Triton on the GPU: `peers.py DEVICE CONFIG TOKENS VALUES EDGE` prints their rates as JSON.
+"""`pytorch_peer.py DEVICE CONFIG TOKENS VALUES EDGE` prints PyTorch's rates as JSON.
 
 Decoding is Qwen3 in plain, eager PyTorch with bf16 weights and a fixed cache, which is less work than
 transformers' `generate` does.
@@ -15,12 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import triton
-import triton.language as tl
-from large_checkpoint import shapes_of
 from torch.nn import functional
 
-BLOCK = 4096
+from large_checkpoint import shapes_of
 
 
 def median_seconds(work: Callable[[], Any], calls: int) -> float:
@@ -84,37 +81,6 @@ def decoder(config: dict[str, int], tokens: int) -> Callable[[], Any]:
     return decode
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def sum_blocks(x: tl.tensor, sums: tl.tensor, count: int, block: tl.constexpr) -> None:
-    index = tl.program_id(0) * block + tl.arange(0, block)
-    tl.store(sums + tl.program_id(0), tl.sum(tl.load(x + index, index < count, 0.0)))
-
-
-@triton.jit  # type: ignore[untyped-decorator]
-def seven_points(x: tl.tensor, out: tl.tensor, edge: tl.constexpr, block: tl.constexpr) -> None:
-    index = tl.program_id(0) * block + tl.arange(0, block)
-    inside = index < edge * edge * edge
-    total = 0.4 * tl.load(x + index, inside, 0.0)
-    for axis in tl.static_range(3):
-        stride = 1 if axis == 0 else edge if axis == 1 else edge * edge
-        place = index // stride % edge
-        total += 0.1 * tl.load(x + index - stride, inside & (place > 0), 0.0)
-        total += 0.1 * tl.load(x + index + stride, inside & (place < edge - 1), 0.0)
-    tl.store(out + index, total, inside)
-
-
-def triton_sum(x: Any) -> Any:
-    sums = x.new_empty(triton.cdiv(x.numel(), BLOCK))
-    sum_blocks[(sums.numel(),)](x, sums, x.numel(), BLOCK)
-    return sums.sum()
-
-
-def triton_stencil(x: Any) -> Any:
-    out = torch.empty_like(x)
-    seven_points[(triton.cdiv(x.numel(), BLOCK // 4),)](x, out, x.shape[0], BLOCK // 4)
-    return out
-
-
 def torch_stencil(padded: Any) -> Any:
     """It is given the halo of zeros already."""
     inner = padded[1:-1, 1:-1, 1:-1]
@@ -124,26 +90,20 @@ def torch_stencil(padded: Any) -> Any:
     )
 
 
-def measure(config: dict[str, int], tokens: int, values: int, edge: int) -> dict[str, dict[str, float]]:
-    line, cube = torch.rand(values), torch.rand(edge, edge, edge)
-    padded = functional.pad(cube, [1] * 6)
-    torch.testing.assert_close(triton_sum(line), line.sum(), rtol=1e-4, atol=0)
-    torch.testing.assert_close(triton_stencil(cube), torch_stencil(padded))
+def measure(config: dict[str, int], tokens: int, values: int, edge: int) -> dict[str, float]:
+    line, padded = torch.rand(values), functional.pad(torch.rand(edge, edge, edge), [1] * 6)
     return {
-        "decode": {"PyTorch": tokens / median_seconds(decoder(config, tokens), 1)},
-        "reduce": {
-            "PyTorch": 4e-9 * values / median_seconds(line.sum, 50),
-            "Triton": 4e-9 * values / median_seconds(lambda: triton_sum(line), 50),
-        },
-        "stencil": {
-            "PyTorch": 8e-9 * edge**3 / median_seconds(lambda: torch_stencil(padded), 50),
-            "Triton": 8e-9 * edge**3 / median_seconds(lambda: triton_stencil(cube), 50),
-        },
+        "decode": tokens / median_seconds(decoder(config, tokens), 1),
+        "reduce": 4e-9 * values / median_seconds(line.sum, 50),
+        "stencil": 8e-9 * edge**3 / median_seconds(lambda: torch_stencil(padded), 50),
     }
 
 
-if __name__ == "__main__":
+def print_rates(rates: Callable[..., dict[str, float]]) -> None:
     device, config_file, *sizes = sys.argv[1:]
     with torch.device(device), torch.inference_mode():
-        rates = measure(json.loads(Path(config_file).read_text(encoding="utf-8")), *map(int, sizes))
-    print(json.dumps(rates))
+        print(json.dumps(rates(json.loads(Path(config_file).read_text(encoding="utf-8")), *map(int, sizes))))
+
+
+if __name__ == "__main__":
+    print_rates(measure)
