@@ -31,8 +31,10 @@ def _is_healthy(port: int) -> bool:
 
 
 @contextmanager
-def serving(command: Sequence[object], log_file: Path, env: Mapping[str, str] | None = None) -> Iterator[int]:
-    """Gives the port, once the model is loaded."""
+def serving(
+    command: Sequence[object], log_file: Path, env: Mapping[str, str] | None = None
+) -> Iterator[tuple[int, int]]:
+    """Gives the port and the process id, once the model is loaded."""
     port = _free_port()
     words = [str(word) for word in (*command, "--host", LOOPBACK, "--port", port)]
     with log_file.open("w") as log:
@@ -52,7 +54,7 @@ def serving(command: Sequence[object], log_file: Path, env: Mapping[str, str] | 
             if time.monotonic() > deadline:
                 raise CannotRun(f"its server was not ready in {START_SECONDS} s; see {log_file}")
             time.sleep(0.05)
-        yield port
+        yield port, process.pid
     finally:
         process.kill()
         process.wait()

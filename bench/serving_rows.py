@@ -91,7 +91,7 @@ def streams_over_http(session: Session, model: Model) -> Iterator[Comparison]:
     loads: dict[str, list[Load]] = defaultdict(list)
 
     def rate(name: str, command: Sequence[object], env: dict[str, str] | None = None) -> float:
-        with serving(command, session.work / f"server-{name.split()[0]}.log", env) as port:
+        with serving(command, session.work / f"server-{name.split()[0]}.log", env) as (port, _):
             stream_greedily(port, [each[: WARM_UP.depth] for each in prompts[STREAMS:]], WARM_UP.new)
             loads[name].append(stream_greedily(port, prompts[:STREAMS], WORK.new))
         return loads[name][-1].tokens_per_second

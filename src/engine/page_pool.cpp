@@ -6,8 +6,6 @@
 namespace pestle::engine {
 namespace {
 
-constexpr std::int64_t max_buckets = 1 << 14;
-
 template <class T>
 T pop(std::vector<T>& stack) {
   const T top = stack.back();
@@ -22,8 +20,7 @@ PagePool::PagePool(const Capacity& capacity)
       max_frames_(capacity.pages * shape_.groups()),
       max_pages_(shape_.lasting_groups == 0
                      ? capacity.page_table
-                     : std::min(capacity.page_table, max_frames_ / shape_.lasting_groups)),
-      buckets_(std::min(max_pages_, max_buckets), no_page) {
+                     : std::min(capacity.page_table, max_frames_ / shape_.lasting_groups)) {
   pages_.reserve(max_pages_);
   frames_.reserve(max_pages_ * shape_.groups());
   blank_pages_.reserve(max_pages_);
@@ -134,24 +131,25 @@ void PagePool::release_window(PageId page) {
   if (release_part(window_part(page)) && pages_[page].filled == 0) evict(window_part(page));
 }
 
-/// Only the first token is hashed, so that pages which match in part are in the same bucket.
-std::size_t PagePool::bucket_of(PageId parent, TokenId first_token) const {
-  const auto key = static_cast<std::uint64_t>(parent + 1) << 32 | static_cast<std::uint32_t>(first_token);
-  return (key * 0x9e3779b97f4a7c15U >> 32) % buckets_.size();
+bool PagePool::Key::operator<(const Key& other) const {
+  return parent != other.parent ? parent < other.parent
+                                : std::ranges::lexicographical_compare(tokens, other.tokens);
 }
 
 PagePool::Match PagePool::find(PageId parent, std::span<const TokenId> tokens, PageId except) const {
   Match best;
-  if (tokens.empty()) return best;
-  for (PageId page = buckets_[bucket_of(parent, tokens[0])]; page != no_page;
-       page = pages_[page].next_in_bucket) {
-    const Page& entry = pages_[page];
-    if (entry.parent != parent || page == except) continue;
-    const std::int64_t same =
-        std::ranges::mismatch(tokens, std::span(entry.tokens).first(entry.filled)).in1 - tokens.begin();
-    if (same > best.tokens && (entry.window.present || same == device::page_tokens))
-      best = {page, same, entry.lasting.holders == 0 && entry.filled == same};
-  }
+  const auto search = [&](auto entry, auto end) {
+    for (; entry != end && entry->parent == parent; ++entry) {
+      const std::int64_t same = std::ranges::mismatch(tokens, KeyOf()(*entry).tokens).in1 - tokens.begin();
+      if (same <= best.tokens) return;
+      const auto page = static_cast<PageId>(&*entry - pages_.data());
+      if (page != except && (entry->window.present || same == device::page_tokens))
+        best = {page, same, entry->lasting.holders == 0 && entry->filled == same};
+    }
+  };
+  const auto place = published_.lower_bound({parent, tokens});
+  search(std::reverse_iterator(place), std::reverse_iterator(published_.begin()));
+  search(place, published_.end());
   return best;
 }
 
@@ -171,21 +169,17 @@ PageId PagePool::publish(PageId page, PageId parent, std::span<const TokenId> to
     }
   }
   Page& entry = pages_[page];
-  if (entry.filled == 0) {
-    entry.parent = parent;
-    entry.next_in_bucket = std::exchange(buckets_[bucket_of(parent, tokens[0])], page);
-  }
+  if (entry.filled == 0) entry.parent = parent;
+  unpublish(page);
   std::ranges::copy(tokens, entry.tokens.begin());
   entry.filled = static_cast<std::int32_t>(tokens.size());
+  published_.insert(entry);
   return page;
 }
 
 void PagePool::unpublish(PageId page) {
   Page& entry = pages_[page];
-  if (std::exchange(entry.filled, 0) == 0) return;
-  PageId* link = &buckets_[bucket_of(entry.parent, entry.tokens[0])];
-  while (*link != page) link = &pages_[*link].next_in_bucket;
-  *link = entry.next_in_bucket;
+  if (std::exchange(entry.filled, 0) != 0) published_.erase(published_.iterator_to(entry));
 }
 
 }  // namespace pestle::engine

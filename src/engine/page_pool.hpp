@@ -9,6 +9,7 @@
 #pragma once
 
 #include <array>
+#include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -80,13 +81,26 @@ class PagePool {
     PartId newer = no_part;
   };
 
-  struct Page {
+  struct Key {
+    PageId parent;
+    std::span<const TokenId> tokens;
+
+    bool operator<(const Key& other) const;
+  };
+
+  struct Page : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
     Part lasting;
     Part window;
-    std::int32_t filled = 0;  ///< How many tokens are published. It is in a bucket unless that is 0.
+    std::int32_t filled = 0;  ///< How many tokens are published. It is in `published_` unless that is 0.
     PageId parent = no_page;
-    PageId next_in_bucket = no_page;
     std::array<TokenId, device::page_tokens> tokens;
+  };
+
+  struct KeyOf {
+    using type = Key;  // NOLINT(readability-identifier-naming)
+    Key operator()(const Page& page) const {
+      return {page.parent, std::span(page.tokens).first(page.filled)};
+    }
   };
 
   static PartId lasting_part(PageId page) { return 2 * page; }
@@ -99,7 +113,6 @@ class PagePool {
   void leave_idle(PartId id);
   void evict(PartId id);
   void gather_blank_frames(std::int64_t count);
-  std::size_t bucket_of(PageId parent, TokenId first_token) const;
   void unpublish(PageId page);
 
   compiler::PageShape shape_;
@@ -109,12 +122,13 @@ class PagePool {
   std::int64_t held_pages_ = 0;
   std::int64_t held_frames_ = 0;
   std::int64_t idle_frames_ = 0;
-  std::vector<Page> pages_;      ///< Those that were ever taken.
+  std::vector<Page> pages_;      ///< Those that were ever taken. They never move.
   std::vector<FrameId> frames_;  ///< Theirs, page after page.
   std::vector<PageId> blank_pages_;
   std::vector<FrameId> blank_frames_;
   FrameId first_untouched_frame_ = 0;
-  std::vector<PageId> buckets_;
+  /// In this order, a page has the more in common with some tokens the nearer it is to their place.
+  boost::intrusive::multiset<Page, boost::intrusive::key_of_value<KeyOf>> published_;
   PartId oldest_idle_ = no_part;
   PartId newest_idle_ = no_part;
 };

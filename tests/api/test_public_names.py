@@ -1,4 +1,4 @@
-"""Programs and scripts are written against these names, so a line of public_names/ may be added but never removed.
+"""Programs are written against these names, so a line of public_names/ may be added but never removed.
 
 PESTLE_PIN_NAMES=1 adds the new ones.
 """

@@ -15,9 +15,11 @@ def test_open_mpi():
     checks = """
     #define CALL(name, symbol, parameters) CHECK(int, symbol, parameters)
     PESTLE_MPI_CALLS(CALL)
-    static_assert(mpi_serialized == MPI_THREAD_SERIALIZED && MPI_SUCCESS == 0 && MPI_STATUSES_IGNORE == nullptr);
+    static_assert(mpi_serialized == MPI_THREAD_SERIALIZED);
+    static_assert(MPI_SUCCESS == 0 && MPI_STATUSES_IGNORE == nullptr);
     #define SPELL(words) #words
-    #define NAMES(macro, name) static_assert(std::string_view(SPELL(macro)).find(name) != std::string_view::npos);
+    constexpr auto absent = std::string_view::npos;
+    #define NAMES(macro, name) static_assert(std::string_view(SPELL(macro)).find(name) != absent);
     NAMES(MPI_COMM_WORLD, mpi_world) NAMES(MPI_BYTE, mpi_byte)
     """
     flags = subprocess.run(

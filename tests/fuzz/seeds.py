@@ -1,4 +1,4 @@
-"""`seeds.py FOLDER` writes the small models that the fuzzers use, and each target's first inputs and words."""
+"""`seeds.py FOLDER` writes the fuzzers' small models, and each target's first inputs and words."""
 
 import json
 import re

@@ -146,7 +146,8 @@ TEMPLATES = {
     "range": "{{ range(10**9) | list }}",
     "list": "{{ [0] * 10**9 }}",
     "string": "{{ 'ab' * 10**9 }}",
-    "memory": "{% set n = namespace(a=[]) %}{% for i in range(99) %}{% set n.a = n.a + ['ab' * 30000000] %}{% endfor %}",
+    "memory": "{% set n = namespace(a=[]) %}{% for i in range(99) %}"
+    "{% set n.a = n.a + ['ab' * 30000000] %}{% endfor %}",
     "steps": "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}",
 }
 

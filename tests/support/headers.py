@@ -5,8 +5,8 @@ from pathlib import Path
 
 SOURCES = Path(__file__).parents[2] / "src"
 
-# Two types are alike if a call passes them alike: pointers to alike things or to opaque ones, or whole numbers
-# of one size. An address on a CUDA device is a whole number of a pointer's size.
+# Two types are alike if a call passes them alike: pointers to alike things or to opaque ones, or whole
+# numbers of one size. An address on a CUDA device is a whole number of a pointer's size.
 ALIKE = """
 #include <type_traits>
 template <class Ours, class Theirs>
