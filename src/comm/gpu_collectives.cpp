@@ -46,7 +46,7 @@ class ThroughHost final : public GpuCollectives {
  public:
   ThroughHost(Job& job, gpu::GpuDevice& device) : GpuCollectives(job, device), host_(job.mpi()) {}
 
-  void swap(std::span<const Swap> swaps, std::int64_t count) override {
+  void swap_all(std::span<const Swap> swaps, std::int64_t count) override {
     values_.resize(std::max<std::size_t>(values_.size(), 2 * swaps.size() * count));
     staged_.clear();
     for (const auto& [peer, from, to] : swaps) {
@@ -56,7 +56,7 @@ class ThroughHost final : public GpuCollectives {
         queue().download(const_cast<float*>(from), std::as_writable_bytes(std::span(room, count)));
     }
     queue().finish();
-    host_.swap(staged_, count);
+    host_.swap_all(staged_, count);
     for (std::size_t i = 0; i < swaps.size(); ++i) {
       if (swaps[i].to != nullptr) queue().upload(std::as_bytes(std::span(staged_[i].to, count)), swaps[i].to);
     }
@@ -107,7 +107,7 @@ class ThroughNccl final : public GpuCollectives {
     return true;
   }
 
-  void swap(std::span<const Swap> swaps, std::int64_t count) override {
+  void swap_all(std::span<const Swap> swaps, std::int64_t count) override {
     const gpu::Context::Current current(queue().context());
     check(start_group_());
     for (const auto& [peer, from, to] : swaps) {

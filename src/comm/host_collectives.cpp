@@ -26,12 +26,12 @@ void HostCollectives::all_reduce(const float* own, float* sum, std::int64_t coun
   if (size() != 2) return OrderedCollectives::all_reduce(own, sum, count);
   for (std::int64_t done = 0; done < count; done += piece_values) {
     const std::int64_t piece = std::min(piece_values, count - done);
-    swap(std::array{Swap{1 - mpi_.rank(), own + done, sum + done}}, piece);
+    swap_all(std::array{Swap{1 - mpi_.rank(), own + done, sum + done}}, piece);
     add(own + done, sum + done, piece);
   }
 }
 
-void HostCollectives::swap(std::span<const Swap> swaps, std::int64_t count) {
+void HostCollectives::swap_all(std::span<const Swap> swaps, std::int64_t count) {
   for (const auto& [peer, from, to] : swaps) {
     if (to != nullptr)
       mpi_.receive(Tag::values, peer, std::as_writable_bytes(std::span(to, count)), requests_);

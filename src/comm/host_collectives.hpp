@@ -11,7 +11,7 @@ class HostCollectives final : public OrderedCollectives {
   explicit HostCollectives(Mpi& mpi);
 
   void all_reduce(const float* own, float* sum, std::int64_t count) override;
-  void swap(std::span<const Swap> swaps, std::int64_t count) override;
+  void swap_all(std::span<const Swap> swaps, std::int64_t count) override;
 
  private:
   void copy(const float* from, float* to, std::int64_t count) override;

@@ -83,7 +83,7 @@ Job::Job(const OnFailure& on_failure) {
 
 std::string Job::name_of(int rank) const { return fmt::format("rank {} on {}", rank, hosts_[rank]); }
 
-void Job::swap(std::span<const std::byte> own, std::span<const std::span<std::byte>> all) {
+void Job::swap_all(std::span<const std::byte> own, std::span<const std::span<std::byte>> all) {
   Requests requests;
   for (int peer = 0; peer < size(); ++peer) {
     mpi_->receive(Tag::values, peer, all[peer], requests);
@@ -97,7 +97,7 @@ std::vector<std::int64_t> Job::share(std::int64_t own) {
   std::vector<std::span<std::byte>> places;
   places.reserve(all.size());
   for (std::int64_t& each : all) places.push_back(std::as_writable_bytes(std::span(&each, 1)));
-  swap(std::as_bytes(std::span(&own, 1)), places);
+  swap_all(std::as_bytes(std::span(&own, 1)), places);
   return all;
 }
 
@@ -107,7 +107,7 @@ std::vector<std::string> Job::share(std::string_view own) {
   std::vector<std::span<std::byte>> places;
   for (const std::int64_t length : share(std::ssize(own)))
     places.push_back(std::as_writable_bytes(std::span(all.emplace_back(length, '\0'))));
-  swap(std::as_bytes(std::span(own)), places);
+  swap_all(std::as_bytes(std::span(own)), places);
   return all;
 }
 

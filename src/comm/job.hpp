@@ -46,7 +46,7 @@ class Job {
  private:
   std::string name_of(int rank) const;
   /// `own` goes to every rank, and `all` has room for what each sends.
-  void swap(std::span<const std::byte> own, std::span<const std::span<std::byte>> all);
+  void swap_all(std::span<const std::byte> own, std::span<const std::span<std::byte>> all);
 
   std::unique_ptr<Mpi> mpi_;
   std::vector<std::string> hosts_;

@@ -23,7 +23,7 @@ void OrderedCollectives::trade(const float* own, std::int64_t stride, float* all
     swaps_.push_back({peer, own + peer * stride, all + peer * count});
   }
   if (own + rank_ * stride != all + rank_ * count) copy(own + rank_ * stride, all + rank_ * count, count);
-  swap(swaps_, count);
+  swap_all(swaps_, count);
 }
 
 void OrderedCollectives::all_gather(const float* own, float* all, std::int64_t count) {
@@ -63,11 +63,11 @@ void OrderedCollectives::broadcast(float* values, std::int64_t count, int root) 
 }
 
 void OrderedCollectives::send(const float* values, std::int64_t count, int peer) {
-  swap(std::array{Swap{.peer = peer, .from = values}}, count);
+  swap_all(std::array{Swap{.peer = peer, .from = values}}, count);
 }
 
 void OrderedCollectives::receive(float* values, std::int64_t count, int peer) {
-  swap(std::array{Swap{.peer = peer, .to = values}}, count);
+  swap_all(std::array{Swap{.peer = peer, .to = values}}, count);
 }
 
 }  // namespace pestle::comm

@@ -26,20 +26,20 @@ class OrderedCollectives : public device::Collectives {
   void receive(float* values, std::int64_t count, int peer) override;
 
   /// All at once, each of `count` values.
-  virtual void swap(std::span<const Swap> swaps, std::int64_t count) = 0;
+  virtual void swap_all(std::span<const Swap> swaps, std::int64_t count) = 0;
 
  protected:
   OrderedCollectives(int rank, int size);
 
   int size() const { return size_; }
 
+ private:
   virtual void copy(const float* from, float* to, std::int64_t count) = 0;
   /// `parts` has `count` values for each rank.
   virtual void add_in_order(const float* parts, float* sum, std::int64_t count) = 0;
   /// At least a value for each rank. Longer messages go in pieces.
   virtual std::span<float> scratch() = 0;
 
- private:
   /// Sends each peer the values at its multiple of `stride`, and puts those of each in its place in `all`.
   void trade(const float* own, std::int64_t stride, float* all, std::int64_t count);
 

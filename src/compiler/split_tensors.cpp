@@ -43,7 +43,7 @@ struct Grain {
 
 std::optional<Grain> merge(const std::optional<Grain>& a, const std::optional<Grain>& b) {
   if (!a || !b || (a->attention && b->attention && a->attention != b->attention)) return std::nullopt;
-  const Grain both{std::lcm(a->head_size, b->head_size), a->attention ? a->attention : b->attention};
+  Grain both{std::lcm(a->head_size, b->head_size), a->attention ? a->attention : b->attention};
   if (both.attention && both.head_size != both.attention->get<ir::AttentionOptions>().head_size)
     return std::nullopt;
   return both;

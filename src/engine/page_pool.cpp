@@ -138,7 +138,7 @@ bool PagePool::Key::operator<(const Key& other) const {
 
 PagePool::Match PagePool::find(PageId parent, std::span<const TokenId> tokens, PageId except) const {
   Match best;
-  const auto search = [&](auto entry, auto end) {
+  const auto search = [&](auto entry, const auto& end) {
     for (; entry != end && entry->parent == parent; ++entry) {
       const std::int64_t same = std::ranges::mismatch(tokens, KeyOf()(*entry).tokens).in1 - tokens.begin();
       if (same <= best.tokens) return;

@@ -21,7 +21,7 @@ class AmongThreads final : public OrderedCollectives {
  public:
   AmongThreads(Mail& mail, int rank, int size) : OrderedCollectives(rank, size), mail_(mail), rank_(rank) {}
 
-  void swap(std::span<const Swap> swaps, std::int64_t count) override {
+  void swap_all(std::span<const Swap> swaps, std::int64_t count) override {
     std::unique_lock lock(mail_.mutex);
     for (const auto& [peer, from, to] : swaps) {
       if (from != nullptr) mail_.boxes[{rank_, peer}].emplace_back(from, from + count);

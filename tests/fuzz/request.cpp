@@ -1,6 +1,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "formats/json.hpp"
 #include "fuzz/fuzzing.hpp"
 #include "server/encoder_worker.hpp"
 #include "server/routes.hpp"

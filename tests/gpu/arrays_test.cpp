@@ -58,6 +58,7 @@ TEST_P(Arrays, ProductsInFp32HaveTheCpusBits) {
 
 TEST_P(Arrays, FunctionsAreCloseToTheCpusOverTheirWholeRange) {
   std::vector<float> values{0.0F, -0.0F, infinity, -infinity, std::nanf("")};
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): the number of steps does not matter.
   for (float value = 1e-42F; value < 1e7F; value *= 1.07F) values.insert(values.end(), {value, -value});
   const Array x = input("x", {std::ssize(values)});
   const std::vector outputs{exp(x),  log(x),  sqrt(x),       sin(x),  cos(x),        tanh(x),      sigmoid(x),

@@ -36,6 +36,7 @@ Module Module::precompiled(const Context& context, const fs::path& cache_directo
   std::string problem = fmt::format("{}: this build has no kernels for {}", context.name(), context.target());
   for (const std::string& name : code_objects_for(context.target())) {
     try {
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a NUL follows every embedded file.
       if (const std::optional<std::string_view> code = find_embedded(name)) return {context, code->data()};
     } catch (const Error& error) {
       problem = error.what();  // An older driver refuses newer machine code, and yet takes PTX.
@@ -53,8 +54,7 @@ Module Module::compile(const Context& context, const std::string& source, const 
   const fs::path file = cache_directory / folder_name / (name + std::string(ending));
   try {
     if (!cache_directory.empty()) return {context, read_cached_code(file).c_str()};
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): whatever is wrong with the file, it is made again.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the file is made again.
   }
   const std::string code =
       RuntimeCompiler(context.platform()).compile(source, context.properties().architecture);

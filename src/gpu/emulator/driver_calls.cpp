@@ -32,7 +32,7 @@ Size memory_bytes() {
 Size free_bytes() { return memory_bytes() - std::min(memory_bytes(), current->memory.used()); }
 
 template <class T, class Value>
-int give(T* to, Value value) {
+int give(T* to, const Value& value) {
   *to = value;
   return success;
 }

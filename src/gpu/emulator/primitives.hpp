@@ -9,14 +9,14 @@
 #define PESTLE_UNROLL_4
 #define PESTLE_ROLLED
 #define PESTLE_EXPORTED extern "C" __attribute__((used, visibility("default")))
-// NOLINTBEGIN(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses, misc-definitions-in-headers)
 #define PESTLE_KERNEL(name, threads, Arguments)                                                     \
   inline void name##_body(const Arguments& a);                                                      \
   PESTLE_EXPORTED constexpr emulator::Kernel name{                                                  \
       #name, [](const void* arguments) { name##_body(*static_cast<const Arguments*>(arguments)); }, \
       sizeof(Arguments), threads};                                                                  \
   inline void name##_body(const Arguments& a)
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses, misc-definitions-in-headers)
 
 namespace pestle::gpu {
 
