@@ -20,7 +20,7 @@ arguments=("${@:2}")
 ((${#arguments[@]})) || arguments=(-max_total_time=600)
 
 install_build_packages
-install_packages clang-19 libclang-rt-19-dev
+install_packages clang-19 libclang-rt-19-dev llvm-19
 build_preset fuzz
 runs=$root/build/fuzz/runs
 mkdir -p "$runs"

@@ -236,7 +236,7 @@ def words(target):
     text = "".join(
         file.read_text() for place in places for file in ([place] if place.is_file() else place.glob("*pp"))
     )
-    return sorted({*EDGES, *re.findall(r'"([\w$]{2,40})"', text)})
+    return sorted({*EDGES, *re.findall(r'"([\w$]{2,40})"', text, re.ASCII)})
 
 
 def main(folder):

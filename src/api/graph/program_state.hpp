@@ -7,7 +7,7 @@
 
 namespace pestle::graph {
 
-struct Program::State {
+struct [[gnu::visibility("hidden")]] Program::State {
   State(const std::vector<Array>& given_inputs, const std::vector<Array>& given_outputs,
         const LoadOptions& given_options);
 

@@ -31,15 +31,15 @@ using Bits = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
 inline Bits to_bits(Vec value) { return reinterpret_cast<Bits>(value); }
 inline Vec from_bits(Bits bits) { return reinterpret_cast<Vec>(bits); }
 
-using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
+// NOLINTBEGIN(modernize-use-using): clang ignores a lower alignment in an alias declaration.
+typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
+typedef std::int32_t UnalignedInts __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
+// NOLINTEND(modernize-use-using)
 
 inline Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
 inline void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to) = value; }
 
-inline Ints load_ints(const void* from) {
-  using Unaligned = std::int32_t __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
-  return *static_cast<const Unaligned*>(from);
-}
+inline Ints load_ints(const void* from) { return *static_cast<const UnalignedInts*>(from); }
 
 inline Vec to_floats(Ints integers) { return __builtin_convertvector(integers, Vec); }
 

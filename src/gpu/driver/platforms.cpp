@@ -92,12 +92,12 @@ DeviceName parse_device(std::string_view text) {
     if (error == std::errc() && end == digits.data() + digits.size() && ordinal >= 0)
       return {&platform, ordinal, fmt::format("{}:{}", platform.name, ordinal)};
   }
-  std::string more;
   for (const DeviceName& emulated : emulated_devices()) {
     if (text == emulated.text) return emulated;
-    more += ", " + emulated.text;
   }
-  reject_argument("the device \"{}\" is not supported; choose auto, cpu{}, cuda[:N] or hip[:N]", text, more);
+  reject_argument(
+      "the device \"{}\" is not supported (a second GPU is cuda:1 or hip:1); choose auto, cpu, cuda or hip",
+      text);
 }
 
 }  // namespace pestle::gpu
