@@ -26,8 +26,8 @@ Value feed_forward(const Value& x, const Weights& w, std::int64_t inner, Activat
 
 Decoder gpt2(const Source& source) {
   const Config& config = source.config;
-  // transformers lets its generic names stand for GPT-2's own.
   require_plain_decoder(config);
+  // transformers lets its generic names stand for GPT-2's own.
   const auto either = [&](const char* generic, const char* own) {
     return config.has(generic) ? generic : own;
   };
