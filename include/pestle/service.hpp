@@ -28,7 +28,7 @@ struct ChatFormat {
 
 struct Request {
   std::vector<std::vector<TokenId>> prompts;
-  /// `cancel` is not read; use `Service::cancel`.
+  /// `cancel` is read before each step, so it must outlive the request.
   GenerateOptions options;
   int choices = 1;  ///< Replies to each prompt.
   /// Report each token's log-probability, and that many of the likeliest tokens beside it.
@@ -72,6 +72,9 @@ struct Update {
   /// If set, this is the whole request's last update, and has nothing else.
   std::optional<Error> error;
   std::uint64_t seed = 0;  ///< The request's, or else the one that was drawn for this reply's prompt.
+
+  /// Adds the reply's next update, so that this one stands for both.
+  PESTLE_API void append(Update next);
 };
 
 struct ServiceOptions {

@@ -26,6 +26,7 @@ class Jobs {
   /// `index` is `Update::reply`, and also `work.id`.
   Job make(std::size_t index) const;
   std::uint64_t seed(std::size_t index) const { return seeds_[index / request_.choices]; }
+  bool is_cancelled() const { return Observer{.cancel = request_.options.cancel}.cancelled(); }
 
  private:
   engine::Request work_for(std::size_t index) const;

@@ -98,6 +98,7 @@ class Service::Worker {
     lock.unlock();
     for (Submission& submission : submissions) batch_.add(std::move(submission));
     for (const Ticket ticket : cancellations) batch_.cancel(ticket);
+    batch_.cancel_flagged();
     return !stopping;
   }
 

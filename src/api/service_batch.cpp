@@ -30,10 +30,19 @@ void ServiceBatch::add(Submission submission) {
 
 void ServiceBatch::cancel(Service::Ticket ticket) {
   for (auto& [id, entry] : requests_) {
-    if (entry.submission.ticket != ticket || entry.ended()) continue;
-    ++stats_.cancelled_requests;
-    abandon(entry, std::nullopt);
+    if (!entry.ended() && entry.submission.ticket == ticket) cancel(entry);
   }
+}
+
+void ServiceBatch::cancel_flagged() {
+  for (auto& [id, entry] : requests_) {
+    if (!entry.ended() && entry.submission.jobs->is_cancelled()) cancel(entry);
+  }
+}
+
+void ServiceBatch::cancel(Entry& entry) {
+  ++stats_.cancelled_requests;
+  abandon(entry, std::nullopt);
 }
 
 void ServiceBatch::cancel_all() {

@@ -31,6 +31,8 @@ class ServiceBatch {
 
   void add(Submission submission);
   void cancel(Service::Ticket ticket);
+  /// The requests whose `options.cancel` is set.
+  void cancel_flagged();
   void cancel_all();
   /// Those that there is room for.
   void start_replies();
@@ -53,6 +55,7 @@ class ServiceBatch {
   void start_next(Entry& entry);
   void run_engine();
   void collect(Entry& entry, std::size_t index);
+  void cancel(Entry& entry);
   void abandon(Entry& entry, const std::optional<Error>& error);
   void count();
   void release_if_done();

@@ -51,21 +51,6 @@ class Inbox {
   std::vector<Update> updates_;
 };
 
-void append(Update& whole, const Update& part) {
-  whole.tokens.insert(whole.tokens.end(), part.tokens.begin(), part.tokens.end());
-  whole.text += part.text;
-  whole.reasoning += part.reasoning;
-  for (const ToolCallPiece& piece : part.tool_calls) {
-    if (piece.call < std::ssize(whole.tool_calls)) {
-      whole.tool_calls[piece.call].arguments += piece.arguments;
-    } else {
-      whole.tool_calls.push_back(piece);
-    }
-  }
-  whole.seed = part.seed;
-  if (part.finish_reason) whole.finish_reason = part.finish_reason;
-}
-
 }  // namespace
 
 struct SharedModel::ProcessService {
@@ -118,17 +103,18 @@ Service& SharedModel::service() {
   return current->service;
 }
 
-std::vector<Update> SharedModel::generate(const Request& request, const ReplyHooks& hooks) {
+std::vector<Update> SharedModel::generate(Request request, const ReplyHooks& hooks) {
   require(ModelKind::decoder);
   if (request.prompts.empty()) return {};
   Service& running = service();
   const auto inbox = std::make_shared<Inbox>();
   std::vector<Update> replies(request.prompts.size() * request.choices,
                               {.finish_reason = FinishReason::cancelled});
+  // The service must not read it, since a hook's exception ends this call before the request.
+  const Observer caller{.cancel = std::exchange(request.options.cancel, nullptr)};
   const Service::Ticket ticket =
       running.submit(request, [inbox](Update update) { inbox->put(std::move(update)); });
 
-  const Observer caller{.cancel = request.options.cancel};
   bool stopped = false;
   const auto stop_if = [&](bool wanted) {
     if (wanted && !std::exchange(stopped, true)) running.cancel(ticket);
@@ -143,7 +129,7 @@ std::vector<Update> SharedModel::generate(const Request& request, const ReplyHoo
         stop_if(caller.cancelled());
         // The service may have run ahead of a slow hook.
         if (stopped) continue;
-        append(replies[update.reply], update);
+        replies[update.reply].append(update);
         stop_if(hooks.on_update && !hooks.on_update(update));
       }
     }

@@ -34,7 +34,6 @@ class SharedModel {
   ModelKind kind() const { return kind_; }
   const ModelInfo& info() const { return decoder_ ? decoder_->info() : encoder_->info(); }
   const Tokenizer& tokenizer() const { return decoder_ ? decoder_->tokenizer() : encoder_->tokenizer(); }
-  /// 0 for a decoder.
 
   /// These throw if the model is of another kind.
   void require(ModelKind kind) const;
@@ -42,7 +41,7 @@ class SharedModel {
   Encoder& encoder(ModelKind kind);
 
   /// Returns each reply as one update: the sum of those that the hook has seen. It reads `options.cancel`.
-  std::vector<Update> generate(const Request& request, const ReplyHooks& hooks = {});
+  std::vector<Update> generate(Request request, const ReplyHooks& hooks = {});
 
  private:
   struct ProcessService;

@@ -173,6 +173,35 @@ TEST_F(ServiceTest, AFullQueueRefusesAndACancelEndsWorkWithinAStep) {
   EXPECT_EQ(stats.running + stats.queued + stats.used_pages, 0);
 }
 
+TEST_F(ServiceTest, ACancelFlagEndsWorkBeforeTheNextStep) {
+  Model model = load();
+  Service service(model);
+  std::atomic<bool> flag = false;
+  Request flagged = request({5}, 500);
+  flagged.options.cancel = &flag;
+  const Heard cut = Call(service, flagged, [&](const Update& /*update*/) { flag = true; }).wait()[0];
+  EXPECT_EQ(cut.ids.size(), 1U);
+  EXPECT_EQ(cut.finish_reason, FinishReason::cancelled);
+  EXPECT_EQ(Call(service, flagged).wait()[0], Heard{.finish_reason = FinishReason::cancelled});
+  EXPECT_EQ(service.stats().steps, 1);
+  EXPECT_EQ(service.stats().cancelled_requests, 2);
+}
+
+TEST(Update, AppendingJoinsTextAndTheArgumentsOfEachCall) {
+  Update whole{.tokens = {{.id = 1}}, .text = "a", .tool_calls = {{0, "f", "{"}}, .cached_tokens = 3};
+  whole.append({.tokens = {{.id = 2}},
+                .text = "b",
+                .tool_calls = {{0, "", "}"}, {1, "g", "{}"}},
+                .finish_reason = FinishReason::stop});
+  EXPECT_EQ(whole.tokens.size(), 2U);
+  EXPECT_EQ(whole.text, "ab");
+  ASSERT_EQ(whole.tool_calls.size(), 2U);
+  EXPECT_EQ(whole.tool_calls[0].name + whole.tool_calls[0].arguments, "f{}");
+  EXPECT_EQ(whole.tool_calls[1].name + whole.tool_calls[1].arguments, "g{}");
+  EXPECT_EQ(whole.cached_tokens, 3);
+  EXPECT_EQ(whole.finish_reason, FinishReason::stop);
+}
+
 TEST_F(ServiceTest, AListenerThatThrowsEndsOnlyItsOwnRequest) {
   Model model = load();
   Service service(model);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <ctime>
-#include <iterator>
 #include <mutex>
 #include <random>
 
@@ -16,22 +15,6 @@ namespace {
 /// An answer with more takes over a millisecond to write.
 constexpr std::size_t small_answer_tokens = 2048;
 constexpr std::size_t small_answer_bytes = 65536;
-
-void append(Update& whole, Update&& update) {
-  std::ranges::move(update.prompt_tokens, std::back_inserter(whole.prompt_tokens));
-  std::ranges::move(update.tokens, std::back_inserter(whole.tokens));
-  whole.reply = update.reply;
-  whole.text += update.text;
-  whole.reasoning += update.reasoning;
-  for (ToolCallPiece& piece : update.tool_calls) {
-    if (piece.call == std::ssize(whole.tool_calls)) {
-      whole.tool_calls.push_back(std::move(piece));
-    } else {
-      whole.tool_calls.back().arguments += piece.arguments;
-    }
-  }
-  whole.finish_reason = update.finish_reason;
-}
 
 /// Hears one request's updates on the service's thread, and writes them there until the answer proves large.
 class Answer : public std::enable_shared_from_this<Answer> {
@@ -47,7 +30,9 @@ class Answer : public std::enable_shared_from_this<Answer> {
         model_(served.name),
         unfinished_(order_.request.prompts.size() * order_.request.choices),
         replies_(order_.stream ? 0 : unfinished_),
-        cached_tokens_(order_.request.prompts.size()) {}
+        cached_tokens_(order_.request.prompts.size()) {
+    order_.request.options.cancel = &is_dropped_;
+  }
 
   const Request& request() const { return order_.request; }
 
@@ -73,7 +58,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
     });
   }
 
-  /// The client is gone, so what waits to be written need not be.
+  /// The client is gone: the service cancels the request, and what waits to be written need not be.
   void drop() { is_dropped_ = true; }
 
  private:
@@ -116,7 +101,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
 
   void gather(Update&& update) {
     Update& reply = replies_[update.reply];
-    append(reply, std::move(update));
+    reply.append(std::move(update));
     if (unfinished_ > 0) return;
     std::vector<JsonText> choices;
     choices.reserve(replies_.size());
@@ -158,7 +143,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
     return JsonText::object(fields).text();
   }
 
-  const Order order_;
+  Order order_;
   const std::unique_ptr<ChoiceWriter> writer_;
   const std::shared_ptr<Exchange> exchange_;
   AnswerThread& answer_thread_;
@@ -183,14 +168,12 @@ void answer(Order order, MakeWriter make_writer, const ServedModel& served,
             const std::shared_ptr<Exchange>& exchange, AnswerThread& answer_thread) {
   const auto pending =
       std::make_shared<Answer>(std::move(order), make_writer, served, exchange, answer_thread);
-  Service& service = *served.service;
-  const Service::Ticket ticket =
-      service.submit(pending->request(), [pending](Update update) { pending->hear(std::move(update)); });
-  pending->begin();
-  exchange->on_abandoned([&service, ticket, weak = std::weak_ptr(pending)] {
-    service.cancel(ticket);
+  // First, since the service may take many steps before this thread runs again.
+  exchange->on_abandoned([weak = std::weak_ptr(pending)] {
     if (const auto abandoned = weak.lock()) abandoned->drop();
   });
+  served.service->submit(pending->request(), [pending](Update update) { pending->hear(std::move(update)); });
+  pending->begin();
 }
 
 std::string unique_id(std::string_view prefix) {
