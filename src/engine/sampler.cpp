@@ -98,7 +98,7 @@ device::Draw Sampling::draw(std::int64_t row, std::int64_t length) const {
 Sampler::Sampler(std::int64_t vocabulary) {
   adjusted_.reserve(vocabulary);
   counts_.reserve(vocabulary);
-  heap_.reserve(vocabulary);
+  candidates_.reserve(vocabulary);
 }
 
 void Sampler::penalize(std::span<const TokenId> history, const Sampling& sampling) {
@@ -138,9 +138,10 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<
 
 float Sampler::top_k_cutoff(std::span<const float> logits, int k) {
   if (k == 0 || k >= std::ssize(logits)) return -infinity;
-  heap_.resize(k);
-  std::partial_sort_copy(logits.begin(), logits.end(), heap_.begin(), heap_.end(), std::greater{});
-  return heap_.back();
+  candidates_.resize(k);
+  std::partial_sort_copy(logits.begin(), logits.end(), candidates_.begin(), candidates_.end(),
+                         std::greater{});
+  return candidates_.back();
 }
 
 float Sampler::top_p_cutoff(std::span<const float> logits, float largest, float cutoff,
@@ -151,14 +152,22 @@ float Sampler::top_p_cutoff(std::span<const float> logits, float largest, float 
   const double negligible = largest + sampling.temperature * math::log((1 - sampling.top_p) * total /
                                                                        static_cast<double>(logits.size()));
   const float least = std::max(cutoff, std::min(largest, static_cast<float>(negligible)));
-  heap_.clear();
-  std::ranges::copy_if(logits, std::back_inserter(heap_), [&](float logit) { return logit >= least; });
-  std::ranges::make_heap(heap_);
-  for (double kept = 0;; heap_.pop_back()) {
-    std::ranges::pop_heap(heap_);
-    kept += probability_ratio((heap_.back() - largest) / sampling.temperature);
-    if (kept >= sampling.top_p * total || heap_.size() == 1) return heap_.back();
+  candidates_.clear();
+  std::ranges::copy_if(logits, std::back_inserter(candidates_), [&](float logit) { return logit >= least; });
+  // Halving finds the last token that is needed in linear time, however flat the distribution.
+  std::span<float> undecided = candidates_;
+  for (double missing = sampling.top_p * total; undecided.size() > 1;) {
+    const std::span<float> likelier = undecided.first(undecided.size() / 2);
+    std::ranges::nth_element(undecided, undecided.begin() + std::ssize(likelier), std::greater{});
+    const double weight = total_weight(likelier, largest, sampling.temperature, least);
+    if (weight >= missing) {
+      undecided = likelier;
+    } else {
+      missing -= weight;
+      undecided = undecided.subspan(likelier.size());
+    }
   }
+  return undecided.front();
 }
 
 std::optional<TokenId> Sampler::sample(std::span<const float> logits, std::span<const TokenId> history,

@@ -57,7 +57,7 @@ class Sampler {
 
   std::vector<float> adjusted_;
   std::vector<std::int32_t> counts_;  ///< For each token; all 0 between calls.
-  std::vector<float> heap_;
+  std::vector<float> candidates_;
 };
 
 }  // namespace pestle::engine

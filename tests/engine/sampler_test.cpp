@@ -114,6 +114,25 @@ TEST(Sampler, FiltersSeeWhatTheEarlierOnesLeft) {
   expect_frequencies({.temperature = 1, .top_k = 3, .repetition_penalty = 2}, {0, 1.6, 2, 3}, {1, 1});
 }
 
+TEST(Sampler, TopPKeepsTheSameTokensAsSortingDoes) {
+  std::vector<float> logits(1000);
+  for (std::size_t i = 0; i < logits.size(); ++i) logits[i] = static_cast<float>(i * 7919 % 1000) / 200;
+  std::vector<double> sorted(logits.begin(), logits.end());
+  std::ranges::sort(sorted, std::greater{});
+  double total = 0;
+  for (const double logit : sorted) total += std::exp(logit);
+  Sampler sampler(std::ssize(logits));
+  for (const float top_p : {0.004F, 0.1F, 0.5F, 0.9F}) {
+    std::size_t needed = 0;
+    for (double kept = 0; kept < top_p * total; ++needed) kept += std::exp(sorted[needed]);
+    float least = INFINITY;
+    for (std::uint64_t seed = 0; seed < 20 * needed && least > sorted[needed]; ++seed)
+      least = std::min(least,
+                       logits[*sampler.sample(logits, {}, {.temperature = 1, .top_p = top_p, .seed = seed})]);
+    EXPECT_EQ(least, sorted[needed - 1]) << top_p;
+  }
+}
+
 TEST(Sampler, NoiseDiffersByPositionAndByChoice) {
   const std::vector<float> flat(50000);
   Sampler sampler(std::ssize(flat));
