@@ -1,6 +1,6 @@
 #include "api/devices.hpp"
 
-#include "api/model_compilation.hpp"
+#include "api/plan_options.hpp"
 #include "base/topology.hpp"
 #include "cpu/cpu_device.hpp"
 #include "device/weight_cache.hpp"

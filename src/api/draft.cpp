@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/plan_options.hpp"
 #include "base/error.hpp"
 
 namespace pestle {

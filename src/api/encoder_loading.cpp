@@ -3,6 +3,7 @@
 #include <future>
 
 #include "api/encoder_state.hpp"
+#include "api/plan_options.hpp"
 #include "api/prepared_model.hpp"
 #include "base/error.hpp"
 

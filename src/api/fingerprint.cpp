@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "api/model_compilation.hpp"
+#include "api/plan_options.hpp"
 #include "base/low_rank_update.hpp"
 #include "device/cache_files.hpp"
 #include "formats/json.hpp"

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/model_state.hpp"
+#include "api/plan_options.hpp"
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
 

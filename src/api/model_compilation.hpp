@@ -12,23 +12,11 @@
 
 namespace pestle {
 
-/// Those that say how to compile.
-void validate(const LoadOptions& options);
-
-/// Whether `PESTLE_WITHOUT` names it.
-bool is_left_out(std::string_view pass);
-
 /// Leaves out the passes that `PESTLE_WITHOUT` names.
 compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
                              compiler::PlanOptions options);
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer);
-
-/// 0 if the weights are not quantized.
-int weight_bits(const LoadOptions& options);
-
-/// What `auto` stands for, or else `options.kv`.
-std::string kv_name(const LoadOptions& options);
 
 /// All but the contexts. The vocabulary is the result's width.
 ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,

@@ -7,9 +7,8 @@
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/copies.hpp"
-#include "compiler/input_power.hpp"
 #include "compiler/schedule.hpp"
-#include "ir/experts.hpp"
+#include "compiler/weight_catalogue.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
 #include "ir/print.hpp"
@@ -26,14 +25,6 @@ constexpr std::int64_t value_bytes = 4;
 constexpr std::int64_t line_values = 16;
 constexpr std::int64_t line_bytes = line_values * value_bytes;
 constexpr std::int64_t least_padded_columns = 256;
-/// At 4 bits the error bound passes a third of the vocabulary on to the dense weights; at 6, under 1%.
-constexpr int screen_bits = 6;
-/// A projection with less than this share of the weights is not worth the memory of a screen.
-constexpr std::int64_t least_screened_share = 16;
-
-int bits_of(const Value& matrix) {
-  return matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
-}
 
 /// Rows start on cache lines, and an odd number of lines apart so that a tile's rows fall in different L1
 /// sets.
@@ -100,10 +91,10 @@ class Lowering {
     if (is_model) plan_.result = operand(result);
     plan_.nodes = std::move(kernels);
     const Value& logits = options.shard.is(Split::tensor) ? own_part(result) : result;
-    if (logits->op == Op::linear && device.traits().is_host) add_screen(logits);
+    if (logits->op == Op::linear && device.traits().is_host) weights_.add_screen(logits);
     if (options.shard.is(Split::pipeline) && result->op == Op::exchange)
-      describe_tied_tables(result->get<ir::Exchange>().origin);
-    version_estimates();
+      weights_.describe_tied_tables(result->get<ir::Exchange>().origin);
+    weights_.version_estimates(caches_);
   }
 
   Plan take() { return std::move(plan_); }
@@ -199,121 +190,19 @@ class Lowering {
     return node ? std::optional(operand(node)) : std::nullopt;
   }
 
-  device::WeightSource& add_matrix(const Value& matrix, const device::MatrixFormat& format) {
-    plan_.weights.push_back({{format, plan_.weight_bytes}, parts_of(matrix), {}});
-    if (const auto& [split, rank, ranks] = plan_.options.shard; ranks > 1)
-      plan_.weights.back().shard = fmt::format(" {} {}/{}", name_of(split), rank, ranks);
-    plan_.weight_bytes += device_.packed_bytes(format);
-    return plan_.weights.back();
-  }
-
-  void describe_inputs(device::WeightSource& source, const Value& x) const {
-    source.input_power = [x, estimator = estimator_](ThreadPool& pool, PowerEstimator::OnRead on_read) {
-      return estimator->estimate(x, pool, on_read);
-    };
-  }
-
-  /// A table is quantized for the product that shares it, even if another stage has that.
-  void describe_tied_tables(const Value& whole) {
-    for (const Value& node : topological_order(whole)) {
-      if (node->op != Op::linear || bits_of(node->inputs[1]) == 0) continue;
-      const auto found = matrices_.find({node->inputs[1], false});
-      if (found != matrices_.end() && !plan_.weights[found->second].input_power)
-        describe_inputs(plan_.weights[found->second], node->inputs[0]);
-    }
-  }
-
-  /// Norms, biases, the shapes of heads and the routing of experts all steer the estimates.
-  void version_estimates() {
-    std::size_t version = std::hash<std::string_view>{}(
-        {reinterpret_cast<const char*>(plan_.constants.data()), plan_.constants.size() * sizeof(float)});
-    const auto mix = [&](std::int64_t number) { version = version * 1000003 + number; };
-    for (const auto& [layer, cache] : caches_) mix(cache.head_size);
-    for (const device::Kernel& kernel : plan_.kernels) {
-      if (const auto* experts = std::get_if<device::Experts>(&kernel.operation))
-        mix(2 * experts->options.chosen + (experts->options.normalize ? 1 : 0));
-    }
-    // A stage's estimates also follow the weights of other stages.
-    for (const Value& node : plan_.nodes) {
-      if (node->op != Op::exchange || !plan_.options.shard.is(Split::pipeline)) continue;
-      for (const Value& earlier : topological_order(node->get<ir::Exchange>().origin)) {
-        if (const auto* constant = std::get_if<ir::Constant>(&earlier->attributes);
-            constant != nullptr && constant->file)
-          version = version * 1000003 + std::hash<std::string>{}(constant->file->version());
-      }
-    }
-    for (device::WeightSource& source : plan_.weights) {
-      if (source.input_power) source.input_power_version = version;
-    }
-  }
-
-  /// A tied embedding table and output head are one node, and so are packed once.
-  device::WeightSource& packed(const Value& matrix, bool gated) {
-    const auto [known, is_new] = matrices_.emplace(std::pair{matrix, gated}, plan_.weights.size());
-    if (!is_new) return plan_.weights[known->second];
-    return add_matrix(matrix, {matrix->type, matrix->shape.rows.count / (gated ? 2 : 1),
-                               matrix->shape.columns, gated, bits_of(matrix)});
-  }
-
-  /// Each expert's matrices are packed by themselves, side by side, so that one that is not chosen is not
-  /// read.
-  device::Experts mixture(const Value& node) {
-    const auto& options = node->get<ir::ExpertOptions>();
-    const Value& x = node->inputs[0];
-    const Value& ups = node->inputs[2];
-    const Value& downs = node->inputs[3];
-    const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, bits_of(ups)};
-    const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, bits_of(downs)};
-    device::Experts kernel{operand(x), operand(node->inputs[1]),
-                           options,    {},
-                           {},         plan_.options.largest_step().count(node->shape.rows)};
-    for (std::int64_t index = 0; index < options.experts; ++index) {
-      const ir::Expert expert = expert_of(node, index);
-      kernel.up.push_back(add_matrix(ir::stack({expert.gate, expert.up}), up).matrix);
-      if (up.bits != 0) describe_inputs(plan_.weights.back(), x);
-      kernel.down.push_back(add_matrix(expert.down, down).matrix);
-      if (down.bits == 0) continue;
-      plan_.weights.back().input_power = [node, index, estimator = estimator_](ThreadPool& pool,
-                                                                               auto on_read) {
-        return estimator->estimate_hidden(node, index, pool, on_read);
-      };
-    }
-    idle_bytes_ +=
-        (options.experts - options.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
-    return kernel;
-  }
-
-  /// A screen would save too little of a quantized projection.
-  void add_screen(const Value& result) {
-    const auto place = std::ranges::find(plan_.nodes, result) - plan_.nodes.begin();
-    auto& product = std::get<device::Linear>(plan_.kernels[place].operation);
-    device::MatrixFormat format = product.weight.format;
-    if (result->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
-        device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
-      return;
-    }
-    format.bits = screen_bits;
-    format.screen = true;
-    device::WeightSource& screen = add_matrix(result->inputs[1], format);
-    describe_inputs(screen, result->inputs[0]);
-    product.screen = screen.matrix;
-  }
-
   device::Operation operation(const Value& node) {
     const std::vector<Value>& in = node->inputs;
     switch (node->op) {
       case Op::gather:
         if (const auto* rows = std::get_if<Range>(&node->attributes))
-          return device::Embed{packed(in[0], false).matrix, operand(in[1]), rows->begin};
+          return device::Embed{weights_.table(in[0]), operand(in[1]), rows->begin};
         if (in[0]->op == Op::constant || in[0]->op == Op::quantize)
-          return device::Embed{packed(in[0], false).matrix, operand(in[1])};
+          return device::Embed{weights_.table(in[0]), operand(in[1])};
         return device::Gather{operand(in[0]), operand(in[1]), in[0]->shape.rows};
       case Op::linear: {
         const ir::Linear parts = ir::Linear::of(node);
-        device::WeightSource& weight = packed(parts.weight, parts.gated);
-        if (weight.matrix.format.bits != 0) describe_inputs(weight, parts.x);
-        return device::Linear{operand(parts.x), weight.matrix, optional_operand(parts.bias), parts.activation,
-                              optional_operand(parts.residual)};
+        return device::Linear{operand(parts.x), weights_.product(parts), optional_operand(parts.bias),
+                              parts.activation, optional_operand(parts.residual)};
       }
       case Op::region: {
         device::Region region{broadcast_operands(node), node->get<ir::Region>()};
@@ -340,7 +229,16 @@ class Lowering {
             operand(in[0]),      operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
             plan_.inputs.paging, options.window};
       }
-      case Op::experts: return mixture(node);
+      case Op::experts: {
+        device::Experts kernel{operand(in[0]),
+                               operand(in[1]),
+                               node->get<ir::ExpertOptions>(),
+                               {},
+                               {},
+                               plan_.options.largest_step().count(node->shape.rows)};
+        weights_.add_experts(node, kernel);
+        return kernel;
+      }
       case Op::exchange: {
         const auto& [kind, peer, origin] = node->get<ir::Exchange>();
         return device::Exchange{kind, peer, operand(kind == ir::Exchange::Kind::receive ? node : in[0])};
@@ -354,10 +252,8 @@ class Lowering {
 
   const device::Device& device_;
   Plan plan_;
-  std::int64_t idle_bytes_ = 0;  // Of the experts that a token is not routed to.
-  std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
+  WeightCatalogue weights_{plan_, device_};
   std::unordered_map<Value, Operand> operands_;
-  std::map<std::pair<Value, bool>, std::size_t> matrices_;  // Indices into the plan's weights.
   std::map<int, device::LayerCache> caches_;
 };
 

@@ -1,0 +1,120 @@
+#include "compiler/weight_catalogue.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/experts.hpp"
+
+namespace pestle::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+/// At 4 bits the error bound passes a third of the vocabulary on to the dense weights; at 6, under 1%.
+constexpr int screen_bits = 6;
+/// A projection with less than this share of the weights is not worth the memory of a screen.
+constexpr std::int64_t least_screened_share = 16;
+
+int bits_of(const Value& matrix) {
+  return matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
+}
+
+}  // namespace
+
+device::WeightSource& WeightCatalogue::add_matrix(const Value& matrix, const device::MatrixFormat& format) {
+  plan_.weights.push_back({{format, plan_.weight_bytes}, parts_of(matrix), {}});
+  if (const auto& [split, rank, ranks] = plan_.options.shard; ranks > 1)
+    plan_.weights.back().shard = fmt::format(" {} {}/{}", name_of(split), rank, ranks);
+  plan_.weight_bytes += device_.packed_bytes(format);
+  return plan_.weights.back();
+}
+
+device::WeightSource& WeightCatalogue::packed(const Value& matrix, bool gated) {
+  const auto [known, is_new] = matrices_.emplace(std::pair{matrix, gated}, plan_.weights.size());
+  if (!is_new) return plan_.weights[known->second];
+  return add_matrix(matrix, {matrix->type, matrix->shape.rows.count / (gated ? 2 : 1), matrix->shape.columns,
+                             gated, bits_of(matrix)});
+}
+
+void WeightCatalogue::describe_inputs(device::WeightSource& source, const Value& x) const {
+  source.input_power = [x, estimator = estimator_](ThreadPool& pool, PowerEstimator::OnRead on_read) {
+    return estimator->estimate(x, pool, on_read);
+  };
+}
+
+device::WeightMatrix WeightCatalogue::product(const ir::Linear& parts) {
+  device::WeightSource& weight = packed(parts.weight, parts.gated);
+  if (weight.matrix.format.bits != 0) describe_inputs(weight, parts.x);
+  return weight.matrix;
+}
+
+void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
+  const auto& options = node->get<ir::ExpertOptions>();
+  const Value& x = node->inputs[0];
+  const Value& ups = node->inputs[2];
+  const Value& downs = node->inputs[3];
+  const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, bits_of(ups)};
+  const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, bits_of(downs)};
+  for (std::int64_t index = 0; index < options.experts; ++index) {
+    const ir::Expert expert = expert_of(node, index);
+    kernel.up.push_back(add_matrix(ir::stack({expert.gate, expert.up}), up).matrix);
+    if (up.bits != 0) describe_inputs(plan_.weights.back(), x);
+    kernel.down.push_back(add_matrix(expert.down, down).matrix);
+    if (down.bits == 0) continue;
+    plan_.weights.back().input_power = [node, index, estimator = estimator_](ThreadPool& pool, auto on_read) {
+      return estimator->estimate_hidden(node, index, pool, on_read);
+    };
+  }
+  idle_bytes_ += (options.experts - options.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
+}
+
+void WeightCatalogue::add_screen(const Value& logits) {
+  const auto place = std::ranges::find(plan_.nodes, logits) - plan_.nodes.begin();
+  auto& product = std::get<device::Linear>(plan_.kernels[place].operation);
+  device::MatrixFormat format = product.weight.format;
+  if (logits->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
+      device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
+    return;
+  }
+  format.bits = screen_bits;
+  format.screen = true;
+  device::WeightSource& screen = add_matrix(logits->inputs[1], format);
+  describe_inputs(screen, logits->inputs[0]);
+  product.screen = screen.matrix;
+}
+
+void WeightCatalogue::describe_tied_tables(const Value& whole) {
+  for (const Value& node : topological_order(whole)) {
+    if (node->op != Op::linear || bits_of(node->inputs[1]) == 0) continue;
+    const auto found = matrices_.find({node->inputs[1], false});
+    if (found != matrices_.end() && !plan_.weights[found->second].input_power)
+      describe_inputs(plan_.weights[found->second], node->inputs[0]);
+  }
+}
+
+void WeightCatalogue::version_estimates(const std::map<int, device::LayerCache>& caches) {
+  std::size_t version = std::hash<std::string_view>{}(
+      {reinterpret_cast<const char*>(plan_.constants.data()), plan_.constants.size() * sizeof(float)});
+  const auto mix = [&](std::int64_t number) { version = version * 1000003 + number; };
+  for (const auto& [layer, cache] : caches) mix(cache.head_size);
+  for (const device::Kernel& kernel : plan_.kernels) {
+    if (const auto* experts = std::get_if<device::Experts>(&kernel.operation))
+      mix(2 * experts->options.chosen + (experts->options.normalize ? 1 : 0));
+  }
+  // A stage's estimates also follow the weights of other stages.
+  for (const Value& node : plan_.nodes) {
+    if (node->op != Op::exchange || !plan_.options.shard.is(Split::pipeline)) continue;
+    for (const Value& earlier : topological_order(node->get<ir::Exchange>().origin)) {
+      if (const auto* constant = std::get_if<ir::Constant>(&earlier->attributes);
+          constant != nullptr && constant->file)
+        version = version * 1000003 + std::hash<std::string>{}(constant->file->version());
+    }
+  }
+  for (device::WeightSource& source : plan_.weights) {
+    if (source.input_power) source.input_power_version = version;
+  }
+}
+
+}  // namespace pestle::compiler

@@ -1,0 +1,46 @@
+// The matrices that a plan needs packed: their formats, their places, and what a quantizer should know.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "compiler/input_power.hpp"
+#include "compiler/plan.hpp"
+#include "ir/ops.hpp"
+
+namespace pestle::compiler {
+
+/// Adds to the plan's `weights` and `weight_bytes`.
+class WeightCatalogue {
+ public:
+  WeightCatalogue(Plan& plan, const device::Device& device) : plan_(plan), device_(device) {}
+
+  /// A tied embedding table and output head are one node, and so are packed once.
+  device::WeightMatrix table(const ir::Value& matrix) { return packed(matrix, false).matrix; }
+  device::WeightMatrix product(const ir::Linear& parts);
+  /// Each expert's matrices are packed by themselves, so that one that is not chosen is not read.
+  void add_experts(const ir::Value& node, device::Experts& kernel);
+
+  // These need the plan's kernels.
+  /// Does nothing where a screen would save too little, as of a quantized projection.
+  void add_screen(const ir::Value& logits);
+  /// A table is quantized for the product that shares it, even if another stage has that.
+  void describe_tied_tables(const ir::Value& whole);
+  /// Norms, biases, the shapes of heads and the routing of experts all steer the estimates.
+  void version_estimates(const std::map<int, device::LayerCache>& caches);
+
+ private:
+  device::WeightSource& add_matrix(const ir::Value& matrix, const device::MatrixFormat& format);
+  device::WeightSource& packed(const ir::Value& matrix, bool gated);
+  void describe_inputs(device::WeightSource& source, const ir::Value& x) const;
+
+  Plan& plan_;
+  const device::Device& device_;
+  std::int64_t idle_bytes_ = 0;  // Of the experts that a token is not routed to.
+  std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
+  std::map<std::pair<ir::Value, bool>, std::size_t> matrices_;  // Indices into the plan's weights.
+};
+
+}  // namespace pestle::compiler
