@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <type_traits>
 #include <utility>
 
@@ -128,8 +129,10 @@ Config Config::with_defaults(const Config& defaults) const {
   Json merged = *object_;
   // Appended, since an ordered object's own insertion searches all that it holds.
   auto& fields = static_cast<Json::object_t::Container&>(merged.get_ref<Json::object_t&>());
+  std::set<std::string_view> given;
+  for (const auto& [key, value] : object_->get_ref<const Json::object_t&>()) given.insert(key);
   for (const auto& [key, value] : defaults.object_->get_ref<const Json::object_t&>()) {
-    if (!object_->contains(key)) fields.emplace_back(key, value);
+    if (!given.contains(key)) fields.emplace_back(key, value);
   }
   return {std::make_shared<const Json>(std::move(merged)), origin_, prefix_};
 }
