@@ -20,10 +20,11 @@ std::string describe(const Place& place) {
 }
 
 std::string describe(const Instruction& instruction) {
-  constexpr std::array names{"literal",  "load",        "store",      "stream",   "prefetch",
-                             "add",      "subtract",    "multiply",   "divide",   "fma",
-                             "sqrt",     "select_less", "to_float",   "and_bits", "or_bits",
-                             "xor_bits", "add_bits",    "shift_left", "sum",      "least"};
+  constexpr std::array names{
+      "literal",     "load",     "store",    "stream",  "prefetch", "prefetch_quarters",
+      "add",         "subtract", "multiply", "divide",  "fma",      "sqrt",
+      "select_less", "to_float", "and_bits", "or_bits", "xor_bits", "add_bits",
+      "shift_left",  "sum",      "least"};
   static_assert(names.size() == static_cast<std::size_t>(Opcode::least) + 1);
   const auto& [opcode, operands, bits, place, result, beyond] = instruction;
   if (opcode == Opcode::literal) return fmt::format("t{} = {}", result, std::bit_cast<float>(bits));
@@ -37,7 +38,8 @@ std::string describe(const Instruction& instruction) {
   }
   if (opcode == Opcode::store) return fmt::format("{} = t{}", describe(place), operands[0]);
   if (opcode == Opcode::stream) return fmt::format("{} = t{}, past the caches", describe(place), operands[0]);
-  if (opcode == Opcode::prefetch) return fmt::format("prefetch {}", describe(place));
+  if (is_prefetch(opcode))
+    return fmt::format("{} {}", names.at(static_cast<std::size_t>(opcode)), describe(place));
   std::string text = fmt::format("t{} = {}", result, names.at(static_cast<std::size_t>(opcode)));
   for (const Term operand : operands) text += fmt::format(" t{}", operand);
   return opcode == Opcode::shift_left ? fmt::format("{} {}", text, bits) : text;

@@ -20,6 +20,9 @@ enum class Opcode : std::uint8_t {
   store,
   stream,    ///< A store that need not pass through the caches.
   prefetch,  ///< Its place need not exist.
+  /// Passing through one aligned block of 64 KiB fetches the four quarters of the next side by side, since
+  /// a core needs several streams to draw all the bandwidth that it can get.
+  prefetch_quarters,
   add,
   subtract,
   multiply,
@@ -39,6 +42,9 @@ enum class Opcode : std::uint8_t {
   least,
 };
 
+constexpr bool is_prefetch(Opcode opcode) {
+  return opcode == Opcode::prefetch || opcode == Opcode::prefetch_quarters;
+}
 constexpr bool is_reduction(Opcode opcode) { return opcode >= Opcode::sum; }
 
 /// A buffer's value number `offset` plus, for each enclosing loop from the outermost, its turn times its

@@ -7,6 +7,8 @@ namespace {
 
 /// Covers memory latency, in values.
 constexpr std::int64_t least_distance = 512;
+/// With more inputs there are enough streams already, and their blocks would not fit L2.
+constexpr std::size_t max_inputs_in_quarters = 2;
 
 /// The sweeps that go along a whole row.
 std::vector<int> row_sweeps(const LoopProgram& program) {
@@ -29,7 +31,7 @@ Instruction* find_access(Loop& loop, Opcode opcode, int buffer) {
 }
 
 /// With several sweeps, the busiest fetches the next row, since memory would be idle while it computes.
-void prefetch(LoopProgram& program, const std::vector<int>& sweeps, int buffer) {
+void prefetch(LoopProgram& program, const std::vector<int>& sweeps, int buffer, Opcode how) {
   for (const int sweep : sweeps) {
     const Instruction* load = find_access(program.loops[sweep], Opcode::load, buffer);
     if (load == nullptr) continue;
@@ -37,7 +39,7 @@ void prefetch(LoopProgram& program, const std::vector<int>& sweeps, int buffer) 
     const int busiest =
         std::ranges::max(sweeps, {}, [&](int each) { return program.loops[each].body.size(); });
     place.offset += std::max(least_distance, sweeps.size() > 1 ? place.strides.front() : 0);
-    program.append(busiest, {Opcode::prefetch, {}, 0, std::move(place)});
+    program.append(busiest, {how, {}, 0, std::move(place)});
     return;
   }
 }
@@ -46,7 +48,9 @@ void prefetch(LoopProgram& program, const std::vector<int>& sweeps, int buffer) 
 
 void add_streaming(LoopProgram& program, const Streaming& streaming) {
   const std::vector<int> sweeps = row_sweeps(program);
-  for (const int buffer : streaming.prefetched) prefetch(program, sweeps, buffer);
+  const bool in_quarters = streaming.is_sequential && streaming.prefetched.size() <= max_inputs_in_quarters;
+  for (const int buffer : streaming.prefetched)
+    prefetch(program, sweeps, buffer, in_quarters ? Opcode::prefetch_quarters : Opcode::prefetch);
   if (!streaming.bypasses_caches || sweeps.empty()) return;
   if (Instruction* store = find_access(program.loops[sweeps.back()], Opcode::store, program.buffers - 2))
     store->opcode = Opcode::stream;

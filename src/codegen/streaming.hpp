@@ -12,6 +12,8 @@ struct Streaming {
   /// Spares memory the reading of what is about to be overwritten. Each row of the output must then be whole
   /// groups of 16 bytes, at addresses that are multiples of that.
   bool bypasses_caches = false;
+  /// Calls go on for hundreds of KiB without a jump.
+  bool is_sequential = false;
 
   bool operator==(const Streaming&) const = default;
 };

@@ -27,7 +27,7 @@ struct VectorOp {
     broadcast,     ///< Every lane gets the value at the address.
     store,         ///< The first `lanes`, to `number` bytes past the address.
     stream,        ///< The same, in whole groups of four.
-    prefetch,      ///< The line at `number` bytes past the address.
+    prefetch,      ///< As `opcode` says, for the line at `number` bytes past the address.
     spill,         ///< To `number` bytes into the frame.
     reload,
     set_word,     ///< To `number`.

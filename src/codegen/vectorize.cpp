@@ -214,8 +214,9 @@ class Vectorizer {
 
   int add_for_vector(const Instruction& instruction, int vector, int lanes, int accumulator) {
     const std::int64_t offset = vector * code_.lanes * value_bytes;
-    if (instruction.opcode == Opcode::prefetch) {
-      if (offset % line_bytes == 0) emit({.kind = Kind::prefetch, .number = offset});
+    if (is_prefetch(instruction.opcode)) {
+      if (offset % line_bytes == 0)
+        emit({.kind = Kind::prefetch, .opcode = instruction.opcode, .number = offset});
       return VectorOp::none;
     }
     const bool stores = instruction.opcode == Opcode::store || instruction.opcode == Opcode::stream;

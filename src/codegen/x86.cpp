@@ -85,6 +85,19 @@ class Encoder : Xbyak::CodeGenerator {
     }
   }
 
+  void prefetch(const VectorOp& op) {
+    constexpr std::uint32_t block = 64 << 10;
+    if (op.opcode == Opcode::prefetch) return prefetcht1(ptr[rsi + op.number]);
+    // Every other line asks for each line twice, which is the least that keeps the streams full.
+    if (op.number % 128 != 0) return;
+    lea(rdx, ptr[rsi + op.number]);
+    movzx(eax, dx);
+    sub(rdx, rax);
+    shr(eax, 2);
+    for (std::uint32_t quarter = 0; quarter < 4; ++quarter)
+      prefetcht1(ptr[rdx + rax + block + quarter * block / 4]);
+  }
+
   void swap_lanes(const Xbyak::Ymm& to, const Xbyak::Ymm& from, std::int64_t distance) {
     if (distance <= 2) return vpermilps(to, from, distance == 1 ? 0xb1 : 0x4e);
     is_wide() ? vshuff32x4(to, from, from, distance == 4 ? 0xb1 : 0x4e) : vperm2f128(to, from, from, 1);
@@ -152,7 +165,7 @@ class Encoder : Xbyak::CodeGenerator {
       case Kind::broadcast: return vbroadcastss(to(), ptr[rsi]);
       case Kind::store: return store(in(), op);
       case Kind::stream: return stream(op.number, in(), op.lanes);
-      case Kind::prefetch: return prefetcht1(ptr[rsi + op.number]);
+      case Kind::prefetch: return prefetch(op);
       case Kind::spill: return vmovups(ptr[rdi + op.number], in());
       case Kind::reload: return vmovups(to(), ptr[rdi + op.number]);
       case Kind::set_word:

@@ -109,7 +109,7 @@ RegionRunner::Cut RegionRunner::cut(const device::Kernel& kernel) {
   cut.width = is_free ? std::min(cut.columns, max_piece_values) : cut.columns;
   for (const Operand& input : region.inputs)
     cut.is_wide.push_back(joins ? input.stride != 0 : input.columns > 1);
-  codegen::Streaming streaming{far_inputs(kernel)};
+  codegen::Streaming streaming{.prefetched = far_inputs(kernel), .is_sequential = region.shifts.empty()};
   const bool keeps_rows = cut.width == out.columns && !joins;
   cut.shifts_in_code = keeps_rows && can_shift_in_code(region) &&
                        functions_.find_or_make(region, out, streaming)->is_generated();

@@ -187,7 +187,8 @@ void digest_regions(Isa isa) {
   // As arrays too large for the caches are run.
   const device::Operand row{.stride = 212, .columns = 212};
   const cpu::RowFunction logarithm({{row}, {{.op = ir::Op::log, .operands = {0}, .columns = row.columns}}},
-                                   row, {.prefetched = {0}, .bypasses_caches = true}, isa, is_real(isa));
+                                   row, {.prefetched = {0}, .bypasses_caches = true, .is_sequential = true},
+                                   isa, is_real(isa));
   std::vector<float> in(2 * row.stride);
   std::vector<float> out(in.size());
   std::vector<float> workspace(logarithm.workspace_bytes());
