@@ -34,7 +34,7 @@ run_pytest() {
   local venv
   venv=$(test_environment)
   PESTLE_BIN=$root/build/$1/bin/pestle "${fixed_addresses[@]}" \
-    "$venv/bin/python" -m pytest -q "${@:2}" "${pytest_args[@]}"
+    "$venv/bin/python" -m pytest -q --numprocesses "$(build_jobs)" --dist loadfile "${@:2}" "${pytest_args[@]}"
 }
 
 cd "$root"
@@ -56,7 +56,7 @@ for stage in "${stages[@]}"; do
       ;;
     packages)
       build_tests
-      run_pytest test -m packaging
+      run_pytest test -m packaging --numprocesses 0
       ;;
     asan)
       build_preset asan
