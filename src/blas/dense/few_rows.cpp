@@ -8,11 +8,16 @@ namespace {
 /// All the rows go over this many columns before the next ones, and find them in the cache.
 constexpr std::int64_t chunk_columns = max_tile_width;
 /// How far along the rows of `b` to prefetch.
-constexpr std::int64_t lookahead = 2 * chunk_columns;
+constexpr std::int64_t lookahead = chunk_columns;
+/// So many rows of `b` stay in L1 together, however far apart they are.
+constexpr std::int64_t cache_ways = 8;
 
 /// Each input of a pass is a stream from memory, and few of those run fastest. But each pass also loads and
 /// stores every sum, which matters once there are enough rows for arithmetic to be the limit.
-std::int64_t pass_depth(std::int64_t rows) { return rows <= strip_rows ? 8 : rows <= 48 ? 32 : 64; }
+std::int64_t pass_depth(std::int64_t rows) {
+  if (rows <= 2 * strip_rows) return cache_ways;
+  return rows <= 32 ? 24 : rows <= 48 ? 32 : 64;
+}
 
 /// Prefetches a chunk of `b` a few rows at a time, so that memory and arithmetic overlap.
 class ChunkFetch {
@@ -58,7 +63,7 @@ void multiply_columns(const Gemm& part, const Crew& crew) {
       strip.columns = std::min(chunk_columns, c.columns - first);
       const Matrix<const float> chunk = part_of(b, inputs, {first, first + strip.columns});
       // Rows a power of two apart push each other out of L1, which a second strip would pay for.
-      if (c.rows > strip_rows || strip.columns < chunk_columns) {
+      if (depth > cache_ways || strip.columns < chunk_columns) {
         pack_b(kernels, chunk, workspace.b_block(), strip);
       } else {
         point_at_b(kernels, chunk, strip);
