@@ -108,8 +108,11 @@ class Panels {
 
   [[gnu::always_inline]] void multiply_chain(Integers& sums, int first_chunk, std::ptrdiff_t offset) {
     for_each_sum([&](int row, int v) { sums[row][v] = Ints{} + input(row).starts[first_chunk]; });
-    if constexpr (simd::isa == Isa::avx512 && rows == tile_rows && count == tile_panels) {
-      // 4% faster on Zen 4. With fewer registers it would spill sums.
+    constexpr bool unrolls =
+        simd::isa == Isa::avx512 ? count == tile_panels : simd::isa == Isa::avx2 && bits == 4;
+    if constexpr (unrolls && rows == tile_rows) {
+      // 4% faster on Zen 3 and Zen 4. On AVX2, GCC keeps five sums in memory between a loop's turns.
+      static_assert(chain == group_chunks);
 #pragma GCC unroll 4
       for (int chunk = 0; chunk < group_chunks; ++chunk) add_chunk(sums, chunk, offset);
     } else {
