@@ -148,7 +148,7 @@ float Sampler::top_p_cutoff(std::span<const float> logits, float largest, float 
                             const Sampling& sampling) {
   if (sampling.top_p == 1) return cutoff;
   const double total = total_weight(logits, largest, sampling.temperature, cutoff);
-  // All the tokens below this together weigh less than what top-p drops, so they need no sorting.
+  // All the tokens below this together weigh less than what top-p drops, so none is a candidate.
   const double negligible = largest + sampling.temperature * math::log((1 - sampling.top_p) * total /
                                                                        static_cast<double>(logits.size()));
   const float least = std::max(cutoff, std::min(largest, static_cast<float>(negligible)));
