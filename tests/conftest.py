@@ -13,8 +13,17 @@ from safetensors.numpy import load_file
 from models.cases import TINY_CASES, TINY_TEXT
 from server.serving import Server
 from support.scoring import Scored
+from support.turns import turn
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    if not hasattr(item.config, "workerinput"):
+        return (yield)
+    with turn(Path(item.config.option.basetemp).parent, item.get_closest_marker("alone") is not None):
+        return (yield)
 
 
 class Pestle:
@@ -26,7 +35,9 @@ class Pestle:
 
     def environment(self, changes=None):
         """The caller's environment with a private cache; a change to None unsets a variable."""
-        merged = {**os.environ, "PESTLE_CACHE": self.cache, **(changes or {})}
+        # A launcher that ends removes Open MPI's folder, even while another is starting in it.
+        private = {"PESTLE_CACHE": self.cache, "OMPI_MCA_orte_tmpdir_base": self.cache.parent}
+        merged = {**os.environ, **private, **(changes or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def __call__(self, *args, status=0, stdin=b"", env=None, prefix=(), timeout=600):

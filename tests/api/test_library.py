@@ -45,6 +45,8 @@ def declared_in(headers):
         names |= {scope + name for name in re.findall(r"^PESTLE_API [^(]* (\w+\W?)\(", text, re.MULTILINE)}
         for owner, body in re.findall(r"^class PESTLE_API (\w+)(.*?)^};", text, re.MULTILINE | re.DOTALL):
             names |= {f"{scope}{owner}::{name}" for name in re.findall(r"(~?\w+|operator=)\(", body)}
+        for owner, body in re.findall(r"^struct (\w+) \{$(.*?)^};", text, re.MULTILINE | re.DOTALL):
+            names |= {f"{scope}{owner}::{name}" for name in re.findall(r"PESTLE_API [^(]* (\w+)\(", body)}
     return names
 
 

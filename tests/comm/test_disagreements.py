@@ -9,7 +9,7 @@ from comm.launching import LAUNCHER
 from support.raw_safetensors import Tensor
 from support.tiny_models import llama
 
-pytestmark = pytest.mark.release_only
+pytestmark = [pytest.mark.release_only, pytest.mark.alone]
 
 
 @pytest.fixture

@@ -69,6 +69,7 @@ def test_results_are_those_of_one_host(score, score_split, tiny_case, hosts, cas
     assert hosts.received_bytes() > split.logits.nbytes / 2
 
 
+@pytest.mark.alone
 def test_a_cut_cable_ends_the_job(serve, tiny_case, hosts):
     server = serve(tiny_case("llama"), "--parallel", "pipeline", prefix=hosts.launcher(2))
     start = time.monotonic()

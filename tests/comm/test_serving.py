@@ -76,6 +76,7 @@ def test_several_models_share_the_ranks(serve, serve_split, tiny_case):
 
 
 @pytest.mark.release_only
+@pytest.mark.alone
 def test_ranks_divide_the_cores_and_rest_when_idle(pestle, serve_split, tiny_case):
     server = serve_split(2, "tensor", tiny_case("llama"))
     if pestle.json("inspect", tiny_case("llama"))["threads"] >= 2:
@@ -100,6 +101,7 @@ def test_ranks_divide_the_cores_and_rest_when_idle(pestle, serve_split, tiny_cas
         (2, signal.SIGSTOP, r"rank 2 on \S+ has not answered"),
     ],
 )
+@pytest.mark.alone
 def test_a_lost_rank_ends_the_job_and_no_client_hangs(serve_split, endless_model, rank, sent, cause):
     server = serve_split(3, "tensor", endless_model)
     with server.begin(ENDLESS | {"stream": True}) as wire:

@@ -205,6 +205,7 @@ def test_a_checkpoint_that_is_larger_than_the_address_space(refused, tmp_path):
     assert "ulimit -v" in refused("run", write_sparse_llama(tmp_path, 11_000_000), "x")
 
 
+@pytest.mark.alone
 def test_a_model_that_no_width_would_fit(pestle, tmp_path):
     model = write_sparse_llama(tmp_path, 2**31 - 1)
     start = time.monotonic()

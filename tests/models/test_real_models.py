@@ -9,8 +9,9 @@ pytestmark = pytest.mark.real_model
 
 
 @pytest.mark.parametrize("name", REAL_CASES)
-def test_log_probabilities_match_the_reference(score, name):
+def test_log_probabilities_match_the_reference(pestle, score, name):
     recording = Recording.load(name)
+    pestle("pull", REAL_CASES[name].hub_id)  # It warns if it waits for another test's download.
     scored = score(REAL_CASES[name].hub_id, text=TEXT)
     assert scored.ids.tolist() == recording.arrays["ids"].tolist()
     assert recording.worst_error(scored.logits) <= 2e-3

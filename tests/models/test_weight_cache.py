@@ -132,6 +132,7 @@ def test_writes_that_fail_midway_leave_nothing(reply, cache):
     assert limited == reply()
 
 
+@pytest.mark.alone
 def test_a_run_that_is_killed_as_it_writes_leaves_nothing_for_long(pestle, cache, tmp_path):
     model = llama(hidden_size=512, intermediate_size=2048).write(tmp_path / "large")
     command = ["run", model, "tea", "-n", 8, "--quant", "q4", "--threads", 1]

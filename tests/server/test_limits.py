@@ -125,6 +125,7 @@ def test_a_soft_descriptor_limit_is_raised(serve, chat_model):
     "start", [b"GET /health HTTP/1.1\r\nName: ", head_for(1 << 20)], ids=["head", "body"]
 )
 @pytest.mark.parametrize("trickles", [False, True])
+@pytest.mark.alone
 def test_a_slow_request_times_out(impatient, start, trickles):
     with impatient.connect() as wire:
         wire.send(start)
@@ -133,6 +134,7 @@ def test_a_slow_request_times_out(impatient, start, trickles):
         assert wire.answer().refusal() == (408, "request_timeout")
 
 
+@pytest.mark.alone
 def test_silent_and_idle_connections_are_closed(impatient):
     with impatient.connect() as silent, impatient.connect() as idle:
         assert idle.send(request_bytes("/health")).answer().status == 200
@@ -146,6 +148,7 @@ def test_a_refused_client_cannot_keep_its_connection_by_sending(impatient):
         wait_until(lambda: not wire.send(b"a" * 1000))
 
 
+@pytest.mark.alone
 def test_a_steady_upload_and_a_long_reply_outlast_the_time_outs(serve, endless_model):
     server = serve(endless_model, "--threads", 1, "--client-timeout", 1, "--idle-timeout", 1)
     with server.begin(ENDLESS) as waiting, server.connect() as uploading:
@@ -164,6 +167,7 @@ def test_a_reader_that_stalls_is_dropped_and_its_work_ends(impatient):
 
 
 @pytest.mark.release_only
+@pytest.mark.alone
 def test_a_reader_that_falls_ever_further_behind_is_dropped(serve, endless_model):
     server = serve(endless_model, "--threads", 1, "--client-timeout", 1.5, "--max-unread", "64K")
     with server.begin(ENDLESS | {"stream": True, "logprobs": 5, "n": 32}, window=4096) as wire:

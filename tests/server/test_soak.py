@@ -62,6 +62,7 @@ def abandon(server, route, body, rng):
 
 
 @pytest.mark.release_only
+@pytest.mark.alone
 def test_soak(serve, chat_model):
     requests = [make_request(seed) for seed in range(KINDS)]
     alone = serve(chat_model, "--threads", 1)
