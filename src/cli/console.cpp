@@ -134,11 +134,7 @@ void show_status(std::string_view line) {
 }
 
 std::ptrdiff_t read_some_input(std::span<char> buffer) {
-  // A signal that comes just after the check wakes nothing.
-  constexpr int check_milliseconds = 200;
   while (!interrupt_flag()) {
-    if (pollfd request{.fd = STDIN_FILENO, .events = POLLIN}; ::poll(&request, 1, check_milliseconds) <= 0)
-      continue;
     const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
     if (count >= 0 || !wait_to_retry(STDIN_FILENO, POLLIN)) return count;
   }
