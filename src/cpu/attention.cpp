@@ -47,6 +47,8 @@ struct Piece {
   }
   /// With one run of rows, the task that reads a block is the only one, and can store its new tokens itself.
   bool stores_first() const { return row_runs > 1; }
+  /// A page's heads lie side by side, so this order makes longer streams of memory.
+  bool takes_heads_first() const { return row_runs == 1; }
 
   /// The new tokens among those from `begin` to `end`.
   Range new_positions(std::int64_t begin, std::int64_t end) const {
@@ -128,7 +130,9 @@ class Rounds {
       const std::int64_t i = std::upper_bound(starts, starts + count_, task) - starts - 1;
       const std::int64_t per_head = tasks_per_head(pieces_[i]);
       task -= starts[i];
-      (this->*action)(pieces_[i], task / per_head, task % per_head, scratch_of(thread));
+      const bool heads_first = pieces_[i].takes_heads_first();
+      (this->*action)(pieces_[i], heads_first ? task % heads_ : task / per_head,
+                      heads_first ? task / heads_ : task % per_head, scratch_of(thread));
     };
     if (shared) return context_.pool.run(starts[count_], run_task);
     for (std::int64_t task = 0; task < starts[count_]; ++task) run_task(task, 0);
@@ -154,7 +158,7 @@ class Rounds {
         .first_position = segment.first_position,
         .group = group_,
         .scale = attention_.scale,
-        .next_head_follows = piece.row_runs == 1 && head + 1 < heads_,
+        .next_head = piece.row_runs > 1 ? 0 : (head + 1) % heads_ - head,
         .window = attention_.window};
   }
 

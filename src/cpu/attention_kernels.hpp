@@ -36,7 +36,8 @@ struct HeadWork {
   std::int64_t first_position;
   std::int64_t group;
   float scale;
-  bool next_head_follows;  ///< Whether to prefetch the start of the next head at the end of this one.
+  /// How many heads further on the thread's next task probably is, which decides what is prefetched.
+  std::int64_t next_head;
   std::int64_t window;
 
   std::int64_t tokens_seen_by(std::int64_t row) const { return first_position + row / group + 1; }

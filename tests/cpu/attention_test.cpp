@@ -305,6 +305,24 @@ TEST(ByteCache, TakesEightAndAHalfBitsAValue) {
   EXPECT_EQ((HeadLayout{CacheType::q8, 64}.bytes()) * 8, 8.5 * 2 * 64 * page_tokens);
 }
 
+TEST(ByteCache, KeepsItsLargestSumsWithin32Bits) {
+  // One loud channel rotates to the largest integer in every channel, and equal scores give the largest
+  // weights.
+  for (const int size : {512, 1024, 4096}) {
+    const Shape shape{size, 1, 1};
+    test::Random random(1);
+    Sequence sequence(random, shape, softmax_block, 1);
+    for (auto* matrix : {&sequence.queries, &sequence.keys, &sequence.values}) {
+      for (std::int64_t i = 0; i < std::ssize(*matrix); ++i) (*matrix)[i] = i % size == 0 ? 2 : 0;
+    }
+    sequence.keys[softmax_block * size] = sequence.values[softmax_block * size] = -2;
+    for (const Isa isa : supported_isas()) {
+      EXPECT_TRUE(test::all_close(attend(shape, {sequence}, CacheType::q8, {isa}),
+                                  exact_last_head(shape, sequence), 1e-5F));
+    }
+  }
+}
+
 TEST(ByteCache, KeepsSmallChannelsBesideAnOutlier) {
   const Shape shape{128, 1, 1};
   test::Random random(1);

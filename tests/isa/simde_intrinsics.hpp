@@ -5,6 +5,7 @@
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/dpbusd.h>
+#include <simde/x86/avx512/dpwssd.h>
 #include <simde/x86/avx512/fmadd.h>
 #include <simde/x86/avx512/set1.h>
 #include <simde/x86/avx512/sqrt.h>
@@ -37,9 +38,9 @@ inline __m256i floats_to_halves(simde__m512 from) {
   });
 }
 
-inline simde__m512i bytes_to_ints(__m128i from) {
+inline simde__m512i bytes_to_words(__m256i from) {
   return convert_halves<simde__m512i, __m256i>(from, [](const char* half) {
-    return _mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(half)));
+    return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(half)));
   });
 }
 
@@ -49,6 +50,7 @@ inline simde__m512i bytes_to_ints(__m128i from) {
 #undef _mm512_maskz_cvtps_ph
 #define _mm512_maskz_cvtph_ps(mask, from) pestle::test::halves_to_floats(from)
 #define _mm512_maskz_cvtps_ph(mask, from, rounding) pestle::test::floats_to_halves(from)
-#define _mm512_maskz_cvtepi8_epi32(mask, from) pestle::test::bytes_to_ints(from)
+#define _mm512_maskz_cvtepi8_epi16(mask, from) pestle::test::bytes_to_words(from)
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 // NOLINTEND(readability-identifier-naming)

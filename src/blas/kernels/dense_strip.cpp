@@ -8,17 +8,17 @@ using simd::lanes;
 using simd::Vec;
 
 template <int rows, int vecs>
-[[gnu::always_inline]] inline void accumulate(Vec (&sums)[rows][vecs], const float* a, std::int64_t a_stride,
+[[gnu::always_inline]] inline void accumulate(Vec (&sums)[rows][vecs], const simd::RowCursor<rows>& a, int k,
                                               const float* b) {
   Vec held[vecs];
 #pragma GCC unroll 4
   for (int v = 0; v < vecs; ++v) held[v] = simd::load(b + v * lanes);
 #pragma GCC unroll 6
   for (int row = 0; row < rows; ++row) {
-    const Vec value = simd::broadcast(a[row * a_stride]);
+    const Vec value = simd::broadcast(a[row][k]);
 #pragma GCC unroll 4
     for (int v = 0; v < vecs; ++v)
-      sums[row][v] = simd::computed_here(simd::fma(value, held[v], sums[row][v]));
+      sums[row][v] = simd::computed_here(simd::add_product(sums[row][v], value, held[v]));
   }
 }
 
@@ -92,21 +92,24 @@ template <int rows, int vecs>
 
   const std::int64_t a_stride = strip.a_stride;
   const std::int64_t b_stride = strip.b_stride;
-  const float* a = strip.a;
-  const float* const end = a + strip.depth;
+  simd::RowCursor<rows> a(strip.a, a_stride);
+  const float* const end = strip.a + strip.depth;
   do {
     const float* stop = end;
     if (upcoming != nullptr && upcoming < strip.upcoming + strip.depth + line_floats) {
       prefetch_tile<rows, 1>(upcoming, a_stride);
       upcoming += line_floats;
-      if (stop - a > strip.upcoming_period) stop = a + strip.upcoming_period;
+      if (stop - a[0] > strip.upcoming_period) stop = a[0] + strip.upcoming_period;
     }
-    // Unrolled, this is no faster, and GCC spills sums.
-    do {
-      accumulate(sums, a, a_stride, b);
-      b += b_stride;
-    } while (++a != stop);
-  } while (a != end);
+    constexpr int turn = simd::float_loop_unrolling;
+    if constexpr (turn > 1) {
+      for (const float* const last = stop - turn; a[0] <= last; a.advance(turn)) {
+#pragma GCC unroll 4
+        for (int k = 0; k < turn; ++k, b += b_stride) accumulate(sums, a, k, b);
+      }
+    }
+    for (; a[0] != stop; a.advance(1), b += b_stride) accumulate(sums, a, 0, b);
+  } while (a[0] != end);
 
   if (strip.c != nullptr) {
     finish_tile(strip, first, sums);

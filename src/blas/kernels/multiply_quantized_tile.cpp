@@ -111,7 +111,7 @@ class Panels {
     constexpr bool unrolls =
         simd::isa == Isa::avx512 ? count == tile_panels : simd::isa == Isa::avx2 && bits == 4;
     if constexpr (unrolls && rows == tile_rows) {
-      // 4% faster on Zen 3 and Zen 4. On AVX2, GCC keeps five sums in memory between a loop's turns.
+      // The tile is 3% to 4% faster. On AVX2, GCC keeps five sums in memory between a loop's turns.
       static_assert(chain == group_chunks);
 #pragma GCC unroll 4
       for (int chunk = 0; chunk < group_chunks; ++chunk) add_chunk(sums, chunk, offset);

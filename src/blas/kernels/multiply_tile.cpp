@@ -35,6 +35,22 @@ template <class Weight, int input, int rows, int vecs>
   simd::outer_product(sums, value, weight, [](Vec sum, Vec a, Vec b) { return simd::fma(a, b, sum); });
 }
 
+template <int rows, int vecs>
+[[gnu::always_inline]] inline void start_sums(Vec (&sums)[rows][vecs], const float* stored, bool resume) {
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * vecs; ++i) {
+    sums[i / vecs][i % vecs] =
+        resume ? simd::load(stored + i / vecs * tile_width + i % vecs * simd::lanes) : Vec{};
+  }
+}
+
+template <int rows, int vecs>
+[[gnu::always_inline]] inline void store_sums(const Vec (&sums)[rows][vecs], float* to) {
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * vecs; ++i)
+    simd::store(to + i / vecs * tile_width + i % vecs * simd::lanes, sums[i / vecs][i % vecs]);
+}
+
 /// The tile's panels from `first` on, `count` of them, with every sum in a register.
 template <class Weight, int rows, int count>
 [[gnu::noinline]] void multiply_panels(const Tile& tile, int first) {
@@ -50,11 +66,7 @@ template <class Weight, int rows, int count>
       tile.upcoming_step == 0 ? panels[0] : tile.upcoming + first * lines * tile.upcoming_step;
 
   Vec sums[rows][vecs];
-#pragma GCC unroll 32
-  for (int i = 0; i < rows * vecs; ++i) {
-    sums[i / vecs][i % vecs] =
-        tile.resume ? simd::load(out + i / vecs * tile_width + i % vecs * simd::lanes) : Vec{};
-  }
+  start_sums(sums, out, tile.resume);
 
   const float* x = tile.x;
   const std::ptrdiff_t end = lines * cache_line;
@@ -75,11 +87,37 @@ template <class Weight, int rows, int count>
     x += inputs_per_line<Weight>;
   }
   if (tile.depth % inputs_per_line<Weight> != 0) accumulate<Weight, 0>(sums, x, x_stride, panels, end);
+  store_sums(sums, out);
+}
 
-#pragma GCC unroll 32
-  for (int i = 0; i < rows * vecs; ++i) {
-    simd::store(out + i / vecs * tile_width + i % vecs * simd::lanes, sums[i / vecs][i % vecs]);
+constexpr int unrolling = simd::float_loop_unrolling;
+
+/// Most of a prompt's tiles find their weights in the cache, and fetch little for later.
+bool is_resident(const Tile& tile) {
+  return tile.lookahead == 0 && tile.upcoming_step * unrolling <= cache_line && tile.depth % unrolling == 0;
+}
+
+/// The same for one fp32 panel of such a tile, in fewer instructions.
+template <int rows>
+[[gnu::noinline]] void multiply_resident_panel(const Tile& tile, int panel) {
+  const auto* weights = reinterpret_cast<const float*>(tile.panels[panel]);
+  const float* const end = weights + tile.depth * panel_width;
+  const std::ptrdiff_t upcoming_step = tile.upcoming_step * unrolling;
+  const std::byte* upcoming =
+      upcoming_step == 0 ? tile.panels[panel] : tile.upcoming + panel * tile.depth * tile.upcoming_step;
+  Vec sums[rows][vecs_per_panel];
+  start_sums(sums, tile.sums + panel * panel_width, tile.resume);
+  for (simd::RowCursor<rows> x(tile.x, tile.x_stride); weights != end; x.advance(unrolling)) {
+    __builtin_prefetch(upcoming, 0, 2);
+    upcoming += upcoming_step;
+#pragma GCC unroll 4
+    for (int k = 0; k < unrolling; ++k, weights += panel_width) {
+      simd::outer_product(
+          sums, [&](int row) { return simd::broadcast(x[row][k]); },
+          [&](int v) { return simd::load(weights + v * simd::lanes); }, simd::add_product);
+    }
   }
+  store_sums(sums, tile.sums + panel * panel_width);
 }
 
 }  // namespace
@@ -87,8 +125,12 @@ template <class Weight, int rows, int count>
 template <Isa isa>
 void multiply_tile(const Tile& tile) {
   with_float_type(tile.type, [&]<class Weight>(Weight) {
-    simd::cover_tile(
-        tile, [&]<int rows, int count>(int first) { multiply_panels<Weight, rows, count>(tile, first); });
+    simd::cover_tile(tile, [&]<int rows, int count>(int first) {
+      if constexpr (unrolling > 1 && count == 1 && std::is_same_v<Weight, float>) {
+        if (is_resident(tile)) return multiply_resident_panel<rows>(tile, first);
+      }
+      multiply_panels<Weight, rows, count>(tile, first);
+    });
   });
 }
 

@@ -39,8 +39,8 @@ inline Vec load(const Half* from) {
 inline void store(Half* to, Vec value) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
-inline Vec load(const std::int8_t* from) {
-  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+inline Ints load_byte_pairs(const void* from) {
+  return Ints(_mm256_cvtepi8_epi16(_mm_loadu_si128(static_cast<const __m128i*>(from))));
 }
 
 #ifdef PESTLE_SIMD_AVXVNNI
@@ -51,6 +51,9 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
   return Ints(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(unsigned_bytes), __m256i(signed_bytes)));
 }
 inline Ints widen_byte_sums(Ints sums) { return sums; }
+inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
+  return Ints(_mm256_dpwssd_avx_epi32(__m256i(sums), __m256i(a), __m256i(b)));
+}
 
 #else
 
@@ -62,6 +65,9 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
 }
 inline Ints widen_byte_sums(Ints sums) {
   return Ints(_mm256_madd_epi16(__m256i(sums), _mm256_set1_epi16(1)));
+}
+inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
+  return Ints(_mm256_add_epi32(__m256i(sums), _mm256_madd_epi16(__m256i(a), __m256i(b))));
 }
 
 #endif

@@ -7,6 +7,9 @@
 // bits, a lane is two sums of two products each, which wrap around, and `widen_byte_sums` adds the two; a
 // pair of products must then fit 16 bits. An instruction set may count every unsigned byte for a constant
 // less, so callers subtract the product with a byte that stands for zero.
+//
+// `add_pair_products` adds two products of signed 16-bit integers to each lane, and wraps around.
+// `load_byte_pairs` widens signed bytes for it.
 #pragma once
 
 #include <cstdint>
@@ -40,6 +43,50 @@ inline Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec
 inline void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to) = value; }
 
 inline Ints load_ints(const void* from) { return *static_cast<const UnalignedInts*>(from); }
+
+#if defined(PESTLE_SIMD_AVX2) || defined(PESTLE_SIMD_AVXVNNI)
+
+/// With short vectors, counting and branching take a share of the instructions that shows on a shared core.
+inline constexpr int float_loop_unrolling = 4;
+
+/// An FMA that leaves the sum in its register. In an unrolled loop GCC would move sums about, and spill some.
+inline Vec add_product(Vec sum, Vec a, Vec b) {
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
+
+#else
+
+inline constexpr int float_loop_unrolling = 1;
+
+inline Vec add_product(Vec sum, Vec a, Vec b) { return fma(a, b, sum); }
+
+#endif
+
+/// A pointer into each of some rows. Given one and a stride, GCC unrolls a loop with its offsets on the
+/// stack.
+template <int rows>
+class RowCursor {
+ public:
+  RowCursor(const float* first, std::int64_t stride) {
+#pragma GCC unroll 8
+    for (int row = 0; row < rows; ++row) rows_[row] = first + row * stride;
+  }
+
+  const float* operator[](int row) const { return rows_[row]; }
+
+  [[gnu::always_inline]] void advance(int count) {
+#pragma GCC unroll 8
+    for (int row = 0; row < rows; ++row) {
+      const float* next = rows_[row] + count;
+      if constexpr (float_loop_unrolling > 1) asm("" : "+r"(next));
+      rows_[row] = next;
+    }
+  }
+
+ private:
+  const float* rows_[rows];
+};
 
 inline Vec to_floats(Ints integers) { return __builtin_convertvector(integers, Vec); }
 

@@ -58,6 +58,7 @@ class QueryRows {
 
   /// Queries are read and results written a tile at a time, so that their cache misses overlap with products.
   void attend_all() {
+    takes_all_blocks_ = true;
     float* const parts = tile_parts_ + query_tile * stride_;
     for (std::int64_t block = first_block(); block * softmax_block < wanted().end; ++block) {
       const auto starts_here = [&](int row) { return seen_[row].begin >= block * softmax_block; };
@@ -83,7 +84,9 @@ class QueryRows {
  private:
   using Kernels = AttentionKernels<simd::isa>;
 
-  static constexpr bool quantized = std::is_same_v<Number, std::int8_t>;
+  static constexpr bool quantized = std::is_same_v<Number, BytePair>;
+  /// The terms of a sum that one number of a panel holds.
+  static constexpr int terms = quantized ? 2 : 1;
 
   Range wanted() const { return {seen_[0].begin, seen_[count_ - 1].end}; }
   std::int64_t first_block() const { return seen_[0].begin / softmax_block; }
@@ -92,7 +95,8 @@ class QueryRows {
   template <class Action>
   void for_tiles(std::int64_t block, const Action& action) {
     const BlockPages pages(work_.cache, block, wanted());
-    ahead_.aim_at_values(layout_, pages);
+    ahead_.clear();
+    ahead_.add_values(layout_, pages);
     block_ = block;
     tile_ = 0;
     while (tile_ < count_ && seen_[tile_].end <= block * softmax_block) ++tile_;
@@ -108,10 +112,14 @@ class QueryRows {
 
   void attend_tile(const BlockPages& pages, float* parts) {
     while (loaded_ < tile_ + rows_) load_query(loaded_++);
+    if (tile_ + rows_ == end_) ahead_.add_keys(layout_, next_pages());
     score_keys(pages);
     weigh(pages, parts);
-    if (tile_ + rows_ == end_) ahead_.aim_at_keys(layout_, pages_after(block_));
-    sum_values(pages, parts);
+    if constexpr (quantized) {
+      sum_byte_values(pages, parts);
+    } else {
+      sum_values(pages, parts);
+    }
   }
 
   void load_query(int row) {
@@ -119,16 +127,20 @@ class QueryRows {
       prefetch_head<false>(layout_, head_of(work_, work_.queries, first_row_ + row + query_tile));
     const float factor = work_.scale * std::numbers::log2e_v<float> / gain_of(layout_);
     copy_head(layout_, head_of(work_, work_.queries, first_row_ + row), factor, queries_ + row * stride_);
-    if constexpr (quantized) rotate(queries_ + row * stride_, size_);
+    if constexpr (quantized) {
+      rotate(queries_ + row * stride_, size_);
+      query_scales_[row] = round_for_bytes(queries_ + row * stride_, size_);
+    }
   }
 
-  /// What this thread is likely to read after `block`.
-  BlockPages pages_after(std::int64_t block) const {
-    if (wanted().end > (block + 1) * softmax_block || !work_.next_head_follows)
-      return {work_.cache, block + 1, wanted()};
-    HeadCache next_head = work_.cache;
-    next_head.first_frame += layout_.bytes();
-    return {next_head, first_block(), wanted()};
+  /// What this thread is likely to read after the block in hand.
+  BlockPages next_pages() const {
+    if (takes_all_blocks_ && wanted().end > (block_ + 1) * softmax_block)
+      return {work_.cache, block_ + 1, wanted()};
+    HeadCache next = work_.cache;
+    next.first_frame += work_.next_head * layout_.bytes();
+    if (work_.next_head <= 0) return {next, block_ + 1, wanted()};
+    return {next, takes_all_blocks_ ? first_block() : block_, wanted()};
   }
 
   void score_keys(const BlockPages& pages) {
@@ -138,8 +150,8 @@ class QueryRows {
                         .x_stride = stride_,
                         .rows = rows_,
                         .pages = pages.keys + token / page_tokens,
-                        .page_depth = size_,
-                        .depth = size_,
+                        .page_depth = size_ / terms,
+                        .depth = size_ / terms,
                         .panels = ceil_div(std::min(page_tokens, tokens - token), panel_width),
                         .sums = scores_[0] + token,
                         .sums_stride = scores_stride},
@@ -147,22 +159,21 @@ class QueryRows {
     }
   }
 
-  /// Multiplies the scores or weights by their tokens' scales.
-  void apply_scales(const std::byte* const* pages) {
-    for (int row = 0; row < rows_; ++row) {
-      for (int token = 0; token < visible_[row]; token += panel_width) {
-        const auto* scales = reinterpret_cast<const float*>(pages[token / page_tokens] + page_tokens * size_);
-        float* const scores = scores_[row] + token;
-        for (int i = 0; i < panel_width; i += simd::lanes)
-          simd::store(scores + i, simd::load(scores + i) * simd::load(scales + token % page_tokens + i));
-      }
+  /// Multiplies a row's scores or weights by their tokens' scales, and by `factor`.
+  void apply_scales(int row, const std::byte* const* pages, float factor) {
+    for (int first = 0; first < visible_[row]; first += page_tokens) {
+      const auto* scales = reinterpret_cast<const float*>(*pages++ + page_tokens * size_);
+      float* const scores = scores_[row] + first;
+      const int count = std::min(page_tokens, visible_[row] - first);
+      for (int i = 0; i < count; i += simd::lanes)
+        simd::store(scores + i, simd::load(scores + i) * (simd::load(scales + i) * factor));
     }
   }
 
   void weigh(const BlockPages& pages, float* parts) {
-    if constexpr (quantized) apply_scales(pages.keys);
     float largest[query_tile];
     for (int row = 0; row < rows_; ++row) {
+      if constexpr (quantized) apply_scales(row, pages.keys, query_scales_[tile_ + row]);
       // Weights of exactly zero change no sum, so it does not matter where the tile's pages start.
       std::fill_n(scores_[row], pages.tokens_before(seen_[tile_ + row].begin), -__builtin_inff());
       largest[row] = mask_scores(scores_[row], visible_[row]);
@@ -171,22 +182,42 @@ class QueryRows {
       const float total = weigh_scores(scores_[row], visible_[row], largest[row]);
       softmax_of(parts + row * stride_, size_) = {largest[row], total};
     }
-    if constexpr (quantized) apply_scales(pages.values);
   }
 
-  /// Each row takes its last few tokens alone. A weight of zero would not hide a later token that holds NaN.
-  void sum_values(const BlockPages& pages, float* parts) {
-    const int shared = visible_[0] / depth_step * depth_step;
+  void multiply_values(const BlockPages& pages, int tokens, float* parts) {
     multiply<Number>({.x = scores_[0],
                       .x_stride = scores_stride,
                       .rows = rows_,
                       .pages = pages.values,
-                      .page_depth = page_tokens,
-                      .depth = shared,
+                      .page_depth = page_tokens / terms,
+                      .depth = tokens / terms,
                       .panels = size_ / panel_width,
                       .sums = parts,
                       .sums_stride = stride_},
                      ahead_);
+  }
+
+  void sum_byte_values(const BlockPages& pages, float* parts) {
+    const int tokens = static_cast<int>(round_up(visible_[rows_ - 1], panel_width));
+    float scales[query_tile];
+    for (int row = 0; row < rows_; ++row) {
+      apply_scales(row, pages.values, 1);
+      std::fill(scores_[row] + visible_[row], scores_[row] + tokens, 0.0F);
+      scales[row] = round_for_bytes(scores_[row], tokens);
+    }
+    multiply_values(pages, tokens, parts);
+    for (int row = 0; row < rows_; ++row) {
+      float* const sums = parts + row * stride_;
+      for (std::int64_t i = 0; i < size_; i += simd::lanes)
+        simd::store(sums + i, simd::load(sums + i) * scales[row]);
+    }
+  }
+
+  /// Each row takes its last few tokens alone. A weight of zero would not hide a later token that holds NaN.
+  void sum_values(const BlockPages& pages, float* parts) {
+    constexpr int step = Arithmetic<Number>::depth_step;
+    const int shared = visible_[0] / step * step;
+    multiply_values(pages, shared, parts);
     for (int row = 0; row < rows_; ++row) {
       for (int token = shared; token < visible_[row]; ++token) {
         const auto* page = reinterpret_cast<const Number*>(pages.values[token / page_tokens]);
@@ -211,7 +242,9 @@ class QueryRows {
   float* const queries_;
   float* const tile_parts_;
   Range seen_[max_query_rows];
-  int loaded_ = 0;  // Queries.
+  float query_scales_[max_query_rows];  // In q8.
+  int loaded_ = 0;                      // Queries.
+  bool takes_all_blocks_ = false;
   Prefetcher ahead_;
 
   // The tile in hand.

@@ -5,16 +5,45 @@
 #include <cstdint>
 
 #include "blas/simd/vec.hpp"
-#include "cpu/kernels/block_pages.hpp"
+#include "cpu/kernels/integer_rows.hpp"
+#include "cpu/kernels/prefetcher.hpp"
 
 namespace pestle::cpu::inline PESTLE_SIMD_NAMESPACE {
 
 using simd::Vec;
 
-/// A product's depth is a multiple of this.
-inline constexpr int depth_step = 4;
+/// How a product with floats is done.
+template <class Number>
+struct Arithmetic {
+  using Vector = Vec;
+  /// A product's depth is a multiple of this.
+  static constexpr int depth_step = 4;
+  static constexpr int accumulators = simd::accumulators;
+  /// Unrolled, a loop with more would spill some.
+  static constexpr int unrolled_sums = simd::float_loop_unrolling > 1 ? accumulators : 0;
 
-/// sums[row][16 * p + lane] = the FMA chain over k, in order, of x[row][k] * panel p's [k][lane]. A panel
+  static Vec load(const Number* from) { return simd::load(from); }
+  static Vec add_product(Vec sum, Vec x, Vec cached) { return simd::add_product(sum, x, cached); }
+  static Vec to_floats(Vec sum) { return sum; }
+};
+
+/// With bytes, each k is two terms: x holds a pair of 16-bit integers in a float's place. Sums are exact.
+template <>
+struct Arithmetic<BytePair> {
+  using Vector = simd::Ints;
+  static constexpr int depth_step = 8;
+  /// Where a product is not fused with its sum, it takes a register.
+  static constexpr int accumulators = simd::isa == Isa::avx2 ? 8 : simd::accumulators;
+  static constexpr int unrolled_sums = simd::accumulators * 2 / 3 - 1;
+
+  static Vector load(const BytePair* from) { return simd::load_byte_pairs(from); }
+  static Vector add_product(Vector sum, Vector x, Vector cached) {
+    return simd::add_pair_products(sum, x, cached);
+  }
+  static Vec to_floats(Vector sum) { return simd::to_floats(sum); }
+};
+
+/// sums[row][16 * p + lane] = the sum over k, in order, of x[row][k] * panel p's [k][lane]. A panel
 /// goes on in the next page after each `page_depth` of k.
 struct CacheProduct {
   const float* x;
@@ -29,56 +58,71 @@ struct CacheProduct {
 };
 
 /// One k. The shorter side of the tile waits in registers while the longer one passes.
-template <class Number, int rows, int vecs>
-[[gnu::always_inline]] inline void add_products(Vec (&sums)[rows][vecs], const float* x,
-                                                std::int64_t x_stride, const Number* numbers,
-                                                std::int64_t panel_stride) {
-  Vec inputs[rows];
-  Vec cached[vecs];
+template <class Number, class Vector, int rows, int vecs>
+[[gnu::always_inline]] inline void add_products(Vector (&sums)[rows][vecs], const simd::RowCursor<rows>& x,
+                                                int k, const Number* numbers, std::int64_t panel_stride) {
+  using Kind = Arithmetic<Number>;
+  Vector inputs[rows];
+  Vector cached[vecs];
 #pragma GCC unroll 32
   for (int i = 0; i < rows * vecs; ++i) {
     const int row = vecs <= rows ? i / vecs : i % rows;
     const int vec = vecs <= rows ? i % vecs : i / rows;
     const int column = vec * simd::lanes;
-    if (vec == 0) inputs[row] = simd::broadcast(x[row * x_stride]);
+    if (vec == 0) inputs[row] = Vector(simd::broadcast(x[row][k]));
     if (row == 0)
       cached[vec] =
-          simd::load(numbers + column / blas::panel_width * panel_stride + column % blas::panel_width);
-    sums[row][vec] = simd::computed_here(simd::fma(inputs[row], cached[vec], sums[row][vec]));
+          Kind::load(numbers + column / blas::panel_width * panel_stride + column % blas::panel_width);
+    sums[row][vec] = simd::computed_here(Kind::add_product(sums[row][vec], inputs[row], cached[vec]));
+  }
+}
+
+/// `depth_step` of k.
+template <class Number, class Vector, int rows, int vecs>
+[[gnu::always_inline]] inline void add_steps(Vector (&sums)[rows][vecs], const simd::RowCursor<rows>& x,
+                                             const Number* numbers, std::int64_t panel_stride) {
+  constexpr int steps = Arithmetic<Number>::depth_step;
+  if constexpr (rows * vecs <= Arithmetic<Number>::unrolled_sums) {
+#pragma GCC unroll 8
+    for (int k = 0; k < steps; ++k) add_products(sums, x, k, numbers + k * blas::panel_width, panel_stride);
+  } else {
+#pragma GCC unroll 1
+    for (int k = 0; k < steps; ++k) add_products(sums, x, k, numbers + k * blas::panel_width, panel_stride);
   }
 }
 
 /// The product's panels from `panel` on, `count` at a time and then fewer.
 template <class Number, int rows, int count>
 [[gnu::noinline]] void multiply_panels(const CacheProduct& product, std::int64_t panel, Prefetcher& ahead) {
+  using Kind = Arithmetic<Number>;
+  constexpr int depth_step = Kind::depth_step;
   constexpr int width = blas::panel_width;
   constexpr int vecs = count * width / simd::lanes;
-  const std::int64_t x_stride = product.x_stride;
   const std::int64_t panel_stride = product.page_depth * width;
   for (; panel + count <= product.panels; panel += count) {
-    Vec sums[rows][vecs];
+    typename Kind::Vector sums[rows][vecs];
 #pragma GCC unroll 32
-    for (int i = 0; i < rows * vecs; ++i) sums[i / vecs][i % vecs] = Vec{};
-    const float* x = product.x;
-    const float* const end = x + product.depth;
-    for (const std::byte* const* page = product.pages; x < end; ++page) {
+    for (int i = 0; i < rows * vecs; ++i) sums[i / vecs][i % vecs] = typename Kind::Vector{};
+    simd::RowCursor<rows> x(product.x, product.x_stride);
+    const float* const end = product.x + product.depth;
+    for (const std::byte* const* page = product.pages; x[0] < end; ++page) {
       const Number* numbers = reinterpret_cast<const Number*>(*page) + panel * panel_stride;
-      const float* const page_end = end - x < product.page_depth ? end : x + product.page_depth;
+      const float* const page_end = end - x[0] < product.page_depth ? end : x[0] + product.page_depth;
+      constexpr int stream_bytes = depth_step * count * width * sizeof(Number) / fetch_streams;
+      Fetches fetches = ahead.take((page_end - x[0]) / depth_step, stream_bytes);
       do {
-        ahead.advance<depth_step * count * width * sizeof(Number)>();
-// Unrolled, it would spill sums.
-#pragma GCC unroll 1
-        for (int k = 0; k < depth_step; ++k)
-          add_products(sums, x + k, x_stride, numbers + k * width, panel_stride);
-        x += depth_step;
+        fetches.turn<stream_bytes>();
+        add_steps(sums, x, numbers, panel_stride);
+        x.advance(depth_step);
         numbers += depth_step * width;
-      } while (x < page_end);
+      } while (x[0] < page_end);
     }
     float* const out = product.sums + panel * width;
     const std::int64_t out_stride = product.sums_stride;
 #pragma GCC unroll 32
     for (int i = 0; i < rows * vecs; ++i)
-      simd::store(out + i / vecs * out_stride + i % vecs * simd::lanes, sums[i / vecs][i % vecs]);
+      simd::store(out + i / vecs * out_stride + i % vecs * simd::lanes,
+                  Kind::to_floats(sums[i / vecs][i % vecs]));
   }
   if constexpr (count > 1) {
     if (panel < product.panels) multiply_panels<Number, rows, count / 2>(product, panel, ahead);
@@ -90,7 +134,7 @@ void multiply(const CacheProduct& product, Prefetcher& ahead) {
   if constexpr (rows > 1) {
     if (product.rows < rows) return multiply<Number, rows - 1>(product, ahead);
   }
-  constexpr int fitting = simd::accumulators * simd::lanes / (rows * blas::panel_width);
+  constexpr int fitting = Arithmetic<Number>::accumulators * simd::lanes / (rows * blas::panel_width);
   multiply_panels<Number, rows, fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1>(product, 0, ahead);
 }
 

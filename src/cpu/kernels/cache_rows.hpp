@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
+#include <cstring>
 
 #include "blas/simd/hadamard.hpp"
-#include "blas/simd/reduce.hpp"
 #include "cpu/head_cache.hpp"
+#include "cpu/kernels/integer_rows.hpp"
 
 namespace pestle::cpu::inline PESTLE_SIMD_NAMESPACE {
 
@@ -15,7 +15,7 @@ using simd::Vec;
 /// Calls `action.operator()<Number>()` with the type of the numbers in the cache.
 template <class Action>
 void with_number_type(device::CacheType type, const Action& action) {
-  if (type == device::CacheType::q8) return action.template operator()<std::int8_t>();
+  if (type == device::CacheType::q8) return action.template operator()<BytePair>();
   if (type == device::CacheType::f16) return action.template operator()<Half>();
   return action.template operator()<float>();
 }
@@ -45,20 +45,6 @@ inline void rotate(float* row, std::int64_t size) {
   }
 }
 
-/// Scales a row to at most 127 and returns the way back, which is not finite unless the whole row is.
-inline float scale_to_bytes(float* row, std::int64_t size) {
-  // As integers, magnitudes keep their order and NaN is the largest.
-  std::int32_t largest_bits = 0;
-  for (std::int64_t i = 0; i < size; ++i) {
-    const std::int32_t bits = __builtin_bit_cast(std::int32_t, row[i]) & 0x7fffffff;
-    largest_bits = bits > largest_bits ? bits : largest_bits;
-  }
-  const float largest = __builtin_bit_cast(float, largest_bits);
-  const float factor = largest > 0x1p-100F ? 127 / largest : 0;
-  for (std::int64_t i = 0; i < size; i += simd::lanes) simd::store(row + i, simd::load(row + i) * factor);
-  return largest < __builtin_inff() ? largest / 127 : __builtin_nanf("");
-}
-
 inline void round_panel_row(const float* from, float* to) {
   for (int i = 0; i < blas::panel_width; i += simd::lanes) simd::store(to + i, simd::load(from + i));
 }
@@ -71,12 +57,6 @@ inline void round_panel_row(const float* from, Half* to) {
   }
 }
 
-inline void round_panel_row(const float* __restrict from, std::int8_t* __restrict to) {
-#pragma GCC unroll 1
-  for (int i = 0; i < blas::panel_width; ++i)
-    to[i] = static_cast<std::int8_t>(__builtin_bit_cast(std::int32_t, from[i] + simd::rounding_shift));
-}
-
 /// `row` is scratch for one padded head.
 template <class Number>
 void store_token(const HeadCache& cache, std::int64_t position, const float* key, const float* value,
@@ -84,16 +64,9 @@ void store_token(const HeadCache& cache, std::int64_t position, const float* key
   constexpr int width = blas::panel_width;
   const std::int64_t size = cache.layout.size();
   const std::int64_t token = position % device::page_tokens;
-  const auto prepare = [&](const float* head, std::byte* half) {
-    copy_head(cache.layout, head, 1, row);
-    if constexpr (std::is_same_v<Number, std::int8_t>) {
-      rotate(row, size);
-      reinterpret_cast<float*>(half + cache.layout.panels_bytes())[token] = scale_to_bytes(row, size);
-    }
-    return reinterpret_cast<Number*>(half);
-  };
 
-  Number* keys = prepare(key, cache.keys(position / device::page_tokens));
+  copy_head(cache.layout, key, 1, row);
+  auto* keys = reinterpret_cast<Number*>(cache.keys(position / device::page_tokens));
   keys += token / width * size * width + token % width;
   for (std::int64_t first = 0; first < size; first += width) {
     Number rounded[width];
@@ -101,9 +74,36 @@ void store_token(const HeadCache& cache, std::int64_t position, const float* key
     for (int i = 0; i < width; ++i) keys[(first + i) * width] = rounded[i];
   }
 
-  Number* values = prepare(value, cache.values(position / device::page_tokens)) + token * width;
+  copy_head(cache.layout, value, 1, row);
+  auto* values = reinterpret_cast<Number*>(cache.values(position / device::page_tokens)) + token * width;
   for (std::int64_t first = 0; first < size; first += width)
     round_panel_row(row + first, values + first * device::page_tokens);
+}
+
+template <>
+inline void store_token<BytePair>(const HeadCache& cache, std::int64_t position, const float* key,
+                                  const float* value, float* row) {
+  constexpr int width = blas::panel_width;
+  const std::int64_t size = cache.layout.size();
+  const std::int64_t token = position % device::page_tokens;
+  const auto* const bytes = reinterpret_cast<const std::byte*>(row);
+  const auto round_and_store_scale = [&](const float* head, std::byte* half) {
+    copy_head(cache.layout, head, 1, row);
+    rotate(row, size);
+    reinterpret_cast<float*>(half + cache.layout.panels_bytes())[token] =
+        round_in_place<std::int8_t>(row, size, largest_byte);
+    return half;
+  };
+
+  std::byte* keys = round_and_store_scale(key, cache.keys(position / device::page_tokens));
+  keys += token / width * size * width + token % width * 2;
+  for (std::int64_t i = 0; i < size; i += 2) std::memcpy(keys + i * width, bytes + i, 2);
+
+  std::byte* values = round_and_store_scale(value, cache.values(position / device::page_tokens));
+  values += token / 2 * 2 * width + token % 2;
+  for (std::int64_t first = 0; first < size; first += width) {
+    for (int i = 0; i < width; ++i) values[first * device::page_tokens + 2 * i] = bytes[first + i];
+  }
 }
 
 }  // namespace pestle::cpu::inline PESTLE_SIMD_NAMESPACE
