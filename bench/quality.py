@@ -30,8 +30,8 @@ def _compare(session: Session, model: Model, write: Callable[[Path, Path], objec
         return divergence(reference / "logits.safetensors", logits)
 
 
-def pestle_quality(session: Session, model: Model, quant: str) -> Quality:
-    loaded = [model.hub_id, "--quant", quant]
+def pestle_quality(session: Session, model: Model, quant: str, kv: str = "auto") -> Quality:
+    loaded = [model.hub_id, "--quant", quant, "--kv", kv]
 
     def write(reference: Path, logits: Path) -> None:
         text = reference / "text.txt"

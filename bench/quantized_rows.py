@@ -47,14 +47,17 @@ def _race(
     return results, replies if results[0].samples else []
 
 
-def decode(session: Session, model: Model, *, quant: str, depth: int, target: float) -> Comparison:
+def decode(
+    session: Session, model: Model, *, quant: str, depth: int, target: float, kv: str = "auto"
+) -> Comparison:
     work = Workload(new=model.decode_tokens, depth=depth)
-    results, replies = _race(session, model, quant, work, "--bandwidth")
+    results, replies = _race(session, model, quant, work, "--bandwidth", "--kv", kv)
     limit = None
     if replies:
         reached, probe = (statistics.median(r[key] for r in replies) for key in ("decode_gb_s", "read_gb_s"))
         limit = Limit(reached, read_limit(session, replies[0]["decode_bytes_per_step"], probe), "GB/s")
-    return Comparison(model.name, f"{quant}, {work}", "tok/s", target, results, limit=limit)
+    name = f"{quant}, {work}" + ("" if kv == "auto" else f", --kv {kv}")
+    return Comparison(model.name, name, "tok/s", target, results, limit=limit)
 
 
 def prefill(session: Session, model: Model, *, quant: str) -> Comparison:
@@ -76,6 +79,8 @@ def quality(session: Session, model: Model, *, quant: str) -> Iterator[Compariso
     named_forms = {f"llama.cpp {each}": f"gguf-{each}" for each in (LINE[quant], *ALSO_SCORED[quant])}
     named_forms |= {peer.name: peer.form for peer in PYTHON_PEERS[quant]}
     sides: dict[str, Callable[[], Quality]] = {"Pestle": partial(pestle_quality, session, model, quant)}
+    if quant == "q8":
+        sides["Pestle with --kv q8"] = partial(pestle_quality, session, model, quant, kv="q8")
     sides |= {name: partial(peer_quality, session, model, form) for name, form in named_forms.items()}
 
     divergences, sizes = [], []

@@ -32,7 +32,7 @@ def _quantized(
     measure: Callable[..., Comparison | Iterator[Comparison]],
     quant: str,
     models: list[Model],
-    **options: float,
+    **options: float | str,
 ) -> Row:
     return Row(partial(measure, quant=quant, **options), models, partial(quantized_rows.prepare, quant=quant))
 
@@ -66,6 +66,7 @@ ROWS = {
     "q8-prefill": _quantized(quantized_rows.prefill, "q8", ALL),
     "q4-prefill": _quantized(quantized_rows.prefill, "q4", ALL),
     "q8-deep-decode": _quantized(quantized_rows.decode, "q8", [SMOLLM2], depth=4096, target=2),
+    "q8-deep-decode-kv-q8": _quantized(quantized_rows.decode, "q8", [SMOLLM2], depth=4096, target=2, kv="q8"),
     "streams": Row(serving_rows.streams, [SMOLLM2], serving_rows.prepare),
     "streams-http": Row(serving_rows.streams_over_http, [SMOLLM2], serving_rows.prepare),
     "draft-self": _drafted(GPT2, PROSE, "self", target=1.5),
