@@ -31,9 +31,10 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
     own.context.reset();
     own.lora.clear();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
+  }
+  if (compiled_)
     relative_size_ =
         static_cast<double>(compiled_->streamed_bytes) / static_cast<double>(target.streamed_bytes);
-  }
 }
 
 std::int64_t DraftChoice::fixed_bytes() const {
@@ -63,8 +64,8 @@ void DraftChoice::attach_to(engine::Engine& engine, device::Device& device, cons
     case Kind::none: return;
     case Kind::ngram: return engine.speculate_with(engine::make_ngram_drafter());
     case Kind::self:
-      return engine.speculate_with(engine::make_self_drafter(engine.executor(), engine.pages(),
-                                                             compiled_->plan, observer, engine.followers()));
+      return engine.speculate_with(engine::make_self_drafter(
+          engine.executor(), engine.pages(), compiled_->plan, relative_size_, observer, engine.followers()));
     case Kind::model:
       return engine.speculate_with(
           engine::make_model_drafter(device, compiled_->plan, compiled_->info.context,

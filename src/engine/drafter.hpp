@@ -53,8 +53,8 @@ std::unique_ptr<Drafter> make_ngram_drafter();
 /// Runs a cheaper plan of the same model on the keys and values of `target`, which writes over what it adds.
 /// So it needs no pages of its own, and never has to read a prompt.
 std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePool& pages,
-                                           const compiler::Plan& plan, const Observer& observer,
-                                           Followers* followers = nullptr);
+                                           const compiler::Plan& plan, double usual_cost,
+                                           const Observer& observer, Followers* followers = nullptr);
 
 /// Runs another model with the same tokens.
 std::unique_ptr<Drafter> make_model_drafter(device::Device& device, const compiler::Plan& plan,

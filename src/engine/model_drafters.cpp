@@ -21,17 +21,20 @@ void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft)
 
 class SelfDrafter final : public Drafter {
  public:
-  SelfDrafter(const Executor& target, const PagePool& pages, const compiler::Plan& plan,
+  SelfDrafter(const Executor& target, const PagePool& pages, const compiler::Plan& plan, double usual_cost,
               const Observer& observer, Followers* followers)
       : pages_(pages),
         followers_(followers),
         executor_(target, plan, observer),
         batch_(executor_.capacity()),
-        sampler_(executor_.result_columns()) {}
+        sampler_(executor_.result_columns()),
+        usual_cost_(usual_cost) {}
 
   Acceptance usual_acceptance() const override {
     return {{0.5, 0.55, 0.6, 0.83, 0.95, 0.98, 0.99, 0.995}, 0.87};
   }
+
+  double usual_cost() const override { return usual_cost_; }
 
   bool guess(std::span<Draft> drafts) override {
     batch_.clear();
@@ -52,6 +55,7 @@ class SelfDrafter final : public Drafter {
   Executor executor_;
   Batch batch_;
   Sampler sampler_;
+  double usual_cost_;
 };
 
 /// Keeps a twin of each sequence, which is brought up to date only when a guess is wanted.
@@ -128,9 +132,9 @@ class ModelDrafter final : public Drafter {
 }  // namespace
 
 std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePool& pages,
-                                           const compiler::Plan& plan, const Observer& observer,
-                                           Followers* followers) {
-  return std::make_unique<SelfDrafter>(target, pages, plan, observer, followers);
+                                           const compiler::Plan& plan, double usual_cost,
+                                           const Observer& observer, Followers* followers) {
+  return std::make_unique<SelfDrafter>(target, pages, plan, usual_cost, observer, followers);
 }
 
 std::unique_ptr<Drafter> make_model_drafter(device::Device& device, const compiler::Plan& plan,

@@ -130,7 +130,7 @@ class EngineTest : public testing::TestWithParam<bool> {
     std::unique_ptr<Drafter> drafter;
     if (setup.guessing == Guessing::ngram) drafter = make_ngram_drafter();
     if (setup.guessing == Guessing::self)
-      drafter = make_self_drafter(engine->executor(), engine->pages(), plan(4), {});
+      drafter = make_self_drafter(engine->executor(), engine->pages(), plan(4), 0, {});
     // Its context ends before some replies do.
     if (setup.guessing == Guessing::model)
       drafter = make_model_drafter(*device, plan(8), 256, setup.pages, 0, {});
