@@ -28,10 +28,10 @@ constexpr std::size_t max_input_bytes = std::size_t{1} << 30;
 
 bool status_is_shown = false;
 
-/// Whether to repeat a read or write that just failed. A parent may have left the stream non-blocking.
-bool wait_to_retry(int stream, short event) {
+/// Whether to repeat a write that just failed. A parent may have left the stream non-blocking.
+bool wait_to_retry(int stream) {
   if (errno != EAGAIN) return errno == EINTR;
-  pollfd request{.fd = stream, .events = event};
+  pollfd request{.fd = stream, .events = POLLOUT};
   ::poll(&request, 1, -1);
   return true;
 }
@@ -41,7 +41,7 @@ bool write_all(int stream, std::string_view text) {
     const ssize_t count = ::write(stream, text.data(), text.size());
     if (count >= 0) {
       text.remove_prefix(count);
-    } else if (!wait_to_retry(stream, POLLOUT)) {
+    } else if (!wait_to_retry(stream)) {
       return false;
     }
   }
@@ -134,9 +134,9 @@ void show_status(std::string_view line) {
 }
 
 std::ptrdiff_t read_some_input(std::span<char> buffer) {
-  while (!interrupt_flag()) {
+  while (wait_for_input(STDIN_FILENO)) {
     const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
-    if (count >= 0 || !wait_to_retry(STDIN_FILENO, POLLIN)) return count;
+    if (count >= 0 || (errno != EINTR && errno != EAGAIN)) return count;
   }
   return -1;
 }

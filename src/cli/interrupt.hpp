@@ -13,6 +13,9 @@ void install_signal_handlers();
 const std::atomic<bool>& interrupt_flag();
 void clear_interrupt();
 
+/// Sleeps until a read would not block. Returns false on Ctrl-C, whenever and on whichever thread that lands.
+bool wait_for_input(int descriptor);
+
 /// While one lives, Ctrl-C ends the program at once. For work that watches no flag and leaves nothing behind.
 class ExitOnInterrupt {
  public:

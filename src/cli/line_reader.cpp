@@ -19,8 +19,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// Another thread may be the one that a signal wakes.
-constexpr int interrupt_check_milliseconds = 100;
 constexpr std::string_view little_endian_mark = "\xff\xfe";
 constexpr std::string_view big_endian_mark = "\xfe\xff";
 
@@ -34,9 +32,9 @@ LineReader::LineReader(const std::string& path) : name_(input_name(path)) {
 }
 
 std::optional<std::string> LineReader::next() {
-  do {
-    if (interrupt_flag()) throw Error("cancelled", Error::Kind::cancelled);
-  } while (!fill(interrupt_check_milliseconds));
+  while (interrupt_flag() || !is_ready()) {
+    if (!wait_for_input(descriptor_)) throw Error("cancelled", Error::Kind::cancelled);
+  }
   if (begin_ == buffer_.size()) return std::nullopt;
   ++line_number_;
   if (end_ - begin_ > max_line_bytes)
@@ -54,8 +52,6 @@ std::optional<std::string> LineReader::next() {
   return line;
 }
 
-bool LineReader::is_ready() { return fill(0); }
-
 std::string LineReader::place() const { return fmt::format("{}: line {}", name_, line_number_); }
 
 std::optional<double> LineReader::fraction() const {
@@ -63,10 +59,10 @@ std::optional<double> LineReader::fraction() const {
   return std::min(1.0, static_cast<double>(consumed_) / static_cast<double>(size_));
 }
 
-bool LineReader::fill(int milliseconds) {
+bool LineReader::is_ready() {
   while (!find_line_end()) {
     pollfd request{.fd = descriptor_, .events = POLLIN};
-    if (::poll(&request, 1, milliseconds) <= 0) return false;
+    if (::poll(&request, 1, 0) <= 0) return false;
     std::array<char, 1 << 16> block{};
     const ssize_t count = ::read(descriptor_, block.data(), block.size());
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) return false;

@@ -32,8 +32,6 @@ class LineReader {
   std::optional<double> fraction() const;
 
  private:
-  /// Reads until the buffer holds a line or the input ends, unless a wait for more is longer than this.
-  bool fill(int milliseconds);
   bool find_line_end();
 
   std::string name_;
