@@ -91,6 +91,7 @@ class Encoder : Xbyak::CodeGenerator {
     // Every other line asks for each line twice, which is the least that keeps the streams full.
     if (op.number % 128 != 0) return;
     lea(rdx, ptr[rsi + op.number]);
+    static_assert(block == 1 << 16, "dx is the place within a block");
     movzx(eax, dx);
     sub(rdx, rax);
     shr(eax, 2);

@@ -30,7 +30,6 @@ void append(std::vector<T>& target, const std::vector<T>& source, std::size_t fi
 struct EncoderWorker::Job {
   Outcome outcome;
   Listener listener;
-  Ticket ticket = 0;
   std::int64_t cost_left = 0;
   bool is_cancelled = false;
   /// Its inputs before this one were in a batch that failed, and run one by one to show which is at fault.
@@ -53,26 +52,30 @@ EncoderWorker::~EncoderWorker() {
   is_batch_unwanted_ = true;
 }
 
-EncoderWorker::Ticket EncoderWorker::submit(EncoderRequest request, Listener listener) {
-  const auto job = std::make_shared<Job>(Job{{std::move(request)}, std::move(listener)});
+std::shared_ptr<EncoderWorker::Job> EncoderWorker::prepare(EncoderRequest request, Listener listener) const {
+  auto job = std::make_shared<Job>(Job{{std::move(request)}, std::move(listener)});
   for (std::size_t i = 0; i < job->request().size(); ++i) job->cost_left += cost_of(job->request(), i);
+  return job;
+}
+
+void EncoderWorker::submit(const std::shared_ptr<Job>& job) {
   const std::scoped_lock lock(mutex_);
+  if (job->is_cancelled) {
+    ++stats_.cancelled_requests;
+    return;
+  }
   if (jobs_.size() > max_queued_) {
     throw Error(fmt::format("the model's queue of {} requests is full (--max-queue)", max_queued_),
                 Error::Kind::busy);
   }
-  job->ticket = ++last_ticket_;
   jobs_.push_back(job);
   has_work_.notify_one();
-  return job->ticket;
 }
 
-void EncoderWorker::cancel(Ticket ticket) {
+void EncoderWorker::cancel(const std::shared_ptr<Job>& job) {
   const std::scoped_lock lock(mutex_);
-  const auto job = std::ranges::find(jobs_, ticket, &Job::ticket);
-  if (job == jobs_.end()) return;
-  (*job)->is_cancelled = true;
-  jobs_.erase(job);
+  job->is_cancelled = true;
+  if (jobs_.remove(job) == 0) return;
   ++stats_.cancelled_requests;
   is_batch_unwanted_ = std::ranges::all_of(batch_, [](const Part& part) { return part.job->is_cancelled; });
 }

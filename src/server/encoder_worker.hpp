@@ -39,7 +39,7 @@ struct EncoderStats {
 /// Any thread may call any method.
 class EncoderWorker {
  public:
-  using Ticket = std::uint64_t;
+  struct Job;
   struct Outcome {
     EncoderRequest request;
     Encodings encodings;
@@ -52,14 +52,15 @@ class EncoderWorker {
   ~EncoderWorker();
 
   const Encoder& encoder() const { return encoder_; }
-  /// Throws `busy` if `max_queued` requests wait behind one. There must be at least one input.
-  Ticket submit(EncoderRequest request, Listener listener);
-  /// A batch that then serves nobody ends within a step. Does nothing if the request has ended.
-  void cancel(Ticket ticket);
+  /// There must be at least one input. A job can be cancelled even before it is submitted.
+  std::shared_ptr<Job> prepare(EncoderRequest request, Listener listener) const;
+  /// Throws `busy` if `max_queued` requests wait behind one.
+  void submit(const std::shared_ptr<Job>& job);
+  /// A batch that then serves nobody ends within a step. Does nothing if the job has ended.
+  void cancel(const std::shared_ptr<Job>& job);
   EncoderStats stats() const;
 
  private:
-  struct Job;
   /// The inputs that a job has in a batch, which are its next ones.
   struct Part {
     std::shared_ptr<Job> job;
@@ -85,7 +86,6 @@ class EncoderWorker {
   std::vector<Part> batch_;               ///< Only the worker's thread changes it.
   std::atomic<bool> is_batch_unwanted_ = false;
   bool is_turn_of_oldest_ = false;
-  Ticket last_ticket_ = 0;
   EncoderStats stats_;
   std::jthread thread_;
 };

@@ -70,12 +70,16 @@ void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr
             AnswerThread& answer_thread) {
   const EncoderAnswer pending{std::move(order.describe), served.name, served.info.folder, exchange};
   EncoderWorker& worker = *served.worker;
-  const EncoderWorker::Ticket ticket =
-      worker.submit(std::move(order.request), [pending, &answer_thread](EncoderWorker::Outcome outcome) {
+  const std::shared_ptr<EncoderWorker::Job> job =
+      worker.prepare(std::move(order.request), [pending, &answer_thread](EncoderWorker::Outcome outcome) {
         if (outcome.encodings.values.size() <= small_answer_values) return pending.write(outcome);
         answer_thread.post([pending, outcome = std::move(outcome)] { pending.write(outcome); });
       });
-  exchange->on_abandoned([&worker, ticket] { worker.cancel(ticket); });
+  // First, since the worker may run many batches before this thread runs again.
+  exchange->on_abandoned([&worker, weak = std::weak_ptr(job)] {
+    if (const auto abandoned = weak.lock()) worker.cancel(abandoned);
+  });
+  worker.submit(job);
 }
 
 EncoderOptions read_encoder_options(const Field& body) {
