@@ -121,12 +121,12 @@ void finish_rows(const Product& product, const Block& block, std::int64_t first_
 int locate_panels(const PackedMatrix& weights, const Block& block, std::int64_t input,
                   const std::byte** panels) {
   const PackedLayout& layout = weights.layout;
+  const std::byte* const start = weights.panel(block.first_panel) + layout.input_offset(input);
+  const std::int64_t panel_bytes = layout.panel_bytes();
   int count = 0;
   for (int section = 0; section < layout.sections; ++section) {
-    for (int p = 0; p < block.panels; ++p) {
-      const std::int64_t panel = section * layout.section_panels() + block.first_panel + p * block.step;
-      panels[count++] = weights.panel(panel) + layout.input_offset(input);
-    }
+    for (int p = 0; p < block.panels; ++p)
+      panels[count++] = start + (section * layout.section_panels() + p * block.step) * panel_bytes;
   }
   return count;
 }

@@ -39,7 +39,8 @@ inline void keep_in_memory(void* array) { asm volatile("" : : "r"(array) : "memo
 template <int rows, int count = std::clamp(accumulators / (rows * vecs_per_panel), 1, blas::tile_panels)>
 void for_panel_runs(const blas::Tile& tile, const auto& kernel, int first = 0) {
   for (; first + count <= tile.panel_count; first += count) kernel.template operator()<rows, count>(first);
-  if constexpr (count > 1) for_panel_runs<rows, count / 2>(tile, kernel, first);
+  // One row is bound by memory, and three streams at once beat two and then one.
+  if constexpr (count > 1) for_panel_runs<rows, rows == 1 ? count - 1 : count / 2>(tile, kernel, first);
 }
 
 /// Calls `kernel<rows, count>(first)` for runs of `count` panels from `first` on that cover the tile.
