@@ -39,12 +39,7 @@ class EncoderTest : public testing::Test {
  public:
   Encoder load() {
     setenv("PESTLE_CACHE", cache.path().c_str(), 1);
-    test::write_tiny_llama(folder.path());
-    std::filesystem::create_directory(folder.path() / "pool");
-    folder.write("pool/config.json", R"({"pooling_mode": "mean"})");
-    folder.write("modules.json", R"([{"type": "sentence_transformers.models.Transformer", "path": ""},
-                                     {"type": "sentence_transformers.models.Pooling", "path": "pool"},
-                                     {"type": "sentence_transformers.models.Normalize", "path": "unit"}])");
+    test::write_tiny_embedder(folder.path());
     return Encoder::load(folder.path().string(), {.context = 30, .threads = 2, .batch_tokens = 12});
   }
 

@@ -208,5 +208,7 @@ def test_real_models_lose_less_than_in_llama_cpp_with_fewer_bytes(pestle, tmp_pa
     most_kl, most_bytes = LLAMA_CPP[name, quant]
     model = [REAL_CASES[name].hub_id, "--quant", quant]
     (tmp_path / "text").write_text(TEXT, encoding="utf-8")
-    assert pestle.json("score", *model, "--file", tmp_path / "text", "--context", 512, "--kl")["kl"] < most_kl
+    command = ["score", *model, "--file", tmp_path / "text", "--context", 512, "--kl"]
+    for kv in ("auto", "q8") if quant == "q8" else ("auto",):
+        assert pestle.json(*command, "--kv", kv)["kl"] < most_kl
     assert pestle.json("bench", *model, "-p", 0, "-n", 1, "-r", 1)["decode_bytes_per_step"] < most_bytes

@@ -90,6 +90,16 @@ void write_tiny_llama(const std::filesystem::path& folder, std::string_view mode
   write_tokenizer(folder);
 }
 
+void write_tiny_embedder(const std::filesystem::path& folder) {
+  write_tiny_llama(folder);
+  std::filesystem::create_directory(folder / "pool");
+  std::ofstream(folder / "pool/config.json") << R"({"pooling_mode": "mean"})";
+  std::ofstream(folder / "modules.json") << R"([
+      {"type": "sentence_transformers.models.Transformer", "path": ""},
+      {"type": "sentence_transformers.models.Pooling", "path": "pool"},
+      {"type": "sentence_transformers.models.Normalize", "path": "unit"}])";
+}
+
 Value load_graph(const std::filesystem::path& folder) {
   return models::build_decoder(Config::read(folder / "config.json"), open_checkpoint(folder), {}).logits;
 }

@@ -17,6 +17,8 @@ inline constexpr int tiny_context = 640;
 /// Writes a two-layer Llama with sensitive random weights, odd sizes, a tokenizer and a chat template.
 /// With another `model_type`, it also has the tensors that Llama's descendants add.
 void write_tiny_llama(const std::filesystem::path& folder, std::string_view model_type = "llama");
+/// The same Llama, with mean pooling and unit vectors.
+void write_tiny_embedder(const std::filesystem::path& folder);
 
 /// The logits of the model in `folder`.
 ir::Value load_graph(const std::filesystem::path& folder);

@@ -1,0 +1,31 @@
+#include "server/encoder_worker.hpp"
+
+#include <cstdlib>
+#include <future>
+
+#include "support/graphs.hpp"
+#include "support/helpers.hpp"
+
+namespace pestle::server {
+namespace {
+
+TEST(EncoderWorker, NeverRunsAJobThatWasCancelledBeforeItWasSubmitted) {
+  const test::TemporaryFolder cache;
+  const test::TemporaryFolder folder;
+  setenv("PESTLE_CACHE", cache.path().c_str(), 1);
+  test::write_tiny_embedder(folder.path());
+  EncoderWorker worker(Encoder::load(folder.path().string(), {.threads = 1}), 64, 4);
+
+  const auto unwanted =
+      worker.prepare({.texts = {"ebb"}}, [](const auto& /*outcome*/) { ADD_FAILURE() << "it was answered"; });
+  worker.cancel(unwanted);
+  worker.submit(unwanted);
+  std::promise<void> answered;
+  worker.submit(worker.prepare({.texts = {"tide"}}, [&](const auto& /*outcome*/) { answered.set_value(); }));
+  answered.get_future().wait();
+  EXPECT_EQ(worker.stats().inputs, 1);
+  EXPECT_EQ(worker.stats().cancelled_requests, 1);
+}
+
+}  // namespace
+}  // namespace pestle::server
