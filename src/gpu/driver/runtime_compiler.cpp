@@ -1,5 +1,8 @@
 #include "gpu/driver/runtime_compiler.hpp"
 
+#include <dlfcn.h>
+
+#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -10,6 +13,17 @@ namespace {
 
 constexpr std::size_t max_log_bytes = 2000;
 
+/// NVRTC opens these by their bare name, which fails in a toolkit that is not on the loader's path.
+void load_builtins(int (*get_version)(int*, int*)) {
+  int major = 0;
+  int minor = 0;
+  Dl_info nvrtc{};
+  if (get_version(&major, &minor) != success || ::dladdr(reinterpret_cast<void*>(get_version), &nvrtc) == 0)
+    return;
+  const std::string name = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  SharedLibrary::find({std::filesystem::path(nvrtc.dli_fname).replace_filename(name).string()});
+}
+
 }  // namespace
 
 RuntimeCompiler::RuntimeCompiler(const Platform& platform) : platform_(platform) {
@@ -19,6 +33,7 @@ RuntimeCompiler::RuntimeCompiler(const Platform& platform) : platform_(platform)
   const bool is_nvidia = platform.vendor == Vendor::nvidia;
 #define PESTLE_FIND(name, nvrtc, hiprtc, parameters) name##_ = (*library)[is_nvidia ? #nvrtc : #hiprtc];
   PESTLE_COMPILER_CALLS(PESTLE_FIND)
+  if (is_nvidia) load_builtins(get_version_);
 }
 
 std::string RuntimeCompiler::description() const {
