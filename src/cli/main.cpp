@@ -21,6 +21,14 @@ void occupy_closed_streams() {
   }
 }
 
+/// A wait for input on the writing end of a pipe would never end. On this, the read that follows fails at
+/// once.
+void replace_unreadable_input() {
+  if ((::fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_WRONLY) return;
+  ::close(STDIN_FILENO);
+  ::open("/dev/null", O_WRONLY);
+}
+
 /// Counting cores needs none of hwloc's plugins, and loading them takes a tenth of a warm start. Open MPI,
 /// which installs them, does use them.
 void skip_hwloc_plugins() {
@@ -39,6 +47,7 @@ int report(const Error& error) {
 
 int run_program(int argc, const char* const* argv) {
   occupy_closed_streams();
+  replace_unreadable_input();
   install_signal_handlers();
   skip_hwloc_plugins();
   Ranks ranks;

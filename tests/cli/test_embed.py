@@ -172,6 +172,12 @@ def test_what_cannot_be_embedded(pestle, embedder, reranker, model, tmp_path):
     assert "excludes" in pestle.error("embed", embedder, "a", "--jsonl", "-", status=2)
 
 
+@pytest.mark.parametrize("command", ["embed", "tokenize"])
+def test_standard_input_that_is_open_only_for_writing(pestle, embedder, command):
+    joined = ["timeout", PATIENCE_SECONDS, "sh", "-c", 'exec "$@" 0>&1', "sh"]
+    assert "standard input: cannot read" in pestle.error(command, embedder, prefix=list(map(str, joined)))
+
+
 def test_a_line_is_answered_before_the_next_is_written(pestle, embedder, expected):
     with started(pestle, "embed", embedder) as process:
         for text, line in zip(TEXTS, expected.splitlines(keepends=True), strict=True):
