@@ -103,7 +103,7 @@ template <int rows, int vecs>
     }
     constexpr int turn = simd::float_loop_unrolling;
     if constexpr (turn > 1) {
-      for (const float* const last = stop - turn; a[0] <= last; a.advance(turn)) {
+      for (const float* const last = stop - (stop - a[0]) % turn; a[0] != last; a.advance(turn)) {
 #pragma GCC unroll 4
         for (int k = 0; k < turn; ++k, b += b_stride) accumulate(sums, a, k, b);
       }
