@@ -32,9 +32,11 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
     own.lora.clear();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
   }
-  if (compiled_)
-    relative_size_ =
-        static_cast<double>(compiled_->streamed_bytes) / static_cast<double>(target.streamed_bytes);
+  // A 4-bit copy of unquantized weights is always worth trying, whatever one rank's share of it suggests.
+  if (kind_ == Kind::model || (kind_ == Kind::self && target.plan.options.weight_bits != 0)) {
+    relative_size_ = static_cast<double>(compiled_->streamed_bytes) /
+                     static_cast<double>(std::max<std::uint64_t>(target.streamed_bytes, 1));
+  }
 }
 
 std::int64_t DraftChoice::fixed_bytes() const {
