@@ -51,6 +51,8 @@ def decode(
     session: Session, model: Model, *, quant: str, depth: int, target: float, kv: str = "auto"
 ) -> Comparison:
     work = Workload(new=model.decode_tokens, depth=depth)
+    if depth:  # A peer that keeps its context has only one row's runs in it.
+        session.close_workers()
     results, replies = _race(session, model, quant, work, "--bandwidth", "--kv", kv)
     limit = None
     if replies:
