@@ -158,7 +158,7 @@ class Rounds {
         .first_position = segment.first_position,
         .group = group_,
         .scale = attention_.scale,
-        .next_head = piece.row_runs > 1 ? 0 : (head + 1) % heads_ - head,
+        .next_head = piece.takes_heads_first() ? (head + 1) % heads_ - head : 0,
         .window = attention_.window};
   }
 

@@ -1,5 +1,6 @@
 #include "blas/dense/kernels.hpp"
 #include "blas/dense/tile_shape.hpp"
+#include "blas/kernels/tile_shapes.hpp"
 
 namespace pestle::blas::dense {
 namespace {
@@ -31,13 +32,6 @@ template <int rows, int vecs>
   }
 }
 
-template <int rows, int vecs>
-[[gnu::always_inline]] inline void store_tile(const Vec (&sums)[rows][vecs], float* to, std::int64_t stride) {
-#pragma GCC unroll 24
-  for (int i = 0; i < rows * vecs; ++i)
-    simd::store(to + i / vecs * stride + i % vecs * lanes, sums[i / vecs][i % vecs]);
-}
-
 /// Ends the chains of a tile that the matrix's edge cuts short.
 [[gnu::noinline]] void finish_edge(const Strip& strip, std::int64_t first, const float* sums) {
   const std::int64_t columns = strip.columns - first;
@@ -58,7 +52,7 @@ template <int rows, int vecs>
                                                Vec (&sums)[rows][vecs]) {
   if (first + vecs * lanes > strip.columns) {
     alignas(64) float edge[rows * tile_columns];
-    store_tile(sums, edge, tile_columns);
+    simd::store_tile(sums, edge, tile_columns);
     return finish_edge(strip, first, edge);
   }
   float* const c = strip.c + first;
@@ -69,7 +63,7 @@ template <int rows, int vecs>
     for (int i = 0; i < rows * vecs; ++i)
       sums[i / vecs][i % vecs] += strip.beta * simd::load(c + i / vecs * strip.c_stride + i % vecs * lanes);
   }
-  store_tile(sums, c, strip.c_stride);
+  simd::store_tile(sums, c, strip.c_stride);
 }
 
 /// The outputs from column `first` on. Returns how far the prefetching of `a` has come.
@@ -114,7 +108,7 @@ template <int rows, int vecs>
   if (strip.c != nullptr) {
     finish_tile(strip, first, sums);
   } else {
-    store_tile(sums, strip.sums + first, strip.sums_stride);
+    simd::store_tile(sums, strip.sums + first, strip.sums_stride);
   }
   return upcoming;
 }

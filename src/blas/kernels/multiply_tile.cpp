@@ -44,13 +44,6 @@ template <int rows, int vecs>
   }
 }
 
-template <int rows, int vecs>
-[[gnu::always_inline]] inline void store_sums(const Vec (&sums)[rows][vecs], float* to) {
-#pragma GCC unroll 32
-  for (int i = 0; i < rows * vecs; ++i)
-    simd::store(to + i / vecs * tile_width + i % vecs * simd::lanes, sums[i / vecs][i % vecs]);
-}
-
 /// The tile's panels from `first` on, `count` of them, with every sum in a register.
 template <class Weight, int rows, int count>
 [[gnu::noinline]] void multiply_panels(const Tile& tile, int first) {
@@ -87,7 +80,7 @@ template <class Weight, int rows, int count>
     x += inputs_per_line<Weight>;
   }
   if (tile.depth % inputs_per_line<Weight> != 0) accumulate<Weight, 0>(sums, x, x_stride, panels, end);
-  store_sums(sums, out);
+  simd::store_tile(sums, out, tile_width);
 }
 
 constexpr int unrolling = simd::float_loop_unrolling;
@@ -117,7 +110,7 @@ template <int rows>
           [&](int v) { return simd::load(weights + v * simd::lanes); }, simd::add_product);
     }
   }
-  store_sums(sums, tile.sums + panel * panel_width);
+  simd::store_tile(sums, tile.sums + panel * panel_width, tile_width);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "blas/simd/vec.hpp"
 #include "blas/tile.hpp"
@@ -9,7 +10,6 @@
 namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
 inline constexpr int vecs_per_panel = blas::panel_width / lanes;
-inline constexpr int cache_line = 64;
 
 /// sums[row][v] = add(sums[row][v], value(row), weight(v)). The shorter side of the tile is held in registers
 /// while the longer one passes through.
@@ -30,6 +30,13 @@ template <class Vector, int rows, int vecs>
       sum = computed_here(holds_weights ? add(sum, passing, held[i]) : add(sum, held[i], passing));
     }
   }
+}
+
+template <int rows, int vecs>
+[[gnu::always_inline]] inline void store_tile(const Vec (&sums)[rows][vecs], float* to, std::int64_t stride) {
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * vecs; ++i)
+    store(to + i / vecs * stride + i % vecs * lanes, sums[i / vecs][i % vecs]);
 }
 
 /// Keeps the compiler from giving an array registers that the inner loop needs.

@@ -28,6 +28,7 @@
 namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
 inline constexpr int lanes = sizeof(Vec) / sizeof(float);
+inline constexpr int cache_line = 64;
 
 using Bits = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
 

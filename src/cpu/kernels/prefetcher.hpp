@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "blas/simd/vec.hpp"
 #include "cpu/kernels/block_pages.hpp"
 
 namespace pestle::cpu::inline PESTLE_SIMD_NAMESPACE {
 
 /// A line from each of four streams in turn gets a core more bandwidth than longer runs do.
 inline constexpr int fetch_streams = block_pages;
-inline constexpr int line_bytes = 64;
 
 /// What one loop fetches. It is a value, so that it stays in registers.
 struct Fetches {
@@ -23,7 +23,7 @@ struct Fetches {
   template <int most_bytes>
   [[gnu::always_inline]] void turn() {
     if (step == 0) return;
-    for (int line = 0; line < most_bytes; line += line_bytes) {
+    for (int line = 0; line < most_bytes; line += simd::cache_line) {
       for (const std::byte* stream : streams) __builtin_prefetch(stream + offset + line, 0, 2);
     }
     offset += step;
@@ -75,7 +75,8 @@ class Prefetcher {
   void add(const HeadLayout& layout, const std::byte* const* pages, int count, std::int64_t last_stride,
            std::int64_t last_bytes) {
     for (int page = 0; page < count; ++page) {
-      for (std::int64_t scales = layout.panels_bytes(); scales < layout.half_bytes(); scales += line_bytes)
+      for (std::int64_t scales = layout.panels_bytes(); scales < layout.half_bytes();
+           scales += simd::cache_line)
         __builtin_prefetch(pages[page] + scales, 0, 2);
     }
     if (count == fetch_streams) {
