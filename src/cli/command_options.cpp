@@ -73,7 +73,7 @@ void declare(Options options, RunCommand& run) {
       "Examples:\n"
       "  pestle run HuggingFaceTB/SmolLM2-135M-Instruct\n"
       "  pestle run gpt2 \"The tide\" -n 32 --temperature 0.8\n"
-      "  pestle run ./my-model --system \"Summarise.\" < notes.txt");
+      "  pestle run ./my-model --system \"Summarise.\" -n 200 < notes.txt");
 }
 
 void declare(Options options, TokenizeCommand& tokenize) {
