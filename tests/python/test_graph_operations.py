@@ -50,6 +50,17 @@ def test_functions_are_within_two_units_in_the_last_place(graph, name, jit):
 
 
 @pytest.mark.parametrize("jit", [False, True])
+def test_tanh_is_accurate_and_never_passes_one(graph, jit):
+    values = np.concatenate([EXTREMES, np.geomspace(1e-30, 1, 50_000), np.linspace(0, 12, 200_000)])
+    values = np.concatenate([values, -values], dtype=np.float32)
+    x = graph.input("x", values.shape)
+    result = graph.compile(x, graph.tanh(x), jit=jit)(values)
+    np.testing.assert_allclose(result, np.tanh(values.astype(np.float64)), rtol=3.1e-7)
+    assert np.nanmax(abs(result)) == 1
+    assert (abs(result[abs(values) > 9.1]) == 1).all()
+
+
+@pytest.mark.parametrize("jit", [False, True])
 def test_nan_wins_every_maximum_and_minimum(graph, jit):
     values = normal(37, 37)
     np.fill_diagonal(values[:30], np.nan)

@@ -131,10 +131,18 @@ template <class V, int count>
 }
 
 template <class V>
+V clamp_magnitude(V x, float limit) {
+  return max(min(x, all<V>(limit)), all<V>(-limit));
+}
+
+/// A minimax quotient, with a relative error below 3.1e-7. From 9.02 on, tanh rounds to 1.
+template <class V>
 V tanh(V x) {
-  // Near zero the quotient loses its digits, and the series needs few terms.
-  const V series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
-  return select_less(abs(x), all<V>(0.25F), series, 1.0F - 2.0F / (exp(x + x) + 1.0F));
+  const V near = clamp_magnitude(x, 9.02F);
+  const V square = near * near;
+  const V above = polynomial(square, 1.3384281e-8F, 2.0635816e-5F, 3.4974574e-3F, 0.13382687F, 1.0F);
+  const V below = polynomial(square, 7.7902456e-7F, 3.2885166e-4F, 2.588436e-2F, 0.46716008F, 1.0F);
+  return clamp_magnitude(near * above / below, 1);
 }
 
 template <class V, int count>
