@@ -71,6 +71,8 @@ void Engine::submit(Request request) {
   const std::int64_t final_length = length + request.max_tokens;
   request.prompt_logits |= request.max_tokens == 0;
   request.sampling.prompt_tokens = length;
+  if (request.sampling.penalizes())
+    request.sampling.tally = {request.prompt, std::min(final_length, executor_.result_columns())};
   Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
                                       !request.recompute);
   const Request& kept = requests_.emplace(&sequence, std::move(request)).first->second;
@@ -218,7 +220,7 @@ void Engine::land_abandoned() {
 /// logits is there already.
 void Engine::advance(Sequence& sequence, Range positions, std::span<const float> rows,
                      std::span<const TokenId> drawn) {
-  const Request& request = requests_.at(&sequence);
+  Request& request = requests_.at(&sequence);
   const std::int64_t first_position = positions.begin;
   for (std::int64_t position = first_position; position < positions.end; ++position) {
     Event& event = events_.emplace_back(
@@ -230,7 +232,9 @@ void Engine::advance(Sequence& sequence, Range positions, std::span<const float>
     }
     const std::int64_t next = position + 1;
     if (next < std::ssize(request.prompt)) continue;
-    sample(event, request, std::span(sequence.tokens).first(next));
+    const std::span<const TokenId> history = std::span(sequence.tokens).first(next);
+    if (request.sampling.penalizes()) request.sampling.tally.catch_up(history);
+    sample(event, request, history);
     if (position == first_position) event.guesses = sequence.guesses;
     event.was_guessed = next < sequence.length() && event.token == sequence.tokens[next];
     count(event, request);

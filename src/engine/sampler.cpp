@@ -81,9 +81,11 @@ void Sampling::validate() const {
   }
 }
 
-bool Sampling::adjusts_logits() const {
-  return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0 || !biases.empty();
+bool Sampling::penalizes() const {
+  return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0;
 }
+
+bool Sampling::adjusts_logits() const { return penalizes() || !biases.empty(); }
 
 int Sampling::logits_needed() const {
   if (adjusts_logits()) return 0;
@@ -104,16 +106,22 @@ Sampler::Sampler(std::int64_t vocabulary) {
 void Sampler::penalize(std::span<const TokenId> history, const Sampling& sampling) {
   counts_.resize(adjusted_.size());
   // Each token that occurs gets 1, and 1 more for each time in the reply.
-  for (const TokenId token : history) counts_[token] = 1;
-  for (const TokenId token : history.subspan(sampling.prompt_tokens)) ++counts_[token];
-  for (const TokenId token : history) {
+  const TokenTally& tally = sampling.tally;
+  const std::span<const TokenId> uncounted = history.subspan(tally.counted());
+  for (const TokenId token : uncounted) counts_[token] = 1;
+  for (const auto [token, in_reply] : tally.entries()) counts_[token] = 1 + in_reply;
+  for (const TokenId token : history.subspan(std::max(tally.counted(), sampling.prompt_tokens)))
+    ++counts_[token];
+  const auto penalize_once = [&](TokenId token) {
     const int in_reply = std::exchange(counts_[token], 0) - 1;
-    if (in_reply < 0) continue;
+    if (in_reply < 0) return;
     float& logit = adjusted_[token];
     logit = logit < 0 ? logit * sampling.repetition_penalty : logit / sampling.repetition_penalty;
     if (in_reply > 0)
       logit -= sampling.presence_penalty + sampling.frequency_penalty * static_cast<float>(in_reply);
-  }
+  };
+  for (const TokenTally::Entry& entry : tally.entries()) penalize_once(entry.token);
+  for (const TokenId token : uncounted) penalize_once(token);
 }
 
 std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<const TokenId> history,
@@ -123,7 +131,7 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<
   for (const auto& [token, bias] : sampling.biases) {
     if (token < std::ssize(adjusted_)) adjusted_[token] += bias;  // A draft may have fewer tokens.
   }
-  if (sampling.adjusts_logits()) penalize(history, sampling);
+  if (sampling.penalizes()) penalize(history, sampling);
   for (std::size_t first = 0; !allowed.empty() && first < adjusted_.size(); first += 64) {
     const std::size_t count = std::min<std::size_t>(64, adjusted_.size() - first);
     const std::uint64_t word = allowed[first / 64];

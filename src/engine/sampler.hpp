@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device/device.hpp"
+#include "engine/token_tally.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::engine {
@@ -25,9 +26,12 @@ struct Sampling {
   float frequency_penalty = 0;
   std::int64_t prompt_tokens = 0;
   std::vector<std::pair<TokenId, float>> biases;
+  /// Spares the penalties some start of the history, and changes no result.
+  TokenTally tally;
 
   /// Throws if a value is out of range.
   void validate() const;
+  bool penalizes() const;
   bool adjusts_logits() const;
   /// How many of the largest logits decide the token; 0 if all do.
   int logits_needed() const;

@@ -41,6 +41,33 @@ TEST(Sampler, PresenceAndFrequencyCountTheReplyAlone) {
                      history);
 }
 
+TEST(Sampler, ATallyOfAnyStartOfTheHistoryChangesNothing) {
+  constexpr int vocabulary = 40;
+  constexpr int prompt_tokens = 20;
+  test::Random random(2);
+  const std::vector<TokenId> history = random.tokens(70, vocabulary);
+  const Sampling plain{.repetition_penalty = 1.3F,
+                       .presence_penalty = 0.4F,
+                       .frequency_penalty = 0.2F,
+                       .prompt_tokens = prompt_tokens};
+  Sampling tallied = plain;
+  tallied.tally = {std::span(history).first(prompt_tokens), vocabulary};
+  Sampler sampler(vocabulary);
+  for (std::size_t counted = prompt_tokens; counted <= history.size(); counted += 5) {
+    tallied.tally.catch_up(std::span(history).first(counted));
+    // With each token in turn far ahead, its lead shows its penalty.
+    for (TokenId token = 0; token < vocabulary; ++token) {
+      std::vector<float> logits = random.normal(vocabulary);
+      logits[token] = 20;
+      float expected = 0;
+      float lead = 0;
+      ASSERT_EQ(sampler.sample(logits, history, plain, {}, &expected), token);
+      ASSERT_EQ(sampler.sample(logits, history, tallied, {}, &lead), token);
+      ASSERT_EQ(lead, expected) << counted << ", " << token;
+    }
+  }
+}
+
 TEST(Sampler, SkipsNoTokenThatCouldWin) {
   const auto mix = [](std::uint64_t key, std::uint64_t counter) {
     std::uint64_t z = key + (counter + 1) * 0x9e3779b97f4a7c15U;
