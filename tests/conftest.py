@@ -64,6 +64,12 @@ def pestle(tmp_path_factory):
     return Pestle(tmp_path_factory.mktemp("pestle-cache"))
 
 
+@pytest.fixture
+def unpaced(monkeypatch):
+    """Drafts guess at every step. Left to the clock, they may make no guess, and so go untested."""
+    monkeypatch.setenv("PESTLE_WITHOUT", "pacing")
+
+
 @pytest.fixture(scope="session")
 def score(pestle, tmp_path_factory):
     """Runs `pestle score --logits` and returns what it wrote."""

@@ -4,6 +4,7 @@
 
 #include "api/plan_options.hpp"
 #include "base/error.hpp"
+#include "base/stopwatch.hpp"
 
 namespace pestle {
 namespace {
@@ -62,17 +63,21 @@ void DraftChoice::check_tokens(const text::Tokenizer& target) const {
 }
 
 void DraftChoice::attach_to(engine::Engine& engine, device::Device& device, const Observer& observer) const {
-  switch (kind_) {
-    case Kind::none: return;
-    case Kind::ngram: return engine.speculate_with(engine::make_ngram_drafter());
-    case Kind::self:
-      return engine.speculate_with(engine::make_self_drafter(
-          engine.executor(), engine.pages(), compiled_->plan, relative_size_, observer, engine.followers()));
-    case Kind::model:
-      return engine.speculate_with(
-          engine::make_model_drafter(device, compiled_->plan, compiled_->info.context,
-                                     engine.executor().capacity().pages, relative_size_, observer));
+  if (kind_ == Kind::none) return;
+  engine::Speculator::Clock now;
+  if (!is_left_out("pacing")) now = [since = Stopwatch()] { return since.seconds(); };
+  engine.speculate_with(make_drafter(engine, device, observer), std::move(now));
+}
+
+std::unique_ptr<engine::Drafter> DraftChoice::make_drafter(engine::Engine& engine, device::Device& device,
+                                                           const Observer& observer) const {
+  if (kind_ == Kind::ngram) return engine::make_ngram_drafter();
+  if (kind_ == Kind::self) {
+    return engine::make_self_drafter(engine.executor(), engine.pages(), compiled_->plan, relative_size_,
+                                     observer, engine.followers());
   }
+  return engine::make_model_drafter(device, compiled_->plan, compiled_->info.context,
+                                    engine.executor().capacity().pages, relative_size_, observer);
 }
 
 }  // namespace pestle

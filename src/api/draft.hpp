@@ -31,6 +31,9 @@ class DraftChoice {
  private:
   enum class Kind : std::uint8_t { none, ngram, self, model };
 
+  std::unique_ptr<engine::Drafter> make_drafter(engine::Engine& engine, device::Device& device,
+                                                const Observer& observer) const;
+
   Kind kind_ = Kind::none;
   std::optional<CompiledModel> compiled_;
   double relative_size_ = 0;

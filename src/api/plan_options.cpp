@@ -43,13 +43,13 @@ void validate(const LoadOptions& options) {
   }
 }
 
-bool is_left_out(std::string_view pass) {
+bool is_left_out(std::string_view part) {
   std::istringstream names(environment("PESTLE_WITHOUT"));
   bool found = false;
   for (std::string name; std::getline(names, name, ',');) {
-    if (name != "fusion" && name != "planning" && name != "tuning")
-      reject_argument("PESTLE_WITHOUT lists fusion, planning or tuning, not \"{}\"", name);
-    found = found || name == pass;
+    if (name != "fusion" && name != "planning" && name != "tuning" && name != "pacing")
+      reject_argument("PESTLE_WITHOUT lists fusion, planning, tuning or pacing, not \"{}\"", name);
+    found = found || name == part;
   }
   return found;
 }

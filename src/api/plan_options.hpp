@@ -21,6 +21,6 @@ device::CacheType cache_type(const LoadOptions& options);
 void validate(const LoadOptions& options);
 
 /// Whether `PESTLE_WITHOUT` names it.
-bool is_left_out(std::string_view pass);
+bool is_left_out(std::string_view part);
 
 }  // namespace pestle

@@ -9,7 +9,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/stopwatch.hpp"
 #include "engine/executor.hpp"
 #include "engine/followers.hpp"
 #include "engine/sampler.hpp"
@@ -71,9 +70,7 @@ class Engine {
   Followers* followers() { return followers_.get(); }
 
   /// For the requests that follow.
-  void speculate_with(
-      std::unique_ptr<Drafter> drafter,
-      Speculator::Clock now = [since = Stopwatch()] { return since.seconds(); });
+  void speculate_with(std::unique_ptr<Drafter> drafter, Speculator::Clock now);
 
   /// How many tokens can follow a prompt. Throws if the prompt itself cannot run.
   std::int64_t room_after(std::span<const TokenId> prompt) const;

@@ -43,6 +43,7 @@ void Speculator::end(const Sequence& sequence) {
 }
 
 void Speculator::extend(Scheduler& scheduler) {
+  if (!now_) return add_unpaced_guesses(scheduler);
   consider_guesses(scheduler);
   step_start_ = now_();
 }
@@ -70,6 +71,20 @@ void Speculator::add_guesses(Scheduler& scheduler) {
     outlook.seconds += draft_seconds(std::ssize(drafts_));
     std::erase_if(drafts_, [&](const Draft& draft) { return !take_guess(draft, scheduler, outlook); });
   } while (scheduler.spare_rows() > 0 && choose_drafts(outlook, 1));
+}
+
+void Speculator::add_unpaced_guesses(Scheduler& scheduler) {
+  if (!start_drafts(scheduler)) return;
+  for (int round = 0; round < unpaced_guesses; ++round) {
+    if (std::ssize(drafts_) > scheduler.spare_rows()) drafts_.resize(scheduler.spare_rows());
+    if (drafts_.empty()) return;
+    for (Draft& draft : drafts_) draft.token.reset();
+    drafter_->guess(drafts_);
+    std::erase_if(drafts_, [&](const Draft& draft) {
+      const Track& track = tracks_.at(draft.sequence);
+      return !(is_usable(draft) && scheduler.add_guess(*track.sequence, *draft.token) && track.has_room());
+    });
+  }
 }
 
 /// A draft that is too slow to pay at its usual acceptance gets no start, only trials.
@@ -100,9 +115,10 @@ bool Speculator::start_drafts(const Scheduler& scheduler) {
   for (Sequence* sequence : scheduler.planned()) {
     if (sequence->pending() > 1) return false;
     const auto found = tracks_.find(sequence);
-    if (found == tracks_.end() || sequence->length() + 1 >= found->second.final_length) continue;
+    if (found == tracks_.end()) continue;
     Track& track = found->second;
     track.sequence = sequence;
+    if (!track.has_room()) continue;
     track.first_position = sequence->length();
     track.chance = 1;
     drafts_.push_back({sequence, track.sampling});
@@ -135,9 +151,11 @@ double Speculator::run_drafter() {
   return seconds;
 }
 
+bool Speculator::is_usable(const Draft& draft) const { return draft.token && *draft.token < vocabulary_; }
+
 /// Returns whether the sequence can take another.
 bool Speculator::take_guess(const Draft& draft, Scheduler& scheduler, Outlook& outlook) {
-  if (!draft.token || *draft.token >= vocabulary_) return false;
+  if (!is_usable(draft)) return false;
   Track& track = tracks_.at(draft.sequence);
   track.guesses[track.guess_count++] = {*draft.token, draft.confidence};
   track.chance *= track.acceptance.by_confidence[draft.confidence];
@@ -149,7 +167,7 @@ bool Speculator::take_guess(const Draft& draft, Scheduler& scheduler, Outlook& o
   ++checked_guesses_;
   outlook.seconds += row_seconds;
   outlook.tokens += track.chance;
-  return track.guess_count < max_guesses && track.sequence->length() + 1 < track.final_length;
+  return track.guess_count < max_guesses && track.has_room();
 }
 
 void Speculator::end_step(std::int64_t rows) {

@@ -25,6 +25,9 @@ class Speculator {
   /// In seconds.
   using Clock = std::function<double()>;
 
+  static constexpr int unpaced_guesses = 4;
+
+  /// With an empty clock, each step guesses `unpaced_guesses` tokens ahead, whether or not that pays.
   Speculator(std::unique_ptr<Drafter> drafter, const Capacity& capacity, std::int64_t vocabulary, Clock now);
 
   /// `sampling` must outlive the sequence.
@@ -47,6 +50,9 @@ class Speculator {
   };
 
   struct Track {
+    /// The last token of a reply is never computed, so it needs no guess.
+    bool has_room() const { return sequence->length() + 1 < final_length; }
+
     const Sampling* sampling;
     std::int64_t final_length;
     Acceptance acceptance;
@@ -70,10 +76,12 @@ class Speculator {
   double draft_seconds(std::int64_t rows) const;
   void consider_guesses(Scheduler& scheduler);
   void add_guesses(Scheduler& scheduler);
+  void add_unpaced_guesses(Scheduler& scheduler);
   void try_one(const Draft& draft, Scheduler& scheduler, Outlook& outlook);
   bool start_drafts(const Scheduler& scheduler);
   bool choose_drafts(const Outlook& outlook, double margin);
   double run_drafter();
+  bool is_usable(const Draft& draft) const;
   bool take_guess(const Draft& draft, Scheduler& scheduler, Outlook& outlook);
 
   std::unique_ptr<Drafter> drafter_;

@@ -12,6 +12,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "base/stopwatch.hpp"
 #include "server/connection.hpp"
 #include "server/log.hpp"
 

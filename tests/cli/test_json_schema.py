@@ -99,6 +99,7 @@ def test_ids_beyond_the_tokenizer_are_never_chosen(pestle, file_of, tmp_path):
 
 
 @pytest.mark.parametrize("draft", ["ngram", "self"])
+@pytest.mark.usefixtures("unpaced")
 def test_a_draft_changes_nothing(pestle, model, file_of, draft):
     command = ["run", model, "tea", "--json-schema", file_of(SCHEMAS["union"]), "--top-k", 5, "--seed", 1]
     assert pestle.json(*command, "--draft", draft)["ids"] == pestle.json(*command)["ids"]

@@ -54,6 +54,7 @@ def test_either_transport_gives_the_same_results(
 
 
 @pytest.mark.parametrize("split", ["tensor", "pipeline"])
+@pytest.mark.usefixtures("unpaced")
 def test_a_quantized_reply_is_the_same_with_a_draft(pestle, tiny_case, split):
     command = [
         "run",
@@ -70,6 +71,7 @@ def test_a_quantized_reply_is_the_same_with_a_draft(pestle, tiny_case, split):
     plain, drafted = (pestle.json(*command, *more, prefix=mpirun(2)) for more in ([], ["--draft", "self"]))
     assert len(plain["ids"]) == 8
     assert drafted["ids"] == plain["ids"]
+    assert drafted["timings"]["drafted_tokens"] > 0
 
 
 def test_every_collective_goes_through_nccl(pestle, mock_nccl):

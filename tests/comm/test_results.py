@@ -67,6 +67,7 @@ def test_one_rank_is_one_process(score, score_split, tiny_case, split):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.usefixtures("unpaced")
 def test_replies_are_the_same_with_any_draft_and_are_printed_once(pestle, tiny_case, split):
     command = ["run", tiny_case("mistral"), TINY_PROMPT * 2, "--raw", "--ignore-eos", "-n", 60]
     ranks = {"prefix": mpirun(3)}
@@ -91,6 +92,7 @@ def test_heads_that_do_not_divide(score, score_split, tmp_path, heads, kv_heads,
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.usefixtures("unpaced")
 def test_a_quantized_draft_is_split_as_its_model_is(pestle, tmp_path, split):
     """It shares the model's pages, though its head, which is large here, keeps more bits than its layers."""
     model = llama(
@@ -99,6 +101,7 @@ def test_a_quantized_draft_is_split_as_its_model_is(pestle, tmp_path, split):
     command = ["run", model.write(tmp_path), "hello", "--ignore-eos", "-n", 200, "--parallel", split]
     plain, drafted = (pestle.json(*command, *more, prefix=mpirun(2)) for more in ([], ["--draft", "self"]))
     assert drafted["ids"] == plain["ids"]
+    assert drafted["timings"]["drafted_tokens"] > 0
 
 
 @pytest.mark.release_only

@@ -21,8 +21,9 @@ def model(tmp_path_factory):
     return deep.write(tmp_path_factory.mktemp("model"))
 
 
-def reply(pestle, model, *flags, prompt="the tide, the tide, the", tokens=150):
-    return pestle.json("run", model, prompt, "--raw", "-n", tokens, "--ignore-eos", "--seed", 3, *flags)
+def reply(pestle, model, *flags, prompt="the tide, the tide, the", tokens=150, env=None):
+    command = ["run", model, prompt, "--raw", "-n", tokens, "--ignore-eos", "--seed", 3]
+    return pestle.json(*command, *flags, env=env)
 
 
 @pytest.mark.parametrize("flags", [*SAMPLINGS, ["--quant", "q8", "--kv", "q8"], ["--batch-tokens", 2]])
@@ -31,15 +32,30 @@ def test_every_draft_gives_the_same_tokens(pestle, model, tmp_path, flags):
     assert expected["timings"]["drafted_tokens"] == 0
     stranger = gpt2(n_positions=100, n_layer=1).write(tmp_path / "stranger")
     for draft in ("ngram", "self", stranger, llama(num_hidden_layers=1).write(tmp_path / "twin")):
-        guessed = reply(pestle, model, *flags, "--draft", draft)
-        assert (guessed["ids"], guessed["text"]) == (expected["ids"], expected["text"]), draft
-    timings = guessed["timings"]
-    assert timings["drafted_tokens"] > 0
+        for left_out in (None, "pacing"):
+            guessed = reply(pestle, model, *flags, "--draft", draft, env={"PESTLE_WITHOUT": left_out})
+            assert (guessed["ids"], guessed["text"]) == (expected["ids"], expected["text"]), (draft, left_out)
+        timings = guessed["timings"]
+        assert timings["drafted_tokens"] > 0, draft
     # Quantizing depends on the other layers too.
     assert timings["accepted_tokens"] == timings["drafted_tokens"] or "--quant" in flags
 
 
+def test_a_small_draft_is_tried_whatever_the_clock_says(pestle, model, tmp_path):
+    for draft in ("self", llama(num_hidden_layers=1).write(tmp_path)):
+        assert reply(pestle, model, "--draft", draft)["timings"]["drafted_tokens"] >= 2
+
+
+@pytest.mark.usefixtures("unpaced")
+def test_without_pacing_every_step_guesses_four_tokens(pestle, model, tmp_path):
+    twin = llama(num_hidden_layers=1).write(tmp_path)
+    # The prompt's step gives one token, ten steps give five each, and the last has room for two guesses.
+    timings = reply(pestle, model, "--draft", twin, tokens=54)["timings"]
+    assert (timings["drafted_tokens"], timings["accepted_tokens"]) == (42, 42)
+
+
 @pytest.mark.parametrize(("ours", "theirs"), [(0, 400), (400, 0)])
+@pytest.mark.usefixtures("unpaced")
 def test_the_vocabularies_may_be_padded_differently(pestle, tmp_path, ours, theirs):
     model = llama(vocab_size=VOCAB_SIZE + ours).write(tmp_path / "model")
     draft = llama(vocab_size=VOCAB_SIZE + theirs, hidden_size=16, num_hidden_layers=1).write(
@@ -48,6 +64,7 @@ def test_the_vocabularies_may_be_padded_differently(pestle, tmp_path, ours, thei
     assert reply(pestle, model, "--draft", draft)["ids"] == reply(pestle, model)["ids"]
 
 
+@pytest.mark.usefixtures("unpaced")
 def test_right_guesses_do_not_run_past_the_replys_end(pestle, tmp_path):
     folder = endless().write(tmp_path)
     looped = reply(pestle, folder, "--draft", "ngram", prompt="\n", tokens=1000)
@@ -69,6 +86,7 @@ def test_a_draft_that_cannot_serve(pestle, model, tmp_path):
 
 
 @pytest.mark.parametrize("size", [2 * PAGE_BYTES, "192K", "192kb", "0.1875MiB", 3 * PAGE_BYTES - 1])
+@pytest.mark.usefixtures("unpaced")
 def test_a_reply_ends_where_its_memory_does(pestle, model, size):
     short = reply(pestle, model, "--kv-memory", size, "--draft", "self")
     assert (len(short["prompt_ids"] + short["ids"]), short["finish_reason"]) == (128, "length")
@@ -83,6 +101,7 @@ def test_sizes_that_cannot_be_met(pestle, model):
 
 @pytest.mark.real_model
 @pytest.mark.parametrize("flags", SAMPLINGS)
+@pytest.mark.usefixtures("unpaced")
 def test_gpt2_with_real_drafts(pestle, flags):
     expected = reply(pestle, "openai-community/gpt2", *flags, tokens=48)
     for draft in ("distilbert/distilgpt2", "self"):

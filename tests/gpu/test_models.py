@@ -60,6 +60,7 @@ def test_logits_depend_on_neither_chunks_nor_generated_code(score, tiny_case, de
 
 
 @pytest.mark.parametrize("sampling", SAMPLING)
+@pytest.mark.usefixtures("unpaced")
 def test_tokens_depend_on_neither_the_cache_nor_drafts(pestle, tiny_case, device, sampling):
     def reply(*flags):
         command = ["run", tiny_case("qwen3"), TINY_PROMPT[:20], "--raw", "--ignore-eos", "-n", 10, "--no-jit"]

@@ -137,6 +137,7 @@ def test_the_cache_tells_adapters_apart_and_sees_edits(pestle, score, tmp_path):
     assert len(files()) == 2
 
 
+@pytest.mark.usefixtures("unpaced")
 def test_a_draft_of_itself_is_adapted_and_another_model_is_not(pestle, tmp_path):
     model = llama()
     arguments = [

@@ -39,6 +39,7 @@ def test_only_routed_experts_count_as_read_for_a_token(pestle, tmp_path):
 
 
 @pytest.mark.release_only
+@pytest.mark.usefixtures("unpaced")
 def test_as_many_layers_and_experts_as_the_large_models_have(pestle, tmp_path):
     sizes = {"hidden_size": 8, "moe_intermediate_size": 4, "num_experts": 128, "num_experts_per_tok": 8}
     folder = qwen3_moe(num_hidden_layers=48, **sizes).write(tmp_path)

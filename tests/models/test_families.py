@@ -30,6 +30,7 @@ def test_screening_finds_the_likeliest_tokens(pestle, model):
 
 
 @pytest.mark.parametrize("flags", [["--no-kv-cache"], ["--draft", "self"], ["--batch-tokens", 7]], ids=str)
+@pytest.mark.usefixtures("unpaced")
 def test_a_reply_outgrows_longropes_short_context_alike_however_it_is_run(pestle, tmp_path, flags):
     folder = TINY_CASES["phi3-longrope-long"].build().write(tmp_path)
     command = ["run", folder, TINY_PROMPT, "--raw", "--ignore-eos", "-n", 20, "--temperature", 1, "--seed", 1]

@@ -13,6 +13,7 @@ OPTIONS = {"max_tokens": 40, "temperature": 0, "ignore_eos": True, "return_token
 
 @pytest.mark.parametrize("quant", [pytest.param("none", marks=pytest.mark.release_only), "q8"])
 @pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.usefixtures("unpaced")
 def test_a_batch_with_drafts_and_shared_prefixes(pestle, serve, tmp_path, name, quant):
     model = TINY_CASES[name].build().write(tmp_path)
     flags = ["--raw", "--ignore-eos", "--temperature", 0, "-n", 40, "--quant", quant]

@@ -78,6 +78,7 @@ def tiny_alone(serve_module, chat_model):
 
 
 @pytest.mark.parametrize("draft", ["ngram", "self", "model"])
+@pytest.mark.usefixtures("unpaced")
 def test_32_requests_at_once(pestle, serve, chat_model, tiny_alone, draft, tmp_path):
     if draft == "model":
         draft = llama(chat_template=CHATML, num_hidden_layers=1, hidden_size=16).write(tmp_path)
@@ -85,6 +86,7 @@ def test_32_requests_at_once(pestle, serve, chat_model, tiny_alone, draft, tmp_p
 
 
 @pytest.mark.real_model
+@pytest.mark.usefixtures("unpaced")
 def test_32_requests_at_once_on_a_real_model(pestle, serve):
     requests = mixed_requests(400, 24)
     server = serve(REAL_MODEL, "--quant", "q8")
