@@ -7,8 +7,6 @@ namespace {
 
 /// Covers memory latency, in values.
 constexpr std::int64_t least_distance = 512;
-/// With more inputs there are enough streams already, and their blocks would not fit L2.
-constexpr std::size_t max_inputs_in_quarters = 2;
 
 /// The sweeps that go along a whole row.
 std::vector<int> row_sweeps(const LoopProgram& program) {
@@ -48,7 +46,8 @@ void prefetch(LoopProgram& program, const std::vector<int>& sweeps, int buffer, 
 
 void add_streaming(LoopProgram& program, const Streaming& streaming) {
   const std::vector<int> sweeps = row_sweeps(program);
-  const bool in_quarters = streaming.is_sequential && streaming.prefetched.size() <= max_inputs_in_quarters;
+  // Two inputs are streams enough, and a tenth slower in quarters.
+  const bool in_quarters = streaming.is_sequential && streaming.prefetched.size() == 1;
   for (const int buffer : streaming.prefetched)
     prefetch(program, sweeps, buffer, in_quarters ? Opcode::prefetch_quarters : Opcode::prefetch);
   if (!streaming.bypasses_caches || sweeps.empty()) return;
