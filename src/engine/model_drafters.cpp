@@ -113,7 +113,11 @@ class ModelDrafter final : public Drafter {
         std::mismatch(twin.tokens.begin() + twin.settled(), twin.tokens.end(),
                       sequence.tokens.begin() + twin.settled(), sequence.tokens.end());
     const auto is_foreign = [&](TokenId token) { return token >= executor_.result_columns(); };
-    if (sequence.length() > max_length_ || std::any_of(new_tokens, sequence.tokens.end(), is_foreign)) return;
+    if (sequence.length() > max_length_ || std::any_of(new_tokens, sequence.tokens.end(), is_foreign)) {
+      // Logits that it still owes would be sampled with a history that it cannot read.
+      twin.first_output = twin.length();
+      return;
+    }
     twin.first_output = sequence.length() - 1;
     twin.cached = std::min({twin.cached, twin.first_output, old_tokens - twin.tokens.begin()});
     twin.tokens.erase(old_tokens, twin.tokens.end());

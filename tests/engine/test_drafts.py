@@ -61,7 +61,8 @@ def test_the_vocabularies_may_be_padded_differently(pestle, tmp_path, ours, thei
     draft = llama(vocab_size=VOCAB_SIZE + theirs, hidden_size=16, num_hidden_layers=1).write(
         tmp_path / "draft"
     )
-    assert reply(pestle, model, "--draft", draft)["ids"] == reply(pestle, model)["ids"]
+    for flags in SAMPLINGS:
+        assert reply(pestle, model, *flags, "--draft", draft)["ids"] == reply(pestle, model, *flags)["ids"]
 
 
 @pytest.mark.usefixtures("unpaced")
