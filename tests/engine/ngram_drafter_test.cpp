@@ -10,20 +10,20 @@ namespace {
 class NgramDrafterTest : public testing::Test {
  protected:
   void start(std::vector<TokenId> tokens) {
-    sequence.tokens = std::move(tokens);
-    drafter->begin(sequence, sequence.length() + 1000);
+    sequence_.tokens = std::move(tokens);
+    drafter_->begin(sequence_, sequence_.length() + 1000);
   }
 
   Draft guess() {
-    Draft draft{.sequence = &sequence};
+    Draft draft{.sequence = &sequence_};
     const std::int64_t before = test::allocation_count();
-    drafter->guess({&draft, 1});
+    drafter_->guess({&draft, 1});
     EXPECT_EQ(test::allocation_count(), before);
     return draft;
   }
 
-  Sequence sequence;
-  std::unique_ptr<Drafter> drafter = make_ngram_drafter();
+  Sequence sequence_;
+  std::unique_ptr<Drafter> drafter_ = make_ngram_drafter();
 };
 
 TEST_F(NgramDrafterTest, HasNoGuessAfterANewToken) {
@@ -42,15 +42,15 @@ TEST_F(NgramDrafterTest, FollowsAPassageFromAnyDistance) {
   // Around 95,900 the search passes from the index to the latest tokens.
   for (const int first : {0, 50000, 95800, 95895, 95900, 95905, 99000}) {
     start(text);
-    sequence.tokens.insert(sequence.tokens.end(), text.begin() + first, text.begin() + first + 4);
+    sequence_.tokens.insert(sequence_.tokens.end(), text.begin() + first, text.begin() + first + 4);
     for (int next = first + 4; next < first + 200; ++next) {
       ASSERT_EQ(guess().token, text[next]) << first << ", " << next;
-      sequence.tokens.push_back(text[next]);
-      sequence.guesses = (sequence.guesses + 1) % 5;
+      sequence_.tokens.push_back(text[next]);
+      sequence_.guesses = (sequence_.guesses + 1) % 5;
     }
     EXPECT_EQ(guess().confidence, confidence_levels - 1);
-    drafter->end(sequence);
-    sequence.guesses = 0;
+    drafter_->end(sequence_);
+    sequence_.guesses = 0;
   }
 }
 
