@@ -64,6 +64,10 @@ struct GenerateOptions {
   /// If neither an option nor `generation_config.json` decides, sample at temperature 1, as OpenAI's API
   /// does.
   bool sample_by_default = false;
+  /// False keeps the request out of the prefix cache: it reuses no other's work, and no other reuses its own.
+  bool cache_prompt = true;
+  /// Only requests with the same salt share the prefix cache. Give each user a secret one.
+  std::string cache_salt;
 };
 
 enum class FinishReason : std::uint8_t { stop, length, cancelled };

@@ -144,6 +144,8 @@ typedef struct pestle_generate_options {
   /// batch, and a NUL follows the piece. Returning anything but 0 cancels the call.
   int (*on_text)(void* user, size_t prompt, const char* piece, size_t size);
   void* user;
+  int32_t cache_prompt;    ///< By default 1. With 0, the call neither reads the prefix cache nor adds to it.
+  const char* cache_salt;  ///< Only calls with the same salt share the prefix cache. Null is the empty salt.
 } pestle_generate_options;
 
 PESTLE_C_API pestle_status pestle_generate_options_init(pestle_generate_options* options, size_t size);

@@ -87,6 +87,8 @@ Request to_request(const nb::dict& options) {
   read(options, "stop", generate.stop);
   read(options, "ignore_eos", generate.ignore_eos);
   read(options, "json_schema", generate.json_schema);
+  read(options, "cache_prompt", generate.cache_prompt);
+  read(options, "cache_salt", generate.cache_salt);
   if (options.contains("logprobs") && nb::cast<bool>(options["logprobs"])) request.logprobs = 0;
   if (options.contains("chat")) request.chat = to_chat_format(nb::cast<nb::dict>(options["chat"]));
   return request;

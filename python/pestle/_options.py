@@ -50,6 +50,10 @@ class GenerateOptions(TypedDict, total=False):
     """The reply can only be JSON that satisfies it."""
     logprobs: bool | None
     """Fills `Completion.logprobs`."""
+    cache_prompt: bool | None
+    """False neither reads the prefix cache nor adds to it."""
+    cache_salt: str | None
+    """Only calls with the same salt share the prefix cache."""
 
 
 class PromptOptions(TypedDict, total=False):
@@ -138,6 +142,8 @@ GENERATE: Checks = {
     "ignore_eos": _checks.flag,
     "json_schema": _schema,
     "logprobs": _checks.flag,
+    "cache_prompt": _checks.flag,
+    "cache_salt": _checks.text,
 }
 PROMPT: Checks = {"tools": _tools, "chat_template_kwargs": _checks.mapping, "parse_special": _checks.flag}
 CHAT: Checks = GENERATE | PROMPT | {"tool_choice": _tool_choice, "split_reasoning": _checks.flag}

@@ -23,7 +23,8 @@ constexpr pestle_generate_options defaults{.max_tokens = PESTLE_DEFAULT,
                                            .top_p = PESTLE_DEFAULT,
                                            .min_p = PESTLE_DEFAULT,
                                            .repetition_penalty = PESTLE_DEFAULT,
-                                           .seed = PESTLE_RANDOM_SEED};
+                                           .seed = PESTLE_RANDOM_SEED,
+                                           .cache_prompt = 1};
 
 using Prompts = std::vector<std::vector<TokenId>>;
 using PromptMaker = FunctionRef<Prompts(const Tokenizer&, const ChatOptions&)>;
@@ -39,9 +40,11 @@ GenerateOptions convert(const pestle_generate_options& given, const std::atomic<
                           .ignore_eos = given.ignore_eos != 0,
                           .cancel = cancel,
                           .presence_penalty = given.presence_penalty,
-                          .frequency_penalty = given.frequency_penalty};
+                          .frequency_penalty = given.frequency_penalty,
+                          .cache_prompt = given.cache_prompt != 0};
   if (given.seed != PESTLE_RANDOM_SEED) options.seed = given.seed;
   if (given.json_schema != nullptr) options.json_schema = given.json_schema;
+  if (given.cache_salt != nullptr) options.cache_salt = given.cache_salt;
   return options;
 }
 

@@ -79,6 +79,8 @@ GenerateOptions read_generate_options(const Field& body, int vocabulary) {
   options.stop = read_stop(body["stop"]);
   options.ignore_eos = body["ignore_eos"].boolean().value_or(false);
   options.json_schema = read_response_format(body["response_format"]);
+  options.cache_prompt = body["cache_prompt"].boolean().value_or(true);
+  if (const Field salt = body["cache_salt"]) options.cache_salt = salt.string();
   return options;
 }
 
