@@ -11,7 +11,7 @@
 namespace pestle::cli {
 namespace {
 
-constexpr std::string_view help =
+constexpr std::string_view chat_help =
     "/clear     forget the conversation\n"
     "/exit      leave, as Ctrl-D does\n"
     "/help      show this\n"
@@ -96,7 +96,8 @@ void chat(Model& model, const RunCommand& command) {
       conversation.clear();
       note("the conversation is cleared");
     } else if (!word.empty()) {
-      note(word == "/help" ? std::string(help) : fmt::format("there is no {}; /help lists commands", word));
+      note(word == "/help" ? std::string(chat_help)
+                           : fmt::format("there is no {}; /help lists commands", word));
     } else if (!line->empty()) {
       try {
         conversation.answer(*line);

@@ -35,7 +35,7 @@ std::vector<std::string> served_names(const ServeCommand& command) {
   return names;
 }
 
-void warn_once(std::string_view message) {
+void log_warning_once(std::string_view message) {
   static std::mutex mutex;
   static std::set<std::string> seen;
   const std::scoped_lock lock(mutex);
@@ -71,7 +71,7 @@ void execute(const ServeCommand& command) {
 
   ModelFlags load = command.load;
   load.share_threads = true;
-  load.observer.on_warning = warn_once;
+  load.observer.on_warning = log_warning_once;
   load.observer.cancel = &stop_loading;
   std::optional<LoadedModels> models;
   try {

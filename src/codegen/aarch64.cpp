@@ -13,11 +13,11 @@ using Word = std::uint32_t;
 constexpr Word frame = 0;
 constexpr Word address = 1;
 constexpr Word progress = 2;
-constexpr Word number = 3;
+constexpr Word number_register = 3;
 constexpr Word temporary = 4;
 constexpr Word spare_vector = 31;
 /// v0 to v7, and v16 to v30.
-constexpr int registers = 23;
+constexpr int neon_registers = 23;
 
 // With all register fields zero. Vectors are of four 32-bit lanes.
 enum Encoding : Word {
@@ -56,9 +56,9 @@ enum Encoding : Word {
   v_swap_halves = 0x6e004000,
 };
 
-class Encoder {
+class NeonEncoder {
  public:
-  explicit Encoder(const VectorCode& code) {
+  explicit NeonEncoder(const VectorCode& code) {
     for (const VectorOp& op : code.ops) encode(op);
     emit(ret);
   }
@@ -83,15 +83,15 @@ class Encoder {
 
   void add_number(Word to, Word from, std::int64_t value) {
     if (value == 0 && to == from) return;
-    set(number, value);
-    emit(add, to, from, number);
+    set(number_register, value);
+    emit(add, to, from, number_register);
   }
 
   /// Loads or stores `size` bytes, at a multiple of that past `base`.
   void transfer(Word encoding, Word size, Word what, Word base, std::int64_t offset) {
     if (offset / size < 4096) return emit(encoding | static_cast<Word>(offset / size) << 10, what, base);
-    add_number(number, base, offset);
-    emit(encoding, what, number);
+    add_number(number_register, base, offset);
+    emit(encoding, what, number_register);
   }
 
   void transfer_word(Word encoding, Word what, std::int64_t index) {
@@ -147,7 +147,7 @@ class Encoder {
     const Word in = op.operands.empty() ? 0 : vector(op.operands[0]);
     switch (op.kind) {
       case Kind::compute: return compute(op);
-      case Kind::literal: set(number, op.number); return emit(v_dup, to, number);
+      case Kind::literal: set(number_register, op.number); return emit(v_dup, to, number_register);
       case Kind::swap_lanes: return op.number == 1 ? emit(v_rev64, to, in) : emit(v_swap_halves, to, in, in);
       case Kind::keep_lanes:
         move(to, in);
@@ -189,8 +189,8 @@ class Encoder {
         return end_loop();
       case Kind::end_sweep:
         add_number(progress, progress, 4 * op.lanes);
-        set(number, op.number);
-        emit(cmp, 0, progress, number);
+        set(number_register, op.number);
+        emit(cmp, 0, progress, number_register);
         return end_loop();
     }
   }
@@ -202,8 +202,8 @@ class Encoder {
 }  // namespace
 
 MachineCode encode_aarch64(VectorCode code) {
-  allocate_registers(code, registers);
-  return {Encoder(code).bytes(), code.frame_bytes};
+  allocate_registers(code, neon_registers);
+  return {NeonEncoder(code).bytes(), code.frame_bytes};
 }
 
 }  // namespace pestle::codegen

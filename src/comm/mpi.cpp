@@ -37,8 +37,8 @@ Mpi::Mpi() {
   const std::optional<SharedLibrary> library = SharedLibrary::find({"libmpi.so.40"}, RTLD_GLOBAL);
   if (!library)
     fail("Open MPI is needed, and libmpi.so.40 cannot be loaded; on Debian or Ubuntu, install openmpi-bin");
-#define PESTLE_FIND(name, symbol, parameters) name##_ = (*library)[#symbol];
-  PESTLE_MPI_CALLS(PESTLE_FIND)
+#define PESTLE_FIND_MPI(name, symbol, parameters) name##_ = (*library)[#symbol];
+  PESTLE_MPI_CALLS(PESTLE_FIND_MPI)
   world_ = (*library)[mpi_world].address;
   byte_ = (*library)[mpi_byte].address;
   int provided = 0;

@@ -23,7 +23,7 @@ constexpr std::int64_t tasks_per_thread = 4;
 constexpr std::int64_t parts_for_one_thread = 128;
 constexpr int pieces_per_round = 64;
 
-HeadLayout layout_of(const device::Attention& attention) {
+HeadLayout head_layout_of(const device::Attention& attention) {
   return {attention.cache.type, attention.cache.head_size};
 }
 
@@ -64,7 +64,7 @@ class Rounds {
       : attention_(attention),
         out_(out),
         context_(context),
-        layout_(layout_of(attention)),
+        layout_(head_layout_of(attention)),
         heads_(attention.cache.heads),
         group_(attention.queries.columns / attention.keys.columns),
         threads_(context.pool.size()) {}
@@ -218,7 +218,7 @@ class Rounds {
 }  // namespace
 
 std::int64_t scratch_bytes(const device::Attention& attention) {
-  const HeadLayout layout = layout_of(attention);
+  const HeadLayout layout = head_layout_of(attention);
   return (kernel_scratch_floats(layout) + parts_per_thread * part_floats(layout)) * sizeof(float);
 }
 

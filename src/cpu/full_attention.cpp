@@ -6,7 +6,7 @@ namespace pestle::cpu {
 namespace {
 
 /// Texts differ in length, so a thread needs several tasks to come out level with the others.
-constexpr std::int64_t tasks_per_thread = 8;
+constexpr std::int64_t full_tasks_per_thread = 8;
 
 WholeHead locate(const device::FullAttention& attention, const device::Operand& out,
                  const device::Segment& segment, std::int64_t head, const Context& context) {
@@ -37,7 +37,7 @@ void run(const device::FullAttention& attention, const device::Operand& out, con
   const auto attend = with_isa(context.isa, []<Isa isa> { return &attend_panel<isa>; });
   const std::int64_t heads = out.columns / attention.head_size;
   const std::int64_t whole_heads = context.size.segments * heads;
-  const std::int64_t parts = ceil_div(tasks_per_thread * context.pool.size(), whole_heads);
+  const std::int64_t parts = ceil_div(full_tasks_per_thread * context.pool.size(), whole_heads);
   context.pool.run(whole_heads * parts, [&](std::int64_t task, int thread) {
     const auto& segment = *context.row<device::Segment>(attention.segments, task / parts / heads);
     const WholeHead head = locate(attention, out, segment, task / parts % heads, context);

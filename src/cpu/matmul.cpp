@@ -6,14 +6,14 @@ namespace {
 constexpr std::int64_t max_together = 256;
 constexpr std::int64_t together_bytes = 512 << 10;
 
-blas::PackedLayout layout_of(const device::Matmul& matmul) {
+blas::PackedLayout operand_layout_of(const device::Matmul& matmul) {
   return {DType::f32, matmul.b.columns, matmul.a.columns};
 }
 
 /// Small products share a job, as many as stay in the cache between packing and use.
 std::int64_t batches_together(const device::Matmul& matmul, std::int64_t rows) {
   if (rows / matmul.batches > blas::max_block_rows) return 1;
-  return std::clamp<std::int64_t>(together_bytes / layout_of(matmul).bytes(), 1,
+  return std::clamp<std::int64_t>(together_bytes / operand_layout_of(matmul).bytes(), 1,
                                   std::min(matmul.batches, max_together));
 }
 
@@ -21,7 +21,8 @@ std::int64_t most_packed_bytes(std::span<const device::Kernel> kernels) {
   std::int64_t most = 0;
   for (const device::Kernel& kernel : kernels) {
     if (const auto* matmul = std::get_if<device::Matmul>(&kernel.operation))
-      most = std::max(most, batches_together(*matmul, kernel.rows.count) * layout_of(*matmul).bytes());
+      most =
+          std::max(most, batches_together(*matmul, kernel.rows.count) * operand_layout_of(*matmul).bytes());
   }
   return most;
 }
@@ -46,7 +47,7 @@ MatmulRunner::MatmulRunner(std::span<const device::Kernel> kernels) : panels_(mo
 
 void MatmulRunner::run(const device::Matmul& matmul, std::int64_t rows, const device::Operand& out,
                        const Context& context) {
-  const blas::PackedLayout layout = layout_of(matmul);
+  const blas::PackedLayout layout = operand_layout_of(matmul);
   const std::int64_t together = batches_together(matmul, rows);
   const std::int64_t rows_each = rows / matmul.batches;
   for (std::int64_t first = 0; first < matmul.batches; first += together) {

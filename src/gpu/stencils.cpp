@@ -19,7 +19,8 @@ bool is_number(const device::Region& region, int value) {
 
 /// Whether every input but the numbers is the same grid, read under one rule.
 bool reads_one_grid(const device::Region& region) {
-  const auto& [first, grid] = *region.shifts.begin();
+  const int first = region.shifts.begin()->first;
+  const ir::Shift& grid = region.shifts.begin()->second;
   const auto place_of = [&](int input) {
     return std::tuple(region.inputs[input].start(), region.inputs[input].stride,
                       region.inputs[input].columns);
@@ -27,7 +28,7 @@ bool reads_one_grid(const device::Region& region) {
   for (int input = 0; input < std::ssize(region.inputs); ++input) {
     if (!is_number(region, input) && place_of(input) != place_of(first)) return false;
   }
-  return std::ranges::all_of(region.shifts, [&grid = grid](const auto& entry) {
+  return std::ranges::all_of(region.shifts, [&](const auto& entry) {
     const ir::Shift& shift = entry.second;
     return shift.sizes == grid.sizes && shift.boundary == grid.boundary &&
            std::bit_cast<Word>(shift.fill) == std::bit_cast<Word>(grid.fill) &&

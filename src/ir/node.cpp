@@ -21,7 +21,7 @@ bool is_finite(const MatrixView& view) {
       const std::byte* bytes = stored.address(row, 0);
       for (std::int64_t column = 0; column < stored.columns; ++column) {
         const std::byte* value = bytes + column * stored.column_stride * sizeof(Weight);
-        bad |= std::isfinite(to_float(load_unaligned<Weight>(value))) ? 0 : 1;
+        bad |= std::isfinite(pestle::to_float(load_unaligned<Weight>(value))) ? 0 : 1;
       }
     }
     return bad == 0;

@@ -11,14 +11,14 @@ Value conv1d(const Value& x, const Weights& w, std::int64_t outputs) {
   return linear(x, transpose(w.matrix("weight", x->shape.columns, outputs))) + w.vector("bias", outputs);
 }
 
-Value self_attention(const Value& x, const Weights& w, const ir::AttentionOptions& options) {
+Value gpt2_attention(const Value& x, const Weights& w, const ir::AttentionOptions& options) {
   const std::int64_t width = x->shape.columns;
   const Value joined = conv1d(x, w["c_attn"], 3 * width);
   const auto third = [&](int index) { return slice(joined, even_part(3 * width, 3, index)); };
   return conv1d(attention(third(0), third(1), third(2), options), w["c_proj"], width);
 }
 
-Value feed_forward(const Value& x, const Weights& w, std::int64_t inner, Activation activation) {
+Value gpt2_feed_forward(const Value& x, const Weights& w, std::int64_t inner, Activation activation) {
   return conv1d(activate(activation, conv1d(x, w["c_fc"], inner)), w["c_proj"], x->shape.columns);
 }
 
@@ -53,8 +53,8 @@ Decoder gpt2(const Source& source) {
   for (int layer = 0; layer < layers; ++layer) {
     const Weights w = body["h"][layer];
     const auto layer_scale = static_cast<float>(scale_by_depth ? scale / (layer + 1) : scale);
-    x = x + self_attention(layer_norm(x, w["ln_1"], epsilon), w["attn"], {layer, head_size, layer_scale});
-    x = x + feed_forward(layer_norm(x, w["ln_2"], epsilon), w["mlp"], inner, activation);
+    x = x + gpt2_attention(layer_norm(x, w["ln_1"], epsilon), w["attn"], {layer, head_size, layer_scale});
+    x = x + gpt2_feed_forward(layer_norm(x, w["ln_2"], epsilon), w["mlp"], inner, activation);
   }
   const Value hidden = layer_norm(x, body["ln_f"], epsilon);
   return {.logits = output_logits(hidden, tables.head), .context = context, .hidden = hidden};

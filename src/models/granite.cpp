@@ -7,7 +7,7 @@
 namespace pestle::models {
 namespace {
 
-constexpr std::string_view defaults = R"({
+constexpr std::string_view granite_defaults = R"({
   "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32,
   "num_attention_heads": 32, "max_position_embeddings": 2048})";
 
@@ -38,7 +38,7 @@ Decoder build(Transformer& model, const std::optional<Rotary>& rotate, Transform
 }  // namespace
 
 Decoder granite(const Source& source) {
-  Transformer model(source, defaults);
+  Transformer model(source, granite_defaults);
   model.mlp_bias = model.config.get<bool>("mlp_bias", false);
   const auto feed_forward = [&](const Value& x, const Weights& w, int /*layer*/) {
     return model.feed_forward(x, w);
@@ -58,7 +58,7 @@ void require_dense_granite_hybrid(const Config& config) {
 }
 
 Decoder dense_granite_hybrid(const Source& source) {
-  Transformer model(source, defaults);
+  Transformer model(source, granite_defaults);
   const std::int64_t inner = model.config.size("shared_intermediate_size", 1024);
   const auto embedding = model.config.get<std::string>("position_embedding_type", "nope");
   if (embedding != "rope" && embedding != "nope")

@@ -9,27 +9,25 @@
 namespace pestle::server {
 namespace {
 
-constexpr auto none = std::string_view::npos;
-
 bool is_printable(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
 }
 
 bool is_authority(std::string_view text) {
-  return !text.empty() && is_printable(text) && text.find_first_of(" /?#@*,") == none;
+  return !text.empty() && is_printable(text) && text.find_first_of(" /?#@*,") == std::string_view::npos;
 }
 
 /// The name in "name:port" or "[address]:port".
 std::string host_name(std::string_view authority) {
   const std::size_t colon = authority.find_last_not_of("0123456789");
-  if (colon != none && authority[colon] == ':') authority = authority.substr(0, colon);
+  if (colon != std::string_view::npos && authority[colon] == ':') authority = authority.substr(0, colon);
   if (authority.ends_with('.')) authority.remove_suffix(1);
   return lower_case(authority);
 }
 
 std::string_view authority_of(std::string_view origin) {
   const std::size_t scheme_end = origin.find("://");
-  return scheme_end == none || scheme_end == 0 ? "" : origin.substr(scheme_end + 3);
+  return scheme_end == std::string_view::npos || scheme_end == 0 ? "" : origin.substr(scheme_end + 3);
 }
 
 /// As a browser would write it.

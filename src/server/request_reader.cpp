@@ -16,19 +16,17 @@ namespace {
 
 namespace http = boost::beast::http;
 
-constexpr auto none = std::string_view::npos;
-
 Response malformed(std::string_view cause) {
   return error_response(400, fmt::format("the request is not valid HTTP/1.1: {}", cause), "bad_request");
 }
 
 /// The length of the head, its blank line included. Bare line feeds end it too, for the parser to refuse.
 std::size_t find_head_end(std::string_view input, std::size_t from) {
-  for (std::size_t at = input.find('\n', from); at != none; at = input.find('\n', at + 1)) {
+  for (std::size_t at = input.find('\n', from); at != std::string_view::npos; at = input.find('\n', at + 1)) {
     const std::string_view before = input.substr(0, at);
     if (before.ends_with("\n\r") || before.ends_with('\n')) return at + 1;
   }
-  return none;
+  return std::string_view::npos;
 }
 
 std::optional<std::string> decode_path(std::string_view target) {
@@ -44,14 +42,14 @@ std::optional<std::string> decode_path(std::string_view target) {
     }
     path += static_cast<char>(byte);
   }
-  if (utf8::find_invalid(path) != none) return std::nullopt;
+  if (utf8::find_invalid(path) != std::string_view::npos) return std::nullopt;
   return path.empty() ? "/" : path;
 }
 
 /// Takes "http://host" off a target in the form that proxies are sent, and gives the host.
 std::optional<std::string_view> take_authority(std::string_view& target) {
   const std::size_t scheme_end = target.find("://");
-  if (target.starts_with('/') || scheme_end == none) return std::nullopt;
+  if (target.starts_with('/') || scheme_end == std::string_view::npos) return std::nullopt;
   target.remove_prefix(scheme_end + 3);
   const std::string_view authority = target.substr(0, target.find_first_of("/?"));
   target.remove_prefix(authority.size());
@@ -107,7 +105,7 @@ std::optional<Response> RequestReader::read_head(std::string& input) {
                           "headers_too_large");
   }
   searched_bytes_ = input.size();
-  if (size == none) return std::nullopt;
+  if (size == std::string_view::npos) return std::nullopt;
   if (const auto error = parser_->consume(input, size)) return malformed(error.message());
   return interpret_head();
 }

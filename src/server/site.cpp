@@ -14,14 +14,14 @@ namespace {
 constexpr std::size_t max_logged_method = 16;
 constexpr std::size_t max_logged_path = 200;
 
-struct Route {
+struct SitePath {
   std::string_view path;
   std::string_view methods;
 };
 
 constexpr std::string_view reading = "GET, HEAD, OPTIONS";
 constexpr std::string_view posting = "POST, OPTIONS";
-constexpr auto routes = std::to_array<Route>({
+constexpr auto site_paths = std::to_array<SitePath>({
     {"/", reading},
     {"/health", reading},
     {"/v1/health", reading},
@@ -38,10 +38,10 @@ constexpr auto routes = std::to_array<Route>({
     {"/tokenizer_info", "GET, HEAD, POST, OPTIONS"},
 });
 
-Route route_of(std::string_view path) {
+SitePath route_of(std::string_view path) {
   if (path.starts_with("/v1/models/")) path = "/v1/models";
-  const auto* route = std::ranges::find(routes, path, &Route::path);
-  return route == routes.end() ? Route{"other", reading} : *route;
+  const auto* route = std::ranges::find(site_paths, path, &SitePath::path);
+  return route == site_paths.end() ? SitePath{"other", reading} : *route;
 }
 
 bool asks_health(const RequestHead& request) {

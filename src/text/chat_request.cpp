@@ -15,7 +15,7 @@ using jinja::List;
 using jinja::Text;
 using jinja::Value;
 
-constexpr std::string_view origin = "chat request";
+constexpr std::string_view request_origin = "chat request";
 
 /// Templates build their own tokens from these, as in `'<|' + role + '|>'`, so they are not users' text.
 constexpr auto standard_roles = std::to_array<std::string_view>(
@@ -31,7 +31,7 @@ std::string_view json_type_of(const Value& value) {
 }
 
 void require(bool holds, std::string_view field, std::string_view expected, const Value& found) {
-  if (!holds) fail("{}: {} must be {}, but it is {}", origin, field, expected, json_type_of(found));
+  if (!holds) fail("{}: {} must be {}, but it is {}", request_origin, field, expected, json_type_of(found));
 }
 
 /// Undefined if it is missing or null.
@@ -97,17 +97,19 @@ Dict default_variables(const Value& messages, const SpecialTokens& special_token
 }
 
 /// The settings that may stand in the body as well as in `chat_template_kwargs`.
-constexpr auto settings = std::to_array<std::string_view>(
+constexpr auto request_settings = std::to_array<std::string_view>(
     {"tools", "documents", "add_generation_prompt", "continue_final_message", "chat_template"});
 
 void check_variable(std::string_view name, const Value& value, const std::string& field) {
   if (name == "tools" || name == "documents") require_objects(value, field);
   if (name == "add_generation_prompt")
     require(value.kind() == Value::Kind::boolean, field, "a boolean", value);
-  if (name == "messages") fail("{}: {} is not allowed; give messages at the top level", origin, field);
-  if (name == "chat_template") fail("{}: {} is not supported; use --chat-template FILE", origin, field);
+  if (name == "messages")
+    fail("{}: {} is not allowed; give messages at the top level", request_origin, field);
+  if (name == "chat_template")
+    fail("{}: {} is not supported; use --chat-template FILE", request_origin, field);
   if (name == "continue_final_message" && value.truthy()) {
-    fail("{}: {} is not supported; give the prompt as raw text instead", origin, field);
+    fail("{}: {} is not supported; give the prompt as raw text instead", request_origin, field);
   }
 }
 
@@ -127,10 +129,10 @@ Dict chat_variables(std::span<const Message> messages, const SpecialTokens& spec
 }
 
 Dict chat_variables(std::string_view request, const SpecialTokens& special_tokens) {
-  const Value body = jinja::from_json(request, origin, true);
+  const Value body = jinja::from_json(request, request_origin, true);
   require(body.is_dict(), "the body", "an object with \"messages\"", body);
   Dict variables = default_variables(field_of(body, "messages"), special_tokens);
-  for (const std::string_view name : settings) {
+  for (const std::string_view name : request_settings) {
     const Value value = field_of(body, name);
     if (value.is_undefined()) continue;
     check_variable(name, value, std::string(name));

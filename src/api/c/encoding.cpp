@@ -10,7 +10,7 @@ using namespace pestle::c;
 
 namespace {
 
-constexpr pestle_encoder_options defaults{.truncate = 1, .dimensions = PESTLE_DEFAULT};
+constexpr pestle_encoder_options encoder_defaults{.truncate = 1, .dimensions = PESTLE_DEFAULT};
 
 struct Destination {
   std::string_view name;
@@ -24,7 +24,7 @@ using Pass = FunctionRef<Encodings(Encoder&, const EncoderOptions&)>;
 void encode(SharedModel& model, ModelKind kind, size_t rows, const pestle_encoder_options* options,
             const Destination& destination, Pass pass) {
   Encoder& encoder = model.encoder(kind);
-  const pestle_encoder_options given = read_options(options, defaults);
+  const pestle_encoder_options given = read_options(options, encoder_defaults);
   const auto cancel = find_if_given(given.cancel);
   EncoderOptions converted{.truncate = given.truncate != 0,
                            .dimensions = unless_default(given.dimensions),
@@ -44,7 +44,7 @@ void encode(SharedModel& model, ModelKind kind, size_t rows, const pestle_encode
 }  // namespace
 
 pestle_status pestle_encoder_options_init(pestle_encoder_options* options, size_t size) {
-  return status_of([&] { write_defaults(defaults, options, size); });
+  return status_of([&] { write_defaults(encoder_defaults, options, size); });
 }
 
 pestle_status pestle_embed(pestle_model* model, const char* const* texts, size_t count,

@@ -17,14 +17,14 @@ static_assert(PESTLE_FINISH_STOP == static_cast<int>(FinishReason::stop) &&
               PESTLE_FINISH_LENGTH == static_cast<int>(FinishReason::length) &&
               PESTLE_FINISH_CANCELLED == static_cast<int>(FinishReason::cancelled));
 
-constexpr pestle_generate_options defaults{.max_tokens = PESTLE_DEFAULT,
-                                           .top_k = PESTLE_DEFAULT,
-                                           .temperature = PESTLE_DEFAULT,
-                                           .top_p = PESTLE_DEFAULT,
-                                           .min_p = PESTLE_DEFAULT,
-                                           .repetition_penalty = PESTLE_DEFAULT,
-                                           .seed = PESTLE_RANDOM_SEED,
-                                           .cache_prompt = 1};
+constexpr pestle_generate_options generate_defaults{.max_tokens = PESTLE_DEFAULT,
+                                                    .top_k = PESTLE_DEFAULT,
+                                                    .temperature = PESTLE_DEFAULT,
+                                                    .top_p = PESTLE_DEFAULT,
+                                                    .min_p = PESTLE_DEFAULT,
+                                                    .repetition_penalty = PESTLE_DEFAULT,
+                                                    .seed = PESTLE_RANDOM_SEED,
+                                                    .cache_prompt = 1};
 
 using Prompts = std::vector<std::vector<TokenId>>;
 using PromptMaker = FunctionRef<Prompts(const Tokenizer&, const ChatOptions&)>;
@@ -67,7 +67,7 @@ pestle_status generate(pestle_model* model, const pestle_generate_options* optio
     if (replies != nullptr) *replies = nullptr;
     const auto found = find(model);
     found->require(ModelKind::decoder);
-    const pestle_generate_options given = read_options(options, defaults);
+    const pestle_generate_options given = read_options(options, generate_defaults);
     const auto cancel = find_if_given(given.cancel);
     Request request{.prompts = make_prompts(found->tokenizer(), {.parse_special = given.parse_special != 0}),
                     .options = convert(given, cancel.get())};
@@ -84,7 +84,7 @@ pestle_status generate(pestle_model* model, const pestle_generate_options* optio
 }  // namespace
 
 pestle_status pestle_generate_options_init(pestle_generate_options* options, size_t size) {
-  return status_of([&] { write_defaults(defaults, options, size); });
+  return status_of([&] { write_defaults(generate_defaults, options, size); });
 }
 
 pestle_status pestle_generate(pestle_model* model, const char* prompt, const pestle_generate_options* options,

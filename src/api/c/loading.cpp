@@ -13,10 +13,10 @@ static_assert(PESTLE_DECODER == static_cast<int>(ModelKind::decoder) &&
               PESTLE_EMBEDDER == static_cast<int>(ModelKind::embedder) &&
               PESTLE_RERANKER == static_cast<int>(ModelKind::reranker));
 
-constexpr pestle_load_options defaults{.kv_memory = PESTLE_DEFAULT,
-                                       .context = PESTLE_DEFAULT,
-                                       .threads = PESTLE_DEFAULT,
-                                       .batch_tokens = PESTLE_DEFAULT};
+constexpr pestle_load_options load_defaults{.kv_memory = PESTLE_DEFAULT,
+                                            .context = PESTLE_DEFAULT,
+                                            .threads = PESTLE_DEFAULT,
+                                            .batch_tokens = PESTLE_DEFAULT};
 
 Observer observer_for(const pestle_load_options& given) {
   const Object<pestle_cancel> cancel = find_if_given(given.cancel);
@@ -32,7 +32,7 @@ Observer observer_for(const pestle_load_options& given) {
 }
 
 LoadOptions read_load_options(const pestle_load_options* options) {
-  const pestle_load_options given = read_options(options, defaults);
+  const pestle_load_options given = read_options(options, load_defaults);
   LoadOptions load{.context = unless_default(given.context),
                    .threads = unless_default(given.threads),
                    .observer = observer_for(given)};
@@ -58,7 +58,7 @@ LoadOptions read_load_options(const pestle_load_options* options) {
 }  // namespace
 
 pestle_status pestle_load_options_init(pestle_load_options* options, size_t size) {
-  return status_of([&] { write_defaults(defaults, options, size); });
+  return status_of([&] { write_defaults(load_defaults, options, size); });
 }
 
 pestle_status pestle_model_load(const char* name, const pestle_load_options* options, pestle_model** model) {

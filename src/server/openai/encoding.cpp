@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t small_answer_values = 16384;
 
 /// Those of other servers that would change the answer.
-constexpr auto unsupported = std::to_array<Unsupported>({
+constexpr auto unsupported_in_encoding = std::to_array<Unsupported>({
     {"add_special_tokens", "true"},
     {"embd_normalize"},
     {"embed_dtype", R"("float32")"},
@@ -83,7 +83,7 @@ void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr
 }
 
 EncoderOptions read_encoder_options(const Field& body) {
-  for (const Unsupported& parameter : unsupported) refuse_if_set(body, parameter);
+  for (const Unsupported& parameter : unsupported_in_encoding) refuse_if_set(body, parameter);
   EncoderOptions options{.truncate = body["truncate"].boolean().value_or(true)};
   if (const Field prefix = body["prefix"]) options.prefix = read_repeated_text(prefix);
   return options;

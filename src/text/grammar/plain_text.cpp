@@ -17,7 +17,7 @@ using Characters = std::span<const Range>;
 
 constexpr std::array<Range, 1> space{{{' ', ' '}}};
 constexpr std::array<Range, 1> small_letters{{{'a', 'z'}}};
-constexpr std::array<Range, 2> letters{{{'A', 'Z'}, {'a', 'z'}}};
+constexpr std::array<Range, 2> letter_ranges{{{'A', 'Z'}, {'a', 'z'}}};
 constexpr std::array<Range, 1> ideographs{{{0x4e00, 0x9fa5}}};
 /// All but controls, what a string escapes, the line ends that `.` leaves out, and the `>` that ends tags.
 constexpr std::array<Range, 6> plain{
@@ -31,12 +31,12 @@ struct Group {
 };
 
 /// Patterns seldom tell apart the characters of the narrow ones, and those hold most of a vocabulary.
-constexpr std::array<Group, plain_groups> groups{{{small_letters, small_letters},
-                                                  {space, small_letters},
-                                                  {letters, letters},
-                                                  {space, letters},
-                                                  {ideographs, ideographs},
-                                                  {plain, plain}}};
+constexpr std::array<Group, plain_groups> group_ranges{{{small_letters, small_letters},
+                                                        {space, small_letters},
+                                                        {letter_ranges, letter_ranges},
+                                                        {space, letter_ranges},
+                                                        {ideographs, ideographs},
+                                                        {plain, plain}}};
 
 std::size_t count_within(Characters characters, char32_t from, char32_t to) {
   std::size_t count = 0;
@@ -81,9 +81,10 @@ std::optional<PlainText> classify_plain(std::string_view bytes) {
   if (utf8::find_invalid(bytes) != std::string_view::npos) return std::nullopt;
   const std::u32string text = as_characters(bytes);
   if (text.size() > max_plain_length) return std::nullopt;
-  for (std::size_t group = 0; group < groups.size(); ++group) {
+  for (std::size_t group = 0; group < group_ranges.size(); ++group) {
     std::uint32_t length = 0;
-    while (length < text.size() && count_within(groups[group].at(length), text[length], text[length]) > 0)
+    while (length < text.size() &&
+           count_within(group_ranges[group].at(length), text[length], text[length]) > 0)
       ++length;
     if (length == text.size()) return PlainText{group, length};
   }
@@ -94,7 +95,7 @@ std::optional<std::uint32_t> plain_reach(const Matcher::Item& item, std::size_t 
   const GrammarNode& terminal = *item.terminal;
   if (terminal.kind == GrammarNode::Kind::string &&
       item.cursor.phase == StringCursor::Phase::between_characters)
-    return string_reach(*terminal.automaton, item.cursor, groups[group]);
+    return string_reach(*terminal.automaton, item.cursor, group_ranges[group]);
   const auto may_end_plainly = [](const std::string& trigger) {
     const auto last = static_cast<unsigned char>(trigger.back());
     return count_within(plain, last, last) > 0;

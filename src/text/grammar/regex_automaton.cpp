@@ -8,17 +8,17 @@
 namespace pestle::text {
 namespace {
 
-using Kind = RegexNode::Kind;
+using RegexKind = RegexNode::Kind;
 
 /// Thompson's nondeterministic automaton for a search, and the subset construction over it.
 class Search {
  public:
   Search(const RegexNode& regex, GrammarBudget& budget) : budget_(budget) {
-    add({.kind = Kind::character, .characters = &all_characters(), .next = {found}});
+    add({.kind = RegexKind::character, .characters = &all_characters(), .next = {found}});
     const std::uint32_t match = build(regex, found);
     start_ = add({.next = {match}});
     const std::uint32_t skip =
-        add({.kind = Kind::character, .characters = &all_characters(), .next = {start_}});
+        add({.kind = RegexKind::character, .characters = &all_characters(), .next = {start_}});
     places_[start_].next.push_back(skip);
     visits_.resize(places_.size());
   }
@@ -44,7 +44,7 @@ class Search {
  private:
   using Places = std::vector<std::uint32_t>;
   struct Place {
-    Kind kind = Kind::choice;
+    RegexKind kind = RegexKind::choice;
     const CodePointSet* characters = nullptr;
     Places next;
   };
@@ -62,15 +62,15 @@ class Search {
   std::uint32_t build(const RegexNode& node, std::uint32_t next) {
     budget_.spend(1);
     switch (node.kind) {
-      case Kind::sequence:
+      case RegexKind::sequence:
         for (std::size_t i = node.children.size(); i-- > 0;) next = build(node.children[i], next);
         return next;
-      case Kind::choice: {
+      case RegexKind::choice: {
         Place fork;
         for (const RegexNode& child : node.children) fork.next.push_back(build(child, next));
         return add(std::move(fork));
       }
-      case Kind::repeat: return build_repeat(node, next);
+      case RegexKind::repeat: return build_repeat(node, next);
       default: return add({.kind = node.kind, .characters = &node.characters, .next = {next}});
     }
   }
@@ -101,9 +101,9 @@ class Search {
       if (id == found) return {found};
       if (std::exchange(visits_[id], visit_) == visit_) continue;
       const Place& place = places_[id];
-      if (place.kind == Kind::character || (place.kind == Kind::text_end && !at_end)) {
+      if (place.kind == RegexKind::character || (place.kind == RegexKind::text_end && !at_end)) {
         waiting.push_back(id);
-      } else if (place.kind != Kind::text_start || at_start) {
+      } else if (place.kind != RegexKind::text_start || at_start) {
         pending.insert(pending.end(), place.next.begin(), place.next.end());
       }
     }

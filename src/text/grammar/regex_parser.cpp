@@ -11,7 +11,7 @@
 namespace pestle::text {
 namespace {
 
-using Kind = RegexNode::Kind;
+using RegexKind = RegexNode::Kind;
 
 constexpr int max_group_depth = 64;
 
@@ -75,7 +75,7 @@ class Parser {
   }
 
   static RegexNode at_start(RegexNode node) {
-    return {.children = {{.kind = Kind::text_start}, std::move(node)}};
+    return {.children = {{.kind = RegexKind::text_start}, std::move(node)}};
   }
 
   bool take(std::string_view text) {
@@ -99,7 +99,7 @@ class Parser {
   }
 
   RegexNode choice(int depth) {
-    RegexNode node{.kind = Kind::choice};
+    RegexNode node{.kind = RegexKind::choice};
     do {
       RegexNode& terms = node.children.emplace_back();
       while (!rest_.empty() && rest_[0] != '|' && rest_[0] != ')') terms.children.push_back(term(depth));
@@ -127,7 +127,7 @@ class Parser {
   }
 
   std::optional<RegexNode> quantifier() {
-    RegexNode node{.kind = Kind::repeat, .most = RegexNode::unbounded};
+    RegexNode node{.kind = RegexKind::repeat, .most = RegexNode::unbounded};
     if (take("?")) {
       node.most = 1;
     } else if (take("+")) {
@@ -157,8 +157,8 @@ class Parser {
   }
 
   RegexNode atom(int depth) {
-    if (take("^") || take("\\A")) return {.kind = Kind::text_start};
-    if (take("$") || take("\\Z") || take("\\z")) return {.kind = Kind::text_end};
+    if (take("^") || take("\\A")) return {.kind = RegexKind::text_start};
+    if (take("$") || take("\\Z") || take("\\z")) return {.kind = RegexKind::text_end};
     if (take("(?=") || take("(?!")) unsupported("a lookahead that does not follow the leading '^'");
     if (take("(?<=") || take("(?<!")) unsupported("a lookbehind");
     if (take("(?<") || take("(?P<")) {
@@ -176,7 +176,7 @@ class Parser {
     } else {
       members = take("[") ? bracket() : member();
     }
-    return {.kind = Kind::character, .characters = negated_ ? members.possibly : members.surely};
+    return {.kind = RegexKind::character, .characters = negated_ ? members.possibly : members.surely};
   }
 
   Class bracket() {

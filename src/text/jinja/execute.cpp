@@ -9,7 +9,7 @@
 
 namespace pestle::jinja {
 
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
 Interpreter::Interpreter(const Program& program, const Dict& variables, std::size_t& error_offset)
     : program_(program), error_offset_(error_offset) {
@@ -43,23 +43,25 @@ Interpreter::Flow Interpreter::execute(const Block& block, Scope& scope, Text& o
 
 Interpreter::Flow Interpreter::execute(const Statement& statement, Scope& scope, Text& out) {
   switch (statement.kind) {
-    case Kind::branch: return execute_branch(statement, scope, out);
-    case Kind::loop: return execute_loop(statement, evaluate(statement.expressions[1], scope), 0, scope, out);
-    case Kind::assign_block:
-    case Kind::filter_block: return execute_capture(statement, scope, out);
-    case Kind::scope: return execute_scope(statement, scope, out);
-    case Kind::break_loop: return Flow::break_loop;
-    case Kind::continue_loop: return Flow::continue_loop;
+    case StatementKind::branch: return execute_branch(statement, scope, out);
+    case StatementKind::loop:
+      return execute_loop(statement, evaluate(statement.expressions[1], scope), 0, scope, out);
+    case StatementKind::assign_block:
+    case StatementKind::filter_block: return execute_capture(statement, scope, out);
+    case StatementKind::scope: return execute_scope(statement, scope, out);
+    case StatementKind::break_loop: return Flow::break_loop;
+    case StatementKind::continue_loop: return Flow::continue_loop;
     default: execute_simple(statement, scope, out); return Flow::onward;
   }
 }
 
 void Interpreter::execute_simple(const Statement& statement, Scope& scope, Text& out) {
   const Expression& first = statement.expressions[0];
-  if (statement.kind == Kind::output) return append_str(out, evaluate(first, scope));
-  if (statement.kind == Kind::assign) return assign(first, evaluate(statement.expressions[1], scope), scope);
+  if (statement.kind == StatementKind::output) return append_str(out, evaluate(first, scope));
+  if (statement.kind == StatementKind::assign)
+    return assign(first, evaluate(statement.expressions[1], scope), scope);
   const Value macro = make_macro(statement, scope);
-  if (statement.kind == Kind::macro) return assign(first, macro, scope);
+  if (statement.kind == StatementKind::macro) return assign(first, macro, scope);
   append_str(out, evaluate_call(first, scope, &macro));
 }
 
@@ -111,7 +113,7 @@ Interpreter::Flow Interpreter::execute_capture(const Statement& statement, Scope
   if (const Flow flow = execute(statement.blocks[0], inner, captured); flow != Flow::onward) return flow;
   inner.set(block_text_symbol, Value::string(std::move(captured)));
   Value filtered = evaluate(statement.expressions.back(), inner);
-  if (statement.kind == Kind::assign_block) {
+  if (statement.kind == StatementKind::assign_block) {
     assign(statement.expressions[0], std::move(filtered), scope);
   } else {
     append_str(out, filtered);

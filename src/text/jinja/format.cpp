@@ -14,7 +14,6 @@
 namespace pestle::jinja {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
 constexpr std::size_t max_float_precision = 1000;
 
 /// How to write one field; both syntaxes are read into this.
@@ -29,7 +28,9 @@ struct Style {
   char type = 0;
 };
 
-bool is_one_of(char letter, std::string_view letters) { return letters.find(letter) != npos; }
+bool is_one_of(char letter, std::string_view letters) {
+  return letters.find(letter) != std::string_view::npos;
+}
 
 /// Reads a pattern from left to right.
 struct Cursor {
@@ -97,7 +98,7 @@ std::string float_digits(double magnitude, const Style& style) {
   if (!style.precision || !std::isfinite(magnitude)) return float_repr(magnitude);
   // With no type, a float keeps a digit after its point, and takes an exponent if that leaves no room.
   std::string digits = fmt::format("{:.{}g}", magnitude, std::max<std::size_t>(precision, 1));
-  if (digits.find_first_of(".e") != npos) return digits;
+  if (digits.find_first_of(".e") != std::string_view::npos) return digits;
   if (digits.size() < precision || magnitude == 0) return digits + ".0";
   const std::string fraction = digits.substr(1, digits.find_last_not_of('0'));
   return fmt::format("{}{}{}e+{:02}", digits[0], fraction.empty() ? "" : ".", fraction, digits.size() - 1);
@@ -141,7 +142,7 @@ void append_number(Text& out, const Value& number, const Style& style) {
 Value convert(const Value& value, char conversion) {
   if (conversion == 's' || (conversion == 'c' && value.is_string())) return to_string(value);
   if (conversion == 'c') {
-    const std::size_t code = value.as_count(npos);
+    const std::size_t code = value.as_count(std::string_view::npos);
     if (code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
       fail("{} is not a character", value.as_integer());
     std::string character;

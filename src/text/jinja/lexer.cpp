@@ -10,8 +10,6 @@
 namespace pestle::jinja {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
-
 class Lexer {
  public:
   Lexer(std::string_view source, std::size_t& error_offset) : source_(source), error_offset_(error_offset) {}
@@ -41,7 +39,8 @@ class Lexer {
   }
 
   std::size_t find_tag(std::size_t from) const {
-    for (std::size_t brace = source_.find('{', from); brace != npos; brace = source_.find('{', brace + 1)) {
+    for (std::size_t brace = source_.find('{', from); brace != std::string_view::npos;
+         brace = source_.find('{', brace + 1)) {
       if (at(brace + 1) == '{' || at(brace + 1) == '%' || at(brace + 1) == '#') return brace;
     }
     return source_.size();
@@ -89,7 +88,7 @@ class Lexer {
   void skip_comment() {
     const std::size_t start = after_sign(offset_ + 2);
     std::size_t closer = source_.find("#}", start);
-    if (closer == npos) fail("the comment is not closed with '#}}'");
+    if (closer == std::string_view::npos) fail("the comment is not closed with '#}}'");
     if (closer > start && after_sign(closer - 1) == closer) --closer;
     offset_ = after_closer(closer, "#}").value_or(offset_);
   }
@@ -135,7 +134,8 @@ class Lexer {
     for (const std::string_view pair : {"//", "**", "==", "!=", "<=", ">="}) {
       if (has(offset_, pair)) return add(Token::Kind::punctuation, 2);
     }
-    if (std::string_view("+-*/%~[](){}<>=.:|,").find(first) != npos) return add(Token::Kind::punctuation, 1);
+    if (std::string_view("+-*/%~[](){}<>=.:|,").find(first) != std::string_view::npos)
+      return add(Token::Kind::punctuation, 1);
     const std::string_view rest = source_.substr(offset_);
     fail("unexpected character '{}'", rest.substr(0, character_offset(rest, 1)));
   }
@@ -161,7 +161,8 @@ class Lexer {
   }
 
   void read_number() {
-    const bool prefixed = at(offset_) == '0' && std::string_view("bBoOxX").find(at(offset_ + 1)) != npos;
+    const bool prefixed =
+        at(offset_) == '0' && std::string_view("bBoOxX").find(at(offset_ + 1)) != std::string_view::npos;
     const std::size_t whole_end = prefixed ? end_of_word(offset_) : end_of_digits(offset_);
     // In `rows.0.1` the numbers are indices.
     const std::size_t end = prefixed || at(offset_ - 1) == '.' ? whole_end : end_of_float(whole_end);

@@ -280,7 +280,7 @@ Value slice_filter(const Value& subject, const Arguments& arguments) {
   return generator(std::move(rows));
 }
 
-constexpr auto filters = std::to_array<Named<Builtin>>({
+constexpr auto list_filters = std::to_array<Named<Builtin>>({
     {"list", list_filter},
     {"items", items_filter},
     {"first", first_filter},
@@ -305,6 +305,6 @@ constexpr auto filters = std::to_array<Named<Builtin>>({
 
 }  // namespace
 
-Builtin find_list_filter(std::string_view name) { return find_named(filters, name); }
+Builtin find_list_filter(std::string_view name) { return find_named(list_filters, name); }
 
 }  // namespace pestle::jinja

@@ -10,7 +10,7 @@
 namespace pestle::jinja {
 namespace {
 
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
 class StatementParser {
  public:
@@ -22,7 +22,7 @@ class StatementParser {
     Block block;
     while (tokens_.peek().kind != Token::Kind::end) {
       const Token& token = tokens_.next();
-      Statement statement{Kind::output, token.offset};
+      Statement statement{StatementKind::output, token.offset};
       if (token.kind == Token::Kind::text) {
         statement.expressions.push_back({Expression::Kind::constant, token.offset, token.value});
       } else if (token.spelling == "{{") {
@@ -54,7 +54,7 @@ class StatementParser {
     if (tag == "print") return statement.expressions.push_back(parse_expression(tokens_));
     if (tag == "break" || tag == "continue") {
       if (!in_loop_) tokens_.refuse_at(statement.offset, fmt::format("'{}' is outside a loop", tag));
-      statement.kind = tag == "break" ? Kind::break_loop : Kind::continue_loop;
+      statement.kind = tag == "break" ? StatementKind::break_loop : StatementKind::continue_loop;
       return;
     }
     const bool misplaced = tag.starts_with("end") || tag == "else" || tag == "elif";
@@ -76,7 +76,7 @@ class StatementParser {
   }
 
   void parse_branch(Statement& statement) {
-    statement.kind = Kind::branch;
+    statement.kind = StatementKind::branch;
     std::string_view tag = "elif";
     while (tag == "elif") {
       statement.expressions.push_back(parse_expressions(tokens_, InlineIf::left_alone));
@@ -86,7 +86,7 @@ class StatementParser {
   }
 
   void parse_loop(Statement& statement) {
-    statement.kind = Kind::loop;
+    statement.kind = StatementKind::loop;
     statement.expressions.push_back(parse_target(tokens_));
     tokens_.expect("in");
     statement.expressions.push_back(parse_expressions(tokens_, InlineIf::left_alone));
@@ -108,20 +108,21 @@ class StatementParser {
 
   void parse_assignment(Statement& statement) {
     statement.expressions.push_back(parse_target(tokens_));
-    statement.kind = tokens_.accept("=") ? Kind::assign : Kind::assign_block;
-    if (statement.kind == Kind::assign) return statement.expressions.push_back(parse_expressions(tokens_));
+    statement.kind = tokens_.accept("=") ? StatementKind::assign : StatementKind::assign_block;
+    if (statement.kind == StatementKind::assign)
+      return statement.expressions.push_back(parse_expressions(tokens_));
     statement.expressions.push_back(parse_block_filters(true));
     parse_body(statement, {"endset"});
   }
 
   void parse_filter_block(Statement& statement) {
-    statement.kind = Kind::filter_block;
+    statement.kind = StatementKind::filter_block;
     statement.expressions.push_back(parse_block_filters(false));
     parse_body(statement, {"endfilter"});
   }
 
   void parse_scope(Statement& statement, std::string_view closer) {
-    statement.kind = Kind::scope;
+    statement.kind = StatementKind::scope;
     while (!tokens_.at("%}")) {
       if (!statement.expressions.empty()) tokens_.expect(",");
       statement.expressions.push_back(parse_target(tokens_));
@@ -158,7 +159,7 @@ class StatementParser {
   }
 
   void parse_macro(Statement& statement) {
-    statement.kind = Kind::macro;
+    statement.kind = StatementKind::macro;
     statement.expressions.push_back({.kind = Expression::Kind::variable,
                                      .offset = statement.offset,
                                      .symbol = tokens_.intern(tokens_.expect_name())});
@@ -167,7 +168,7 @@ class StatementParser {
   }
 
   void parse_call_block(Statement& statement) {
-    statement.kind = Kind::call_block;
+    statement.kind = StatementKind::call_block;
     if (tokens_.at("(")) parse_parameters(statement.signature);
     statement.expressions.push_back(parse_expression(tokens_));
     if (statement.expressions[0].kind != Expression::Kind::call) tokens_.refuse("a call");
@@ -186,17 +187,18 @@ class HiddenInputs {
   void visit(const Block& block, bool conditional) {
     for (const Statement& statement : block) {
       const std::vector<Expression>& expressions = statement.expressions;
-      const bool assigns = statement.kind == Kind::assign || statement.kind == Kind::assign_block ||
-                           statement.kind == Kind::macro;
+      const bool assigns = statement.kind == StatementKind::assign ||
+                           statement.kind == StatementKind::assign_block ||
+                           statement.kind == StatementKind::macro;
       if (assigns) {
         visit(std::span(expressions).subspan(1), false);
         visit(std::span(expressions).first(1), !conditional);
-      } else if (statement.kind == Kind::loop) {
+      } else if (statement.kind == StatementKind::loop) {
         visit(std::span(expressions).subspan(1, 1), false);
       } else {
         visit(expressions, false);
       }
-      if (statement.kind != Kind::branch) continue;
+      if (statement.kind != StatementKind::branch) continue;
       for (const Block& branch : statement.blocks) visit(branch, true);
     }
   }

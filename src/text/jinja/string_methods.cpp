@@ -11,8 +11,6 @@
 namespace pestle::jinja {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
-
 /// A method of markup gives markup, and escapes what it inserts.
 Value like(const Value& subject, Text text) { return Value::string(std::move(text), subject.is_markup()); }
 Value inserted(const Value& subject, const Value& string) {
@@ -128,7 +126,7 @@ Value locate_method(const Value& subject, const Arguments& arguments) {
   const std::string_view window = search.window.bytes();
   const std::string_view needle = search.needle.bytes();
   const std::size_t found = side == Side::left ? find_first(window, needle) : find_last(window, needle);
-  if (found == npos || search.crossed) return Value::integer(-1);
+  if (found == std::string_view::npos || search.crossed) return Value::integer(-1);
   return Value::integer(search.skipped + count_characters(window.substr(0, found)));
 }
 
@@ -139,7 +137,7 @@ Value index_method(const Value& subject, const Arguments& arguments) {
   return index;
 }
 
-Value count_method(const Value& subject, const Arguments& arguments) {
+Value count_in_text(const Value& subject, const Arguments& arguments) {
   const Search search(subject, arguments);
   if (search.needle.text().empty()) return Value::integer(search.crossed ? 0 : search.window.length() + 1);
   return Value::integer(split(search.window.bytes(), &search.needle.text(), unlimited, Side::left).size() -
@@ -203,7 +201,7 @@ constexpr auto methods = std::to_array<Named<Builtin>>({
     {"rfind", locate_method<Side::right>},
     {"index", index_method<Side::left>},
     {"rindex", index_method<Side::right>},
-    {"count", count_method},
+    {"count", count_in_text},
     {"replace", replace_method},
     {"join", join_method},
     {"format", format_with_braces},

@@ -11,7 +11,6 @@
 namespace pestle::jinja {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
 using Pieces = std::vector<Text::Range>;
 
 void add_piece(Pieces& pieces, std::size_t begin, std::size_t end) {
@@ -26,7 +25,7 @@ Pieces split_at(std::string_view text, std::string_view separator, std::size_t m
   std::size_t begin = 0;
   while (pieces.size() < max_splits) {
     const std::size_t found = find_first(text, separator, begin);
-    if (found == npos) break;
+    if (found == std::string_view::npos) break;
     add_piece(pieces, begin, found);
     begin = found + separator.size();
   }
@@ -60,7 +59,8 @@ std::size_t find_first(std::string_view text, std::string_view needle, std::size
   if (needle.empty()) return from;
   const auto* found = static_cast<const char*>(
       ::memmem(text.data() + from, text.size() - from, needle.data(), needle.size()));
-  const std::size_t offset = found == nullptr ? npos : static_cast<std::size_t>(found - text.data());
+  const std::size_t offset =
+      found == nullptr ? std::string_view::npos : static_cast<std::size_t>(found - text.data());
   spend(1 + (std::min(offset, text.size()) - from + needle.size()) / 32);
   return offset;
 }
@@ -68,7 +68,7 @@ std::size_t find_first(std::string_view text, std::string_view needle, std::size
 std::size_t find_last(std::string_view text, std::string_view needle) {
   spend_scanning(text.size());
   const std::size_t found = find_first(reversed(text), reversed(needle));
-  return found == npos ? npos : text.size() - found - needle.size();
+  return found == std::string_view::npos ? std::string_view::npos : text.size() - found - needle.size();
 }
 
 Text strip(const Text& text, Side side, const Text* characters) {
@@ -78,7 +78,7 @@ Text strip(const Text& text, Side side, const Text* characters) {
     if (characters == nullptr) return is_space(code);
     std::string encoded;
     utf8::append(encoded, code);
-    return find_first(characters->bytes(), encoded) != npos;
+    return find_first(characters->bytes(), encoded) != std::string_view::npos;
   };
   std::size_t begin = 0;
   std::size_t end = bytes.size();
@@ -126,7 +126,7 @@ Text replace(const Text& text, std::string_view old_part, const Text& new_part, 
   std::size_t from = 0;
   for (std::size_t count = 0; count < max_count; ++count) {
     const std::size_t found = find_first(text.bytes(), old_part, from);
-    if (found == npos) break;
+    if (found == std::string_view::npos) break;
     result.append(text, copied, found);
     result.append(new_part);
     copied = from = found + old_part.size();

@@ -167,7 +167,7 @@ Value urlencode_filter(const Value& subject, const Arguments& arguments) {
   return Value::string(std::move(url));
 }
 
-constexpr auto filters = std::to_array<Named<Builtin>>({
+constexpr auto text_filters = std::to_array<Named<Builtin>>({
     {"trim", trim_filter},
     {"lower", lower_filter},
     {"upper", upper_filter},
@@ -189,6 +189,6 @@ constexpr auto filters = std::to_array<Named<Builtin>>({
 
 }  // namespace
 
-Builtin find_text_filter(std::string_view name) { return find_named(filters, name); }
+Builtin find_text_filter(std::string_view name) { return find_named(text_filters, name); }
 
 }  // namespace pestle::jinja

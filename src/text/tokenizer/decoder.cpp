@@ -11,7 +11,7 @@
 namespace pestle::text {
 namespace {
 
-using Step = Decoder::Step;
+using DecoderStep = Decoder::Step;
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
@@ -142,23 +142,23 @@ class GatherStage final : public DecoderStage {
 };
 
 template <class Stage>
-Step step_of(Stage prototype) {
+DecoderStep step_of(Stage prototype) {
   return [prototype = std::move(prototype)] { return std::make_unique<Stage>(prototype); };
 }
 
-Step join_with_spaces() {
+DecoderStep join_with_spaces() {
   return step_of(MapStage(
       [](std::string_view token, bool is_first) { return std::string(is_first ? "" : " ").append(token); }));
 }
 
-Step read_metaspace(const Field& step) {
+DecoderStep read_metaspace(const Field& step) {
   return step_of(MapStage([options = MetaspaceOptions(step)](std::string_view token, bool is_first) {
     const bool was_prepended = is_first && options.prepend != MetaspaceOptions::Prepend::never;
     return replace_all(token, options.mark, was_prepended ? "" : " ");
   }));
 }
 
-Step read_replace(const Field& step) {
+DecoderStep read_replace(const Field& step) {
   const std::shared_ptr<const Pattern> pattern = read_pattern(step["pattern"]);
   const std::string content(step["content"].string());
   return step_of(
@@ -189,7 +189,7 @@ std::string tidy_english(std::string text) {
   return text;
 }
 
-Step read_word_piece(const Field& step) {
+DecoderStep read_word_piece_decoder(const Field& step) {
   const std::string prefix(step.string("prefix", "##"));
   const bool cleanup = step.flag("cleanup", true);
   return step_of(MapStage([prefix, cleanup](std::string_view token, bool is_first) {
@@ -199,20 +199,20 @@ Step read_word_piece(const Field& step) {
   }));
 }
 
-Step read_token_step(const Field& step) {
+DecoderStep read_token_step(const Field& step) {
   const std::string_view type = step["type"].string();
   if (type == "BPEDecoder") return step_of(SuffixStage(step.string("suffix", "</w>")));
   if (type == "ByteFallback") return step_of(ByteFallbackStage());
   if (type == "ByteLevel") return step_of(ByteLevelStage());
   if (type == "Metaspace") return read_metaspace(step);
   if (type == "Replace") return read_replace(step);
-  if (type == "WordPiece") return read_word_piece(step);
+  if (type == "WordPiece") return read_word_piece_decoder(step);
   step["type"].reject_kind(
       "BPEDecoder, ByteFallback, ByteLevel, Fuse, Metaspace, Replace, Sequence, Strip and WordPiece");
 }
 
 /// `fused` says that an earlier step has made one token of the text, which then arrives in parts.
-std::vector<Step> read_steps(const Field& step, bool fused) {
+std::vector<DecoderStep> read_steps(const Field& step, bool fused) {
   const std::string_view type = step["type"].string();
   if (type == "Fuse") return {};
   if (type == "Strip") return {step_of(StripStage(step, fused))};
@@ -237,7 +237,7 @@ Decoder::Decoder(const std::optional<Field>& component) {
   if (!component) steps_.push_back(join_with_spaces());
   bool fused = false;
   for (const Field& field : steps_of(component, "decoders")) {
-    for (Step& step : read_steps(field, fused)) steps_.push_back(std::move(step));
+    for (DecoderStep& step : read_steps(field, fused)) steps_.push_back(std::move(step));
     const std::string_view type = field["type"].string();
     fused = fused || type == "Fuse" || type == "ByteLevel";
   }
@@ -245,7 +245,7 @@ Decoder::Decoder(const std::optional<Field>& component) {
 
 std::string Decoder::bytes_within_text(std::string_view token) const {
   std::string bytes(token);
-  for (const Step& step : steps_) {
+  for (const DecoderStep& step : steps_) {
     bytes = step()->bytes_within_text(bytes);
     // Steps read whole characters only.
     if (utf8::find_invalid(bytes) != std::string_view::npos) break;
@@ -254,7 +254,7 @@ std::string Decoder::bytes_within_text(std::string_view token) const {
 }
 
 Decoding::Decoding(const Decoder& decoder) {
-  for (const Step& step : decoder.steps()) stages_.push_back(step());
+  for (const DecoderStep& step : decoder.steps()) stages_.push_back(step());
 }
 
 void Decoding::resume_after(std::string_view last_token) {

@@ -47,7 +47,7 @@ void lowercase(char32_t code, std::string& result) {
   }
 }
 
-void spell_as_bytes(char32_t code, std::string& result) {
+void spell_code_as_bytes(char32_t code, std::string& result) {
   std::string bytes;
   utf8::append(bytes, code);
   spell_bytes(bytes, result);
@@ -119,14 +119,14 @@ std::vector<NormalizerStep> bert_steps(const Field& step) {
   return steps;
 }
 
-std::vector<NormalizerStep> read_steps(const Field& step) {
+std::vector<NormalizerStep> read_normalizer_steps(const Field& step) {
   const std::string_view type = step["type"].string();
   if (type == "NFC") return {normal_form({.composed = true})};
   if (type == "NFD") return {normal_form({})};
   if (type == "NFKC") return {normal_form({.composed = true, .compatible = true})};
   if (type == "NFKD") return {normal_form({.compatible = true})};
   if (type == "BertNormalizer") return bert_steps(step);
-  if (type == "ByteLevel") return {map_characters(spell_as_bytes)};
+  if (type == "ByteLevel") return {map_characters(spell_code_as_bytes)};
   if (type == "Lowercase") return {map_characters(lowercase)};
   if (type == "Nmt") return {map_characters(clean_for_translation)};
   if (type == "Precompiled") return {read_precompiled(step["precompiled_charsmap"])};
@@ -150,7 +150,7 @@ bool may_join_words(const Field& step) {
 Normalizer::Normalizer(const std::optional<Field>& component, bool lowercase_first) {
   if (lowercase_first) steps_.push_back(map_characters(lowercase));
   for (const Field& field : steps_of(component, "normalizers")) {
-    for (NormalizerStep& step : read_steps(field)) steps_.push_back(std::move(step));
+    for (NormalizerStep& step : read_normalizer_steps(field)) steps_.push_back(std::move(step));
     treats_words_apart_ = treats_words_apart_ && !may_join_words(field);
   }
 }

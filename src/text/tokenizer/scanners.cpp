@@ -10,7 +10,7 @@ namespace {
 
 enum class Kind : std::uint8_t { letter, number, space, symbol, end_of_text };
 
-struct Character {
+struct ScannedCharacter {
   Kind kind;
   std::size_t end;
 };
@@ -25,23 +25,24 @@ constexpr auto ascii_kinds = [] {
   return kinds;
 }();
 
-[[gnu::noinline]] Character read_beyond_ascii(std::string_view text, std::size_t offset) {
+[[gnu::noinline]] ScannedCharacter read_beyond_ascii(std::string_view text, std::size_t offset) {
   const char32_t code = utf8::next(text, offset);
   if (unicode::is_letter(code)) return {Kind::letter, offset};
   if (unicode::is_number(code)) return {Kind::number, offset};
   return {unicode::is_space(code) ? Kind::space : Kind::symbol, offset};
 }
 
-inline Character read(std::string_view text, std::size_t offset) {
+inline ScannedCharacter read(std::string_view text, std::size_t offset) {
   if (offset == text.size()) return {Kind::end_of_text, offset};
   const auto byte = static_cast<unsigned char>(text[offset]);
-  return byte < 0x80 ? Character{ascii_kinds[byte], offset + 1} : read_beyond_ascii(text, offset);
+  return byte < 0x80 ? ScannedCharacter{ascii_kinds[byte], offset + 1} : read_beyond_ascii(text, offset);
 }
 
 /// The end of the run of characters like `first`.
-inline std::size_t finish_run(std::string_view text, Character first) {
+inline std::size_t finish_run(std::string_view text, ScannedCharacter first) {
   std::size_t end = first.end;
-  for (Character next = read(text, end); next.kind == first.kind; next = read(text, end)) end = next.end;
+  for (ScannedCharacter next = read(text, end); next.kind == first.kind; next = read(text, end))
+    end = next.end;
   return end;
 }
 
@@ -81,7 +82,7 @@ std::size_t scan_llama3(std::string_view text, std::size_t begin) {
     if (const std::size_t length = contraction_length(text.substr(begin + 1), true))
       return begin + 1 + length;
   }
-  Character first = read(text, begin);
+  ScannedCharacter first = read(text, begin);
   if (first.kind == Kind::letter) return finish_run(text, first);
   if (first.kind == Kind::number) {
     for (int digits = 1; digits < max_digits && read(text, first.end).kind == Kind::number; ++digits) {
@@ -89,7 +90,7 @@ std::size_t scan_llama3(std::string_view text, std::size_t begin) {
     }
     return first.end;
   }
-  const Character second = read(text, first.end);
+  const ScannedCharacter second = read(text, first.end);
   if (second.kind == Kind::letter && !is_line_break(text[begin])) return finish_run(text, second);
   if (second.kind == Kind::symbol && text[begin] == ' ') first = second;
 
@@ -112,7 +113,7 @@ std::size_t scan_gpt2(std::string_view text, std::size_t begin) {
       return begin + 1 + length;
   }
   const bool after_space = text[begin] == ' ' && begin + 1 < text.size();
-  const Character first = read(text, after_space ? begin + 1 : begin);
+  const ScannedCharacter first = read(text, after_space ? begin + 1 : begin);
   const std::size_t end = finish_run(text, first);
   return first.kind == Kind::space ? leave_last_space(text, begin, end) : end;
 }
