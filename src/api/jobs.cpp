@@ -10,6 +10,8 @@ namespace {
 
 /// An option wins, then generation_config.json, else decoding is greedy unless it samples by default.
 engine::Sampling choose_sampling(const GenerateOptions& options, const GenerationConfig& config) {
+  if (!config.refusal.empty() && !options.temperature && options.max_tokens != 0)
+    reject_argument("{}", config.refusal);
   const bool filters = options.top_k || options.top_p || options.min_p;
   const bool samples = options.temperature || filters || config.do_sample.value_or(options.sample_by_default);
   // A config that is greedy by its temperature must not undo a sampling option.
@@ -22,7 +24,10 @@ engine::Sampling choose_sampling(const GenerateOptions& options, const Generatio
       .repetition_penalty = options.repetition_penalty.value_or(config.repetition_penalty.value_or(1)),
       .presence_penalty = options.presence_penalty,
       .frequency_penalty = options.frequency_penalty,
-      .biases = {options.logit_bias.begin(), options.logit_bias.end()}};
+      .biases = {options.logit_bias.begin(), options.logit_bias.end()},
+      .rules = config.token_rules ? &*config.token_rules : nullptr,
+      .truncation = config.truncation ? &*config.truncation : nullptr,
+      .end_ids = config.end_ids};
   sampling.validate();
   return sampling;
 }
@@ -39,6 +44,8 @@ Jobs::Jobs(const Model::State& model, Request request)
   if (request_.choices < 1) reject_argument("choices must be 1 or more, not {}", request_.choices);
   if (request_.logprobs.value_or(0) < 0)
     reject_argument("logprobs must be 0 or more, not {}", *request_.logprobs);
+  const std::vector<std::string>& own_stops = model.generation.stop_strings;
+  request_.options.stop.insert(request_.options.stop.end(), own_stops.begin(), own_stops.end());
   // 32 bits survive any JSON reader. Without a seed, equal prompts must not get equal replies.
   std::random_device random;
   while (seeds_.size() < request_.prompts.size())

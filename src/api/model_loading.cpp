@@ -32,6 +32,24 @@ void add_tokenizer_ids(GenerationConfig& generation, const text::Tokenizer& toke
   if (!generation.bos_id) generation.bos_id = id_of("bos_token");
 }
 
+/// A special token has no text in a reply, so one that spells a stop string must end it as an end token does.
+void add_stop_tokens(GenerationConfig& generation, const text::Tokenizer& tokenizer) {
+  for (const std::string& stop : generation.stop_strings) {
+    for (TokenId id = 0; std::cmp_less(id, tokenizer.size()); ++id) {
+      if (tokenizer.is_special(id) && tokenizer.token_bytes(id).find(stop) != std::string::npos)
+        generation.end_ids.push_back(id);
+    }
+  }
+}
+
+void require_forced_tokens(const TokenRules& rules, int vocabulary) {
+  for (const auto& [key, ids] : {std::pair("forced_bos_token_id", rules.forced_first),
+                                 std::pair("forced_eos_token_id", rules.forced_last)}) {
+    if (!ids.empty() && std::ranges::max(ids) >= vocabulary)
+      fail("the model's \"{}\" is outside its vocabulary of {}", key, vocabulary);
+  }
+}
+
 }  // namespace
 
 ModelInfo inspect(std::string_view model, const LoadOptions& options) {
@@ -62,10 +80,11 @@ Model Model::State::load(const std::filesystem::path& folder, const LoadOptions&
     return load_tokenizer_state(folder, {options.chat_template, observer});
   });
   PreparedModel prepared = prepare();
-  GenerationConfig generation = read_generation_config(folder, options.observer);
+  GenerationConfig generation = read_generation_config(folder);
   const text::SpecialTokens named = text::read_special_tokens(folder);
   const std::shared_ptr<const Tokenizer::State> tokenizer = loading.get();
   add_tokenizer_ids(generation, tokenizer->tokenizer, named);
+  add_stop_tokens(generation, tokenizer->tokenizer);
   prepared.draft.check_tokens(tokenizer->tokenizer);
 
   auto state = std::make_unique<State>(Tokenizer(tokenizer), tokenizer->tokenizer);
@@ -73,6 +92,7 @@ Model Model::State::load(const std::filesystem::path& folder, const LoadOptions&
   state->prefix_cache_pages = prepared.pages.cached;
   state->observer = options.observer;
   state->streamed_bytes = prepared.compiled.streamed_bytes;
+  if (generation.token_rules) require_forced_tokens(*generation.token_rules, state->info.vocabulary);
   state->generation = std::move(generation);
   state->device = std::move(prepared.device);
   state->engine =

@@ -1,8 +1,10 @@
 // Rows of logits as probability distributions.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <numbers>
 #include <optional>
 #include <span>
@@ -24,6 +26,24 @@ inline float probability_ratio(float x) {
 
 /// The sum of exp((logit - largest) / temperature) over the logits from `cutoff` up.
 double total_weight(std::span<const float> logits, float largest, float temperature, float cutoff);
+
+/// Takes `logits` in the order of `before` until they have `weight`, as `total_weight` counts it, and returns
+/// the last one taken. Halving finds it in linear time, however flat the distribution, and reorders them.
+template <class Before>
+float last_needed(std::span<float> logits, double weight, float largest, float temperature, Before before) {
+  while (logits.size() > 1) {
+    const std::span<float> earlier = logits.first(logits.size() / 2);
+    std::ranges::nth_element(logits, logits.begin() + std::ssize(earlier), before);
+    const double found = total_weight(earlier, largest, temperature, std::numeric_limits<float>::lowest());
+    if (found >= weight) {
+      logits = earlier;
+    } else {
+      weight -= found;
+      logits = logits.subspan(earlier.size());
+    }
+  }
+  return logits.front();
+}
 
 /// The first of the largest logits; nothing if one is NaN, or the largest is infinite.
 std::optional<TokenId> find_largest(std::span<const float> logits);

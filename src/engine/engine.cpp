@@ -71,6 +71,7 @@ void Engine::submit(Request request) {
   const std::int64_t final_length = length + request.max_tokens;
   request.prompt_logits |= request.max_tokens == 0;
   request.sampling.prompt_tokens = length;
+  request.sampling.final_length = final_length;
   if (request.sampling.penalizes())
     request.sampling.tally = {request.prompt, std::min(final_length, executor_.result_columns())};
   Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
@@ -269,11 +270,15 @@ void Engine::sample(Event& event, const Request& request, std::span<const TokenI
       event.token = sampler_.sample(event.logits, history, request.sampling,
                                     request.filter ? request.filter->allowed() : std::span<std::uint64_t>());
     }
+    const Sampling& sampling = request.sampling;
+    const bool is_last = std::ssize(history) + 1 == sampling.final_length;
+    // An end that the model's rules force is still a cut.
+    const bool is_forced = is_last && sampling.rules != nullptr && !sampling.rules->forced_last.empty();
     if (!event.token) {
       event.ending = Ending::invalid_logits;
-    } else if (std::ranges::find(request.end_ids, *event.token) != request.end_ids.end()) {
+    } else if (!is_forced && std::ranges::count(request.end_ids, *event.token) > 0) {
       event.ending = Ending::end_token;
-    } else if (std::ssize(history) + 1 == std::ssize(request.prompt) + request.max_tokens) {
+    } else if (is_last) {
       event.ending = Ending::length;
     } else if (request.filter) {
       request.filter->accept(*event.token);

@@ -10,6 +10,8 @@
 #include "base/error.hpp"
 #include "base/math.hpp"
 #include "engine/distribution.hpp"
+#include "engine/token_rules.hpp"
+#include "engine/truncation.hpp"
 
 namespace pestle::engine {
 namespace {
@@ -54,6 +56,8 @@ float largest_of(std::span<const float> logits) {
   return std::ranges::max(largest);
 }
 
+float penalized(float logit, float penalty) { return logit < 0 ? logit * penalty : logit / penalty; }
+
 float lead_of(std::span<const float> logits, TokenId best) {
   float runner_up = -infinity;
   for (const auto others : {logits.first(best), logits.subspan(best + 1)}) {
@@ -85,7 +89,9 @@ bool Sampling::penalizes() const {
   return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0;
 }
 
-bool Sampling::adjusts_logits() const { return penalizes() || !biases.empty(); }
+bool Sampling::adjusts_logits() const {
+  return penalizes() || !biases.empty() || rules != nullptr || (truncation != nullptr && temperature > 0);
+}
 
 int Sampling::logits_needed() const {
   if (adjusts_logits()) return 0;
@@ -103,6 +109,14 @@ Sampler::Sampler(std::int64_t vocabulary) {
   candidates_.reserve(vocabulary);
 }
 
+void Sampler::reward_prompt(std::span<const TokenId> prompt, float reward) {
+  counts_.resize(adjusted_.size());
+  for (const TokenId token : prompt) counts_[token] = 1;
+  for (const TokenId token : prompt) {
+    if (std::exchange(counts_[token], 0) != 0) adjusted_[token] = penalized(adjusted_[token], 1 / reward);
+  }
+}
+
 void Sampler::penalize(std::span<const TokenId> history, const Sampling& sampling) {
   counts_.resize(adjusted_.size());
   // Each token that occurs gets 1, and 1 more for each time in the reply.
@@ -116,7 +130,7 @@ void Sampler::penalize(std::span<const TokenId> history, const Sampling& samplin
     const int in_reply = std::exchange(counts_[token], 0) - 1;
     if (in_reply < 0) return;
     float& logit = adjusted_[token];
-    logit = logit < 0 ? logit * sampling.repetition_penalty : logit / sampling.repetition_penalty;
+    logit = penalized(logit, sampling.repetition_penalty);
     if (in_reply > 0)
       logit -= sampling.presence_penalty + sampling.frequency_penalty * static_cast<float>(in_reply);
   };
@@ -125,13 +139,19 @@ void Sampler::penalize(std::span<const TokenId> history, const Sampling& samplin
 }
 
 std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<const TokenId> history,
-                                       const Sampling& sampling, std::span<const std::uint64_t> allowed) {
+                                       const Sampling& sampling, std::span<const std::uint64_t> allowed,
+                                       const TokenRules* rules) {
   if (!sampling.adjusts_logits() && allowed.empty()) return logits;
   adjusted_.assign(logits.begin(), logits.end());
   for (const auto& [token, bias] : sampling.biases) {
     if (token < std::ssize(adjusted_)) adjusted_[token] += bias;  // A draft may have fewer tokens.
   }
+  if (rules != nullptr) {
+    bias_sequences(adjusted_, history, *rules);
+    if (rules->prompt_reward != 1) reward_prompt(history.first(sampling.prompt_tokens), rules->prompt_reward);
+  }
   if (sampling.penalizes()) penalize(history, sampling);
+  if (rules != nullptr) restrict_tokens(adjusted_, history, sampling);
   for (std::size_t first = 0; !allowed.empty() && first < adjusted_.size(); first += 64) {
     const std::size_t count = std::min<std::size_t>(64, adjusted_.size() - first);
     const std::uint64_t word = allowed[first / 64];
@@ -162,39 +182,46 @@ float Sampler::top_p_cutoff(std::span<const float> logits, float largest, float 
   const float least = std::max(cutoff, std::min(largest, static_cast<float>(negligible)));
   candidates_.clear();
   std::ranges::copy_if(logits, std::back_inserter(candidates_), [&](float logit) { return logit >= least; });
-  // Halving finds the last token that is needed in linear time, however flat the distribution.
-  std::span<float> undecided = candidates_;
-  for (double missing = sampling.top_p * total; undecided.size() > 1;) {
-    const std::span<float> likelier = undecided.first(undecided.size() / 2);
-    std::ranges::nth_element(undecided, undecided.begin() + std::ssize(likelier), std::greater{});
-    const double weight = total_weight(likelier, largest, sampling.temperature, least);
-    if (weight >= missing) {
-      undecided = likelier;
-    } else {
-      missing -= weight;
-      undecided = undecided.subspan(likelier.size());
-    }
-  }
-  return undecided.front();
+  return last_needed(candidates_, sampling.top_p * total, largest, sampling.temperature, std::greater{});
+}
+
+double Sampler::usual_cutoff(std::span<const float> logits, float largest, const Sampling& sampling) {
+  return std::max<double>(top_p_cutoff(logits, largest, top_k_cutoff(logits, sampling.top_k), sampling),
+                          largest + sampling.temperature * math::log(sampling.min_p));
+}
+
+void Sampler::truncate(const Sampling& sampling) {
+  const TruncationRules& rules = *sampling.truncation;
+  if (rules.top_h) keep_top_h(adjusted_, sampling.temperature, *rules.top_h);
+  drop_below(adjusted_, usual_cutoff(adjusted_, largest_of(adjusted_), sampling));
+  if (rules.typical_p < 1) keep_typical(adjusted_, sampling.temperature, rules.typical_p, candidates_);
+  if (rules.epsilon_cutoff > 0) cut_at_epsilon(adjusted_, sampling.temperature, rules.epsilon_cutoff);
+  if (rules.eta_cutoff > 0) cut_at_eta(adjusted_, sampling.temperature, rules.eta_cutoff);
 }
 
 std::optional<TokenId> Sampler::sample(std::span<const float> logits, std::span<const TokenId> history,
                                        const Sampling& sampling, std::span<const std::uint64_t> allowed,
                                        float* lead) {
-  logits = adjust(logits, history, sampling, allowed);
+  const std::span<const float> raw = logits;
+  logits = adjust(raw, history, sampling, allowed, sampling.rules);
   std::optional<TokenId> best = find_largest(logits);
+  if (!best && sampling.rules != nullptr) {
+    logits = adjust(raw, history, sampling, allowed, nullptr);
+    best = find_largest(logits);
+  }
   if (!best) return best;
   if (sampling.temperature == 0) {
     if (lead != nullptr) *lead = lead_of(logits, *best);
     return best;
   }
 
+  if (sampling.truncation != nullptr) {
+    truncate(sampling);
+    best = find_largest(logits).value_or(*best);  // Typical sampling may drop the likeliest token.
+  }
   const float largest = logits[*best];
-  const device::Draw draw = sampling.draw(0, std::ssize(history));
-  const double cutoff =
-      std::max<double>(top_p_cutoff(logits, largest, top_k_cutoff(logits, sampling.top_k), sampling),
-                       largest + draw.least_lead);
-  const std::uint64_t key = draw.noise_key;
+  const double cutoff = sampling.truncation != nullptr ? -infinity : usual_cutoff(logits, largest, sampling);
+  const std::uint64_t key = sampling.draw(0, std::ssize(history)).noise_key;
   const double coldness = 1.0 / sampling.temperature;
   double record = gumbel(mix(key, *best));
   double runner_up = -infinity;

@@ -1,4 +1,5 @@
-// From logits to a token: biases, penalties, mask, temperature, top-k, top-p, min-p, in that order.
+// From logits to a token: biases, penalties, the model's rules, mask, temperature, top-k, top-p, min-p and
+// the model's other cutoffs, in that order.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@
 
 #include "device/device.hpp"
 #include "engine/token_tally.hpp"
+#include "formats/decoding_rules.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::engine {
@@ -28,6 +30,12 @@ struct Sampling {
   std::vector<std::pair<TokenId, float>> biases;
   /// Spares the penalties some start of the history, and changes no result.
   TokenTally tally;
+  /// The model's own settings, which must outlast the request. Null and empty if it has none.
+  const TokenRules* rules = nullptr;
+  const TruncationRules* truncation = nullptr;
+  std::span<const TokenId> end_ids;
+  /// Of the prompt and the longest reply together.
+  std::int64_t final_length = 0;
 
   /// Throws if a value is out of range.
   void validate() const;
@@ -48,16 +56,23 @@ class Sampler {
   /// It is the largest of logit / temperature plus Gumbel noise, and the noise is a hash of the seed, the
   /// choice, the position and the token. So there is no generator state for batching or recomputation to
   /// disturb. `allowed` is a `TokenFilter`'s mask. `lead` receives how far ahead of the runner-up it was.
+  /// Where the model's rules leave no token, as when a schema needs one that they forbid, they give way.
   std::optional<TokenId> sample(std::span<const float> logits, std::span<const TokenId> history,
                                 const Sampling& sampling, std::span<const std::uint64_t> allowed = {},
                                 float* lead = nullptr);
 
  private:
   std::span<const float> adjust(std::span<const float> logits, std::span<const TokenId> history,
-                                const Sampling& sampling, std::span<const std::uint64_t> allowed);
+                                const Sampling& sampling, std::span<const std::uint64_t> allowed,
+                                const TokenRules* rules);
+  void reward_prompt(std::span<const TokenId> prompt, float reward);
   void penalize(std::span<const TokenId> history, const Sampling& sampling);
   float top_k_cutoff(std::span<const float> logits, int k);
   float top_p_cutoff(std::span<const float> logits, float largest, float cutoff, const Sampling& sampling);
+  /// The least logit that top-k, top-p and min-p keep.
+  double usual_cutoff(std::span<const float> logits, float largest, const Sampling& sampling);
+  /// Leaves in `adjusted_` only the tokens that every cutoff keeps.
+  void truncate(const Sampling& sampling);
 
   std::vector<float> adjusted_;
   std::vector<std::int32_t> counts_;  ///< For each token; all 0 between calls.

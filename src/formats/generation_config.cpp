@@ -1,8 +1,10 @@
 #include "formats/generation_config.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <array>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
 
@@ -13,43 +15,16 @@
 namespace pestle {
 namespace {
 
-struct NumericSetting {
-  std::string_view key;
-  double neutral;
-  bool only_when_sampling = false;
-};
-
-// Settings of transformers that Pestle does not apply, by the way each is switched off.
-constexpr auto off_when_neutral = std::to_array<NumericSetting>({
-    {"num_beams", 1},
-    {"penalty_alpha", 0},
-    {"guidance_scale", 1},
-    {"min_length", 0},
-    {"min_new_tokens", 0},
-    {"no_repeat_ngram_size", 0},
-    {"encoder_no_repeat_ngram_size", 0},
-    {"encoder_repetition_penalty", 1},
-    {"typical_p", 1, true},
-    {"epsilon_cutoff", 0, true},
-    {"eta_cutoff", 0, true},
-    {"top_h", 1, true},
-});
-constexpr auto off_when_empty = std::to_array<std::string_view>(
-    {"suppress_tokens", "begin_suppress_tokens", "forced_bos_token_id", "forced_eos_token_id"});
-constexpr auto off_when_absent = std::to_array<std::string_view>(
-    {"bad_words_ids", "force_words_ids", "sequence_bias", "stop_strings", "dola_layers",
-     "exponential_decay_length_penalty", "watermarking_config"});
-
-std::vector<std::string_view> unapplied_settings(const Config& settings, bool sampling) {
+/// The settings that ask for more than one pass of one sequence for each token, or for another text.
+std::vector<std::string_view> unsupported_methods(const Config& settings) {
   std::vector<std::string_view> keys;
-  for (const auto& [key, neutral, only_when_sampling] : off_when_neutral) {
-    if ((sampling || !only_when_sampling) && settings.get(key, neutral) != neutral) keys.push_back(key);
-  }
-  for (const std::string_view key : off_when_empty) {
-    if (!settings.get(key, std::vector<std::int64_t>()).empty()) keys.push_back(key);
-  }
-  for (const std::string_view key : off_when_absent) {
-    if (settings.has(key)) keys.push_back(key);
+  if (settings.get<double>("num_beams", 1) > 1) keys.emplace_back("num_beams");
+  if (settings.get<double>("guidance_scale", 1) != 1) keys.emplace_back("guidance_scale");
+  if (settings.get<double>("penalty_alpha", 0) > 0 && !settings.get<bool>("do_sample", false))
+    keys.emplace_back("penalty_alpha");
+  if (settings.get<bool>("token_healing", false)) keys.emplace_back("token_healing");
+  for (const char* key : {"constraints", "force_words_ids", "dola_layers", "watermarking_config"}) {
+    if (settings.has(key)) keys.emplace_back(key);
   }
   return keys;
 }
@@ -90,9 +65,107 @@ std::vector<TokenId> token_ids(const Config& config, std::string_view key) {
   return ids;
 }
 
+std::int64_t token_count(const Config& settings, std::string_view key) {
+  return settings.get<std::int64_t>(key, 0) == 0 ? 0 : settings.size(key);
+}
+
+/// A setting whose lists nest or mix types, which `Config` does not read.
+class ListSetting {
+ public:
+  ListSetting(const Config& settings, const std::filesystem::path& file, std::string_view key,
+              std::string_view form)
+      : settings_(settings), key_(key), form_(form) {
+    if (settings.has(key)) list_ = read_json_file(file)[std::string(key)];
+    require(list_.is_array());
+  }
+
+  const Json& list() const { return list_; }
+
+  void require(bool holds) const {
+    if (!holds) settings_.reject(key_, fmt::format("must be {}", form_));
+  }
+
+  std::vector<TokenId> ids_in(const Json& sequence) const {
+    require(sequence.is_array() && !sequence.empty());
+    for (const Json& id : sequence) require(is_count(id));
+    return sequence.get<std::vector<TokenId>>();
+  }
+
+  static bool is_count(const Json& value) {
+    if (!value.is_number()) return false;
+    const auto number = value.get<double>();
+    return number >= 0 && number <= std::numeric_limits<TokenId>::max() &&
+           number == static_cast<TokenId>(number);
+  }
+
+ private:
+  const Config& settings_;
+  std::string_view key_;
+  std::string_view form_;
+  Json list_ = Json::array();
+};
+
+void read_list_rules(const Config& settings, const std::filesystem::path& file, TokenRules& rules) {
+  const ListSetting words(settings, file, "bad_words_ids", "lists of token ids, as [[5], [6, 7]]");
+  for (const Json& word : words.list()) rules.bad_words.push_back(words.ids_in(word));
+
+  const ListSetting biases(settings, file, "sequence_bias",
+                           "lists of token ids with their biases, as [[[6, 7], -2.5]]");
+  for (const Json& pair : biases.list()) {
+    biases.require(pair.is_array() && pair.size() == 2 && pair[1].is_number() &&
+                   pair[1].get<double>() <= not_negative.highest);
+    rules.sequence_bias[biases.ids_in(pair[0])] = pair[1].get<float>();
+  }
+
+  const ListSetting decay(settings, file, "exponential_decay_length_penalty",
+                          "a number of tokens and a factor above 0, as [15, 1.6]");
+  const Json& pair = decay.list();
+  if (pair.empty()) return;
+  decay.require(pair.size() == 2 && ListSetting::is_count(pair[0]) && pair[1].is_number());
+  rules.decay_start = pair[0].get<std::int64_t>();
+  rules.decay_factor = pair[1].get<double>();
+  decay.require(rules.decay_factor >= positive.lowest && rules.decay_factor <= positive.highest);
+}
+
+std::optional<TokenRules> read_token_rules(const Config& settings, const std::filesystem::path& file) {
+  TokenRules rules{
+      .suppressed = token_ids(settings, "suppress_tokens"),
+      .suppressed_at_start = token_ids(settings, "begin_suppress_tokens"),
+      .unique_ngram_size = token_count(settings, "no_repeat_ngram_size"),
+      .unique_prompt_ngram_size = token_count(settings, "encoder_no_repeat_ngram_size"),
+      .prompt_reward = number_in(positive, settings, "encoder_repetition_penalty").value_or(1),
+      .min_new_tokens = token_count(settings, "min_new_tokens"),
+      .min_length = settings.has("min_new_tokens") ? 0 : token_count(settings, "min_length"),
+      .forced_first = token_ids(settings, "forced_bos_token_id"),
+      .forced_last = token_ids(settings, "forced_eos_token_id"),
+  };
+  read_list_rules(settings, file, rules);
+  if (rules == TokenRules{}) return std::nullopt;
+  return rules;
+}
+
+std::optional<TruncationRules> read_truncation(const Config& settings) {
+  // transformers takes a cutoff of 1 for none.
+  const auto cutoff = [&](std::string_view key) {
+    const float value = number_in(probability, settings, key).value_or(0);
+    return value < 1 ? value : 0;
+  };
+  const TruncationRules rules{.top_h = number_in(probability, settings, "top_h"),
+                              .typical_p = number_in(probability, settings, "typical_p").value_or(1),
+                              .epsilon_cutoff = cutoff("epsilon_cutoff"),
+                              .eta_cutoff = cutoff("eta_cutoff")};
+  return rules == TruncationRules{} ? std::nullopt : std::optional(rules);
+}
+
+std::vector<std::string> read_stop_strings(const Config& settings) {
+  auto stops = settings.get("stop_strings", std::vector<std::string>());
+  if (std::ranges::count(stops, std::string()) > 0) settings.reject("stop_strings", "holds an empty string");
+  return stops;
+}
+
 }  // namespace
 
-GenerationConfig read_generation_config(const std::filesystem::path& folder, const Observer& observer) {
+GenerationConfig read_generation_config(const std::filesystem::path& folder) {
   const Config model = Config::read_if_present(folder / "config.json");
   // Older checkpoints keep these settings in config.json.
   const bool has_own_file = is_listed(folder / "generation_config.json");
@@ -106,6 +179,9 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder, con
       .top_p = number_in(probability, settings, "top_p"),
       .min_p = number_in(probability, settings, "min_p"),
       .repetition_penalty = number_in(positive, settings, "repetition_penalty"),
+      .stop_strings = read_stop_strings(settings),
+      .token_rules = read_token_rules(settings, file),
+      .truncation = read_truncation(settings),
   };
   // Those list every default, so theirs is no wish for greedy decoding.
   if (!has_own_file && result.do_sample == false) result.do_sample.reset();
@@ -118,9 +194,12 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder, con
   std::ranges::sort(result.end_ids);
   result.end_ids.erase(std::unique(result.end_ids.begin(), result.end_ids.end()), result.end_ids.end());
 
-  for (const std::string_view key : unapplied_settings(settings, result.do_sample.value_or(false))) {
-    observer.warn(fmt::format("{}: \"{}\" is not applied, so the output may differ from transformers'",
-                              file.string(), key));
+  if (const auto keys = unsupported_methods(settings); !keys.empty()) {
+    // It may reach a server's clients, so it has no path.
+    result.refusal = fmt::format(
+        "the model's {} sets \"{}\", which is not supported; give a temperature (0 is greedy) to decode "
+        "without it",
+        file.filename().string(), fmt::join(keys, "\" and \""));
   }
   return result;
 }

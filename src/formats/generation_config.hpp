@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "formats/decoding_rules.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle {
@@ -19,9 +21,14 @@ struct GenerationConfig {
   std::optional<TokenId> bos_id;
   /// Those of config.json and of generation_config.json together.
   std::vector<TokenId> end_ids;
+  std::vector<std::string> stop_strings;
+  /// Each is absent if its settings would change nothing.
+  std::optional<TokenRules> token_rules;
+  std::optional<TruncationRules> truncation;
+  /// Why the model cannot be decoded as its authors ask, as with beams; empty if it can.
+  std::string refusal;
 };
 
-/// Warns of each setting that would change transformers' output and that Pestle does not apply.
-GenerationConfig read_generation_config(const std::filesystem::path& folder, const Observer& observer);
+GenerationConfig read_generation_config(const std::filesystem::path& folder);
 
 }  // namespace pestle

@@ -103,13 +103,10 @@ struct GenerationConfigTest : testing::Test {
   GenerationConfig read(std::string_view config, std::string_view generation_config = "") {
     folder.write("config.json", config);
     if (!generation_config.empty()) folder.write("generation_config.json", generation_config);
-    warnings.clear();
-    return read_generation_config(folder.path(),
-                                  {[&](std::string_view text) { warnings.emplace_back(text); }});
+    return read_generation_config(folder.path());
   }
 
   test::TemporaryFolder folder;
-  std::vector<std::string> warnings;
 };
 
 TEST_F(GenerationConfigTest, FallsBackToTheModelsConfig) {
@@ -157,13 +154,12 @@ TEST_F(GenerationConfigTest, RefusesValuesOutOfRange) {
   }
 }
 
-TEST_F(GenerationConfigTest, WarnsOnlyOfSettingsThatWouldMatter) {
-  read("{}", R"({"num_beams":1,"typical_p":0.5,"suppress_tokens":[],"bad_words_ids":null})");
-  EXPECT_THAT(warnings, IsEmpty());
-  read("{}",
-       R"({"do_sample":true,"num_beams":4,"typical_p":0.5,"suppress_tokens":[1],"bad_words_ids":[[1]]})");
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("num_beams"), HasSubstr("typical_p"),
-                                    HasSubstr("suppress_tokens"), HasSubstr("bad_words_ids")));
+TEST_F(GenerationConfigTest, NeutralSettingsMakeNoRules) {
+  const GenerationConfig result = read(R"({"num_beams":1,"typical_p":1.0,"eta_cutoff":0.0,"min_length":0,
+      "no_repeat_ngram_size":0,"suppress_tokens":[],"bad_words_ids":null,"forced_eos_token_id":null})");
+  EXPECT_FALSE(result.token_rules);
+  EXPECT_FALSE(result.truncation);
+  EXPECT_THAT(result.refusal, IsEmpty());
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ void config(std::string_view input) {
   if (exists(file.folder() / "adapter" / adapter_config_name)) options.lora = file.folder() / "adapter";
   const CompiledModel model = compile_any_model(file.folder().string(), processor(), options);
   require(model.info.context > 0 && model.plan.arena_bytes > 0, "a model has room for a token");
-  read_generation_config(file.folder(), {});
+  read_generation_config(file.folder());
 }
 
 /// The input is a tuning file, and the end of a file of packed weights.
