@@ -17,7 +17,19 @@ constexpr std::size_t max_modules = 64;
 /// Early releases named the file after the model's family.
 constexpr std::array settings_names{"sentence_bert_config.json", "sentence_roberta_config.json",
                                     "sentence_xlm-roberta_config.json"};
-constexpr std::array idle_arguments{"trust_remote_code", "padding_side", "use_fast", "use_cache"};
+/// Those that the models layer reads, and those that change no result.
+constexpr auto known_settings =
+    std::to_array<std::string_view>({"max_seq_length", "do_lower_case", "transformer_task", "modality_config",
+                                     "module_output_name", "backend", "unpad_inputs", "cache_dir"});
+/// The settings that hold arguments for transformers' model, tokenizer and config, by old and new names.
+constexpr auto argument_sets =
+    std::to_array<std::string_view>({"model_args", "model_kwargs", "tokenizer_args", "processor_kwargs",
+                                     "processing_kwargs", "config_args", "config_kwargs"});
+/// They say how to fetch the files, pad a batch or do the arithmetic, which is Pestle's own business.
+constexpr auto idle_arguments = std::to_array<std::string_view>(
+    {"trust_remote_code", "subfolder", "token", "cache_dir", "revision", "local_files_only",
+     "use_safetensors", "padding_side", "use_fast", "use_cache", "dtype", "torch_dtype",
+     "attn_implementation", "device_map", "low_cpu_mem_usage", "add_pooling_layer"});
 
 ListedModule read_module(const Config& entry) {
   ListedModule module{entry.get<std::string>("type"), entry.get<std::string>("path", "")};
@@ -29,11 +41,15 @@ ListedModule read_module(const Config& entry) {
   return module;
 }
 
-void drop_idle_arguments(Json& settings) {
-  for (const char* key : argument_sets) {
-    if (!settings.contains(key) || !settings[key].is_object()) continue;
-    for (const char* argument : idle_arguments) settings[key].erase(argument);
-    if (settings[key].empty()) settings.erase(key);
+void refuse_unapplied_settings(const Json& settings, const Config& named) {
+  for (const auto& [key, value] : settings.items()) {
+    if (value.is_null() || std::ranges::count(known_settings, key) > 0) continue;
+    if (std::ranges::count(argument_sets, key) == 0) named.reject(key, "is not supported");
+    const auto arguments = named.get<Config>(key);
+    for (const auto& argument : value.items()) {
+      if (!argument.value().is_null() && std::ranges::count(idle_arguments, argument.key()) == 0)
+        arguments.reject(argument.key(), "is not supported; the model's own files must say how it runs");
+    }
   }
 }
 
@@ -66,8 +82,9 @@ Config read_transformer_settings(const fs::path& folder) {
     settings[key].erase("model_max_length");
     settings["max_seq_length"] = std::move(length);
   }
-  drop_idle_arguments(settings);
-  return Config::parse(settings.dump(), file.string());
+  Config result = Config::parse(settings.dump(), file.string());
+  refuse_unapplied_settings(settings, result);
+  return result;
 }
 
 std::vector<std::string> module_files(const fs::path& folder) {

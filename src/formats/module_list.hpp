@@ -1,7 +1,6 @@
 // sentence-transformers' modules.json: the steps from a text to its embedding, each with a folder.
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -13,9 +12,6 @@ namespace pestle {
 
 inline constexpr std::string_view module_list_name = "modules.json";
 inline constexpr std::string_view sentence_config_name = "config_sentence_transformers.json";
-/// The first module's settings that hold arguments for the tokenizer or the config, by old and new names.
-inline constexpr std::array argument_sets{"tokenizer_args", "processor_kwargs", "processing_kwargs",
-                                          "config_args", "config_kwargs"};
 
 struct ListedModule {
   /// The bare name of one of sentence-transformers' own classes, such as `Pooling`, or another's whole path.
@@ -26,8 +22,7 @@ struct ListedModule {
 /// Empty if the model has no such list.
 std::vector<ListedModule> read_module_list(const std::filesystem::path& folder);
 
-/// The first module's settings. Of the arguments that it passes on to transformers, those that change no
-/// result are left out, and so is a set of them that is then empty.
+/// The first module's settings. Throws, naming it, at one that could change a result and is not applied.
 Config read_transformer_settings(const std::filesystem::path& folder);
 
 /// The files to ask for once `folder` has its list, beyond those that transformers reads.

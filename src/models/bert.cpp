@@ -33,7 +33,7 @@ void refuse_variants(const Config& config) {
   const auto positions = config.get<std::string>("position_embedding_type", "absolute");
   if (positions != "absolute")
     config.reject("position_embedding_type", fmt::format("is \"{}\"; only absolute is supported", positions));
-  for (const char* key : {"is_decoder", "add_cross_attention"}) {
+  for (const char* key : {"is_decoder", "is_causal", "add_cross_attention"}) {
     if (config.get<bool>(key, false)) config.reject(key, "is set, but this family runs only as an encoder");
   }
 }

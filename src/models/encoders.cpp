@@ -52,14 +52,10 @@ void refuse_other_uses(const Config& transformer) {
         "transformer_task",
         fmt::format("is \"{}\"; supported are feature-extraction and sequence-classification", task));
   }
-  for (const char* key : argument_sets) {
-    if (transformer.has(key))
-      transformer.reject(key, "is not supported; put its settings in config.json or the tokenizer's files");
-  }
-  if (transformer.has("query_expansion")) transformer.reject("query_expansion", "is not supported");
   const Config modalities = transformer.get("modality_config", Config::empty());
   if (modalities.has("message")) modalities.reject("message", "is not supported: texts get no chat template");
   const Config text = modalities.get("text", Config::empty());
+  if (text.get<std::string>("method", "forward") != "forward") text.reject("method", "must be forward");
   const std::string usual = task == "feature-extraction" ? "last_hidden_state" : "logits";
   if (text.get("method_output_name", usual) != usual) text.reject("method_output_name", "must be " + usual);
 }
@@ -125,7 +121,9 @@ Activation read_score_activation(const Description& model, std::int64_t labels) 
 }
 
 Features follow_modules(const Description& model, const Value& first, const Observer& observer) {
-  const Features features{first, model.has_classifier() ? "scores" : "token_embeddings"};
+  const Features features{
+      first, model.transformer.get<std::string>("module_output_name",
+                                                model.has_classifier() ? "scores" : "token_embeddings")};
   if (!model.modules.empty())
     return apply_modules(features, std::span(model.modules).subspan(1), model.folder, observer);
   return model.has_classifier() ? features : Features{pool(first, {ir::Pooling::mean}), "sentence_embedding"};

@@ -77,6 +77,7 @@ Decoder gemma3_text(const Source& source) {
 }
 
 Decoder gemma3(const Source& source) {
+  require_plain_decoder(source.config);
   // The text part has been saved as `language_model.model`, `model.language_model` and `language_model`.
   const Weights parts = source.root.inside_optional("model");
   const Weights text = parts.inside_optional("language_model");
