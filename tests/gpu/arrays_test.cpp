@@ -69,6 +69,13 @@ TEST_P(Arrays, FunctionsAreCloseToTheCpusOverTheirWholeRange) {
       }));
 }
 
+TEST_P(Arrays, TanhHasTheCpusBits) {
+  std::vector<float> values(2000);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i) / 97 - 10;
+  const Array x = input("x", {std::ssize(values)});
+  EXPECT_EQ(run({x}, {tanh(x)}, {values}, GetParam()), run({x}, {tanh(x)}, {values}, "cpu"));
+}
+
 TEST_P(Arrays, AnIndexOutOfRangeIsAnErrorAndTheNextRunWorks) {
   const Array x = input("x", {2});
   const Array at = input("at", {1}, Type::int32);

@@ -87,10 +87,16 @@ PESTLE_DEVICE float gelu_tanh(float x) {
   return x / (1 + exponential(-x * polynomial(x * x, scale * 0.044715F, scale)));
 }
 
+/// A NaN stays one.
+PESTLE_DEVICE float clamp_magnitude(float x, float limit) { return larger(smaller(x, limit), -limit); }
+
+/// The CPU's minimax quotient.
 PESTLE_DEVICE float hyperbolic_tangent(float x) {
-  // Near zero the quotient loses its digits, and the series needs few terms.
-  const float series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
-  return magnitude(x) < 0.25F ? series : 1 - 2 / (exponential(x + x) + 1);
+  const float near = clamp_magnitude(x, 9.02F);
+  const float square = near * near;
+  const float above = polynomial(square, 1.3384281e-8F, 2.0635816e-5F, 3.4974574e-3F, 0.13382687F, 1.0F);
+  const float below = polynomial(square, 7.7902456e-7F, 3.2885166e-4F, 2.588436e-2F, 0.46716008F, 1.0F);
+  return clamp_magnitude(near * above / below, 1);
 }
 
 /// By the number of a `pestle::Activation`.
