@@ -16,6 +16,11 @@ LoadOptions for_served_encoder(const ModelFlags& flags, bool is_beside_decoder) 
   load.chat_template.clear();
   // There --context is meant for the decoder, and is seldom within an encoder's reach.
   if (is_beside_decoder) load.context.reset();
+  // So is --quant q4, which would change an encoder's nearest neighbours to save little memory.
+  if (is_beside_decoder && load.quant == "q4") {
+    load.quant = "q8";
+    server::log_info("--quant q4 is for the models that generate text; an encoder beside them takes q8");
+  }
   return load;
 }
 
