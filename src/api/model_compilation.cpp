@@ -34,6 +34,16 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
   info.vocabulary = static_cast<int>(logits->shape.columns);
 }
 
+/// The plan has copied the small tensors, such as norms, out of them.
+void require_files_unchanged(const ir::Value& result) {
+  std::set<const MappedFile*> seen;
+  for (const ir::Value& node : topological_order(result)) {
+    const auto* constant = std::get_if<ir::Constant>(&node->attributes);
+    if (constant != nullptr && constant->file && seen.insert(constant->file.get()).second)
+      constant->file->require_unchanged();
+  }
+}
+
 std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& device) {
   std::uint64_t bytes = plan.constants.size() * sizeof(float);
   for (const device::Kernel& kernel : plan.kernels) {
@@ -56,7 +66,9 @@ compiler::Plan compile_graph(const ir::Value& result, const device::Device& devi
   // The quantizer reads the fused graph, so the results would differ.
   if (!options.fuses && options.weight_bits != 0)
     reject_argument("PESTLE_WITHOUT=fusion is only for unquantized weights");
-  return compiler::compile(result, device, options);
+  compiler::Plan plan = compiler::compile(result, device, options);
+  require_files_unchanged(result);
+  return plan;
 }
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/memory_caps.hpp"
+
 namespace pestle {
 namespace {
 
 Error as_error(const std::exception& thrown) {
   const auto* error = dynamic_cast<const Error*>(&thrown);
-  return error != nullptr ? *error : Error(thrown.what());
+  return error != nullptr ? *error : Error(message_of(thrown));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 
 namespace pestle {
 
@@ -13,7 +14,8 @@ PageMemory::PageMemory(std::size_t bytes)
       mapped_bytes_(bytes + huge_page_bytes),
       mapping_(::mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
-  if (mapping_ == MAP_FAILED) fail("cannot reserve {} bytes of memory: {}", bytes, errno_text());
+  if (mapping_ == MAP_FAILED)
+    fail("cannot reserve {} bytes of memory: {}{}", bytes, errno_text(), memory_cap_note());
   void* aligned = mapping_;
   std::size_t room = mapped_bytes_;
   data_ = static_cast<std::byte*>(std::align(huge_page_bytes, bytes, aligned, room));

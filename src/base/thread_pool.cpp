@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/integers.hpp"
+#include "base/memory_caps.hpp"
 #include "base/topology.hpp"
 
 namespace pestle {
@@ -81,7 +82,7 @@ void ThreadPool::start_workers() {
   if (status == 0) return;
   stop_workers();
   errno = status;
-  fail("cannot start {} threads: {}", size(), errno_text());
+  fail("cannot start {} threads: {}{}", size(), errno_text(), memory_cap_note());
 }
 
 void ThreadPool::stop_workers() {

@@ -24,6 +24,13 @@ std::size_t sequence_length(std::string_view text) {
   return overlong || (code >= 0xd800 && code < 0xe000) || code > 0x10ffff ? 0 : length;
 }
 
+[[noreturn]] void refuse_nul(std::size_t offset, std::string_view origin) {
+  fail(
+      "{}: it has a NUL character at byte offset {}, so this is not text, or is UTF-16 with no byte-order "
+      "mark; save the text as UTF-8",
+      origin, offset);
+}
+
 std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view origin) {
   const auto unit_at = [&](std::size_t offset) -> char32_t {
     if (offset + 2 > bytes.size()) fail("{}: invalid UTF-16 at byte {}: the text is cut off", origin, offset);
@@ -40,6 +47,7 @@ std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view
       code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
       offset += 2;
     }
+    if (code == 0) refuse_nul(offset, origin);
     append(text, code);
   }
   return text;
@@ -83,11 +91,18 @@ void append(std::string& text, char32_t code) {
   while (more-- > 0) text += static_cast<char>(0x80U | ((code >> (6 * more)) & 0x3fU));
 }
 
-std::string from_file_bytes(std::string bytes, std::string_view origin) {
+void refuse_binary(std::string_view bytes, std::string_view origin) {
   if (bytes.starts_with(std::string_view("\xff\xfe\0\0", 4)) ||
       bytes.starts_with(std::string_view("\0\0\xfe\xff", 4))) {
     fail("{}: the text is UTF-32; save it as UTF-8", origin);
   }
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return;
+  if (const std::size_t offset = bytes.find('\0'); offset != std::string_view::npos)
+    refuse_nul(offset, origin);
+}
+
+std::string from_file_bytes(std::string bytes, std::string_view origin) {
+  refuse_binary(bytes, origin);
   if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes, false, origin);
   if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes, true, origin);
   require_valid(bytes, origin);

@@ -26,7 +26,10 @@ inline char32_t next(std::string_view text, std::size_t& offset) {
 
 void append(std::string& text, char32_t code);
 
-/// A text file's content as UTF-8. A byte-order mark selects UTF-8 or UTF-16, and is dropped.
+/// Throws if a file that starts with these bytes cannot be text that `from_file_bytes` takes.
+void refuse_binary(std::string_view bytes, std::string_view origin);
+
+/// A text file's content as UTF-8. A byte-order mark selects UTF-8 or UTF-16, and is dropped. NUL is refused.
 std::string from_file_bytes(std::string bytes, std::string_view origin);
 
 }  // namespace pestle::utf8

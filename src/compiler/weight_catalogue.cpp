@@ -26,7 +26,8 @@ int bits_of(const Value& matrix) {
 device::WeightSource& WeightCatalogue::add_matrix(const Value& matrix, const device::MatrixFormat& format) {
   plan_.weights.push_back({{format, plan_.weight_bytes}, parts_of(matrix), {}});
   if (const auto& [split, rank, ranks] = plan_.options.shard; ranks > 1)
-    plan_.weights.back().shard = fmt::format(" {} {}/{}", name_of(split), rank, ranks);
+    plan_.weights.back().variant = fmt::format(" {} {}/{}", name_of(split), rank, ranks);
+  if (!plan_.options.fuses) plan_.weights.back().variant += " unfused";
   plan_.weight_bytes += device_.packed_bytes(format);
   return plan_.weights.back();
 }

@@ -1,17 +1,32 @@
 #include "device/cache_files.hpp"
 
-#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include <random>
 
+#include "base/draft_file.hpp"
 #include "base/error.hpp"
-#include "base/file.hpp"
 
 namespace pestle::device {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// Folders that exist keep their modes.
+void create_private_folders(const fs::path& folder) {
+  fs::path part;
+  for (const fs::path& name : folder) {
+    std::error_code ignored;
+    if (fs::is_directory(part /= name, ignored) || ::mkdir(part.c_str(), S_IRWXU) == 0) continue;
+    const std::string cause = errno_text();
+    if (!fs::is_directory(part, ignored)) fail("{}: cannot create: {}", folder.string(), cause);
+  }
+}
+
+}  // namespace
 
 std::string digest(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
@@ -19,9 +34,7 @@ std::string digest(std::string_view bytes) {
 }
 
 void prepare_cache_folder(const fs::path& folder, std::uint64_t file_bytes) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("{}: cannot create: {}", folder.string(), error.message());
+  create_private_folders(folder);
   // Passing this limit would raise a signal that kills the host program.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < file_bytes)
     fail("{}: {} bytes is over the file size limit", folder.string(), file_bytes);
@@ -32,14 +45,9 @@ void write_cache_file(const fs::path& file, std::string_view bytes) {
   // It keeps the ending, so that a draft which a killed process leaves is listed and cleared.
   const fs::path draft = fs::path(file).replace_extension(
       fmt::format("{:08x}{}", std::random_device{}(), file.extension().string()));
-  try {
-    File(draft, O_WRONLY | O_CREAT | O_TRUNC).write_all(std::as_bytes(std::span(bytes)));
-    if (::rename(draft.c_str(), file.c_str()) != 0) fail("{}: cannot write: {}", file.string(), errno_text());
-  } catch (const Error&) {
-    std::error_code ignored;
-    fs::remove(draft, ignored);
-    throw;
-  }
+  DraftFile output(draft, owner_only);
+  output.file().write_all(std::as_bytes(std::span(bytes)));
+  output.publish(file);
 }
 
 std::vector<CacheEntry> list_cache_files(const fs::path& folder, std::string_view ending,

@@ -13,10 +13,10 @@ namespace pestle::device {
 /// 32 hexadecimal digits.
 std::string digest(std::string_view bytes);
 
-/// Creates it, and throws if the process may not write a file of this size.
+/// Creates it, for its owner alone, and throws if the process may not write a file of this size.
 void prepare_cache_folder(const std::filesystem::path& folder, std::uint64_t file_bytes);
 
-/// The file is replaced whole or not at all.
+/// The file is replaced whole or not at all, and only its owner can read it.
 void write_cache_file(const std::filesystem::path& file, std::string_view bytes);
 
 std::vector<CacheEntry> list_cache_files(const std::filesystem::path& folder, std::string_view ending,

@@ -21,6 +21,9 @@ namespace pestle::device {
 class Buffer {
  public:
   virtual ~Buffer() = default;
+
+  /// Throws if the buffer is a mapped file that has been damaged, so that what was read from it may be wrong.
+  virtual void require_intact() const {}
 };
 
 /// Kernels that a device has bound to their buffers, with all the working memory that they need.
@@ -87,8 +90,8 @@ struct WeightSource {
   std::function<std::vector<double>(ThreadPool&, FunctionRef<void(const ir::Constant&)> on_read)> input_power;
   /// Changes with whatever the estimate depends on, matrices aside.
   std::size_t input_power_version = 0;
-  /// Tells apart the caches of a split model's ranks. Empty for a whole model.
-  std::string shard;
+  /// Tells apart the caches of a split model's ranks, and of an unfused plan. Empty for the usual plan.
+  std::string variant;
 };
 
 class Device {

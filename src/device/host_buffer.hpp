@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <memory>
 
-#include "base/file.hpp"
 #include "base/page_memory.hpp"
+#include "device/checked_file.hpp"
 #include "device/device.hpp"
 
 namespace pestle::device {
@@ -13,15 +13,16 @@ namespace pestle::device {
 class HostBuffer final : public Buffer {
  public:
   explicit HostBuffer(std::int64_t bytes) : memory_(std::make_unique<PageMemory>(bytes)) {}
-  explicit HostBuffer(std::unique_ptr<MappedFile> file) : file_(std::move(file)) {}
+  explicit HostBuffer(std::unique_ptr<CheckedFile> file) : file_(std::move(file)) {}
 
-  std::byte* data() const {
-    return memory_ ? memory_->data() : const_cast<std::byte*>(file_->bytes().data());
+  std::byte* data() const { return memory_ ? memory_->data() : const_cast<std::byte*>(file_->data()); }
+  void require_intact() const override {
+    if (file_) file_->require_intact();
   }
 
  private:
   std::unique_ptr<PageMemory> memory_;
-  std::unique_ptr<MappedFile> file_;
+  std::unique_ptr<CheckedFile> file_;
 };
 
 }  // namespace pestle::device

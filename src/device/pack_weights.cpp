@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/low_rank_update.hpp"
 #include "base/page_memory.hpp"
 #include "device/weight_cache.hpp"
 #include "ir/constant_values.hpp"
@@ -18,6 +19,21 @@ constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
 bool any_quantized(std::span<const WeightSource> sources) {
   return std::ranges::any_of(sources,
                              [](const WeightSource& source) { return source.matrix.format.is_rounded(); });
+}
+
+std::set<const MappedFile*> files_of(std::span<const WeightSource> sources) {
+  std::set<const MappedFile*> files;
+  for (const WeightSource& source : sources) {
+    for (const ir::Constant& part : source.parts) {
+      if (part.file) files.insert(part.file.get());
+      if (part.update && part.update->file) files.insert(part.update->file.get());
+    }
+  }
+  return files;
+}
+
+void require_unchanged(std::span<const WeightSource> sources) {
+  for (const MappedFile* file : files_of(sources)) file->require_unchanged();
 }
 
 /// For each source, the mean squares of its inputs.
@@ -60,7 +76,6 @@ void pack_all(const Packer& packer, std::span<const WeightSource> sources, const
   const char* const task = any_quantized(sources) ? "quantizing weights" : "packing weights";
   const auto total = static_cast<std::uint64_t>(total_bytes);
   std::uint64_t done = 0;
-  std::set<const MappedFile*> files;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     packer.pack(sources[i], powers[i], batch_bytes, pool, [&](std::int64_t bytes) {
       observer.throw_if_cancelled();
@@ -68,20 +83,18 @@ void pack_all(const Packer& packer, std::span<const WeightSource> sources, const
       return place(bytes);
     });
     // Otherwise the checkpoint would stay resident beside its packed copy.
-    for (const ir::Constant& part : sources[i].parts) {
-      release_pages(part);
-      if (part.file) files.insert(part.file.get());
-    }
+    for (const ir::Constant& part : sources[i].parts) release_pages(part);
   }
+  require_unchanged(sources);
   // Reading a matrix maps the pages around it too.
-  for (const MappedFile* file : files) file->release_pages();
+  for (const MappedFile* file : files_of(sources)) file->release_pages();
   observer.report({task, done, total});
 }
 
 void pack_to_file(const Packer& packer, std::span<const WeightSource> sources, const InputPowers& powers,
                   std::int64_t bytes, const WeightCacheFile& cache, ThreadPool& pool,
                   const Observer& observer) {
-  const WeightCacheFile::Draft draft(cache);
+  WeightCacheFile::Draft draft(cache, pool);
   std::vector<std::byte> pending;
   pack_all(packer, sources, powers, bytes, pool, observer, [&](std::int64_t size) {
     const std::int64_t whole = std::ssize(pending) / huge_page_bytes * huge_page_bytes;
@@ -101,18 +114,20 @@ std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const W
                                          int threads, const Observer& observer) {
   if (sources.empty()) return std::make_unique<HostBuffer>(0);
   const WeightCacheFile cache(cache_directory, packer.layout, packer.version, sources, bytes);
-  std::unique_ptr<MappedFile> file = cache.open();
-  if (file) return std::make_unique<HostBuffer>(std::move(file));
-
   // Threads of its own: this can take minutes, which other models must not spend waiting for a turn.
   ThreadPool pool(threads);
+  std::unique_ptr<CheckedFile> file = cache.open(pool, observer);
+  require_unchanged(sources);
+  if (file) return std::make_unique<HostBuffer>(std::move(file));
+
   const InputPowers powers = measure_weights(sources, pool, observer);
   if (cache.enabled()) {
     try {
       pack_to_file(packer, sources, powers, bytes, cache, pool, observer);
-      file = cache.open();
+      file = cache.open(pool, observer);
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::cancelled) throw;
+      require_unchanged(sources);
       observer.warn(fmt::format("running without a weight cache: {}", error.what()));
     }
   }

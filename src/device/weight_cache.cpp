@@ -1,10 +1,9 @@
-// A file is the packed weights and then a trailer of text, padded with zeros: a version, a fingerprint of the
-// sources, and their folders. With the trailer last, the weights are page-aligned and any truncation is seen.
+// A file is the packed weights, their checksum, and then a trailer of text, padded with zeros: a version, a
+// fingerprint of the sources, and their folders. With the trailer last, the weights are page-aligned and any
+// truncation is seen.
 #include "device/weight_cache.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,11 +20,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view magic = "pestle packed weights 1";
+constexpr std::string_view magic = "pestle packed weights 2";
 constexpr std::int64_t trailer_bytes = 8192;
 constexpr std::string_view finished_ending = ".packed";
 constexpr std::string_view draft_ending = ".packing";
 constexpr std::size_t digest_length = 32;
+
+std::int64_t cache_file_bytes(std::int64_t weight_bytes) {
+  return weight_bytes + digest_length + trailer_bytes;
+}
 
 std::string describe(const MatrixView& view) {
   return fmt::format("{} {} {} {} {} ", name_of(view.type), view.rows, view.columns, view.row_stride,
@@ -103,21 +106,20 @@ bool is_gone(const std::string& folder) {
   return !fs::exists(folder, error) && !error;
 }
 
-/// A writer holds its draft's lock, so a draft whose lock is free belongs to a process that was killed.
-bool is_abandoned_draft(const CacheEntry& entry) {
-  if (entry.file.extension() != draft_ending || entry.bytes == 0) return false;
-  const int descriptor = ::open(entry.file.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const bool unlocked = ::flock(descriptor, LOCK_EX | LOCK_NB) == 0;
-  ::close(descriptor);
-  return unlocked;
+/// Of a model that is gone, or without a trailer that this version writes.
+bool is_useless(const fs::path& file) {
+  const std::vector<std::string> folders = read_source_folders(file);
+  return folders.empty() ? ::access(file.c_str(), R_OK) == 0 : std::ranges::any_of(folders, is_gone);
 }
 
 void remove_useless_files(const fs::path& directory) {
   for (const CacheEntry& entry : list_weight_cache(directory)) {
     std::error_code error;
-    if (std::ranges::any_of(read_source_folders(entry.file), is_gone) || is_abandoned_draft(entry))
-      fs::remove(entry.file, error);
+    if (entry.file.extension() == finished_ending) {
+      if (is_useless(entry.file)) fs::remove(entry.file, error);
+    } else if (entry.bytes > 0) {  // An empty draft may be about to be locked.
+      DraftFile::remove_if_abandoned(entry.file);
+    }
   }
 }
 
@@ -143,42 +145,49 @@ WeightCacheFile::WeightCacheFile(const fs::path& directory, std::string_view lay
   if (directory.empty() || folders.empty()) return;
   // The name leaves out all versions, so an edited checkpoint or a new layout replaces its old file.
   const std::string name =
-      fmt::format("{}\n{}\n{}{}", layout, folders, least_bits(sources), sources.front().shard);
+      fmt::format("{}\n{}\n{}{}", layout, folders, least_bits(sources), sources.front().variant);
   path_ = directory / digest(name).append(finished_ending);
   const std::string description = fmt::format("{} {}", layout_version, describe_sources(sources));
   trailer_ = fmt::format("{}\n{}\n{}", magic, digest(description), folders);
   trailer_.resize(trailer_bytes);
 }
 
-std::unique_ptr<MappedFile> WeightCacheFile::open() const {
+std::unique_ptr<CheckedFile> WeightCacheFile::open(ThreadPool& pool, const Observer& observer) const {
   if (!enabled() || ::access(path_.c_str(), R_OK) != 0) return nullptr;
+  std::unique_ptr<MappedFile> file;
   try {
-    auto file = std::make_unique<MappedFile>(path_);
-    file->prefer_huge_pages();
-    const std::span<const std::byte> bytes = file->bytes();
-    const bool current = std::ssize(bytes) == bytes_ + trailer_bytes &&
-                         std::ranges::equal(bytes.subspan(bytes_), std::as_bytes(std::span(trailer_)));
-    return current ? std::move(file) : nullptr;
+    file = std::make_unique<MappedFile>(path_);
   } catch (const Error&) {
     return nullptr;
   }
+  file->prefer_huge_pages();
+  const bool current =
+      std::ssize(file->bytes()) == cache_file_bytes(bytes_) &&
+      std::ranges::equal(file->bytes().last(trailer_bytes), std::as_bytes(std::span(trailer_)));
+  if (!current) return nullptr;
+  auto checked = std::make_unique<CheckedFile>(std::move(file), bytes_);
+  if (checked->matches_checksum(pool, observer)) return checked;
+  observer.warn(fmt::format("{}: damaged, so the weights are packed again", path_.string()));
+  return nullptr;
 }
 
-WeightCacheFile::Draft::Draft(const WeightCacheFile& target)
+WeightCacheFile::Draft::Draft(const WeightCacheFile& target, ThreadPool& pool)
     : target_(target),
-      path_(prepare_draft(target.path_, target.bytes_ + trailer_bytes)),
-      file_(path_, O_WRONLY | O_CREAT | O_EXCL) {
-  ::flock(file_.descriptor(), LOCK_EX);
+      pool_(pool),
+      output_(prepare_draft(target.path_, cache_file_bytes(target.bytes_)), owner_only) {}
+
+void WeightCacheFile::Draft::append(std::span<const std::byte> bytes) {
+  checksum_.add(bytes, pool_, {});
+  output_.file().write_all(bytes);
 }
 
-WeightCacheFile::Draft::~Draft() { ::unlink(path_.c_str()); }
-
-void WeightCacheFile::Draft::publish() const {
-  append(std::as_bytes(std::span(target_.trailer_)));
-  // Without the sync, a power cut could leave a good trailer after lost weights.
-  if (::fdatasync(file_.descriptor()) != 0 || ::rename(path_.c_str(), target_.path_.c_str()) != 0) {
+void WeightCacheFile::Draft::publish() {
+  const std::string ending = checksum_.text() + target_.trailer_;
+  output_.file().write_all(std::as_bytes(std::span(ending)));
+  // A disk that is full may say so only now.
+  if (::fdatasync(output_.file().descriptor()) != 0)
     fail("{}: cannot write: {}", target_.path_.string(), errno_text());
-  }
+  output_.publish(target_.path_);
 }
 
 fs::path weight_cache_directory() {

@@ -9,7 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.hpp"
+#include "base/draft_file.hpp"
+#include "device/checked_file.hpp"
 #include "device/device.hpp"
 #include "pestle/storage.hpp"
 
@@ -22,25 +23,24 @@ class WeightCacheFile {
   WeightCacheFile(const std::filesystem::path& directory, std::string_view layout, int layout_version,
                   std::span<const WeightSource> sources, std::int64_t bytes);
 
-  /// The file, whose bytes start with the weights; null if it is missing, cut off or older than the
-  /// checkpoint.
-  std::unique_ptr<MappedFile> open() const;
+  /// The file, whose bytes start with the weights; null if it is missing, cut off, older than the checkpoint
+  /// or damaged. It is read whole to tell.
+  std::unique_ptr<CheckedFile> open(ThreadPool& pool, const Observer& observer) const;
 
   /// A file that is being written. It appears, whole, at `publish`; otherwise it vanishes.
   class Draft {
    public:
-    explicit Draft(const WeightCacheFile& target);
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
-    ~Draft();
+    Draft(const WeightCacheFile& target, ThreadPool& pool);
 
-    void append(std::span<const std::byte> bytes) const { file_.write_all(bytes); }
-    void publish() const;
+    /// All calls but the last must give whole huge pages.
+    void append(std::span<const std::byte> bytes);
+    void publish();
 
    private:
     const WeightCacheFile& target_;
-    std::filesystem::path path_;
-    File file_;
+    ThreadPool& pool_;
+    DraftFile output_;
+    Checksum checksum_;
   };
 
   bool enabled() const { return !path_.empty(); }

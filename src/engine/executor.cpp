@@ -62,6 +62,8 @@ void Executor::copy_frames(std::span<const FrameCopy> copies) {
 }
 
 void Executor::launch(const Batch& batch, std::int64_t best) {
+  // Also before the step, since a host program may have taken SIGBUS for itself.
+  weights().require_intact();
   const auto send = [&](const auto& array, const device::Operand& place) {
     device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
   };
@@ -79,6 +81,7 @@ void Executor::launch(const Batch& batch, std::int64_t best) {
 void Executor::compute(const Batch& batch, std::int64_t best) {
   launch(batch, best);
   device_.finish();
+  weights().require_intact();
 }
 
 std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
@@ -97,6 +100,7 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
   for (const device::Draw& draw : draws) fetch_until(draw.row);
   fetch_until(outputs);
   device_.finish();
+  weights().require_intact();
   return rows;
 }
 

@@ -88,6 +88,7 @@ std::unique_ptr<device::Buffer> GpuDevice::pack(std::span<const device::WeightSo
     upload(std::span(packed->data() + done, std::min(piece_bytes, bytes - done)), *buffer, done);
     finish();
   }
+  packed->require_intact();
   return buffer;
 }
 

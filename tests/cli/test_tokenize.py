@@ -23,7 +23,7 @@ def test_a_text_that_looks_like_a_flag(pestle, model):
 
 
 def test_a_pipe_round_trips(pestle, model, reference):
-    text = "".join(TEXTS) * 5000
+    text = "".join(TEXTS).replace("\0", "") * 5000
     ids = pestle("tokenize", model, "--no-special", stdin=text.encode()).stdout
     assert json.loads(ids) == reference.encode(text, add_special_tokens=False).ids
     assert pestle("tokenize", model, "--decode", stdin=ids.encode()).stdout == text

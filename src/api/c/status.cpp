@@ -6,6 +6,7 @@
 #include <new>
 #include <string_view>
 
+#include "base/memory_caps.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::c {
@@ -41,10 +42,10 @@ pestle_status status_of(FunctionRef<void()> body) {
     return remember(error.status(), error.what());
   } catch (const Error& error) {
     return remember(status_for(error.kind()), error.what());
-  } catch (const std::bad_alloc&) {
-    return remember(PESTLE_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::bad_alloc& error) {
+    return remember(PESTLE_OUT_OF_MEMORY, message_of(error));
   } catch (const std::exception& error) {
-    return remember(PESTLE_FAILED, error.what());
+    return remember(PESTLE_FAILED, message_of(error));
   } catch (const abi::__forced_unwind&) {
     throw;  // A callback has called pthread_exit, and stopping that would abort the program.
   } catch (...) {
