@@ -11,6 +11,7 @@
 #include "cli/command_options.hpp"
 #include "cli/completion.hpp"
 #include "cli/console.hpp"
+#include "cli/suggestion.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -87,11 +88,13 @@ class Grammar {
     } catch (const CLI::CallForVersion& version) {
       return HelpCommand{fmt::format("{}\n", version.what())};
     } catch (const CLI::ExtrasError&) {
+      refuse_mistyped_word();
       const std::string word = first_unexpected();
       const bool is_prompt = command_path().ends_with(" run") && !word.starts_with('-');
       reject_argument("unexpected \"{}\"; {}see '{} --help'", word,
                       is_prompt ? "put a prompt of several words in quotes, or " : "", command_path());
     } catch (const CLI::ParseError& error) {
+      refuse_mistyped_word();  // It may be why something is missing.
       reject_argument("{}; see '{} --help'", error.what(), command_path());
     }
     if (!chosen_) reject_argument("a command is needed\n\n{}", app_.help());
@@ -142,6 +145,16 @@ class Grammar {
     const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
     const auto extra = std::ranges::find_if(extras, [](const std::string& word) { return word != "--"; });
     return extra == extras.end() ? "--" : revealed(*extra);
+  }
+
+  void refuse_mistyped_word() const {
+    const CLI::App* app = &app_;
+    while (!app->get_subcommands().empty()) app = app->get_subcommands().front();
+    const CommandSyntax command = syntax_of(*app);
+    for (const std::string& word : app_.remaining(/*recurse=*/true)) {
+      if (const std::optional<std::string> meant = suggest_word(word, command))
+        reject_argument(R"(unexpected "{}"; did you mean "{}"?)", word, *meant);
+    }
   }
 
   /// The commands named so far, such as "pestle cache list".

@@ -1,8 +1,10 @@
 #include "cli/chat.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
+#include "base/nearest_name.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/line_editor.hpp"
@@ -78,6 +80,13 @@ std::string_view slash_command(std::string_view line) {
   return line.starts_with('/') && is_word ? line : "";
 }
 
+std::string describe_unknown(std::string_view word) {
+  static constexpr std::array<std::string_view, 3> commands = {"/clear", "/exit", "/help"};
+  const std::optional<std::string_view> meant = nearest_name(word, commands);
+  return meant ? fmt::format("there is no {}; did you mean {}?", word, *meant)
+               : fmt::format("there is no {}; /help lists commands", word);
+}
+
 }  // namespace
 
 void chat(Model& model, const RunCommand& command) {
@@ -96,8 +105,7 @@ void chat(Model& model, const RunCommand& command) {
       conversation.clear();
       note("the conversation is cleared");
     } else if (!word.empty()) {
-      note(word == "/help" ? std::string(chat_help)
-                           : fmt::format("there is no {}; /help lists commands", word));
+      note(word == "/help" ? std::string(chat_help) : describe_unknown(word));
     } else if (!line->empty()) {
       try {
         conversation.answer(*line);

@@ -5,14 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <utility>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/utf8.hpp"
 #include "cli/interrupt.hpp"
+#include "formats/json_checks.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -22,9 +20,6 @@ constexpr std::string_view yellow = "\x1b[1;33m";
 constexpr std::string_view red = "\x1b[1;31m";
 constexpr std::string_view plain = "\x1b[0m";
 constexpr std::string_view erase_line = "\r\x1b[K";
-
-/// The most that a tokenizer takes as one text.
-constexpr std::size_t max_input_bytes = std::size_t{1} << 30;
 
 bool status_is_shown = false;
 
@@ -46,18 +41,6 @@ bool write_all(int stream, std::string_view text) {
     }
   }
   return true;
-}
-
-std::string read_standard_input() {
-  std::string bytes;
-  std::array<char, 1 << 16> block{};
-  while (const std::ptrdiff_t count = read_some_input(block)) {
-    if (count < 0) fail("standard input: cannot read: {}", errno_text());
-    if (bytes.size() + count > max_input_bytes)
-      fail("standard input: over the limit of {} bytes", max_input_bytes);
-    bytes.append(block.data(), count);
-  }
-  return bytes;
 }
 
 /// Spells out C0 and C1 controls other than tab and newline, in JSON's way so that JSON stays valid.
@@ -141,10 +124,16 @@ std::ptrdiff_t read_some_input(std::span<char> buffer) {
   return -1;
 }
 
-std::string read_input(const std::string& path) {
+std::string read_input(const std::string& path, std::size_t max_bytes) {
   const ExitOnInterrupt while_waiting;
-  return path == "-" ? utf8::from_file_bytes(read_standard_input(), input_name(path))
-                     : read_text_file(path, max_input_bytes);
+  return path == "-" ? File::standard_input().read_text(max_bytes) : read_text_file(path, max_bytes);
+}
+
+std::string read_json_input(const std::string& path, std::size_t max_bytes) {
+  constexpr std::size_t max_items = std::size_t{1} << 20;
+  std::string json = read_input(path, max_bytes);
+  check_json_text(json, input_name(path), max_items);
+  return json;
 }
 
 std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }

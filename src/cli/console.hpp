@@ -37,10 +37,15 @@ void report_error(std::string_view message);
 /// Shows a line that the next status or message replaces. Needs `can_show_status()`.
 void show_status(std::string_view line);
 
+/// The most that a tokenizer takes as one text.
+inline constexpr std::size_t max_input_bytes = std::size_t{1} << 30;
+
 /// Waits for standard input, and gives what read(2) gives. SIGINT ends the wait.
 std::ptrdiff_t read_some_input(std::span<char> buffer);
 /// The whole of a text file as UTF-8; "-" is standard input.
-std::string read_input(const std::string& path);
+std::string read_input(const std::string& path, std::size_t max_bytes = max_input_bytes);
+/// The same, for text that will be parsed as JSON.
+std::string read_json_input(const std::string& path, std::size_t max_bytes);
 /// What a message calls the input at `path`.
 std::string input_name(const std::string& path);
 

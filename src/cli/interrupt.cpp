@@ -8,6 +8,8 @@
 #include <chrono>
 #include <csignal>
 
+#include "base/draft_file.hpp"
+
 namespace pestle::cli {
 namespace {
 
@@ -28,13 +30,34 @@ void on_interrupt(int /*signal*/) {
     interrupted_at = now;
     interrupted = true;
   }
-  if (exit_scopes > 0 || now - interrupted_at.load() >= insisting_gap) ::_exit(interrupted_status);
+  if (exit_scopes > 0 || now - interrupted_at.load() >= insisting_gap) exit_at_once(interrupted_status);
   const int earlier_error = errno;
   ::eventfd_write(wake_descriptor, 1);
   errno = earlier_error;
 }
 
+/// Ends the program by the same signal, as whoever waits for it expects.
+void on_termination(int signal) {
+  DraftFile::remove_all();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  ::_exit(128 + signal);  // A container's first process outlives a signal that it does not handle.
+}
+
+/// A background job is stopped when it reads its terminal, but not when it only waits for it.
+void stop_if_in_background(int descriptor) {
+  const pid_t foreground = ::tcgetpgrp(descriptor);
+  if (foreground < 0 || foreground == ::getpgrp()) return;
+  char nothing = 0;
+  [[maybe_unused]] const ssize_t count = ::read(descriptor, &nothing, 0);
+}
+
 }  // namespace
+
+void exit_at_once(int status) {
+  DraftFile::remove_all();
+  ::_exit(status);
+}
 
 void install_signal_handlers() {
   wake_descriptor = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -45,6 +68,14 @@ void install_signal_handlers() {
   action.sa_handler = SIG_IGN;
   ::sigaction(SIGPIPE, &action, nullptr);
   ::sigaction(SIGXFSZ, &action, nullptr);
+  action.sa_handler = on_termination;
+  action.sa_flags = SA_NODEFER;
+  for (const int signal : {SIGTERM, SIGHUP, SIGQUIT, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2}) {
+    // One that is ignored, as under nohup, stays so.
+    struct sigaction inherited{};
+    ::sigaction(signal, nullptr, &inherited);
+    if (inherited.sa_handler == SIG_DFL) ::sigaction(signal, &action, nullptr);
+  }
 }
 
 const std::atomic<bool>& interrupt_flag() { return interrupted; }
@@ -53,6 +84,7 @@ void clear_interrupt() { interrupted = false; }
 
 bool wait_for_input(int descriptor) {
   while (!interrupted) {
+    stop_if_in_background(descriptor);
     pollfd waits[] = {{.fd = descriptor, .events = POLLIN}, {.fd = wake_descriptor, .events = POLLIN}};
     if (::poll(waits, 2, -1) < 0 && errno != EINTR) return true;
     eventfd_t presses = 0;
@@ -64,7 +96,7 @@ bool wait_for_input(int descriptor) {
 
 ExitOnInterrupt::ExitOnInterrupt() {
   ++exit_scopes;
-  if (interrupted) ::_exit(interrupted_status);
+  if (interrupted) exit_at_once(interrupted_status);
 }
 
 ExitOnInterrupt::~ExitOnInterrupt() { --exit_scopes; }

@@ -1,5 +1,5 @@
 // Ctrl-C. It raises a flag that the library watches; pressed again a second or more later, it ends the
-// program.
+// program. Signals such as SIGTERM end it at once. None leaves an unfinished file behind.
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,9 @@ namespace pestle::cli {
 inline constexpr int interrupted_status = 130;
 
 void install_signal_handlers();
+
+/// Removes unfinished files, and ends the program without unwinding. A signal handler may call it.
+[[noreturn]] void exit_at_once(int status);
 
 const std::atomic<bool>& interrupt_flag();
 void clear_interrupt();

@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.hpp"
@@ -32,6 +33,9 @@ JsonReader::~JsonReader() = default;
 
 std::string_view JsonReader::text(std::string_view json) {
   if (json.starts_with('{')) fail("expected one JSON string, not an object; `jq .text` picks out a field");
+  // Parsing a long array would take many times its size.
+  if (json.substr(std::min(json.find_first_not_of(" \t"), json.size())).starts_with('['))
+    fail("expected one JSON string, not an array");
   return parser_->parse<std::string_view>(json, "one JSON string, such as \"some text\"");
 }
 

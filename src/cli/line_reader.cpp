@@ -13,6 +13,7 @@
 #include "base/utf8.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/run_files.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -27,6 +28,7 @@ constexpr std::string_view big_endian_mark = "\xfe\xff";
 LineReader::LineReader(const std::string& path) : name_(input_name(path)) {
   const ExitOnInterrupt while_waiting;
   descriptor_ = path == "-" ? STDIN_FILENO : file_.emplace(path, O_RDONLY).descriptor();
+  refuse_if_standard_output(descriptor_, name_);
   struct stat status{};
   if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = status.st_size;
 }
@@ -46,8 +48,6 @@ std::optional<std::string> LineReader::next() {
   consumed_ += end_ - begin_;
   begin_ = end_;
   std::string line = utf8::from_file_bytes(std::move(bytes), place());
-  if (line.find('\0') != std::string::npos)
-    fail("{}: it has a NUL character, so this is not text, or is UTF-16 with no byte-order mark", place());
   if (line.ends_with('\r')) line.pop_back();
   return line;
 }

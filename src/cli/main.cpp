@@ -1,14 +1,16 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdlib>
-#include <new>
 #include <variant>
 
+#include "base/memory_caps.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/ranks.hpp"
+#include "cli/run_files.hpp"
 #include "comm/job.hpp"
 
 namespace pestle::cli {
@@ -35,6 +37,11 @@ void skip_hwloc_plugins() {
   if (!comm::has_launcher()) ::setenv("HWLOC_PLUGINS_PATH", "", 0);
 }
 
+/// glibc reserves 64 MiB of address space for each thread that allocates, which a cap would count.
+void share_one_heap_if_capped() {
+  if (address_space_cap()) ::mallopt(M_ARENA_MAX, 1);
+}
+
 /// Gives the exit status.
 int report(const Error& error) {
   if (error.kind() == Error::Kind::cancelled) {
@@ -50,6 +57,8 @@ int run_program(int argc, const char* const* argv) {
   replace_unreadable_input();
   install_signal_handlers();
   skip_hwloc_plugins();
+  share_one_heap_if_capped();
+  watch_inputs();
   Ranks ranks;
   const auto end_with = [&](const Error& error) {
     ranks.pass_on(error);
@@ -62,10 +71,8 @@ int run_program(int argc, const char* const* argv) {
     if (!error.reader_left()) return end_with(Error(error.what()));
   } catch (const Error& error) {
     return end_with(error);
-  } catch (const std::bad_alloc&) {
-    return end_with(Error("out of memory"));
   } catch (const std::exception& error) {
-    return end_with(Error(error.what()));
+    return end_with(Error(message_of(error)));
   }
   ranks.leave();
   return interrupt_flag() ? interrupted_status : 0;

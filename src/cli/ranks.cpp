@@ -1,7 +1,5 @@
 #include "cli/ranks.hpp"
 
-#include <unistd.h>
-
 #include "api/team.hpp"
 #include "base/error.hpp"
 #include "cli/console.hpp"
@@ -59,7 +57,7 @@ bool Ranks::join(Command& command) {
   }
   job_ = std::make_unique<comm::Job>([](const Error& cause) {
     report_error(cause.what());
-    ::_exit(status_of(cause));
+    exit_at_once(status_of(cause));
   });
   const compiler::Split split = flags->parallel.value_or(compiler::Split::tensor);
   const std::vector<ModelChoice> models = models_of(command);

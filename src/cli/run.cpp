@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/fitting_prompt.hpp"
+#include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/chat.hpp"
@@ -15,13 +16,24 @@
 namespace pestle::cli {
 namespace {
 
+constexpr std::size_t max_schema_bytes = std::size_t{16} << 20;
+constexpr std::size_t max_prompt_file_bytes = std::size_t{256} << 20;
+/// No context holds more, and rendering a prompt copies it several times.
+constexpr std::size_t max_prompt_bytes = std::size_t{64} << 20;
+
+std::string prompt_source(const RunCommand& command) { return command.prompt_file.value_or("-"); }
+
 /// Nothing, if the user is at a terminal and wants a chat.
 std::optional<std::string> read_prompt(const RunCommand& command) {
   if (command.prompt) {
     utf8::require_valid(*command.prompt, "PROMPT");
     return command.prompt;
   }
-  if (command.prompt_file || !input_is_terminal()) return read_input(command.prompt_file.value_or("-"));
+  if (command.prompt_file || !input_is_terminal()) {
+    if (command.schema_file == "-" && prompt_source(command) == "-")
+      reject_argument("standard input cannot give both the prompt and --json-schema");
+    return read_input(prompt_source(command), max_prompt_file_bytes);
+  }
   if (command.raw || command.json) {
     reject_argument("{} needs a prompt: give it as an argument, with --prompt-file or through a pipe",
                     command.raw ? "--raw" : "--json");
@@ -31,9 +43,9 @@ std::optional<std::string> read_prompt(const RunCommand& command) {
 
 /// Checked here, so that an error names the file and comes before any download.
 std::string read_schema(const std::string& file) {
-  std::string schema = read_json_text(file);
+  std::string schema = read_json_input(file, max_schema_bytes);
   try {
-    text::Grammar::json(parse_json(schema, file), file);
+    text::Grammar::json(parse_json(schema, input_name(file)), input_name(file));
   } catch (const Error& error) {
     fail("{}", error.what());  // A bad file, not bad usage.
   }
@@ -53,6 +65,22 @@ std::vector<TokenId> encode_prompt(const Tokenizer& tokenizer, const std::string
   ChatOptions options = command.chat;
   options.max_tokens = max_tokens;
   return tokenizer.chat_prompt(messages, options).ids;
+}
+
+/// The error for a prompt that is too long names where it was read from.
+std::vector<TokenId> prompt_ids(const Model& model, const std::string& prompt, const RunCommand& command) {
+  const std::string origin = command.prompt ? "" : input_name(prompt_source(command)) + ": ";
+  if (prompt.size() > max_prompt_bytes) {
+    fail("{}the prompt has {}, but the context holds {} tokens", origin, format_bytes(prompt.size()),
+         model.info().context);
+  }
+  try {
+    return fitting_prompt(
+        model, [&](std::size_t most) { return encode_prompt(model.tokenizer(), prompt, command, most); });
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::context_overflow) throw;
+    throw Error(origin + error.what(), error.kind());
+  }
 }
 
 const char* name_of(FinishReason reason) {
@@ -103,8 +131,7 @@ void execute(const RunCommand& given) {
     chat(model, command);
     return;
   }
-  const std::vector<TokenId> ids = fitting_prompt(
-      model, [&](std::size_t most) { return encode_prompt(model.tokenizer(), *prompt, command, most); });
+  const std::vector<TokenId> ids = prompt_ids(model, *prompt, command);
   if (command.json) {
     print_as_json(model.generate(ids, command.generate), load_time.count());
   } else {

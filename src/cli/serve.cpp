@@ -1,14 +1,13 @@
-#include <unistd.h>
-
 #include <algorithm>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 
 #include "api/devices.hpp"
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
+#include "cli/interrupt.hpp"
 #include "cli/loaded_models.hpp"
 #include "cli/stop_signals.hpp"
 #include "server/log.hpp"
@@ -35,6 +34,16 @@ std::vector<std::string> served_names(const ServeCommand& command) {
   return names;
 }
 
+/// Empty if there is none.
+std::string key_from_environment() {
+  const char* const key = std::getenv("PESTLE_API_KEY");
+  if (key == nullptr) return {};
+  // Most likely a secret that failed to load, and that must not leave the server open.
+  if (*key == '\0')
+    reject_argument("PESTLE_API_KEY is empty; set it to a key, or unset it to serve without one");
+  return key;
+}
+
 void log_warning_once(std::string_view message) {
   static std::mutex mutex;
   static std::set<std::string> seen;
@@ -48,7 +57,7 @@ void execute(const ServeCommand& command) {
   const std::vector<std::string> names = served_names(command);
   check_options(command.load);
   server::ServerOptions options = command.server;
-  if (options.access.api_key.empty()) options.access.api_key = environment("PESTLE_API_KEY");
+  if (options.access.api_key.empty()) options.access.api_key = key_from_environment();
 
   StopSignals::block();
   server::Server server(options);
@@ -65,7 +74,7 @@ void execute(const ServeCommand& command) {
     if (!is_loading) return;
     // The load is stuck where it watches no flag, as on a network drive that is gone.
     server::flush_log();
-    ::_exit(0);
+    exit_at_once(0);
   };
   const StopSignals signals(command.drain_timeout, ask, insist);
 

@@ -13,6 +13,8 @@ namespace pestle::cli {
 namespace {
 
 constexpr std::size_t output_block_bytes = 1 << 16;
+/// A chat template holds no longer a prompt.
+constexpr std::size_t max_request_bytes = std::size_t{64} << 20;
 
 void convert_lines(const Tokenizer& tokenizer, LineReader& lines, const TokenizeCommand& command) {
   JsonReader reader;
@@ -96,7 +98,9 @@ void execute(const TokenizeCommand& command) {
   }
   const std::string origin = command.text ? "TEXT" : input_name(file.value_or("-"));
   if (command.text) utf8::require_valid(*command.text, origin);
-  const std::string input = command.text ? *command.text : read_input(file.value_or("-"));
+  const std::string input = command.text ? *command.text
+                            : file       ? read_json_input(*file, max_request_bytes)
+                                         : read_input("-");
 
   const Tokenizer tokenizer = Tokenizer::load(command.model, command.load);
   const ExitOnInterrupt while_tokenizing;

@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/utf8.hpp"
-#include "formats/lfs_pointer.hpp"
+#include "formats/json_checks.hpp"
 
 namespace pestle {
 namespace {
@@ -195,10 +195,8 @@ Json parse_json(std::string_view text, std::string_view origin) {
 
 std::string read_json_text(const std::filesystem::path& path) {
   std::string text = read_text_file(path, max_json_bytes);
-  if (text.find_first_not_of(" \t\r\n") == std::string::npos) {
-    fail("{}: the file is empty, where JSON was expected", path.string());
-  }
-  refuse_lfs_pointer(text, path.string());
+  // The largest tokenizers have half as many.
+  check_json_text(text, path.string(), std::size_t{1} << 22);
   return text;
 }
 

@@ -2,6 +2,7 @@ import json
 import re
 import signal
 import termios
+from copy import copy
 
 import pytest
 
@@ -140,3 +141,22 @@ def test_a_model_without_a_template_cannot_chat(pestle, tmp_path):
 def test_flags_that_need_a_prompt(pestle, greeter, flag):
     with Terminal(pestle, "run", greeter, flag) as chat:
         assert f"{flag} needs a prompt" in chat.finish(status=2)
+
+
+def test_a_mistyped_command_gets_a_suggestion(chat):
+    assert "did you mean /clear?" in chat.say("/claer")
+
+
+@pytest.mark.parametrize("flags", [[], ["--prompt-file", "-"]])
+def test_a_background_job_stops_until_it_has_the_terminal(pestle, greeter, flags):
+    shell = copy(pestle)
+    shell.binary = "bash"
+    script = 'set -m; "$@" & wait $!; echo "stopped by $(kill -l $?)"; fg > /dev/null'
+    with Terminal(shell, "-c", script, "bash", pestle.binary, "run", greeter, *flags) as terminal:
+        terminal.expect("stopped by TT(IN|OU)")
+        if flags:
+            terminal.type("tea\n" + CTRL_D)
+            assert "Hey." in terminal.finish()
+        else:
+            terminal.prompt()
+            assert "Hey." in terminal.say("tea")

@@ -85,6 +85,36 @@ def test_bad_usage_is_refused_before_the_model_is_looked_for(pestle, arguments, 
     assert result.stdout == ""
 
 
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        ("rnu ./none x", "run"),
+        ("server ./none", "serve"),
+        ("cache lsit", "list"),
+        ("version", "--version"),
+        ("run ./none x --temprature 1", "--temperature"),
+        ("run --max_tokens=5 ./none x", "--max-tokens"),
+        ("run ./none x --temp 1", "--temperature"),
+        ("run ./none x -json", "--json"),
+        ("score ./none --fiel text", "--file"),
+    ],
+)
+def test_a_mistyped_word_gets_a_suggestion(pestle, arguments, meant):
+    assert f'did you mean "{meant}"?' in pestle.error(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize("arguments", ["walk", "run ./none x --colour", "run ./none stop raw"])
+def test_another_word_gets_none(pestle, arguments):
+    assert "did you mean" not in pestle.error(*arguments.split(), status=2)
+
+
+def test_an_empty_key_in_the_environment_starts_no_server(pestle, model):
+    env = {"PESTLE_API_KEY": ""}
+    assert "PESTLE_API_KEY is empty" in pestle.error(
+        "serve", model, "--port", 0, env=env, status=2, timeout=20
+    )
+
+
 @pytest.mark.parametrize("flag", ["--max-tokens", "--stop", "--prompt-file", "--chat-template"])
 def test_an_empty_value_is_not_taken_for_none(pestle, flag):
     assert flag in pestle.error("run", "./none", flag, "", status=2)
