@@ -32,8 +32,7 @@ void add_choice(const Schema& owner, const Schema::Choice& choice, std::vector<C
       std::move(taken.begin(), taken.end(), std::back_inserter(alternatives));
       if (alternatives.size() > max_alternatives) {
         reject_argument("too complex: with the {} at {}, one value has over the limit of {} alternatives",
-                        choice.exclusive ? "'oneOf'" : "'anyOf', 'enum' or 'nullable'", owner.path,
-                        max_alternatives);
+                        choice.exclusive ? "'oneOf'" : "'anyOf' or 'enum'", owner.path, max_alternatives);
       }
     }
   }

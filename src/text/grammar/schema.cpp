@@ -74,13 +74,16 @@ class Reader {
                      keywords_.read(json, name, value, shape);
       }
     }
+    if (nullable) add_null_to_type(shape);
     if (has_shape) schema.shape = std::move(shape);
     if (json.contains("oneOf")) require_discriminator(json, schema);
-    if (nullable) {
-      Schema& rest = add(schema.path);
-      std::swap(rest, schema);
-      schema.choices.push_back({{&rest, constant(nullptr, place.path)}});
-    }
+  }
+
+  /// That is all that `nullable` means in OpenAPI 3.0.3: `enum` and the other keywords may still rule null
+  /// out.
+  static void add_null_to_type(Shape& shape) {
+    if (shape.types == json_type::any && shape.object.lists_properties) shape.types = json_type::object;
+    if (shape.types != 0) shape.types |= json_type::null;
   }
 
   bool read_combinator(const SchemaPlace& place, const std::string& name, const Json& value, Schema& schema) {

@@ -244,7 +244,12 @@ TEST(Schema, Combinations) {
         {R"({"k":2})"},
         {"{}"}}});
   check(
-      {{R"({"type": "string", "enum": ["a"], "nullable": true})", {"null", R"("a")"}, {R"("b")"}},
+      {{R"({"type": "string", "enum": ["a"], "nullable": true})", {R"("a")"}, {"null", R"("b")"}},
+       {R"({"type": "string", "enum": ["a", null], "nullable": true})", {"null", R"("a")"}, {R"("b")"}},
+       {R"({"type": "integer", "minimum": 2, "nullable": true})", {"null", "2"}, {"1"}},
+       {R"({"properties": {}, "nullable": true})", {"null", "{}"}, {"1"}},
+       {R"({"const": 1, "nullable": true})", {"1"}, {"null"}},
+       {R"({"allOf": [{"type": "integer"}], "nullable": true})", {"1"}, {"null"}},
        {R"({"anyOf": [{"not": {}}, {"const": 1}]})", {"1"}, {"2"}},
        {R"({"const": 1, "title": "t", "description": "d", "default": 2, "examples": [{"not": 1}], "x-not": {},
               "$schema": "s", "$comment": "c", "deprecated": true, "$defs": {"unused": {"not": {"const": 1}}}})",
@@ -385,7 +390,7 @@ TEST(Schema, RefusesWhatIsOverALimit) {
       {R"({"minLength": 1000000})",
        "'minLength': too complex: it needs an automaton over the limit of 100000 states"},
       {R"({"items": {"allOf": [)" + repeated(R"({"anyOf": [{}, {}]},)", 40) + "{}]}}",
-       "'nullable' at #/items/allOf/10,"},
+       "'enum' at #/items/allOf/10,"},
       {R"({"items": {"format": "hostname", "pattern": "^(?=.{1,253}\\.?$)[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61})"
        R"([a-zA-Z0-9])?(?:\\.[a-zA-Z0-9](?:[-0-9a-zA-Z]{0,61}[0-9a-zA-Z])?)*\\.?$"}})",
        "at #/items: 'format' with 'pattern': too complex"},
