@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
+#include <string_view>
 #include <utility>
 
 #include "formats/json.hpp"
@@ -17,6 +19,16 @@ std::optional<std::string> unquoted(const std::string& token) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+constexpr std::string_view json_spaces = " \n\t\r";
+
+std::set<std::string> keys_of(const std::string& object) {
+  std::set<std::string> keys;
+  const nlohmann::json parsed = nlohmann::json::parse(object, nullptr, false);
+  if (!parsed.is_object()) return keys;
+  for (const auto& member : parsed.items()) keys.insert(member.key());
+  return keys;
 }
 
 CallScanner::Status reading_if(bool sound) {
@@ -35,7 +47,11 @@ CallScanner::Status CallScanner::push(char byte) {
       place_ = Place::key;
       [[fallthrough]];
     case Place::key: return reading_if(!extend(byte) || end_key());
-    case Place::before_colon: place_ = Place::value; return reading_if(byte == ':');
+    case Place::before_colon:
+      if (byte != ':') return Status::broken;
+      member_.written += ": ";
+      place_ = Place::value;
+      return Status::reading;
     case Place::value: break;
   }
   return push_to_value(byte);
@@ -46,14 +62,14 @@ CallScanner::Status CallScanner::push_to_value(char byte) {
   if (!in_string_ && byte == '<') return Status::broken;
   const bool ends_scalar = !in_string_ && depth_ == 0 && (byte == ',' || byte == '}' || is_json_space(byte));
   if (ends_scalar) return end_value() ? push(byte) : Status::broken;
-  if (token_.empty() && byte == '{' && at_arguments() && !has_arguments_)
-    in_arguments_ = has_arguments_ = true;
+  if (token_.empty() && byte == '{' && at_arguments()) in_arguments_ = has_arguments_ = true;
   if (in_arguments_) arguments_ += byte;
   return reading_if(!extend(byte) || end_value());
 }
 
 bool CallScanner::extend(char byte) {
   token_ += byte;
+  if (!in_arguments_) member_.written += byte;
   if (in_string_) {
     in_string_ = escaped_ || byte != '"';
     escaped_ = !escaped_ && byte == '\\';
@@ -66,27 +82,78 @@ bool CallScanner::extend(char byte) {
 }
 
 bool CallScanner::end_key() {
-  key_ = unquoted(std::exchange(token_, {})).value_or("");
-  if (key_ != "name" && key_ != "type" && !at_arguments()) has_other_member_ = true;
+  const std::optional<std::string> key = unquoted(std::exchange(token_, {}));
+  member_.key = key.value_or("");
+  if (!at_name() && !at_arguments() && key != "type") has_other_member_ = true;
   place_ = Place::before_colon;
-  return !key_.empty();
+  return key.has_value();
 }
 
 bool CallScanner::end_value() {
-  const std::string token = std::exchange(token_, {});
-  place_ = Place::between_members;
-  in_arguments_ = false;
-  if (key_ == "name" && name_.empty()) {
-    name_ = unquoted(token).value_or("");
-    return !name_.empty();
+  const std::string value = std::exchange(token_, {});
+  bool is_sound = true;
+  if (std::exchange(in_arguments_, false)) {
+    holds_brace_ = value.ends_with('}');
+    if (holds_brace_) arguments_.pop_back();
+  } else if (at_name() || at_arguments()) {
+    is_sound = read_own_member(value);
+  } else if (member_.key != "type" || unquoted(value) != "function") {
+    has_other_member_ = true;
+    others_.push_back(member_);
   }
-  if (!at_arguments() || has_arguments_ || token == "null") return true;
-  // Models that have seen OpenAI's messages may write the object inside a string.
-  arguments_ = unquoted(token).value_or("");
-  has_arguments_ = arguments_.starts_with('{');
-  return has_arguments_;
+  if (is_sound) member_ = {};
+  place_ = Place::between_members;
+  return is_sound;
 }
 
-std::string CallScanner::take_arguments() { return std::exchange(arguments_, {}); }
+bool CallScanner::read_own_member(const std::string& value) {
+  const std::string text = unquoted(value).value_or("");
+  if (at_name()) {
+    name_ = text;
+    return !name_.empty();
+  }
+  if (value == "null") return true;
+  // Models that have seen OpenAI's messages may write the object inside a string.
+  if (!text.starts_with('{')) return false;
+  const std::size_t last = text.find_last_not_of(json_spaces);
+  has_arguments_ = true;
+  holds_brace_ = text[last] == '}';
+  arguments_ = holds_brace_ ? text.substr(0, last) : text;
+  return true;
+}
+
+std::string CallScanner::take_arguments() {
+  return arguments_.substr(std::exchange(taken_, arguments_.size()));
+}
+
+std::string CallScanner::finish() {
+  if (in_arguments_) member_ = {};
+  if (!has_arguments_) {
+    arguments_ = "{";
+    holds_brace_ = true;
+  }
+  std::set<std::string> keys = others_.empty() ? std::set<std::string>() : keys_of(arguments_ + '}');
+  // Beside arguments, that is how OpenAI's and Mistral's messages number a call.
+  if (has_arguments_) keys.insert("id");
+  const auto add_argument = [this](const Member& member) {
+    if (arguments_.find_last_not_of(json_spaces) > 0) arguments_ += ", ";
+    arguments_ += member.written;
+  };
+  std::string rest;
+  for (const Member& member : others_) {
+    if (keys.insert(member.key).second) {
+      add_argument(member);
+    } else {
+      rest.append(rest.empty() ? "" : ", ").append(member.written);
+    }
+  }
+  // A member that breaks off leaves the arguments open, so that nobody takes them for whole.
+  if (!member_.written.empty()) {
+    add_argument(member_);
+  } else if (holds_brace_) {
+    arguments_ += '}';
+  }
+  return rest;
+}
 
 }  // namespace pestle::text

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace pestle::text {
 
 /// Reads `{"name": ..., "arguments": {...}}` a byte at a time. The members may come in any order, and
-/// `parameters` may stand for `arguments`.
+/// `parameters` may stand for `arguments`. Any other member is an argument that the model has misplaced.
 class CallScanner {
  public:
   enum class Status : std::uint8_t { reading, complete, broken };
@@ -19,18 +21,29 @@ class CallScanner {
   bool has_arguments() const { return has_arguments_; }
   /// Whether a member so far is one that calls do not have.
   bool has_other_member() const { return has_other_member_; }
-  /// The arguments' text since the last time.
+  /// The arguments' text since the last time. Their closing brace waits for `finish`.
   std::string take_arguments();
+  /// Adds the other members to the arguments, and closes them. Returns those that cannot be arguments, as
+  /// they were written: a call's `id`, or a name that the arguments have already.
+  std::string finish();
 
  private:
   enum class Place : std::uint8_t { before_object, between_members, key, before_colon, value };
+  struct Member {
+    std::string key;
+    std::string written;
+  };
 
   Status push_to_value(char byte);
   /// Adds to the key or value in hand, and returns whether that closes it.
   bool extend(char byte);
   bool end_key();
   bool end_value();
-  bool at_arguments() const { return key_ == "arguments" || key_ == "parameters"; }
+  bool read_own_member(const std::string& value);
+  bool at_name() const { return member_.key == "name" && name_.empty(); }
+  bool at_arguments() const {
+    return (member_.key == "arguments" || member_.key == "parameters") && !has_arguments_;
+  }
 
   Place place_ = Place::before_object;
   std::string token_;  ///< The key or value in hand, as it was written.
@@ -38,9 +51,12 @@ class CallScanner {
   bool in_string_ = false;
   bool escaped_ = false;
   bool in_arguments_ = false;
-  std::string key_;
+  Member member_;  ///< The one in hand.
+  std::vector<Member> others_;
   std::string name_;
   std::string arguments_;
+  std::size_t taken_ = 0;  ///< How many bytes of the arguments have been given out.
+  bool holds_brace_ = false;
   bool has_arguments_ = false;
   bool has_other_member_ = false;
 };

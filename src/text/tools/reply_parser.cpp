@@ -110,18 +110,15 @@ void ReplyParser::read_call(char byte, Update& update) {
   const bool complete = status == CallScanner::Status::complete;
   const bool certain = complete || (!scanner.name().empty() && scanner.has_arguments());
   if (!call_->reported && is_only_json(complete, certain)) return end_call(update);
-  if (certain) report_call(complete, update);
+  if (certain) report_call(update);
   if (complete) end_call(update);
 }
 
 bool ReplyParser::is_only_json(bool complete, bool about_to_report) const {
   const CallScanner& scanner = call_->scanner;
-  const bool lacks_arguments = complete && !scanner.has_arguments();
-  // As a call, it would lose that member.
-  if (lacks_arguments && scanner.has_other_member()) return true;
   if (!call_->bare) return false;
   // With no marker, only a tool's name and its arguments tell a call from a reply that happens to be JSON.
-  if (lacks_arguments && !tag_open_) return true;
+  if (complete && !scanner.has_arguments() && !tag_open_) return true;
   const std::string& name = scanner.name();
   if (scanner.has_other_member() || (!name.empty() && std::ranges::count(syntax_.tools, name) == 0))
     return true;
@@ -130,9 +127,9 @@ bool ReplyParser::is_only_json(bool complete, bool about_to_report) const {
          std::ranges::none_of(syntax_.bare_openings, opens);
 }
 
-void ReplyParser::report_call(bool complete, Update& update) {
+void ReplyParser::report_call(Update& update) {
   CallScanner& scanner = call_->scanner;
-  const std::string arguments = complete && !scanner.has_arguments() ? "{}" : scanner.take_arguments();
+  const std::string arguments = scanner.take_arguments();
   if (!std::exchange(call_->reported, true)) {
     update.tool_calls.push_back({.call = calls_++, .name = scanner.name()});
     tag_open_ = tag_open_ || call_->written.starts_with(markup::open_call);
@@ -146,7 +143,14 @@ void ReplyParser::report_call(bool complete, Update& update) {
 }
 
 void ReplyParser::end_call(Update& update) {
-  if (!call_->reported) emit(call_->written, update);
+  if (call_->reported) {
+    const std::string rest = call_->scanner.finish();
+    report_call(update);
+    if (!rest.empty()) emit(rest, update);
+    after_markup_ = true;
+  } else {
+    emit(call_->written, update);
+  }
   call_.reset();
 }
 

@@ -55,7 +55,7 @@ class ReplyParser {
   void act_on(std::string_view marker);
   void read_call(char byte, Update& update);
   bool is_only_json(bool complete, bool about_to_report) const;
-  void report_call(bool complete, Update& update);
+  void report_call(Update& update);
   void end_call(Update& update);
   void emit(std::string_view text, Update& update);
 

@@ -66,13 +66,31 @@ TEST(ReplyParser, ReadsACallHoweverItsMembersAreWritten) {
   const auto tagged = [](const std::string& call) {
     return parse(hermes, "<tool_call>" + call + "</tool_call>");
   };
-  EXPECT_EQ(tagged(R"({"arguments": {"name": "x"}, "id": 7, "name": "\u0067"})"), R"(|g {"name": "x"})");
+  EXPECT_EQ(tagged(R"({"arguments": {"name": "x"}, "type": "function", "name": "\u0067"})"),
+            R"(|g {"name": "x"})");
   EXPECT_EQ(tagged(R"({"name":"f","arguments":{"a":"\\\"}</tool_call>\\"}})"),
             R"(|f {"a":"\\\"}</tool_call>\\"})");
   EXPECT_EQ(tagged(R"({"name": "f", "arguments": "{\"a\": 1}"})"), R"(|f {"a": 1})");
   EXPECT_EQ(tagged(R"({"name": "f", "arguments": null})"), "|f {}");
   EXPECT_EQ(tagged(R"({"name": "f"} {"name": "g"})"), "|f {}|g {}");
   EXPECT_EQ(tagged(R"({"name": "undeclared"})"), "|undeclared {}");
+}
+
+TEST(ReplyParser, LosesNoMemberOfACall) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {R"({"name": "f", "arguments": {"a": 1}, "b": [2, {}]})", R"(|f {"a": 1, "b": [2, {}]})"},
+      {R"({"b": 2, "name": "f", "arguments": { }, "c": "}"})", R"(|f { "b": 2, "c": "}"})"},
+      {R"({"name": "f", "arguments": "{\"a\": 1} ", "b":2})", R"(|f {"a": 1, "b": 2})"},
+      {R"({"name": "f", "name": "Ann", "type": "cat", "id": 7})",
+       R"(|f {"name": "Ann", "type": "cat", "id": 7})"},
+      {R"({"name": "f", "arguments": {}, "parameters": {"a": 1}})", R"(|f {"parameters": {"a": 1}})"},
+      {R"({"id": 7, "name": "f", "arguments": {"a": 1}, "a": 2})", R"("id": 7, "a": 2|f {"a": 1})"},
+      {R"({"name": "f", "arguments": {"a": 1}, "b": 2)", R"(|f {"a": 1, "b": 2)"},
+  };
+  for (const auto& [call, read] : cases)
+    EXPECT_EQ(parse(hermes, "<tool_call>" + call + "</tool_call>"), read);
+  EXPECT_EQ(parse(llama3, R"({"name": "f", "parameters": {"a": 1}, "b": 2})"), R"(|f {"a": 1, "b": 2})");
+  EXPECT_EQ(parse(llama3, R"({"name": "f", "parameters": {}, "b": "cu)"), R"(|f {"b": "cu)");
 }
 
 TEST(ReplyParser, ReadsLlamaCalls) {
@@ -86,7 +104,7 @@ TEST(ReplyParser, ReadsLlamaCalls) {
 TEST(ReplyParser, DoesNotTakeOtherJsonForACall) {
   for (const char* text :
        {R"({"name": "f", "age": 3})", R"({"name": "f"})", R"({"name": "f", "type": "cat"})",
-        R"({"name": "f", "age": 3, "parameters": {}})", R"(<tool_call>{"name": "f", "x": 1}</tool_call>)"}) {
+        R"({"name": "f", "age": 3, "parameters": {}})"}) {
     EXPECT_EQ(parse(llama3, text), text);
     EXPECT_EQ(parse({.tools = {"f"}, .form = CallForm::llama3, .unmixed = true}, text), text);
   }
