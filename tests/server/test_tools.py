@@ -1,12 +1,13 @@
 """Thinking and tool calls: what the prompt shows of them, how replies are read, and what is enforced."""
 
 import json
+import re
 
 import pytest
 
 from server.replies import CHAT, HELLO, chat, function, pieces_of, post, prompt_text, refusal, stream
 from server.scripted import HERMES, LLAMA3, saying
-from support.tiny_models import VOCAB_SIZE, llama
+from support.tiny_models import CHATML, VOCAB_SIZE, llama
 
 CITY = {"enum": ["Oslo", "Rome"]}
 TOOLS = [function("weather", city=CITY), function("time")]
@@ -173,6 +174,17 @@ def test_a_schema_beside_tools_allows_a_call_or_the_schema(script):
     assert (json.loads(content), calls, reason) == ({"ok": True}, [], "stop")
 
 
+def test_members_beside_the_arguments_are_not_lost(script):
+    calls = [
+        '{"name": "weather", "arguments": {"city": "Oslo"}, "days": 2}',
+        '{"name": "weather", "city": "Oslo"}',
+        '{"name": "time", "arguments": {"zone": 1}, "zone": 2}',
+    ]
+    server = script("".join(f"<tool_call>{call}</tool_call>" for call in calls))
+    read = [("weather", {"city": "Oslo", "days": 2}), OSLO, ("time", {"zone": 1})]
+    assert reply_of(server, tools=TOOLS) == (None, '"zone": 2', read, "tool_calls")
+
+
 CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
 HISTORY = [
     *HELLO,
@@ -207,7 +219,43 @@ def test_calls_are_split_for_a_template_that_takes_one_a_turn(serve, tmp_path):
         prompt = prompt_text(server, said + results)
         assert prompt == f"{start}[tool]Rain[assistant]{bare(*TIME)}[tool]Noon[assistant]"
     server = serve(llama(chat_template=LLAMA3).write(tmp_path / "many"))
-    assert prompt_text(server, said + by_id) == f"{start}{bare(*TIME)}[tool]Noon[tool]Rain[assistant]"
+    assert prompt_text(server, said + by_id) == f"{start}{bare(*TIME)}[tool]Rain[tool]Noon[assistant]"
+
+
+def calling(*labels):
+    """Each label is a function's name and then, unless it has one letter, the call's id."""
+    calls = [{"id": label[1:] or None, "function": {"name": label[0], "arguments": "{}"}} for label in labels]
+    return {"role": "assistant", "tool_calls": calls}
+
+
+def result(text, call_id=None, name=None):
+    return {"role": "tool", "content": text, "tool_call_id": call_id, "name": name}
+
+
+@pytest.mark.parametrize("template", [HERMES, CHATML], ids=["knows-tools", "knows-none"])
+def test_results_follow_their_calls(serve, tmp_path, template):
+    server = serve(llama(chat_template=template).write(tmp_path))
+    waiting = {"role": "assistant", "content": "W!"}
+    for messages, order in [
+        ([calling("f1", "g2"), result("G!", "2"), result("F!", "1")], "fgFG"),
+        ([calling("f1", "g2"), result("G!"), result("F!", "1")], "fgFG"),
+        ([calling("f", "g"), result("G!", "x", "g"), result("F!", "y")], "fgFG"),
+        ([calling("f1", "g1"), result("F!", "1"), result("G!", "1")], "fgFG"),
+        ([calling("f1", "g2"), result("G!", "2")], "gfG"),
+        ([calling("f1"), calling("g2"), result("G!", "2"), result("F!", "1")], "fFgG"),
+        ([calling("f1"), result("F!", "1"), calling("g1"), result("G!", "1")], "fFgG"),
+        ([calling("f1", "g2"), waiting, result("G!", "2"), result("F!", "1")], "fgWFG"),
+    ]:
+        shown = re.findall(r'(?<="name": ")\w|\w(?=!)', prompt_text(server, HELLO + messages))
+        assert "".join(shown) == order, messages
+
+    for messages in (
+        [calling("f1"), result("F", "2")],
+        [result("F", "1")],
+        [calling("f1", "g2"), result("F", "1"), result("F", "1")],
+    ):
+        error = refusal(server, CHAT, {"messages": HELLO + messages})
+        assert error["message"].startswith(f"messages[{len(messages)}].tool_call_id is")
 
 
 def test_a_tool_is_completed_only_for_a_template_that_needs_it(serve, tmp_path):

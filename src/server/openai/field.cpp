@@ -7,6 +7,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "formats/lone_surrogates.hpp"
 #include "server/openai/body_size.hpp"
 #include "server/openai/refusal.hpp"
 
@@ -24,6 +25,10 @@ std::string describe(const Json& value) {
   return fmt::format("{} {}", value.is_structured() ? "an" : "a", value.type_name());
 }
 
+std::string member_path(std::string_view object, std::string_view key) {
+  return fmt::format("{}{}{}", object, object.empty() ? "" : ".", key);
+}
+
 }  // namespace
 
 Field::Field(std::shared_ptr<const Json> body, const Json* value, std::string path)
@@ -35,7 +40,7 @@ Field Field::parse(std::string_view body) {
   require_few_values(body);
   std::shared_ptr<const Json> json;
   try {
-    json = std::make_shared<const Json>(parse_json(body, "the request body"));
+    json = std::make_shared<const Json>(parse_json(without_lone_surrogates(body), "the request body"));
   } catch (const Error& error) {
     throw Refusal(400, error.what(), "invalid_json");
   }
@@ -58,7 +63,7 @@ const Json& Field::object() const {
 }
 
 Field Field::operator[](std::string_view key) const {
-  std::string path = fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key);
+  std::string path = member_path(path_, key);
   if (value_ == nullptr) return {body_, nullptr, std::move(path)};
   const auto found = object().find(key);
   return {body_, found == value_->end() ? nullptr : &*found, std::move(path)};
@@ -67,7 +72,7 @@ Field Field::operator[](std::string_view key) const {
 std::vector<std::pair<std::string, Field>> Field::members() const {
   std::vector<std::pair<std::string, Field>> members;
   for (const auto& [key, value] : object().get_ref<const Json::object_t&>()) {
-    members.emplace_back(key, Field(body_, &value, fmt::format("{}.{}", path_, key)));
+    members.emplace_back(key, Field(body_, &value, member_path(path_, key)));
   }
   return members;
 }

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
 #include "base/error.hpp"
 #include "formats/json.hpp"
+#include "formats/lone_surrogates.hpp"
+#include "text/tools/result_order.hpp"
 
 namespace pestle::text {
 namespace {
@@ -29,19 +30,32 @@ const std::string& string_at(const Json& object, const char* key, std::string_vi
   return value.get_ref<const std::string&>();
 }
 
-std::string text_of(const Json& content, std::string_view path) {
-  if (content.is_string()) return content.get<std::string>();
+/// A string, or else text parts with nothing but their type and text.
+Json plain_content(const Json& content, std::string_view path) {
+  if (content.is_string()) return content;
   if (!content.is_array()) reject_argument("{}.content must be a string or an array of text parts", path);
-  std::string text;
+  Json parts = Json::array();
   for (std::size_t i = 0; i < content.size(); ++i) {
     const std::string part = fmt::format("{}.content[{}]", path, i);
     const std::string& type = string_at(content[i], "type", part);
     if (type != "text" && type != "refusal") {
       reject_argument("{} has the type '{}', but the model takes only text", part, type);
     }
-    text += string_at(content[i], type.c_str(), part);
+    parts.push_back({{"type", "text"}, {"text", string_at(content[i], type.c_str(), part)}});
   }
-  return text;
+  return parts.empty() ? Json("") : parts;
+}
+
+/// Makes the content of `message` one string, in which each part starts a line.
+std::string& joined_content(Json& message) {
+  Json& content = message["content"];
+  if (content.is_array()) {
+    std::string text;
+    for (const Json& part : content) text.append(part["text"].get_ref<const std::string&>()).append("\n");
+    text.pop_back();
+    content = std::move(text);
+  }
+  return content.get_ref<std::string&>();
 }
 
 bool is_blank(const Json& value) {
@@ -53,7 +67,7 @@ Json unquoted_arguments(const Json& arguments) {
   if (is_blank(arguments)) return Json::object();
   if (!arguments.is_string()) return arguments;
   try {
-    Json parsed = parse_json(arguments.get_ref<const std::string&>(), "arguments");
+    Json parsed = parse_json(without_lone_surrogates(arguments.get_ref<const std::string&>()), "arguments");
     return parsed.is_object() ? parsed : arguments;
   } catch (const Error&) {
     return arguments;
@@ -71,26 +85,31 @@ std::string written_call(const std::string& name, const std::string& arguments, 
                      markup::close_call);
 }
 
-void add_line(Json& text, std::string_view line) {
-  auto& lines = text.get_ref<std::string&>();
+void add_line(std::string& lines, std::string_view line) {
   lines.append(lines.empty() ? "" : "\n").append(line);
 }
 
-void adapt_calls(Json& message, std::string_view path, const Dialect& dialect) {
-  Json& calls = message["tool_calls"];
+void check_calls(const Json& calls, std::string_view path) {
   if (!calls.is_null() && !calls.is_array()) reject_argument("{}.tool_calls must be an array", path);
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    const Json name =
-        string_at(member(calls[i], "function"), "name", fmt::format("{}.tool_calls[{}].function", path, i));
+  for (std::size_t i = 0; i < calls.size(); ++i)
+    string_at(member(calls[i], "function"), "name", fmt::format("{}.tool_calls[{}].function", path, i));
+}
+
+/// Keeps the calls with these indices, in that order.
+void adapt_calls(Json& message, const std::vector<std::size_t>& order, const Dialect& dialect) {
+  Json calls = std::exchange(message["tool_calls"], Json::array());
+  for (const std::size_t i : order) {
+    const std::string name = calls[i]["function"]["name"].dump();
     Json& arguments = calls[i]["function"]["arguments"];
     if (dialect.writes_calls) {
       arguments =
           dialect.quoted_arguments ? Json(quoted_arguments(arguments)) : unquoted_arguments(arguments);
+      message["tool_calls"].push_back(std::move(calls[i]));
     } else {
-      add_line(message["content"], written_call(name.dump(), quoted_arguments(arguments), dialect.form));
+      add_line(joined_content(message), written_call(name, quoted_arguments(arguments), dialect.form));
     }
   }
-  if (calls.empty() || !dialect.writes_calls) message.erase("tool_calls");
+  if (message["tool_calls"].empty()) message.erase("tool_calls");
 }
 
 void adapt_message(Json& message, std::string_view path, const Dialect& dialect) {
@@ -107,8 +126,38 @@ void adapt_message(Json& message, std::string_view path, const Dialect& dialect)
   const bool silent = member(message, "content").is_null() && role != "user" && role != "system";
   const Json& refusal = member(message, "refusal");
   message["content"] =
-      silent ? (refusal.is_string() ? refusal : "") : Json(text_of(member(message, "content"), path));
-  adapt_calls(message, path, dialect);
+      silent ? (refusal.is_string() ? refusal : "") : plain_content(member(message, "content"), path);
+  if (!dialect.roles_with_parts.contains(message["role"].get<std::string>())) joined_content(message);
+  check_calls(member(message, "tool_calls"), path);
+}
+
+/// Some clients' ids are numbers.
+std::string label_text(const Json& value) {
+  if (value.is_null()) return "";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+ToolTurn tool_turn_of(const Json& message) {
+  ToolTurn turn;
+  for (const Json& call : member(message, "tool_calls"))
+    turn.calls.push_back({label_text(member(call, "id")), label_text(call["function"]["name"])});
+  if (message["role"] == "tool")
+    turn.result = {label_text(member(message, "tool_call_id")), label_text(member(message, "name"))};
+  return turn;
+}
+
+Json adapt_messages(Json messages, const Dialect& dialect) {
+  std::vector<ToolTurn> turns;
+  for (Json& message : messages) {
+    adapt_message(message, fmt::format("messages[{}]", turns.size()), dialect);
+    turns.push_back(tool_turn_of(message));
+  }
+  Json ordered = Json::array();
+  for (const auto& [index, calls] : order_results(turns)) {
+    adapt_calls(messages[index], calls, dialect);
+    ordered.push_back(std::move(messages[index]));
+  }
+  return ordered;
 }
 
 /// Tools' results become the user's words, with those in a row as one turn.
@@ -121,14 +170,13 @@ Json with_results_as_text(Json messages, AdaptedRequest& adapted) {
       turns.push_back(std::move(message));
     } else {
       if (!after_result) turns.push_back({{"role", "user"}, {"content", ""}});
-      Json& content = turns.back()["content"];
+      std::string& content = joined_content(turns.back());
       const auto add_tag = [&](std::string_view tag) {
         add_line(content, tag);
-        const std::size_t end = content.get_ref<const std::string&>().size();
-        adapted.additions[turns.size() - 1].push_back({end - tag.size(), end});
+        adapted.additions[turns.size() - 1].push_back({content.size() - tag.size(), content.size()});
       };
       add_tag(markup::open_result);
-      add_line(content, message["content"].get_ref<const std::string&>());
+      add_line(content, joined_content(message));
       add_tag(markup::close_result);
     }
     after_result = is_result;
@@ -136,22 +184,15 @@ Json with_results_as_text(Json messages, AdaptedRequest& adapted) {
   return turns;
 }
 
-/// Turns for each call of `message`, each followed by its results: by id, or else in order.
+/// Turns for each call of `message`, each followed by its result.
 void add_call_by_call(Json message, Json::array_t results, Json& turns) {
   Json calls = std::exchange(message["tool_calls"], Json::array());
-  std::map<std::string, std::size_t> call_by_id;
-  for (std::size_t i = 0; i < calls.size(); ++i) call_by_id[member(calls[i], "id").dump()] = i;
-  if (call_by_id.size() < calls.size()) call_by_id.clear();
-  std::vector<Json::array_t> results_of(calls.size());
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const auto found = call_by_id.find(member(results[i], "tool_call_id").dump());
-    const std::size_t call = found == call_by_id.end() ? std::min(i, calls.size() - 1) : found->second;
-    results_of[call].push_back(std::move(results[i]));
-  }
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    message["tool_calls"].push_back(std::move(calls[i]));
-    turns.push_back(std::exchange(message, Json{{"role", "assistant"}, {"content", ""}}));
-    for (Json& result : results_of[i]) turns.push_back(std::move(result));
+  for (std::size_t i = 0; i < std::max(calls.size(), results.size()); ++i) {
+    if (i < calls.size()) {
+      message["tool_calls"].push_back(std::move(calls[i]));
+      turns.push_back(std::exchange(message, Json{{"role", "assistant"}, {"content", ""}}));
+    }
+    if (i < results.size()) turns.push_back(std::move(results[i]));
   }
 }
 
@@ -195,7 +236,7 @@ void describe_tools(const Json& tools, Json& first_message, CallForm form,
   std::string description = "You can call these functions:\n";
   for (const Json& tool : tools) description += member(tool, "function").dump() + '\n';
   description += "\nTo call one, answer in this form:\n" + written_call("\"NAME\"", "{...}", form);
-  auto& content = first_message["content"].get_ref<std::string&>();
+  std::string& content = joined_content(first_message);
   if (first_message["role"] != "user") {
     content += "\n\n" + description;
     additions.push_back({content.size() - description.size(), content.size()});
@@ -223,9 +264,7 @@ AdaptedRequest adapt_request(std::string_view request, const Dialect& dialect) {
   const bool has_tools = !tools.empty() && member(body, "tool_choice") != "none";
 
   Json& messages = body["messages"];
-  for (std::size_t i = 0; i < messages.size(); ++i) {
-    adapt_message(messages[i], fmt::format("messages[{}]", i), dialect);
-  }
+  messages = adapt_messages(std::move(messages), dialect);
   AdaptedRequest adapted;
   if (dialect.one_call_a_turn) messages = with_one_call_a_turn(std::move(messages));
   if (!dialect.writes_calls && !dialect.shows_tools)

@@ -18,11 +18,15 @@ constexpr std::string_view bare_tool = R"([{"type": "function", "function": {"na
 constexpr std::string_view question = R"({"role": "user", "content": "Well?"})";
 
 /// The call's id has the nine characters that Mistral's templates insist on.
-std::string messages_with_call(std::string_view arguments) {
+std::string messages_up_to_result(std::string_view arguments) {
   return fmt::format(R"({}, {{"role": "assistant", "content": "", "tool_calls": [{{"id": "probe0001",
-      "type": "function", "function": {{"name": "probe_call", "arguments": {}}}}}]}},
-      {{"role": "tool", "tool_call_id": "probe0001", "name": "probe_result", "content": "Done."}})",
+      "type": "function", "function": {{"name": "probe_call", "arguments": {}}}}}]}})",
                      question, arguments);
+}
+
+std::string messages_with_call(std::string_view arguments) {
+  return messages_up_to_result(arguments) +
+         R"(, {"role": "tool", "tool_call_id": "probe0001", "name": "probe_result", "content": "Done."})";
 }
 
 std::string messages_with_two_calls(std::string_view arguments) {
@@ -35,6 +39,23 @@ std::string messages_with_two_calls(std::string_view arguments) {
 }
 
 bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+/// A conversation in which `role` says two parts.
+std::string messages_with_parts(std::string_view role) {
+  const std::string said = fmt::format(R"({{"role": "{}", "tool_call_id": "probe0001", "content": [
+      {{"type": "text", "text": "probe_one"}}, {{"type": "text", "text": "probe_two"}}]}})",
+                                       role);
+  if (role == "user") return said;
+  if (role == "assistant") return fmt::format("{0}, {1}, {0}", question, said);
+  if (role == "tool") return fmt::format("{}, {}", messages_up_to_result("{}"), said);
+  return fmt::format("{}, {}", said, question);
+}
+
+/// A template that knows no parts fails, leaves some out, or prints the list as Python or JSON would.
+bool shows_parts(std::string_view prompt) {
+  return holds(prompt, "probe_one") && holds(prompt, "probe_two") && !holds(prompt, "'text':'probe_one") &&
+         !holds(prompt, R"("text":"probe_one)");
+}
 
 }  // namespace
 
@@ -58,6 +79,13 @@ Dialect find_dialect(std::string_view source, const std::function<std::string(co
       .thinks = holds(source, markup::open_thinking) || holds(source, markup::close_thinking)};
   dialect.needs_whole_tools =
       dialect.shows_tools && !holds(prompt_without_spaces(question, bare_tool), "probe_tool");
+  for (const char* role : {"system", "developer", "user", "assistant", "tool"}) {
+    // Requests with tools may take another path through the template, or another template.
+    const std::string messages = messages_with_parts(role);
+    if (shows_parts(prompt_without_spaces(messages, "null")) &&
+        (!dialect.shows_tools || shows_parts(prompt_without_spaces(messages))))
+      dialect.roles_with_parts.insert(role);
+  }
 
   constexpr std::string_view arguments = R"({"probe_key":1})";
   const std::string given_object = prompt_without_spaces(messages_with_call(arguments));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,8 @@ struct Dialect {
   bool thinks = false;
   bool one_call_a_turn = false;
   bool needs_whole_tools = false;  ///< It fails on a tool with no description or no parameters.
+  /// The roles whose content it can read as a list of parts.
+  std::set<std::string> roles_with_parts;
 };
 
 /// `render` makes the prompt for a request body, or throws `Error`.
