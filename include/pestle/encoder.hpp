@@ -25,11 +25,14 @@ PESTLE_API ModelKind kind_of(std::string_view model, const Observer& observer = 
 struct EncoderOptions {
   /// Goes before each text, or before the query. By default the model's own default prompt, if it has one.
   std::optional<std::string> prefix;
-  /// If false, an input that is longer than the context is a `context_overflow`.
+  /// An input that is longer than the context is cut, as in sentence-transformers, and listed in the result's
+  /// `truncated`. If false, it is a `context_overflow`.
   bool truncate = true;
   /// Keeps only the first values of each embedding, at unit length again if the model normalizes.
   std::optional<int> dimensions;
   const std::atomic<bool>* cancel = nullptr;  ///< Setting it makes the call throw within one step.
+  /// For `embed`: what the texts are, such as `query` or `document`. Without a `prefix`, see `prefix_for`.
+  std::optional<std::string> input_type;
 };
 
 /// One row for each input, in the order given.
@@ -62,6 +65,9 @@ class PESTLE_API Encoder {
   /// The length of an embedding, or how many scores a cross-encoder gives a pair.
   int dimensions() const;
   const Tokenizer& tokenizer() const;
+  /// The model's prompt for a `query` or a `document`, which is empty if it has none, or its prompt of any
+  /// other name. Throws if there is no such name.
+  std::string prefix_for(std::string_view input_type) const;
 
   Encodings embed(std::span<const std::string> texts, const EncoderOptions& options = {});
   /// For texts that are tokens already, special ones included. `prefix` must not be set.

@@ -200,6 +200,7 @@ typedef struct pestle_encoder_options {
   int32_t truncate;    ///< By default 1. With 0, a text longer than the context is PESTLE_CONTEXT_OVERFLOW.
   int32_t dimensions;  ///< Keeps only so many values of each embedding.
   pestle_cancel* cancel;
+  const char* input_type;  ///< For pestle_embed: "query", "document" or another of the model's prompts.
 } pestle_encoder_options;
 
 PESTLE_C_API pestle_status pestle_encoder_options_init(pestle_encoder_options* options, size_t size);

@@ -66,18 +66,19 @@ Task score(const ModelHandle& self, Ids ids) {
 
 /// Reranks if there is a query, and otherwise embeds.
 Task encode(const ModelHandle& self, std::optional<std::string> query, std::vector<std::string> texts,
-            std::optional<std::string> prefix, bool truncate, std::optional<int> dimensions) {
-  return Task(
-      [model = self.model, query = std::move(query), texts = std::move(texts),
-       options = EncoderOptions{std::move(prefix), truncate, dimensions}](const CancelFlag& cancel) mutable {
-        options.cancel = cancel.get();
-        Encodings encodings = query ? model->encoder(ModelKind::reranker).rerank(*query, texts, options)
-                                    : model->encoder(ModelKind::embedder).embed(texts, options);
-        return [encodings = std::move(encodings), rows = texts.size()]() mutable {
-          const std::size_t present = encodings.values.empty() ? 0 : rows;  // They are moved out once.
-          return describe(std::move(encodings), present);
-        };
-      });
+            std::optional<std::string> prefix, bool truncate, std::optional<int> dimensions,
+            std::optional<std::string> input_type) {
+  return Task([model = self.model, query = std::move(query), texts = std::move(texts),
+               options = EncoderOptions{std::move(prefix), truncate, dimensions, nullptr,
+                                        std::move(input_type)}](const CancelFlag& cancel) mutable {
+    options.cancel = cancel.get();
+    Encodings encodings = query ? model->encoder(ModelKind::reranker).rerank(*query, texts, options)
+                                : model->encoder(ModelKind::embedder).embed(texts, options);
+    return [encodings = std::move(encodings), rows = texts.size()]() mutable {
+      const std::size_t present = encodings.values.empty() ? 0 : rows;  // They are moved out once.
+      return describe(std::move(encodings), present);
+    };
+  });
 }
 
 void bind_tokenizer(nb::module_& module) {
@@ -109,7 +110,7 @@ void bind_model(nb::module_& module) {
       .def("generate", generate)
       .def("score", score)
       .def("encode", encode, "query"_a.none(), "texts"_a, "prefix"_a.none(), "truncate"_a,
-           "dimensions"_a.none());
+           "dimensions"_a.none(), "input_type"_a.none());
 }
 
 void bind_task(nb::module_& module) {

@@ -31,7 +31,13 @@ class Model:
         """A stream's first piece is empty, and says that the request was accepted."""
     def score(self, ids: list[int], /) -> Task[tuple[int, float]]: ...
     def encode(
-        self, query: str | None, texts: list[str], prefix: str | None, truncate: bool, dimensions: int | None
+        self,
+        query: str | None,
+        texts: list[str],
+        prefix: str | None,
+        truncate: bool,
+        dimensions: int | None,
+        input_type: str | None,
     ) -> Task[tuple[NDArray[np.float32], list[int]]]: ...
 
 # An optional operand is a list of one or none, and a boundary is its number in graph.hpp.

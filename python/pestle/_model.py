@@ -92,16 +92,19 @@ class Model:
         prefix: str | None = None,
         dimensions: int | None = None,
         truncate: bool = True,
+        input_type: str | None = None,
     ) -> NDArray[np.float32]:
         """A row for each text, or for one str a vector.
 
-        `prefix` goes before each text, in place of the model's default prompt. `dimensions` keeps only the
-        first values. A text longer than the context is cut with a warning, or without `truncate` refused.
+        `input_type` picks the model's prompt for a "query" or a "document", or its prompt of another name.
+        `prefix` goes before each text in place of any prompt. `dimensions` keeps only the first values.
+        A text longer than the context is cut with a warning, or without `truncate` refused.
         """
         dimensions = _checks.optional(dimensions, "dimensions", _checks.integer(1))
-        if isinstance(texts, str):
-            return self._encode(None, [_checks.text(texts, "texts")], prefix, truncate, dimensions).ravel()
-        return self._encode(None, _checks.texts(texts, "texts"), prefix, truncate, dimensions)
+        input_type = _checks.optional(input_type, "input_type", _checks.text)
+        listed = [_checks.text(texts, "texts")] if isinstance(texts, str) else _checks.texts(texts, "texts")
+        rows = self._encode(None, listed, prefix, truncate, dimensions, input_type)
+        return rows.ravel() if isinstance(texts, str) else rows
 
     def rerank(
         self, query: str, documents: Iterable[str], *, prefix: str | None = None, truncate: bool = True
@@ -111,7 +114,7 @@ class Model:
         A model with several labels gives a row for each.
         """
         query = _checks.text(query, "query")
-        scores = self._encode(query, _checks.texts(documents, "documents"), prefix, truncate, None)
+        scores = self._encode(query, _checks.texts(documents, "documents"), prefix, truncate)
         return scores.ravel() if self.info.dimensions == 1 else scores
 
     def _ids_of(self, prompt: object, name: str) -> list[int]:
@@ -131,10 +134,18 @@ class Model:
         return [completion_from(fields, ids, logprobs) for fields, ids in zip(replies, prompts, strict=True)]
 
     def _encode(
-        self, query: str | None, texts: list[str], prefix: str | None, truncate: bool, dimensions: int | None
+        self,
+        query: str | None,
+        texts: list[str],
+        prefix: str | None,
+        truncate: bool,
+        dimensions: int | None = None,
+        input_type: str | None = None,
     ) -> NDArray[np.float32]:
         prefix = _checks.optional(prefix, "prefix", _checks.text)
-        task = self._core.encode(query, texts, prefix, _checks.flag(truncate, "truncate"), dimensions)
+        task = self._core.encode(
+            query, texts, prefix, _checks.flag(truncate, "truncate"), dimensions, input_type
+        )
         values, truncated = _waiting.result_of(task)
         if truncated:
             _waiting.warn(

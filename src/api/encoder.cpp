@@ -11,6 +11,7 @@ void require_kind(const Encoder::State& state, ModelKind wanted, const EncoderOp
     reject_argument("{}", embeds ? "this is an embedding model, which cannot rerank; use it to embed"
                                  : "this is a cross-encoder, which cannot embed; use it to rerank");
   }
+  if (options.input_type && !embeds) reject_argument("an input type is for embeddings, not for scores");
   if (!options.dimensions) return;
   if (!embeds) reject_argument("dimensions is for embeddings, not for scores");
   if (*options.dimensions < 1 || *options.dimensions > state.graph.dimensions)
@@ -69,9 +70,15 @@ const ModelInfo& Encoder::info() const { return state_->info; }
 int Encoder::dimensions() const { return info().dimensions; }
 const Tokenizer& Encoder::tokenizer() const { return state_->tokenizer; }
 
+std::string Encoder::prefix_for(std::string_view input_type) const {
+  return state_->graph.text.prompts.for_type(input_type);
+}
+
 Encodings Encoder::embed(std::span<const std::string> texts, const EncoderOptions& options) {
   require_kind(*state_, ModelKind::embedder, options);
-  const std::string prefix = options.prefix.value_or(state_->graph.text.default_prefix);
+  const std::string prefix =
+      options.prefix.value_or(options.input_type ? prefix_for(*options.input_type)
+                                                 : state_->graph.text.prompts.by_default().value_or(""));
   const auto inputs = read_inputs(texts.size(), *state_, options, [&](std::size_t index) {
     return tokenizer().state().tokenizer.encode_for_encoder(prefix + texts[index], std::nullopt,
                                                             info().context);
@@ -81,7 +88,8 @@ Encodings Encoder::embed(std::span<const std::string> texts, const EncoderOption
 
 Encodings Encoder::embed(std::span<const std::vector<TokenId>> texts, const EncoderOptions& options) {
   require_kind(*state_, ModelKind::embedder, options);
-  if (options.prefix) reject_argument("a prefix cannot go before texts that are tokens already");
+  if (options.prefix || (options.input_type && !prefix_for(*options.input_type).empty()))
+    reject_argument("a prefix cannot go before texts that are tokens already");
   const auto inputs = read_inputs(texts.size(), *state_, options, [&](std::size_t index) {
     const std::vector<TokenId>& ids = texts[index];
     const auto kept = std::min<std::ptrdiff_t>(std::ssize(ids), info().context);
@@ -97,10 +105,14 @@ Encodings Encoder::embed(std::span<const std::vector<TokenId>> texts, const Enco
 Encodings Encoder::rerank(std::string_view query, std::span<const std::string> documents,
                           const EncoderOptions& options) {
   require_kind(*state_, ModelKind::reranker, options);
-  const std::string prefix = options.prefix.value_or(state_->graph.text.default_prefix);
+  // A model that names a default prompt was trained with that alone, before the query.
+  const std::optional<std::string>& by_default = state_->graph.text.prompts.by_default();
+  const std::string prefix = options.prefix.value_or(by_default.value_or(prefix_for("query")));
+  const std::string document_prefix = by_default ? "" : prefix_for("document");
   const std::string first = prefix + std::string(query);
   const auto inputs = read_inputs(documents.size(), *state_, options, [&](std::size_t index) {
-    return tokenizer().state().tokenizer.encode_for_encoder(first, documents[index], info().context);
+    return tokenizer().state().tokenizer.encode_for_encoder(first, document_prefix + documents[index],
+                                                            info().context);
   });
   return state_->run(inputs, count_unpooled(*state_, prefix), options);
 }

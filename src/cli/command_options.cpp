@@ -115,6 +115,8 @@ void declare(Options options, EmbedCommand& embed) {
   options.file("--jsonl", embed.jsonl_file, "Read one JSON string a line").excludes({texts});
   options.text("--prefix", "TEXT", embed.prefix,
                "Put this before each text (default: the model's own prompt)");
+  options.text("--input-type", "NAME", embed.input_type,
+               "Use the model's prompt for a query, a document or NAME");
   options.number("--dimensions", embed.dimensions, "Keep only the first N values", 1);
   const Option output =
       options.each("--output", "FILE", "Write a NumPy .npy file instead", [&embed](const std::string& name) {
@@ -167,6 +169,8 @@ void declare(Options options, ServeCommand& serve) {
   options.list("--allow-host", "NAME", access.hosts, "Accept this Host header on loopback; may be repeated");
   options.flag("--allow-token-ids", serve.allow_token_ids,
                "Let /v1/embeddings take token ids as well as text");
+  options.flag("--truncate", serve.truncate,
+               "Cut texts that are too long to embed or rerank, instead of a 400");
   declare_limits(options, serve);
   options.generating(serve.load);
   options.footer(

@@ -53,6 +53,7 @@ struct EmbedCommand {
   std::optional<std::string> jsonl_file;
   std::optional<std::string> output_file;
   std::optional<std::string> prefix;
+  std::optional<std::string> input_type;
   std::optional<int> dimensions;
   bool json = false;
 };
@@ -75,6 +76,7 @@ struct ServeCommand {
   server::ServerOptions server;
   double drain_timeout = 30;
   bool allow_token_ids = false;
+  bool truncate = false;
 };
 
 struct BenchCommand {

@@ -125,8 +125,10 @@ void execute(const EmbedCommand& command) {
   Encoder encoder = Encoder::load(command.model, for_encoder(command.load));
   if (encoder.kind() != ModelKind::embedder)
     fail("{}: this is a cross-encoder, which gives no embeddings; use `pestle rerank`", command.model);
-  const EncoderOptions options{
-      .prefix = command.prefix, .dimensions = command.dimensions, .cancel = &interrupt_flag()};
+  const EncoderOptions options{.prefix = command.prefix,
+                               .dimensions = command.dimensions,
+                               .cancel = &interrupt_flag(),
+                               .input_type = command.input_type};
   // With no texts, this only checks the options.
   const int columns = encoder.embed(std::span<const std::string>(), options).columns;
 

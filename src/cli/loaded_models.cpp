@@ -73,7 +73,8 @@ void LoadedModels::add_encoder(const std::string& source, const std::string& nam
                      .info = worker.encoder().info(),
                      .tokenizer = worker.encoder().tokenizer(),
                      .worker = &worker,
-                     .takes_token_ids = command_.allow_token_ids});
+                     .takes_token_ids = command_.allow_token_ids,
+                     .truncates = command_.truncate});
 }
 
 }  // namespace pestle::cli

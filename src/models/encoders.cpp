@@ -101,13 +101,7 @@ TextSettings read_text_settings(const Description& model, const EncoderBody& bod
   TextSettings text{.context = context.value_or(usual),
                     .lowercase = model.transformer.get<bool>("do_lower_case", false),
                     .uses_token_types = body.token_types > 1 && gives_token_types(model, tokenizer)};
-  if (const auto name = model.model.find<std::string>("default_prompt_name")) {
-    const Config prompts = model.model.get("prompts", Config::empty());
-    if (!prompts.has(*name) && *name != "query" && *name != "document")
-      model.model.reject("default_prompt_name",
-                         fmt::format("is \"{}\", which is not among the prompts", *name));
-    text.default_prefix = prompts.get<std::string>(*name, "");
-  }
+  text.prompts = Prompts(model.model);
   return text;
 }
 

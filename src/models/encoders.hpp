@@ -8,6 +8,7 @@
 
 #include "formats/checkpoint.hpp"
 #include "models/bert.hpp"
+#include "models/prompts.hpp"
 #include "pestle/encoder.hpp"
 
 namespace pestle::models {
@@ -17,7 +18,7 @@ struct TextSettings {
   std::int64_t context = 0;
   bool lowercase = false;
   bool uses_token_types = false;
-  std::string default_prefix;
+  Prompts prompts;
   bool pools_prefix = true;
 };
 

@@ -192,10 +192,11 @@ void EncoderWorker::take_rows(const Encodings& encodings, std::size_t first, con
     stats_.tokens += encodings.tokens[row];
   }
   if (job.request().options.truncate || rows.truncated.empty()) return;
-  job.outcome.error = Error(
-      fmt::format("the input at index {} is longer than the context of {} tokens, and truncate is false",
-                  rows.truncated.front(), encoder_.info().context),
-      Error::Kind::context_overflow);
+  job.outcome.error =
+      Error(fmt::format("the input at index {} is longer than the context of {} tokens; shorten it, or have "
+                        "it cut by setting truncate to true or by starting the server with --truncate",
+                        rows.truncated.front(), encoder_.info().context),
+            Error::Kind::context_overflow);
 }
 
 }  // namespace pestle::server

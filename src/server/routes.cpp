@@ -11,6 +11,7 @@
 #include "server/openai/answer.hpp"
 #include "server/openai/encoding.hpp"
 #include "server/openai/refusal.hpp"
+#include "server/openai/request_names.hpp"
 
 namespace pestle::server {
 namespace {
@@ -102,14 +103,13 @@ void tokenize(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
   const ServedModel& served =
       call.model_for(body, body["messages"] ? std::optional(ModelKind::decoder) : std::nullopt);
+  body["messages"] ? check_chat_names(body) : check_tokenize_names(body);
   const std::size_t most = std::max<std::size_t>(limits::tokenized, served.info.context);
   if (body["messages"]) return call.respond({{"tokens", read_chat_prompt(body, *served.model, most)}});
   // llama.cpp has other names, and adds no special tokens unless asked.
   const bool has_content = body["content"] && !body["prompt"];
   const Field text = body[has_content ? "content" : "prompt"];
   const Field special = body[body["add_special"] ? "add_special" : "add_special_tokens"];
-  refuse_if_set(body, {"with_pieces", "false"});
-  refuse_if_set(body, {"parse_special", "true"});
   const bool add_special_tokens = special.boolean().value_or(!has_content);
   const auto encode = [&] { return served.tokenizer.encode(text.string(), add_special_tokens, most); };
   call.respond({{"tokens", blaming(text.path(), encode)}});
@@ -117,13 +117,15 @@ void tokenize(const Call& call) {
 
 void detokenize(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
+  check_detokenize_names(body);
   const ServedModel& served = call.model_for(body);
   call.respond({{"prompt", served.tokenizer.decode(body["tokens"].token_ids(served.info.vocabulary))}});
 }
 
 void tokenizer_info(const Call& call) {
-  const std::string_view body = call.exchange->body();
-  const Tokenizer& tokenizer = call.model_for(Field::parse(body.empty() ? "{}" : body)).tokenizer;
+  const Field body = Field::parse(call.exchange->body().empty() ? "{}" : call.exchange->body());
+  check_tokenizer_info_names(body);
+  const Tokenizer& tokenizer = call.model_for(body).tokenizer;
   JsonFields fields;
   for (const std::string_view name : {"eos_token", "bos_token", "pad_token"}) {
     fields.emplace_back(name, tokenizer.named_token(name));

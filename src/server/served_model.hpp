@@ -24,6 +24,7 @@ struct ServedModel {
   // For an embedder or a reranker.
   EncoderWorker* worker = nullptr;
   bool takes_token_ids = false;
+  bool truncates = false;  ///< Unless a request says otherwise.
 };
 
 }  // namespace pestle::server

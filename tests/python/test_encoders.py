@@ -36,6 +36,9 @@ def test_embeddings_are_the_programs(embedder, pestle, folders):
 
 def test_options_and_shapes(embedder, reranker, package, tmp_path):
     assert np.array_equal(embedder.embed("tide", prefix="the "), embedder.embed("the tide"))
+    assert np.array_equal(embedder.embed("tide", input_type="query"), embedder.embed("tide"))
+    with pytest.raises(ValueError, match="input type"):
+        embedder.embed("tide", input_type="poem")
     assert embedder.embed(TEXTS, dimensions=8).shape == (3, 8)
     assert embedder.embed([]).shape == (0, 64)
     assert reranker.rerank("tide", []).shape == (0,)

@@ -4,8 +4,19 @@ import json
 
 import pytest
 
-from server.replies import CHAT, HELLO, chat, complete, pieces_of, post, prompt_text, refusal, stream
-from server.scripted import saying
+from server.replies import (
+    CHAT,
+    HELLO,
+    chat,
+    complete,
+    function,
+    pieces_of,
+    post,
+    prompt_text,
+    refusal,
+    stream,
+)
+from server.scripted import LLAMA3, saying
 from support.tiny_models import IM_END, llama
 
 OPTIONAL_FIELDS = """
@@ -43,7 +54,7 @@ def test_says_what_run_says(pestle, server, chat_model):
 
 def test_other_spellings_give_the_plain_forms_reply(server):
     plain = choices(server)
-    parts = [{"type": "text", "text": "Hel"}, {"type": "text", "text": "lo"}]
+    parts = [{"type": "text", "text": "Hello"}]
     assert choices(server, messages=[{"role": "user", "content": parts}]) == plain
     assert choices(server, messages=[HELLO[0] | {"name": None, "tool_calls": None}]) == plain
     assert choices(server, max_tokens=None, max_completion_tokens=12) == plain
@@ -54,6 +65,46 @@ def test_other_spellings_give_the_plain_forms_reply(server):
     harmless = {"user": "ann", "metadata": {"a": "b"}, "store": True, "service_tier": "auto", "chat_id": 1}
     neutral = {"tools": [], "tool_choice": "auto", "modalities": ["text"], "typical_p": 1.0, "best_of": 1}
     assert choices(server, response_format={"type": "text"}, **harmless, **neutral) == plain
+
+
+def test_a_seed_of_minus_one_is_no_seed(server):
+    assert choices(server, seed=-1, temperature=2) != choices(server, seed=-1, temperature=2)
+
+
+def test_nullable_widens_only_the_type(serve, tmp_path):
+    server = serve(saying("null", LLAMA3).write(tmp_path))
+    for schema, value in ({"enum": ["a"]}, "a"), ({"const": 1}, 1), ({"type": "string"}, None):
+        format_ = {"type": "json_schema", "json_schema": {"schema": schema | {"nullable": True}}}
+        (choice,) = choices(server, response_format=format_, temperature=0)
+        assert json.loads(choice["message"]["content"]) == value
+
+
+EACH_PART = "{% for part in m.content %}({{ part.text }}){% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("listed", "system", "user"),
+    [
+        ("{{ m.content }}", "12\n34", "12\n34"),
+        ("{{ m.content | tojson }}", "12\n34", "12\n34"),
+        ("{{ raise_exception('text only') }}", "12\n34", "12\n34"),
+        (EACH_PART, "(12)(34)", "(12)(34)"),
+        (
+            "{% if m.role == 'system' %}{{ m.content[0].text }}{% else %}" + EACH_PART + "{% endif %}",
+            "12\n34",
+            "(12)(34)",
+        ),
+    ],
+    ids=["prints", "prints-json", "refuses", "takes", "takes-users"],
+)
+def test_parts_are_lines_unless_the_template_takes_them(serve, tmp_path, listed, system, user):
+    content = f"{{% if m.content is string %}}{{{{ m.content }}}}{{% else %}}{listed}{{% endif %}}"
+    server = serve(llama(chat_template=f"{{% for m in messages %}}{content};{{% endfor %}}").write(tmp_path))
+    parts = [{"type": "text", "text": "12"}, {"type": "text", "text": "34"}]
+    messages = [{"role": role, "content": parts} for role in ("system", "user")]
+    assert prompt_text(server, messages) == f"{system};{user};"
+    described = prompt_text(server, messages[1:], tools=[function("f")])
+    assert described.startswith("You can call") and described.endswith("12\n34;")
 
 
 def test_a_developer_message_is_a_system_message(server):

@@ -63,7 +63,7 @@ def test_sampling_follows_the_request_then_the_config_then_temperature_1(server,
 
 
 def test_any_seed_of_64_bits_repeats(server):
-    replies = [[tuple(ids(server, seed=seed)) for seed in (0, -1, -(2**63), 2**63 + 1)] for _ in range(2)]
+    replies = [[tuple(ids(server, seed=seed)) for seed in (0, -2, -(2**63), 2**63 + 1)] for _ in range(2)]
     assert replies[0] == replies[1]
     assert len(set(replies[0])) == 4
 

@@ -22,7 +22,7 @@ def named(**models):
 
 @pytest.fixture(scope="module")
 def server(serve_module, reranker, embedder, chat_model):
-    return serve_module(*named(ranks=reranker, embeds=embedder, chats=chat_model))
+    return serve_module(*named(ranks=reranker, embeds=embedder, chats=chat_model), "--truncate")
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_token_ids_can_be_allowed(serve, embedder, expected):
     first, second = (post(server, "/tokenize", prompt=text)["tokens"] for text in TEXTS[:2])
     assert np.array_equal(vectors(post(server, input=first)), expected[:1])
     assert np.array_equal(vectors(post(server, input=[first, second])), expected[:2])
-    assert post(server, input=[first, [5] * 301])["truncated"] == [1]
+    assert post(server, input=[first, [5] * 301], truncate=True)["truncated"] == [1]
     for ids, param in (
         ([[5], [100_000]], "input[1][0]"),
         ([[]], "input[0]"),
@@ -117,6 +117,47 @@ def test_token_ids_can_be_allowed(serve, embedder, expected):
     ):
         answer = server.post("/v1/embeddings", {"input": ids})
         assert (answer.status, answer.json()["error"]["param"]) == (400, param)
+
+
+def test_a_text_is_cut_only_if_that_is_asked_for(serve, embedder, reranker):
+    server = serve(embedder, reranker)
+    long = ["sea", "sea " * 700]
+    for path, body in ("/v1/embeddings", {"input": long}), ("/v1/rerank", {"query": "a", "documents": long}):
+        answer = server.post(path, body)
+        assert answer.refusal() == (400, "context_length_exceeded")
+        assert "index 1" in answer.text and "--truncate" in answer.text
+        for asking in ({"truncate": True}, {"truncation": True}, {"truncate_prompt_tokens": -1}):
+            assert post(server, path, **body, **asking)["truncated"] == [1]
+
+
+def test_the_input_type_picks_the_models_prompt(pestle, serve, tmp_path):
+    prompts = {"query": "query ", "document": "", "passage": "sea ", "code": "the "}
+    settings = {"prompts": prompts, "default_prompt_name": "code"}
+    folder = bert().with_modules(pooling("mean"), model=settings).write(tmp_path)
+    server = serve(folder)
+    for input_type, prefix in [
+        ("query", "query "),
+        ("search_query", "query "),
+        ("document", "sea "),
+        ("search_document", "sea "),
+        ("code", "the "),
+        ("clustering", ""),
+        (None, "the "),
+    ]:
+        typed = vectors(post(server, input="tide", input_type=input_type))
+        assert np.array_equal(typed, vectors(post(server, input=prefix + "tide", prefix=""))), input_type
+    query = np.float32(pestle.json("embed", folder, "tide", "--input-type", "query")["embeddings"])
+    assert np.array_equal(query, vectors(post(server, input="tide", input_type="passage", prefix="query ")))
+
+
+def test_a_pair_gets_the_models_query_and_document_prompts(serve, reranker, tmp_path):
+    settings = {"model_type": "CrossEncoder", "prompts": {"query": "query ", "document": "sea "}}
+    prompted = bert(labels=1).with_modules(
+        model=settings, transformer_task="sequence-classification", module_output_name="scores"
+    )
+    server = serve(*named(plain=reranker, prompted=prompted.write(tmp_path)))
+    expected = post(server, "/v1/rerank", query="query is", documents=["sea tide"])["results"]
+    assert post(server, "/v1/rerank", model="prompted", query="is", documents=["tide"])["results"] == expected
 
 
 def test_truncation_can_be_forbidden(server):
@@ -141,7 +182,8 @@ def test_truncation_can_be_forbidden(server):
         ("embeddings", {"prompt_name": "query"}, "prompt_name"),
         ("embeddings", {"output_dimension": 8}, "output_dimension"),
         ("embeddings", {"output_dtype": "int8"}, "output_dtype"),
-        ("embeddings", {"truncation": False}, "truncation"),
+        ("embeddings", {"truncation": "END"}, "truncation"),
+        ("embeddings", {"input_type": "poem"}, "input_type"),
         ("rerank", {"truncation_direction": "Left"}, "truncation_direction"),
         ("rerank", {"instruction": "Find the tides"}, "instruction"),
         ("rerank", {"top_k": 0}, "top_k"),

@@ -81,10 +81,23 @@ def test_unknown_paths_and_methods(server):
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"{", b"[]", b'{"prompt": "\xff"}', b'{"prompt": "\\ud800"}', b'{"a":' * 200 + b"1" + b"}" * 200],
+    [b"", b"{", b"[]", b'{"prompt": "\xff"}', b'{"prompt": "\\ud80"}', b'{"a":' * 200 + b"1" + b"}" * 200],
 )
 def test_a_body_that_is_no_json_object(server, body):
     assert server.post(COMPLETIONS, body).refusal() == (400, "invalid_json")
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (r"a\ud83d", "a\ufffd"),
+        (r"\uDE00\ud83d\ud83d\ude00\ud83d\n", "\ufffd\ufffd\U0001f600\ufffd\n"),
+        (r"\\ud83d\\\ud83d", "\\ud83d\\\ufffd"),
+    ],
+)
+def test_half_an_emoji_is_a_replacement_character(server, written, read):
+    tokens = post(server, "/tokenize", f'{{"content": "{written}"}}'.encode())["tokens"]
+    assert post(server, "/detokenize", {"tokens": tokens})["prompt"] == read
 
 
 def said(content, **fields):
@@ -153,6 +166,7 @@ CHAT_ONLY = [
     ({"top_logprobs": 2}, "top_logprobs"),
     ({"logprobs": True, "top_logprobs": 21}, "top_logprobs"),
     ({"echo": True}, "echo"),
+    ({"documents": [{"text": "The tide is out."}]}, "documents"),
     ({"tools": [{"type": "custom"}]}, "tools[0].type"),
     ({"tools": [{"type": "function"}]}, "tools[0].function.name"),
     ({"tools": TOOLS * 2}, "tools[1].function.name"),

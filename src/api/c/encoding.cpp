@@ -30,6 +30,7 @@ void encode(SharedModel& model, ModelKind kind, size_t rows, const pestle_encode
                            .dimensions = unless_default(given.dimensions),
                            .cancel = cancel.get()};
   if (given.prefix != nullptr) converted.prefix = given.prefix;
+  if (given.input_type != nullptr) converted.input_type = given.input_type;
   const auto require_room = [&](size_t floats) {
     require_capacity(destination.values, destination.capacity, floats, destination.name);
   };

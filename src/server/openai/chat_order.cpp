@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "server/openai/field_names.hpp"
 #include "server/openai/order.hpp"
 #include "server/openai/refusal.hpp"
+#include "server/openai/request_names.hpp"
 
 namespace pestle::server {
 namespace {
@@ -11,6 +13,13 @@ namespace {
 constexpr auto template_fields =
     std::to_array<std::string_view>({"messages", "tools", "tool_choice", "documents", "add_generation_prompt",
                                      "continue_final_message", "chat_template", "chat_template_kwargs"});
+
+void refuse_unshown_documents(const Field& documents, const Tokenizer& tokenizer) {
+  if (!documents || documents.equals("[]")) return;
+  if (tokenizer.chat_template().value_or("").find("documents") != std::string::npos) return;
+  documents.refuse("is not read by this model's chat template; put their text in a message",
+                   "unsupported_parameter");
+}
 
 }  // namespace
 
@@ -21,7 +30,8 @@ std::vector<TokenId> read_chat_prompt(const Field& body, const Model& model, std
                   "--chat-template FILE",
                   "no_chat_template", "messages");
   }
-  refuse_if_set(body, {"enable_thinking", "", "chat_template_kwargs"});
+  refuse_if_set(body, {"add_special_tokens", "false"});
+  refuse_unshown_documents(body["documents"], model.tokenizer());
   const Field messages = body["messages"];
   if (messages.size() == 0) messages.refuse("must hold at least one message");
   if (messages.size() > limits::messages) {
@@ -34,8 +44,8 @@ std::vector<TokenId> read_chat_prompt(const Field& body, const Model& model, std
 }
 
 Order read_chat_order(const Field& body, const Model& model) {
+  check_chat_names(body);
   refuse_if_set(body, {"echo", "false", "/v1/completions"});
-  refuse_if_set(body, {"add_special_tokens", "false"});
   Order order = read_shared_options(body, model);
   Request& request = order.request;
   request.options.max_tokens = read_max_tokens(body, 1, std::nullopt);

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include "server/openai/field_names.hpp"
 #include "server/openai/order.hpp"
 #include "server/openai/refusal.hpp"
+#include "server/openai/request_names.hpp"
 
 namespace pestle::server {
 namespace {
@@ -55,6 +57,7 @@ void count_echo(Order& order, const Field& cause) {
 }  // namespace
 
 Order read_completion_order(const Field& body, const Model& model) {
+  check_completion_names(body);
   refuse_if_set(body, {"tools", "[]", "/v1/chat/completions"});
   refuse_if_set(body, {"top_logprobs", "0", "logprobs"});
   Order order = read_shared_options(body, model);

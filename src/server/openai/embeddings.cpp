@@ -2,6 +2,8 @@
 #include <bit>
 
 #include "server/openai/encoding.hpp"
+#include "server/openai/refusal.hpp"
+#include "server/openai/request_names.hpp"
 
 namespace pestle::server {
 namespace {
@@ -59,6 +61,17 @@ void read_input(const Field& input, const ServedModel& served, EncoderRequest& r
   }
 }
 
+/// As a prefix, by which the worker tells the requests that can share a batch.
+void read_input_type(const Field& type, const Encoder& encoder, EncoderRequest& request) {
+  if (!type || request.options.prefix) return;
+  std::string prefix = blaming(type.path(), [&] { return encoder.prefix_for(type.string()); });
+  if (!request.texts.empty()) {
+    request.options.prefix = std::move(prefix);
+  } else if (!prefix.empty()) {
+    type.refuse("asks for a prompt, which cannot go before token ids");
+  }
+}
+
 JsonFields describe(const Encodings& encodings, bool base64) {
   std::vector<JsonText> data;
   data.reserve(encodings.tokens.size());
@@ -76,10 +89,12 @@ JsonFields describe(const Encodings& encodings, bool base64) {
 }  // namespace
 
 EncoderOrder read_embedding_order(const Field& body, const ServedModel& served) {
-  EncoderRequest request{.options = read_encoder_options(body)};
+  check_embedding_names(body);
+  EncoderRequest request{.options = read_encoder_options(body, served)};
   request.options.dimensions = body["dimensions"].integer(1, served.worker->encoder().dimensions());
   read_input(body["input"], served, request);
   if (request.options.prefix && request.texts.empty()) body["prefix"].refuse("cannot go before token ids");
+  read_input_type(body["input_type"], served.worker->encoder(), request);
   return {std::move(request), [base64 = wants_base64(body["encoding_format"])](
                                   const EncoderRequest& /*request*/, const Encodings& encodings) {
             return describe(encodings, base64);

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <numeric>
+#include <optional>
 
 #include "server/errors.hpp"
+#include "server/openai/field_names.hpp"
 #include "server/openai/refusal.hpp"
 
 namespace pestle::server {
@@ -14,23 +15,12 @@ namespace {
 /// An answer with more takes about a millisecond to write.
 constexpr std::size_t small_answer_values = 16384;
 
-/// Those of other servers that would change the answer.
-constexpr auto unsupported_in_encoding = std::to_array<Unsupported>({
-    {"add_special_tokens", "true"},
-    {"embd_normalize"},
-    {"embed_dtype", R"("float32")"},
-    {"endianness", R"("native" or "little")"},
-    {"instruction", R"("")", "prefix"},
-    {"normalize"},
-    {"output_dimension", "", "dimensions"},
-    {"output_dtype", R"("float")"},
-    {"prompt_name", "", "prefix"},
-    {"truncate_prompt_tokens", "-1", "truncate"},
-    {"truncation", "true", "truncate"},
-    {"truncation_direction"},
-    {"truncation_side"},
-    {"use_activation", "true"},
-});
+/// Under Pestle's and TEI's name, Voyage's or vLLM's.
+std::optional<bool> read_truncate(const Field& body) {
+  refuse_if_set(body, {"truncate_prompt_tokens", "-1", "truncate"});
+  if (const Field flag = body[body["truncate"] ? "truncate" : "truncation"]) return flag.boolean();
+  return body["truncate_prompt_tokens"] ? std::optional(true) : std::nullopt;
+}
 
 /// Owns all that it needs, since it may outlast the list of models.
 struct EncoderAnswer {
@@ -82,9 +72,8 @@ void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr
   worker.submit(job);
 }
 
-EncoderOptions read_encoder_options(const Field& body) {
-  for (const Unsupported& parameter : unsupported_in_encoding) refuse_if_set(body, parameter);
-  EncoderOptions options{.truncate = body["truncate"].boolean().value_or(true)};
+EncoderOptions read_encoder_options(const Field& body, const ServedModel& served) {
+  EncoderOptions options{.truncate = read_truncate(body).value_or(served.truncates)};
   if (const Field prefix = body["prefix"]) options.prefix = read_repeated_text(prefix);
   return options;
 }

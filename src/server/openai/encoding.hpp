@@ -15,7 +15,7 @@ namespace pestle::server {
 namespace limits {
 inline constexpr std::size_t embedding_inputs = 2048;
 inline constexpr std::size_t documents = 16384;
-/// Of a prefix or a query, which is read again with every input.
+/// Of a prefix or a query, which goes with every input.
 inline constexpr std::size_t repeated_bytes = std::size_t{256} << 10;
 }  // namespace limits
 
@@ -34,7 +34,7 @@ void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr
 
 // What the two routes share.
 
-EncoderOptions read_encoder_options(const Field& body);
+EncoderOptions read_encoder_options(const Field& body, const ServedModel& served);
 const std::string& read_repeated_text(const Field& text);
 /// The size of `list`, which must be from 1 to `most`.
 std::size_t count_inputs(const Field& list, std::size_t most);

@@ -53,15 +53,4 @@ std::vector<TokenId> read_chat_prompt(const Field& body, const Model& model, std
 /// Nothing stands for no limit.
 std::optional<int> read_max_tokens(const Field& body, int least, std::optional<int> by_default);
 
-/// A parameter that would change the reply, and that Pestle lacks.
-struct Unsupported {
-  std::string_view name;
-  std::string_view neutral;  ///< As JSON, the value that changes nothing, if any, or two as in `0 or 1`.
-  std::string_view instead;
-};
-
-void refuse_if_set(const Field& body, const Unsupported& parameter);
-/// Those of OpenAI, vLLM and llama.cpp that neither route has.
-void refuse_unsupported(const Field& body);
-
 }  // namespace pestle::server

@@ -4,6 +4,7 @@
 
 #include "server/openai/encoding.hpp"
 #include "server/openai/refusal.hpp"
+#include "server/openai/request_names.hpp"
 #include "server/ranking.hpp"
 
 namespace pestle::server {
@@ -21,7 +22,6 @@ void refuse_other_truncation(const Field& body, int context) {
   if (length.integer(0, INT_MAX).value_or(0) > 0 && length.integer(0, INT_MAX) < context)
     length.refuse(fmt::format("is not supported below the context of {} tokens", context),
                   "unsupported_parameter");
-  refuse_if_set(body, {"max_chunks_per_doc", "1"});
 }
 
 }  // namespace
@@ -33,9 +33,10 @@ EncoderOrder read_rerank_order(const Field& body, const ServedModel& served) {
                               served.name, scores),
                   "wrong_model_kind", "model");
   }
+  check_rerank_names(body);
   refuse_other_truncation(body, served.info.context);
-  refuse_if_set(body, {"rank_fields", R"(["text"])"});
-  EncoderRequest request{.query = read_repeated_text(body["query"]), .options = read_encoder_options(body)};
+  EncoderRequest request{.query = read_repeated_text(body["query"]),
+                         .options = read_encoder_options(body, served)};
   const Field documents = body["documents"];
   request.texts.resize(count_inputs(documents, limits::documents));
   for (std::size_t i = 0; i < request.texts.size(); ++i) request.texts[i] = read_document(documents.item(i));

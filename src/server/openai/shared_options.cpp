@@ -4,6 +4,7 @@
 #include <charconv>
 #include <climits>
 
+#include "server/openai/field_names.hpp"
 #include "server/openai/order.hpp"
 #include "server/openai/refusal.hpp"
 
@@ -49,14 +50,18 @@ std::map<TokenId, float> read_logit_bias(const Field& field, int vocabulary) {
 std::optional<std::string> read_response_format(const Field& format) {
   if (!format) return std::nullopt;
   const std::string& type = format["type"].string();
-  if (type == "text") return std::nullopt;
-  if (type == "json_object") {
-    // llama.cpp's clients put a schema here.
-    return format["schema"] ? format["schema"].object_text() : R"({"type":"object"})";
-  }
-  if (type != "json_schema") format["type"].refuse("must be text, json_object or json_schema");
   const Field schema = format["json_schema"]["schema"];
-  return schema.equals("true") ? "{}" : schema.object_text();
+  // llama.cpp's clients put a schema beside the type.
+  const Field given = schema ? schema : format["schema"];
+  if (type == "text") {
+    if (given) given.refuse("needs the type json_schema");
+    return std::nullopt;
+  }
+  if (type != "json_object" && type != "json_schema")
+    format["type"].refuse("must be text, json_object or json_schema");
+  if (given) return given.equals("true") ? "{}" : given.object_text();
+  if (type == "json_schema") schema.refuse_type("an object");
+  return R"({"type":"object"})";
 }
 
 GenerateOptions read_generate_options(const Field& body, int vocabulary) {
@@ -75,7 +80,8 @@ GenerateOptions read_generate_options(const Field& body, int vocabulary) {
   if (options.repetition_penalty != 1.0F || options.presence_penalty != 0 || options.frequency_penalty != 0)
     refuse_if_set(body, {"repeat_last_n", "-1"});
   options.logit_bias = read_logit_bias(body["logit_bias"], vocabulary);
-  options.seed = body["seed"].bits();
+  // The clients of llama.cpp and vLLM write -1 for no seed.
+  if (!body["seed"].equals("-1")) options.seed = body["seed"].bits();
   options.stop = read_stop(body["stop"]);
   options.ignore_eos = body["ignore_eos"].boolean().value_or(false);
   options.json_schema = read_response_format(body["response_format"]);
@@ -96,7 +102,6 @@ std::optional<int> read_max_tokens(const Field& body, int least, std::optional<i
 }
 
 Order read_shared_options(const Field& body, const Model& model) {
-  refuse_unsupported(body);
   Order order;
   order.request.options = read_generate_options(body, model.info().vocabulary);
   order.request.choices = body["n"].integer(1, limits::choices).value_or(1);

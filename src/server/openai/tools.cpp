@@ -38,6 +38,7 @@ std::vector<Tool> read_declared(const Field& list) {
   for (std::size_t i = 0; i < list.size(); ++i) {
     const Field function = function_of(list.item(i));
     Tool tool = read_tool(function);
+    tool.strict = tool.strict || list.item(i)["strict"].boolean().value_or(false);
     if (has_tool(tools, tool.name)) function["name"].refuse(fmt::format("repeats '{}'", tool.name));
     tools.push_back(std::move(tool));
   }
