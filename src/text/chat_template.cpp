@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/work_watch.hpp"
 #include "text/chat_markup.hpp"
 #include "text/chat_request.hpp"
 #include "text/jinja/template.hpp"
@@ -99,6 +100,7 @@ const Dialect& ChatTemplate::dialect() const {
   if (!exists()) return state_->dialect;
   const std::string& text = state_->choose(true).text;
   std::call_once(state_->probed, [&] {
+    const WorkWatch unstoppable;
     state_->dialect =
         find_dialect(text, [this](const std::string& request) { return render_request(request).text; });
   });

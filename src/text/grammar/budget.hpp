@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/work_watch.hpp"
 
 namespace pestle::text {
 
@@ -14,11 +15,15 @@ class GrammarBudget {
 
   void spend(std::size_t steps) {
     spent_ += steps;
+    check_work(spent_ * bytes_per_step);
     if (spent_ > max_steps)
       reject_argument("too complex: compiling takes over the limit of {} steps", max_steps);
   }
 
  private:
+  /// A guess on the low side, since most of what a step makes is soon freed.
+  static constexpr std::size_t bytes_per_step = 8;
+
   std::size_t spent_ = 0;
 };
 

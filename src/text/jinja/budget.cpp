@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/work_watch.hpp"
 
 namespace pestle::jinja {
 namespace {
@@ -18,6 +19,7 @@ Budget::~Budget() { current_budget = outer_; }
 void spend(std::uint64_t steps) {
   Budget* budget = current_budget;
   if (budget == nullptr) return;
+  check_work();
   budget->steps_ += steps;
   if (budget->steps_ > budget->allowed_steps_) {
     fail("the template did not finish within {} steps; it may loop without end", budget->allowed_steps_);
@@ -44,6 +46,7 @@ void Reservation::grow(std::size_t bytes) {
   if (bytes > limits::memory_bytes - budget_->bytes_) {
     fail("the template needs more than {} MiB of memory", limits::memory_bytes >> 20);
   }
+  check_work(budget_->bytes_ + bytes);
   budget_->bytes_ += bytes;
   bytes_ += bytes;
 }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <functional>
 
+#include "base/work_watch.hpp"
 #include "text/tokenizer/hash.hpp"
 
 namespace pestle::text {
@@ -64,6 +65,8 @@ std::size_t Merger::merge_by_scanning(std::span<TokenId> symbols) const {
 
 std::size_t Merger::merge_by_heap(std::span<TokenId> symbols) {
   const auto end = static_cast<std::uint32_t>(symbols.size());
+  // Each symbol has a link, and about two entries in the heap.
+  check_work(symbols.size() * (sizeof(TokenId) + sizeof(Link) + 2 * sizeof(std::uint64_t)));
   const auto look_up = [&](std::uint32_t position) {
     Link& link = links_[position];
     link.rank = link.next == end ? MergeTable::no_merge : table_.rank(symbols[position], symbols[link.next]);
@@ -73,10 +76,12 @@ std::size_t Merger::merge_by_heap(std::span<TokenId> symbols) {
   };
   links_.resize(end);
   for (std::uint32_t position = 0; position < end; ++position) {
+    check_work();
     links_[position] = {position - 1, position + 1, MergeTable::no_merge};
     look_up(position);
   }
   while (!heap_.empty()) {
+    check_work();
     std::ranges::pop_heap(heap_, std::greater());
     const auto rank = static_cast<MergeTable::Rank>(heap_.back() >> 32);
     const auto position = static_cast<std::uint32_t>(heap_.back());

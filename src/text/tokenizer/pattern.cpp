@@ -16,7 +16,7 @@ class LiteralPattern final : public Pattern {
   void search(std::string_view text, Matches& matches) const override {
     for (std::size_t begin = text.find(literal_); begin != std::string_view::npos;
          begin = text.find(literal_, begin + literal_.size())) {
-      matches.ranges.push_back({begin, begin + literal_.size()});
+      matches.add({begin, begin + literal_.size()});
     }
   }
 
@@ -33,7 +33,7 @@ class CharacterPattern final : public Pattern {
   void search(std::string_view text, Matches& matches) const override {
     for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
       const char32_t code = utf8::next(text, end);
-      if (code < ascii_.size() ? ascii_[code] : test_(code)) matches.ranges.push_back({begin, end});
+      if (code < ascii_.size() ? ascii_[code] : test_(code)) matches.add({begin, end});
     }
   }
 

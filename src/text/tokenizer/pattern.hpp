@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/work_watch.hpp"
 #include "text/tokenizer/field.hpp"
 #include "text/tokenizer/tokenizer.hpp"
 
@@ -13,6 +14,11 @@ namespace pestle::text {
 
 /// The result of a search, with working memory that the next search of the same pattern reuses.
 struct Matches {
+  void add(ByteRange range) {
+    if (ranges.size() == ranges.capacity()) check_work(2 * ranges.size() * sizeof(ByteRange));
+    ranges.push_back(range);
+  }
+
   std::vector<ByteRange> ranges;
   std::shared_ptr<void> workspace;
 };

@@ -155,7 +155,7 @@ class Regex final : public Pattern {
     std::vector<ByteRange>& ranges = matches.ranges;
     for (std::size_t offset = 0; const std::optional<ByteRange> match = find(subject, offset, workspace);) {
       // An empty match does not count right after another match.
-      if (ranges.empty() || match->end != ranges.back().end) ranges.push_back(*match);
+      if (ranges.empty() || match->end != ranges.back().end) matches.add(*match);
       if (match->end == subject.size()) break;
       offset = match->begin < match->end ? match->end : unicode::next_offset(subject, match->end);
     }

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/work_watch.hpp"
+
 namespace pestle::text {
 
 void Rewriter::replace(ByteRange range, std::string_view replacement, std::size_t anchor) {
   if (!std::exchange(edited_, true)) result_.text.reserve(source().size());
+  check_work(source().size() + result_.text.capacity());
   keep_until(range.begin);
   const std::size_t start = result_.text.size();
   result_.text += replacement;

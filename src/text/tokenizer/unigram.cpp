@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/work_watch.hpp"
 #include "text/tokenizer/byte_tokens.hpp"
 #include "text/tokenizer/prefix_finder.hpp"
 #include "text/tokenizer/unicode.hpp"
@@ -98,8 +99,10 @@ class Unigram final : public Model {
 
     /// Viterbi's search. Of two cuts with one score, that with the longer last token wins.
     void find_best_cuts(std::string_view word) {
+      check_work(word.size() * sizeof(Cut));
       best_.assign(word.size() + 1, {});
       for (std::size_t begin = 0, end = 0; begin < word.size(); begin = end) {
+        check_work();
         end = unicode::next_offset(word, begin);
         const auto offer = [&, so_far = best_[begin].score](std::size_t size, TokenId id, double score) {
           Cut& cut = best_[begin + size];

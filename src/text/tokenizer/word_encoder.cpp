@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/work_watch.hpp"
 #include "text/tokenizer/byte_alphabet.hpp"
 #include "text/tokenizer/hash.hpp"
 
@@ -62,6 +63,7 @@ inline void WordEncoder::encode_part(std::string_view word) {
 }
 
 void WordEncoder::encode_and_remember(std::string_view word, Entry& entry) {
+  check_work((ids_.size() + word.size()) * sizeof(TokenId));
   if (byte_level_) {
     spelled_.clear();
     spell_bytes(word, spelled_);
