@@ -83,11 +83,6 @@ void BufferedExchange::abandon() {
   publish(lock);
 }
 
-bool BufferedExchange::is_abandoned() const {
-  const Lock lock(mutex_);
-  return is_abandoned_;
-}
-
 void BufferedExchange::begin(Response response) {
   output_.response = std::move(response);
   has_begun_ = true;

@@ -1,6 +1,7 @@
 // Where a route, on any thread, leaves its answer for the socket thread to collect.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -38,7 +39,8 @@ class BufferedExchange final : public Exchange {
   void abort(Response error);
   /// The client is gone.
   void abandon();
-  bool is_abandoned() const;
+  const std::atomic<bool>& is_abandoned() const { return is_abandoned_; }
+  MemoryBudget& memory_budget() const { return share_.budget(); }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -59,7 +61,7 @@ class BufferedExchange final : public Exchange {
   bool has_begun_ = false;
   bool has_ended_ = false;
   bool has_woken_ = false;
-  bool is_abandoned_ = false;
+  std::atomic<bool> is_abandoned_ = false;
 };
 
 }  // namespace pestle::server

@@ -8,6 +8,7 @@
 #include <boost/asio/post.hpp>
 
 #include "server/log.hpp"
+#include "server/work_memory.hpp"
 
 namespace pestle::server {
 namespace {
@@ -73,7 +74,7 @@ void Connection::drain() {
 void Connection::cancel() {
   constexpr std::string_view message = "the server is shutting down";
   is_draining_ = true;
-  if (turn_ && turn_->exchange) turn_->exchange->abort(error_response(503, message, "shutting_down"));
+  if (turn_ && turn_->exchange) turn_->exchange->abort(error_response(503, message, "cancelled"));
   handler([] {})();
   close(message);
 }
@@ -138,10 +139,7 @@ bool Connection::read_head() {
 bool Connection::read_body() {
   RequestReader& reader = turn_->reader;
   std::optional<Response> refusal = reader.read_body(input_);
-  if (!refusal && !turn_->share.grow_to(reader.body().size())) {
-    refusal = error_response(429, "other requests fill the server's memory for them (--request-memory)",
-                             "server_busy");
-  }
+  if (!refusal && !turn_->share.grow_to(reader.body().size())) refusal = memory_is_full();
   if (refusal) {
     begin_answer(*std::move(refusal));
     return true;

@@ -11,10 +11,13 @@ inline constexpr std::size_t max_head_bytes = 32 << 10;
 /// A body that arrives more slowly than this, after a start of `client_timeout`, is refused.
 inline constexpr double min_body_bytes_a_second = 8 << 10;
 
+/// Bodies up to this size have a route thread to themselves.
+inline constexpr std::uint64_t small_body_bytes = 64 << 10;
+
 struct Limits {
   int connections = 1024;
   std::uint64_t body_bytes = 16 << 20;
-  std::uint64_t request_memory = 256 << 20;  ///< For all unanswered requests together.
+  std::uint64_t request_memory = 256 << 20;  ///< For all requests' bodies and the work on them.
   std::uint64_t unread_bytes = 8 << 20;      ///< How far a reader may fall behind its stream.
   // In seconds.
   double client_timeout = 30;  ///< For a request's head, and for a pause in sending or reading.

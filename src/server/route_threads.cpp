@@ -2,47 +2,91 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "base/work_watch.hpp"
 #include "server/log.hpp"
+#include "server/options.hpp"
+#include "server/work_memory.hpp"
 
 namespace pestle::server {
 namespace {
 
-/// Enough that a few huge prompts leave a thread for the small ones, whatever the number of cores.
-constexpr int thread_count = 4;
+constexpr int route_thread_count = 4;
+/// A long conversation's. It should not wait for the largest bodies either.
+constexpr std::uint64_t medium_body_bytes = 1 << 20;
 
 }  // namespace
 
 RouteThreads::RouteThreads(std::span<const ServedModel> models, AnswerThread& answer_thread)
-    : models_(models), answer_thread_(answer_thread) {
-  for (int i = 0; i < thread_count; ++i)
+    : models_(models),
+      answer_thread_(answer_thread),
+      lanes_{{{small_body_bytes, route_thread_count},
+              {medium_body_bytes, route_thread_count - 1},
+              {UINT64_MAX, 1}}} {
+  for (int i = 0; i < route_thread_count; ++i)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
 void RouteThreads::submit(std::shared_ptr<BufferedExchange> exchange) {
+  // Its body should not stay in memory until its turn.
+  exchange->on_abandoned([this] { forget_abandoned(); });
   {
     const std::scoped_lock lock(mutex_);
-    waiting_.push_back(std::move(exchange));
+    std::ranges::lower_bound(lanes_, exchange->body().size(), {}, &Lane::max_body_bytes)
+        ->waiting.push_back(std::move(exchange));
   }
   has_work_.notify_one();
 }
 
-std::shared_ptr<BufferedExchange> RouteThreads::next(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  if (!has_work_.wait(lock, stop, [this] { return !waiting_.empty(); })) return nullptr;
-  std::shared_ptr<BufferedExchange> exchange = std::move(waiting_.front());
-  waiting_.pop_front();
-  return exchange;
+void RouteThreads::forget_abandoned() {
+  const std::scoped_lock lock(mutex_);
+  for (Lane& lane : lanes_)
+    std::erase_if(lane.waiting, [](const auto& exchange) { return exchange->is_abandoned().load(); });
+}
+
+/// Of the lanes that may start a request, the one with the largest bodies; else null. The limits leave the
+/// smaller ones their threads.
+RouteThreads::Lane* RouteThreads::next_lane() {
+  Lane* next = nullptr;
+  int running = 0;
+  for (Lane& lane : lanes_ | std::views::reverse) {
+    running += lane.running;
+    if (running >= lane.max_running) {
+      next = nullptr;
+    } else if (next == nullptr && !lane.waiting.empty()) {
+      next = &lane;
+    }
+  }
+  return next;
 }
 
 void RouteThreads::work(const std::stop_token& stop) {
-  while (const std::shared_ptr<BufferedExchange> exchange = next(stop)) {
-    if (exchange->is_abandoned()) continue;
-    try {
-      route_to_model(models_, exchange, answer_thread_);
-    } catch (const std::exception& error) {
-      log_warning(fmt::format("a request failed: {}", error.what()));
-      exchange->abort(error_response(500, "the request failed; the server's log says why", "internal_error"));
-    }
+  std::unique_lock lock(mutex_);
+  while (has_work_.wait(lock, stop, [this] { return next_lane() != nullptr; })) {
+    Lane& lane = *next_lane();
+    std::shared_ptr<BufferedExchange> exchange = std::move(lane.waiting.front());
+    lane.waiting.pop_front();
+    ++lane.running;
+    if (next_lane() != nullptr) has_work_.notify_one();
+    lock.unlock();
+    run(std::exchange(exchange, nullptr));
+    lock.lock();
+    --lane.running;
+  }
+}
+
+void RouteThreads::run(const std::shared_ptr<BufferedExchange>& exchange) {
+  try {
+    WorkMemory memory(*exchange);
+    const WorkWatch watch(exchange->is_abandoned(), [&](std::size_t bytes) { return memory.grow_to(bytes); });
+    route_to_model(models_, exchange, answer_thread_);
+  } catch (const std::exception& error) {
+    if (exchange->is_abandoned()) return;
+    log_warning(fmt::format("a request failed: {}", error.what()));
+    exchange->abort(error_response(500, "the request failed; the server's log says why", "internal_error"));
   }
 }
 

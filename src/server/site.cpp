@@ -64,7 +64,8 @@ std::string_view for_log(std::string_view text, std::size_t most) {
 Site::Site(const ServerOptions& options, bool is_on_loopback)
     : limits_(options.limits),
       guards_(options, is_on_loopback),
-      request_memory_(std::max(limits_.request_memory, limits_.body_bytes)) {}
+      request_memory_(std::max(limits_.request_memory, limits_.body_bytes),
+                      std::min(small_body_bytes, limits_.request_memory / limits_.connections)) {}
 
 void Site::open(std::span<const ServedModel> models) {
   route_threads_.emplace(models, answer_thread_);

@@ -85,7 +85,7 @@ def test_a_drain_lets_a_request_finish_and_a_second_signal_does_not(serve, slow_
         server.process.send_signal(signal.SIGTERM)
         assert len(small.answer().json()["data"]) == 12
         wait_until(lambda: server.process.send_signal(signal.SIGTERM) or "cancelling" in server.log())
-        assert huge.answer().refusal() == (503, "shutting_down")
+        assert huge.answer().refusal() == (503, "cancelled")
     assert server.wait_for_exit() == 0
 
 

@@ -174,8 +174,8 @@ def test_a_second_signal_or_the_deadline_cancels(serve, endless_model, second_si
             if second_signal:
                 time.sleep(0.2)
                 server.process.send_signal(signal.SIGINT)
-            assert plain.answer().refusal() == (503, "shutting_down")
-            assert b"shutting_down" in streamed.chunks()
+            assert plain.answer().refusal() == (503, "cancelled")
+            assert b'"code":"cancelled"' in streamed.chunks()
             assert server.wait_for_exit() == 0
 
 
