@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/work_watch.hpp"
 #include "text/grammar/token_table.hpp"
 #include "text/tools/reply_grammar.hpp"
 
@@ -20,6 +21,7 @@ text::Grammar schema_grammar(const std::string& schema, text::GrammarBudget& bud
 
 std::shared_ptr<const text::TokenTable> token_table_of(const Model::State& model) {
   std::call_once(model.token_table_built, [&] {
+    const WorkWatch unstoppable;
     model.token_table =
         std::make_shared<const text::TokenTable>(model.text, model.info.vocabulary, model.generation.end_ids);
   });
@@ -45,12 +47,13 @@ Constraints::Constraints(const Model::State& model, const Request& request)
   if (!answer) return;
   for (const std::vector<TokenId>& prompt : request.prompts) {
     const Thinking thinking = thinking_of(prompt);
-    if (!grammars_.contains(thinking)) grammars_.emplace(thinking, with_thinking(thinking, *answer));
+    if (!filters_.contains(thinking))
+      filters_.emplace(thinking, with_thinking(thinking, *answer).filters(token_table_of(model)));
   }
 }
 
 std::shared_ptr<text::TokenFilter> Constraints::make_filter(std::span<const TokenId> prompt) const {
-  return grammars_.empty() ? nullptr : grammars_.at(thinking_of(prompt)).filter(token_table_of(model_));
+  return filters_.empty() ? nullptr : filters_.at(thinking_of(prompt))();
 }
 
 Thinking Constraints::thinking_of(std::span<const TokenId> prompt) const {

@@ -17,7 +17,7 @@ class Constraints {
   /// Compiles the request's schema and tools. Throws if they cannot be enforced.
   Constraints(const Model::State& model, const Request& request);
 
-  /// A filter for one reply to `prompt`; null if anything may follow.
+  /// A filter for one reply to `prompt`; null if anything may follow. A request's filters share their masks.
   std::shared_ptr<text::TokenFilter> make_filter(std::span<const TokenId> prompt) const;
 
  private:
@@ -25,7 +25,7 @@ class Constraints {
 
   const Model::State& model_;
   bool chat_;
-  std::map<Thinking, text::Grammar> grammars_;  ///< For the ways that the prompts end.
+  std::map<Thinking, text::Grammar::FilterMaker> filters_;  ///< For the ways that the prompts end.
 };
 
 }  // namespace pestle

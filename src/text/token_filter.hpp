@@ -17,6 +17,12 @@ class TokenFilter {
   virtual std::span<const std::uint64_t> allowed() = 0;
   /// `token` was allowed.
   virtual void accept(TokenId token) = 0;
+
+  /// Whether `allowed` would answer at once. If not, a caller with others to serve can `prepare` it first.
+  virtual bool is_ready() const { return true; }
+  /// Does a fraction of a millisecond of the work. Filters that share theirs do that much between them, until
+  /// `round` changes. It leaves its errors for `allowed` to throw.
+  virtual void prepare(std::uint64_t /*round*/) {}
 };
 
 }  // namespace pestle::text

@@ -1,97 +1,172 @@
 // Token masks from a grammar.
 #include <algorithm>
+#include <deque>
+#include <exception>
+#include <list>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "base/utf8.hpp"
-#include "text/grammar/matcher.hpp"
-#include "text/grammar/token_table.hpp"
+#include "text/grammar/mask_builder.hpp"
 
 namespace pestle::text {
 namespace {
 
-/// States and masks are dropped when they have grown by this much.
-constexpr std::size_t max_cache_bytes = std::size_t{4} << 20;
-/// Other replies wait while a mask is computed, so one that takes more than this ends its own.
+/// States and masks are dropped when they have grown by this much for each reply.
+constexpr std::size_t cache_bytes_per_reply = std::size_t{4} << 20;
+constexpr std::size_t max_cache_bytes = std::size_t{64} << 20;
+/// A mask that takes more ends its request. This bounds the memory of its states too.
 constexpr std::size_t max_work_per_mask = 1'000'000;
+/// A few tenths of a millisecond.
+constexpr std::int64_t work_per_round = 4096;
 
-class GrammarFilter final : public TokenFilter {
+/// The states and masks of one request's replies, each of which is computed once for all of them.
+class SharedMasks {
  public:
-  GrammarFilter(std::shared_ptr<const Grammar::Graph> graph, std::shared_ptr<const TokenTable> tokens)
-      : graph_(std::move(graph)), tokens_(std::move(tokens)), state_(matcher_.start(*graph_->root)) {}
+  /// Where one reply is.
+  struct Place {
+    Matcher::State state = Matcher::dead;
+    std::vector<TokenId> unread;  ///< The tokens that it has taken since `state`.
+    /// Null while it is in `waiting_`.
+    std::shared_ptr<const TokenMask> mask;
+  };
+  using Reply = std::list<Place>::iterator;
 
-  std::span<const std::uint64_t> allowed() override {
-    if (const auto known = masks_.find(state_); known != masks_.end()) return known->second;
-    const std::size_t mask_bytes = masks_.size() * tokens_->mask_words() * sizeof(std::uint64_t);
-    if (matcher_.bytes() + mask_bytes > kept_bytes_ + max_cache_bytes) {
-      masks_.clear();
-      state_ = matcher_.keep_only(state_);
-      kept_bytes_ = matcher_.bytes();
-    }
-    matcher_.limit_work(max_work_per_mask);
-    return masks_.emplace(state_, compute_mask()).first->second;
+  SharedMasks(std::shared_ptr<const Grammar::Graph> graph, std::shared_ptr<const TokenTable> tokens)
+      : graph_(std::move(graph)), tokens_(std::move(tokens)), start_(matcher_.start(*graph_->root)) {}
+
+  Reply join() { return waiting_.emplace_back(places_.insert(places_.end(), {.state = start_})); }
+
+  void leave(Reply reply) {
+    if (!waiting_.empty() && waiting_.front() == reply) builder_.reset();
+    std::erase(waiting_, reply);
+    places_.erase(reply);
   }
 
-  void accept(TokenId id) override {
-    const std::span<const TokenId> end_ids = tokens_->end_ids();
-    const TokenTable::Token& token = (*tokens_)[id];
-    matcher_.limit_work(max_work_per_mask);
-    if (std::find(end_ids.begin(), end_ids.end(), id) != end_ids.end()) {
-      state_ = matcher_.state_of({.is_complete = true});
-    } else if (token.is_special) {
-      state_ = matcher_.next_special(state_, token.bytes);
-    } else {
-      for (const char byte : token.bytes) state_ = matcher_.next(state_, byte);
+  void accept(Reply reply, TokenId id) {
+    reply->unread.push_back(id);
+    if (std::exchange(reply->mask, nullptr)) waiting_.push_back(reply);
+  }
+
+  const TokenMask& mask_of(Reply reply) {
+    while (!reply->mask) {
+      if (failure_) std::rethrow_exception(failure_);
+      work(max_work_per_mask);
     }
+    return *reply->mask;
+  }
+
+  /// The replies are ready together, so that they stay in one batch.
+  bool are_ready() const { return waiting_.empty() || failure_; }
+
+  /// A piece of work that overruns its round is paid for in the next ones.
+  void prepare(std::uint64_t round) {
+    if (std::exchange(round_, round) != round) credit_ = std::min<std::int64_t>(credit_, 0) + work_per_round;
+    while (credit_ > 0 && !are_ready()) credit_ -= static_cast<std::int64_t>(work(credit_));
   }
 
  private:
-  void allow_plain(std::size_t group, TokenMask& mask) {
-    std::uint32_t reach = 0;
-    Matcher::Position undecided;
-    for (const Matcher::Item& item : matcher_.position(state_).items) {
-      const std::optional<std::uint32_t> length = plain_reach(item, group);
-      if (!length) undecided.items.push_back(item);
-      reach = std::max(reach, length.value_or(0));
-      if (reach == max_plain_length) break;
+  /// Does a piece of what the first waiting reply needs, and returns about how many steps that took.
+  std::size_t work(std::size_t steps) {
+    try {
+      Place& place = *waiting_.front();
+      if (builder_) return build(steps);
+      if (!place.unread.empty()) return read_tokens(place);
+      if (const auto known = masks_.find(place.state); known != masks_.end()) {
+        place.mask = known->second;
+        waiting_.pop_front();
+        return 1;
+      }
+      trim_cache();
+      matcher_.limit_work(max_work_per_mask);
+      builder_.emplace(matcher_, *tokens_, place.state);
+    } catch (const std::exception&) {
+      // The matcher was stopped halfway, and is of no use to any reply.
+      failure_ = std::current_exception();
     }
-    const auto& [trie, up_to] = tokens_->plain(group);
-    if (reach > 0) allow_tokens(mask, up_to[reach]);
-    if (reach < max_plain_length) trie.allow_matches(matcher_, matcher_.state_of(undecided), mask);
+    return 1;
   }
 
-  TokenMask compute_mask() {
-    TokenMask mask(tokens_->mask_words());
-    for (std::size_t group = 0; group < plain_groups; ++group) allow_plain(group, mask);
-    tokens_->others().allow_matches(matcher_, state_, mask);
-    const Matcher::Position& position = matcher_.position(state_);
-    const auto reads_specials = [](const Matcher::Item& item) {
-      return item.terminal->kind == GrammarNode::Kind::literal ||
-             item.terminal->kind == GrammarNode::Kind::free_text;
-    };
-    if (std::any_of(position.items.begin(), position.items.end(), reads_specials)) {
-      for (const TokenId id : tokens_->special_ids()) {
-        if (matcher_.allows_special(state_, (*tokens_)[id].bytes)) allow_token(mask, id);
-      }
+  std::size_t build(std::size_t steps) {
+    const std::size_t before = matcher_.work_left();
+    const std::size_t other_steps = builder_->advance(steps);
+    if (builder_->is_done()) {
+      masks_.emplace(builder_->state(), std::make_shared<const TokenMask>(builder_->take_mask()));
+      builder_.reset();
     }
-    if (position.is_complete) {
-      for (const TokenId id : tokens_->end_ids()) allow_token(mask, id);
+    return other_steps + (before - matcher_.work_left());
+  }
+
+  std::size_t read_tokens(Place& place) {
+    std::size_t steps = 0;
+    for (const TokenId id : place.unread) {
+      matcher_.limit_work(max_work_per_mask);
+      place.state = state_after(place.state, id);
+      steps += max_work_per_mask - matcher_.work_left();
     }
-    return mask;
+    place.unread.clear();
+    return steps;
+  }
+
+  Matcher::State state_after(Matcher::State state, TokenId id) {
+    if (std::ranges::count(tokens_->end_ids(), id) > 0) return matcher_.state_of({.is_complete = true});
+    const TokenTable::Token& token = (*tokens_)[id];
+    if (token.is_special) return matcher_.next_special(state, token.bytes);
+    for (const char byte : token.bytes) state = matcher_.next(state, byte);
+    return state;
+  }
+
+  void trim_cache() {
+    const std::size_t mask_bytes = masks_.size() * tokens_->mask_words() * sizeof(std::uint64_t);
+    const std::size_t room = std::min(places_.size() * cache_bytes_per_reply, max_cache_bytes);
+    if (matcher_.bytes() + mask_bytes <= kept_bytes_ + room) return;
+    std::vector<Matcher::State*> states{&start_};
+    for (Place& place : places_) states.push_back(&place.state);
+    matcher_.keep_only(states);
+    kept_bytes_ = matcher_.bytes();
+    masks_.clear();
+    for (const Place& place : places_) {
+      if (place.mask) masks_.emplace(place.state, place.mask);
+    }
   }
 
   std::shared_ptr<const Grammar::Graph> graph_;
   std::shared_ptr<const TokenTable> tokens_;
   Matcher matcher_;
-  Matcher::State state_;
-  std::unordered_map<Matcher::State, TokenMask> masks_;
-  /// What the reply's own nesting took when the cache was last dropped.
+  Matcher::State start_;
+  std::unordered_map<Matcher::State, std::shared_ptr<const TokenMask>> masks_;
+  /// What the replies' own nesting took when the cache was last dropped.
   std::size_t kept_bytes_ = 0;
+  std::list<Place> places_;
+  std::deque<Reply> waiting_;
+  std::optional<MaskBuilder> builder_;  ///< For the first that waits.
+  std::exception_ptr failure_;
+  std::optional<std::uint64_t> round_;
+  std::int64_t credit_ = 0;  ///< The steps that are left of the round.
+};
+
+class GrammarFilter final : public TokenFilter {
+ public:
+  explicit GrammarFilter(std::shared_ptr<SharedMasks> masks)
+      : masks_(std::move(masks)), reply_(masks_->join()) {}
+  GrammarFilter(const GrammarFilter&) = delete;
+  GrammarFilter& operator=(const GrammarFilter&) = delete;
+  ~GrammarFilter() override { masks_->leave(reply_); }
+
+  std::span<const std::uint64_t> allowed() override { return masks_->mask_of(reply_); }
+  void accept(TokenId id) override { masks_->accept(reply_, id); }
+  bool is_ready() const override { return masks_->are_ready(); }
+  void prepare(std::uint64_t round) override { masks_->prepare(round); }
+
+ private:
+  std::shared_ptr<SharedMasks> masks_;
+  SharedMasks::Reply reply_;
 };
 
 }  // namespace
 
-std::unique_ptr<TokenFilter> Grammar::filter(std::shared_ptr<const TokenTable> tokens) const {
+Grammar::FilterMaker Grammar::filters(std::shared_ptr<const TokenTable> tokens) const {
   if (tokens->end_ids().empty())
     reject_argument("structured output needs an end token, and the model has none");
   for (const char32_t character : graph_->alphabet) {
@@ -101,7 +176,13 @@ std::unique_ptr<TokenFilter> Grammar::filter(std::shared_ptr<const TokenTable> t
     reject_argument("structured output needs '{}' (U+{:04X}), and the model has no token for it", text,
                     static_cast<std::uint32_t>(character));
   }
-  return std::make_unique<GrammarFilter>(graph_, std::move(tokens));
+  return [masks = std::make_shared<SharedMasks>(graph_, std::move(tokens))] {
+    return std::make_unique<GrammarFilter>(masks);
+  };
+}
+
+std::unique_ptr<TokenFilter> Grammar::filter(std::shared_ptr<const TokenTable> tokens) const {
+  return filters(std::move(tokens))();
 }
 
 }  // namespace pestle::text

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
@@ -49,8 +50,12 @@ class Grammar {
   /// together, the longer counts.
   static Grammar text_with(const std::vector<Trigger>& triggers);
 
-  /// Follows one reply. It allows the end tokens wherever the text is complete, and always allows some token:
-  /// a vocabulary that cannot spell the grammar is refused here.
+  /// Makes a filter for each reply. They share their masks, and so belong to one thread at a time.
+  using FilterMaker = std::function<std::unique_ptr<TokenFilter>()>;
+  /// A filter allows the end tokens wherever the text is complete, and always allows some token: a vocabulary
+  /// that cannot spell the grammar is refused here.
+  FilterMaker filters(std::shared_ptr<const TokenTable> tokens) const;
+  /// For a reply on its own.
   std::unique_ptr<TokenFilter> filter(std::shared_ptr<const TokenTable> tokens) const;
 
   struct Graph;

@@ -176,17 +176,25 @@ Matcher::State Matcher::state_of(const Position& position) {
   return entry->second;
 }
 
-Matcher::State Matcher::keep_only(State state) {
-  Position kept = position(state);
+void Matcher::keep_only(std::span<State* const> states) {
+  std::map<State, Position> kept;
+  for (const State* state : states) kept.try_emplace(*state, position(*state));
   std::vector<Stacks::Id> rests;
-  rests.reserve(kept.items.size());
-  for (const Item& item : kept.items) rests.push_back(item.rest);
+  for (const auto& [state, place] : kept) {
+    for (const Item& item : place.items) rests.push_back(item.rest);
+  }
   Matcher fresh;
   fresh.stacks_ = std::move(stacks_);
   fresh.stacks_.keep_only(rests);
-  for (std::size_t i = 0; i < rests.size(); ++i) kept.items[i].rest = rests[i];
   *this = std::move(fresh);
-  return state_of(kept);
+
+  std::map<State, State> names;
+  auto rest = rests.begin();
+  for (auto& [state, place] : kept) {
+    for (Item& item : place.items) item.rest = *rest++;
+    names[state] = state_of(place);
+  }
+  for (State* state : states) *state = names.at(*state);
 }
 
 void Matcher::work(std::size_t steps) {

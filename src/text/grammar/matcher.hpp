@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
@@ -52,11 +53,12 @@ class Matcher {
   State state_of(const Position& position);
 
   std::size_t bytes() const { return bytes_ + stacks_.bytes(); }
-  /// Forgets all other states, and returns what `state` is called from now on.
-  State keep_only(State state);
+  /// Forgets all other states, and gives these the names that they have from now on.
+  void keep_only(std::span<State* const> states);
 
   /// Allows `steps` more of work on new states, after which the matcher fails. A step is about one item.
   void limit_work(std::size_t steps) { work_left_ = steps; }
+  std::size_t work_left() const { return work_left_; }
 
  private:
   static constexpr State unknown = std::numeric_limits<State>::max();

@@ -1,6 +1,7 @@
 #include "text/grammar/token_trie.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "text/grammar/matcher.hpp"
 
@@ -33,11 +34,12 @@ TokenTrie::TokenTrie(std::vector<Entry> tokens) {
   leave_to(0);
 }
 
-void TokenTrie::allow_matches(Matcher& matcher, std::uint32_t state, TokenMask& mask) const {
-  if (state == Matcher::dead) return;
-  std::vector<Matcher::State> states(longest_ + 1);
-  states[0] = state;
-  for (std::size_t i = 0, end = nodes_.size(); i < end;) {
+std::size_t TokenTrie::allow_matches(Matcher& matcher, Walk& walk, TokenMask& mask, std::size_t steps) const {
+  const std::size_t pause_below = matcher.work_left() - std::min(steps, matcher.work_left());
+  const std::span<Matcher::State> states = walk.states;
+  std::size_t visited = 0;
+  std::size_t i = walk.node;
+  for (const std::size_t end = nodes_.size(); i < end && matcher.work_left() >= pause_below; ++visited) {
     const Node node = nodes_[i];
     const Matcher::State next = matcher.next(states[node.depth], node.byte);
     if (next == Matcher::dead) {
@@ -48,6 +50,8 @@ void TokenTrie::allow_matches(Matcher& matcher, std::uint32_t state, TokenMask& 
     mask[node.token / 64] |= static_cast<std::uint64_t>(node.has_token) << node.token % 64;
     ++i;
   }
+  walk.node = i;
+  return visited;
 }
 
 }  // namespace pestle::text

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -33,8 +34,17 @@ class TokenTrie {
   /// None may be empty.
   explicit TokenTrie(std::vector<Entry> tokens);
 
-  /// Adds the tokens whose bytes `matcher` takes from `state`.
-  void allow_matches(Matcher& matcher, std::uint32_t state, TokenMask& mask) const;
+  /// How far a search of the trie has come.
+  struct Walk {
+    std::size_t node = 0;
+    std::vector<std::uint32_t> states;  ///< The matcher's, at each depth.
+  };
+  Walk walk_from(std::uint32_t state) const { return {0, std::vector(longest_ + 1, state)}; }
+  bool has_ended(const Walk& walk) const { return walk.node == nodes_.size(); }
+
+  /// Adds the tokens whose bytes `matcher` takes from the walk's first state, but pauses once the matcher has
+  /// worked for more than `steps`. Returns how many nodes it visited.
+  std::size_t allow_matches(Matcher& matcher, Walk& walk, TokenMask& mask, std::size_t steps) const;
 
  private:
   /// In depth-first order, so a walk reads memory forwards.

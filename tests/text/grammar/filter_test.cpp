@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "support/helpers.hpp"
 #include "text/grammar/helpers.hpp"
@@ -151,6 +152,46 @@ TEST(Filter, OutlastsItsCache) {
   EXPECT_THAT(allowed_after(grammar, bytes_of(text + R"("])")), ElementsAre(']'));
 }
 
+TEST(Filter, RepliesThatShareTheirWorkInRoundsGetTheMasksThatEachWouldAlone) {
+  // The long string fills the cache, which is then dropped with the replies at different places.
+  const Grammar grammar = compile(R"({"type": "array", "items": {"type": "string", "maxLength": 9000}})");
+  const Grammar::FilterMaker make_filter = grammar.filters(token_table());
+  const std::array<std::string, 2> texts{R"(["a", ")" + std::string(4500, 'b'),
+                                         R"([")" + std::string(8999, 'c')};
+  const std::array shared{make_filter(), make_filter()};
+  const std::array alone{grammar.filter(token_table()), grammar.filter(token_table())};
+  std::uint64_t round = 0;
+  for (std::size_t at = 0; at < texts[1].size(); ++at) {
+    for (std::size_t reply = 0; reply < texts.size(); ++reply) {
+      if (at >= texts[reply].size()) continue;
+      for (const auto* filters : {&shared, &alone}) (*filters)[reply]->accept(texts[reply][at]);
+    }
+    while (!shared[0]->is_ready()) shared[0]->prepare(++round);
+    if (at % 500 > 6) continue;
+    for (std::size_t reply = 0; reply < texts.size(); ++reply)
+      ASSERT_TRUE(std::ranges::equal(shared[reply]->allowed(), alone[reply]->allowed())) << at;
+  }
+  EXPECT_TRUE(std::ranges::equal(make_filter()->allowed(), grammar.filter(token_table())->allowed()));
+}
+
+TEST(Filter, ACostlyMaskTakesManyRoundsButOnlyForTheFirstReply) {
+  std::string branches;
+  for (int i = 0; i < 200; ++i)
+    branches += fmt::format(R"({{"pattern": "^[^{}]*{}$"}},)", char('a' + i % 26), i);
+  const Grammar::FilterMaker make_filter =
+      compile(R"({"type": "string", "anyOf": [)" + branches + "false]}").filters(token_table());
+  std::uint64_t round = 0;
+  const auto rounds_of_a_reply = [&] {
+    const std::uint64_t before = round;
+    const auto filter = make_filter();
+    filter->accept('"');
+    while (!filter->is_ready()) filter->prepare(++round);
+    return round - before;
+  };
+  EXPECT_GT(rounds_of_a_reply(), 5U);
+  EXPECT_LE(rounds_of_a_reply(), 2U);
+}
+
 std::shared_ptr<const TokenTable> table_of(std::string_view characters, std::vector<std::string> pieces) {
   std::vector<TokenTable::Token> tokens{{"</s>", true}};
   for (std::string& piece : pieces) tokens.push_back({std::move(piece)});
@@ -167,7 +208,7 @@ TEST(Filter, NeverStartsWhatTheVocabularyCannotFinish) {
   EXPECT_THAT(error_of([&] { Grammar::literal("a").filter(endless); }), HasSubstr("needs an end token"));
 }
 
-TEST(Filter, GivesUpOnAMaskThatWouldHoldOthersUp) {
+TEST(Filter, GivesUpOnAMaskWithTooManyStates) {
   // Each set of letters seen is a state of its own, and each is some token's.
   std::string branches;
   std::vector<std::string> words{""};
