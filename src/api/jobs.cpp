@@ -1,7 +1,9 @@
 #include "api/jobs.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <random>
+#include <string>
 
 #include "base/error.hpp"
 
@@ -32,12 +34,20 @@ engine::Sampling choose_sampling(const GenerateOptions& options, const Generatio
   return sampling;
 }
 
+engine::Sharing choose_sharing(const Request& request) {
+  if (request.options.cache_prompt) return {.salt = std::hash<std::string>()(request.options.cache_salt)};
+  // Its choices still read their prompt once, under a salt that no other request has.
+  std::random_device random;
+  return {.is_on = request.choices > 1, .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
+}
+
 }  // namespace
 
 Jobs::Jobs(const Model::State& model, Request request)
     : model_(model),
       request_(std::move(request)),
       sampling_(choose_sampling(request_.options, model.generation)),
+      sharing_(choose_sharing(request_)),
       constraints_(model, request_) {
   if (request_.options.max_tokens.value_or(0) < 0)
     reject_argument("max tokens must be 0 or more, not {}", *request_.options.max_tokens);
@@ -61,7 +71,8 @@ engine::Request Jobs::work_for(std::size_t index) const {
                        .sampling = sampling_,
                        .recompute = !options.kv_cache,
                        .all_logits = request_.logprobs.has_value(),
-                       .prompt_logits = request_.prompt_logprobs};
+                       .prompt_logits = request_.prompt_logprobs,
+                       .sharing = sharing_};
   if (work.prompt.empty() && model_.generation.bos_id) work.prompt = {*model_.generation.bos_id};
   const std::int64_t room = model_.engine->room_after(work.prompt);
   work.max_tokens = std::min<std::int64_t>(options.max_tokens.value_or(room), room);

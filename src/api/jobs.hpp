@@ -34,6 +34,7 @@ class Jobs {
   const Model::State& model_;
   Request request_;
   engine::Sampling sampling_;
+  engine::Sharing sharing_;
   std::vector<std::uint64_t> seeds_;  ///< For each prompt.
   Constraints constraints_;
 };

@@ -37,7 +37,7 @@ class Streams {
     // A window is given up during a run, and must outlast what the run gives up after it.
     if (engine_.executor().capacity().shape.window > 0)
       kept += 1 + engine::pages_for(std::max(options.prompt_tokens, options.new_tokens));
-    engine_.pages().keep_idle(options.streams * kept);
+    engine_.pages().keep_idle(options.streams * kept, std::int64_t{2} * options.streams);
   }
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
@@ -78,7 +78,9 @@ Benchmark Model::benchmark(const BenchmarkOptions& options) {
   validate(options, info().context);
   const State::Turn turn(*state_);
   Streams streams(*state_->engine, options, info().vocabulary);
-  // Fills the cache to its depth, and touches all the memory that the timed runs will.
+  // As a prompt of its own, since only then is all of it reused.
+  if (options.depth > 0) streams.time(0, 1);
+  // Touches all the memory that the timed runs will.
   streams.time(std::max(options.prompt_tokens, 1), 1);
   Benchmark result;
   const double count = options.streams;

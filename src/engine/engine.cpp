@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/stopwatch.hpp"
 
 namespace pestle::engine {
 
@@ -74,8 +75,9 @@ void Engine::submit(Request request) {
   request.sampling.final_length = final_length;
   if (request.sampling.penalizes())
     request.sampling.tally = {request.prompt, std::min(final_length, executor_.result_columns())};
-  Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
-                                      !request.recompute);
+  request.sharing.is_on &= !request.recompute;
+  Sequence& sequence =
+      scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length, request.sharing);
   const Request& kept = requests_.emplace(&sequence, std::move(request)).first->second;
   if (speculator_ && !kept.recompute && !kept.prompt_logits)
     speculator_->begin(sequence, kept.sampling, final_length);
@@ -145,6 +147,8 @@ void Engine::with_followers(FunctionRef<void()> work) {
 std::span<const Event> Engine::step() {
   events_.clear();
   if (idle()) return events_;
+  prepare_masks();
+  const Stopwatch stopwatch;
   with_followers([&] {
     // Guesses are paid for by the time that they save a step, which must therefore be alone.
     const int depth = followers_ && !speculator_ ? followers_->depth() : 1;
@@ -153,7 +157,20 @@ std::span<const Event> Engine::step() {
     if (flying_ > 0) land();
     land_abandoned();
   });
+  step_seconds_ = stopwatch.seconds();
   return events_;
+}
+
+void Engine::prepare_masks() {
+  masks_.begin_step(step_seconds_);
+  bool is_any_paused = false;
+  do {
+    is_any_paused = false;
+    for (const auto& [sequence, request] : requests_) {
+      sequence->is_paused = request.filter && !masks_.take_turn(*request.filter);
+      is_any_paused |= sequence->is_paused;
+    }
+  } while (is_any_paused && masks_.next_round());
 }
 
 /// Returns false if nothing can be done until a flight has landed. Every rank runs the steps in order, so the
@@ -239,7 +256,7 @@ void Engine::advance(Sequence& sequence, Range positions, std::span<const float>
     if (position == first_position) event.guesses = sequence.guesses;
     event.was_guessed = next < sequence.length() && event.token == sequence.tokens[next];
     count(event, request);
-    if (event.was_guessed && !event.ending) continue;
+    if (event.was_guessed && !event.ending && (!request.filter || masks_.finish(*request.filter))) continue;
     sequence.tokens.resize(next);
     if (event.token) sequence.tokens.push_back(*event.token);
     sequence.guesses = 0;

@@ -11,6 +11,7 @@
 
 #include "engine/executor.hpp"
 #include "engine/followers.hpp"
+#include "engine/mask_pacer.hpp"
 #include "engine/sampler.hpp"
 #include "engine/scheduler.hpp"
 #include "engine/speculator.hpp"
@@ -33,6 +34,7 @@ struct Request {
   /// Report the logits after every token of the prompt, in events with no token.
   bool prompt_logits = false;
   std::shared_ptr<text::TokenFilter> filter;
+  Sharing sharing;
 };
 
 enum class Ending : std::uint8_t { end_token, length, invalid_logits, filter_failed };
@@ -88,6 +90,7 @@ class Engine {
   std::int64_t running() const { return std::ssize(requests_); }
 
   /// Runs one batch, with no heap allocation but a filter's. The events are valid until the next step.
+  /// There may be none, if every request is waiting for a mask.
   std::span<const Event> step();
 
   const Executor& executor() const { return executor_; }
@@ -108,6 +111,7 @@ class Engine {
 
   /// Calls `work` in the followers' turn, and tells them if it fails.
   void with_followers(FunctionRef<void()> work);
+  void prepare_masks();
   bool depart(int depth);
   Flight& take_flight();
   void land();
@@ -136,6 +140,8 @@ class Engine {
   std::vector<TokenId> drawn_;
   std::vector<Event> events_;
   Totals totals_;
+  MaskPacer masks_;
+  double step_seconds_ = 0;  ///< Of the last one, without its masks.
 };
 
 }  // namespace pestle::engine

@@ -80,7 +80,9 @@ class ModelDrafter final : public Drafter {
   }
 
   void begin(const Sequence& sequence, std::int64_t final_length) override {
-    twins_.emplace(&sequence, &scheduler_.add({}, 0, std::min(final_length, max_length_)));
+    Sequence& twin = scheduler_.add({}, 0, std::min(final_length, max_length_), sequence.sharing);
+    twin.prompt_length = sequence.prompt_length;
+    twins_.emplace(&sequence, &twin);
   }
 
   void end(const Sequence& sequence) override {

@@ -1,6 +1,7 @@
 #include "engine/page_pool.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace pestle::engine {
@@ -63,8 +64,16 @@ void PagePool::evict(PartId id) {
   part(id).present = false;
   std::ranges::copy(frames_of(id), std::back_inserter(blank_frames_));
   if (id % 2 != 0) return;
-  unpublish(id / 2);
+  Page& entry = pages_[id / 2];
+  for (End& end : entry.ends) unpublish(end);
+  entry.filled = 0;
   blank_pages_.push_back(id / 2);
+}
+
+/// For an idle page that is not full, and so has no page under it.
+void PagePool::discard(PageId page) {
+  if (has_window(page)) evict(window_part(page));
+  evict(lasting_part(page));
 }
 
 PageId PagePool::take() {
@@ -99,6 +108,7 @@ bool PagePool::release_part(PartId id) {
   newest_idle_ = id;
   held_frames_ -= std::ssize(frames_of(id));
   idle_frames_ += std::ssize(frames_of(id));
+  if (id % 2 == 0 && pages_[id / 2].is_partial()) idle_partial_pages_.push_back(pages_[id / 2]);
   return true;
 }
 
@@ -107,6 +117,8 @@ void PagePool::leave_idle(PartId id) {
   (entry.older == no_part ? oldest_idle_ : part(entry.older).newer) = entry.newer;
   (entry.newer == no_part ? newest_idle_ : part(entry.newer).older) = entry.older;
   idle_frames_ -= std::ssize(frames_of(id));
+  if (id % 2 == 0 && pages_[id / 2].is_partial())
+    idle_partial_pages_.erase(idle_partial_pages_.iterator_to(pages_[id / 2]));
 }
 
 void PagePool::hold(PageId page) {
@@ -117,12 +129,16 @@ void PagePool::hold(PageId page) {
 void PagePool::release(PageId page) {
   if (!release_part(lasting_part(page))) return;
   --held_pages_;
+  if (pages_[page].filled < device::page_tokens && is_redundant(page)) discard(page);
+  while (std::ssize(idle_partial_pages_) > keep_partial_) discard(id_of(idle_partial_pages_.front()));
+}
+
+/// Whether other pages have all of its ends.
+bool PagePool::is_redundant(PageId page) const {
   const Page& entry = pages_[page];
-  const std::span tokens = std::span(entry.tokens).first(entry.filled);
-  // A partial page is not worth keeping beside one that starts with the same tokens.
-  if (entry.filled == device::page_tokens || find(entry.parent, tokens, page).tokens < entry.filled) return;
-  if (entry.window.present) evict(window_part(page));
-  evict(lasting_part(page));
+  return std::ranges::all_of(entry.ends, [&](const End& end) {
+    return find(entry.parent, std::span(entry.tokens).first(end.tokens), page).tokens == end.tokens;
+  });
 }
 
 void PagePool::hold_window(PageId page) { hold_part(window_part(page)); }
@@ -136,24 +152,25 @@ bool PagePool::Key::operator<(const Key& other) const {
                                 : std::ranges::lexicographical_compare(tokens, other.tokens);
 }
 
-PagePool::Match PagePool::find(PageId parent, std::span<const TokenId> tokens, PageId except) const {
-  Match best;
-  const auto search = [&](auto entry, const auto& end) {
-    for (; entry != end && entry->parent == parent; ++entry) {
-      const std::int64_t same = std::ranges::mismatch(tokens, KeyOf()(*entry).tokens).in1 - tokens.begin();
-      if (same <= best.tokens) return;
-      const auto page = static_cast<PageId>(&*entry - pages_.data());
-      if (page != except && (entry->window.present || same == device::page_tokens))
-        best = {page, same, entry->lasting.holders == 0 && entry->filled == same};
+PagePool::Match PagePool::find(Parent parent, std::span<const TokenId> tokens, PageId except) const {
+  // The starts of `tokens` sort before them, the longest last.
+  for (auto after = published_.upper_bound({parent, tokens}); after != published_.begin();) {
+    const End& end = *--after;
+    const Page& page = *end.page;
+    if (page.parent != parent) break;
+    const std::int64_t same = std::ranges::mismatch(tokens, KeyOf()(end).tokens).in1 - tokens.begin();
+    if (same < end.tokens) {
+      after = published_.upper_bound({parent, tokens.first(same)});
+    } else if (id_of(page) != except && (page.window.present || same == device::page_tokens)) {
+      return {id_of(page), same, page.lasting.holders == 0 && page.filled == same};
     }
-  };
-  const auto place = published_.lower_bound({parent, tokens});
-  search(std::reverse_iterator(place), std::reverse_iterator(published_.begin()));
-  search(place, published_.end());
-  return best;
+  }
+  return {};
 }
 
-PageId PagePool::publish(PageId page, PageId parent, std::span<const TokenId> tokens) {
+PageId PagePool::publish(PageId page, Parent parent, std::span<const TokenId> tokens) {
+  Page& entry = pages_[page];
+  if (std::ssize(tokens) <= entry.filled) return page;
   if (tokens.size() == device::page_tokens) {
     if (const Match twin = find(parent, tokens, page); twin.tokens == device::page_tokens) {
       hold(twin.page);
@@ -168,18 +185,20 @@ PageId PagePool::publish(PageId page, PageId parent, std::span<const TokenId> to
       return twin.page;
     }
   }
-  Page& entry = pages_[page];
-  if (entry.filled == 0) entry.parent = parent;
-  unpublish(page);
+  End& end = entry.filled == 0
+                 ? entry.ends.front()
+                 : *std::ranges::min_element(entry.ends.begin() + 1, entry.ends.end(), {}, &End::tokens);
+  unpublish(end);
+  entry.parent = parent;
   std::ranges::copy(tokens, entry.tokens.begin());
-  entry.filled = static_cast<std::int32_t>(tokens.size());
-  published_.insert(entry);
+  end.page = &entry;
+  end.tokens = entry.filled = static_cast<std::int32_t>(tokens.size());
+  published_.insert(end);
   return page;
 }
 
-void PagePool::unpublish(PageId page) {
-  Page& entry = pages_[page];
-  if (std::exchange(entry.filled, 0) != 0) published_.erase(published_.iterator_to(entry));
+void PagePool::unpublish(End& end) {
+  if (std::exchange(end.tokens, 0) != 0) published_.erase(published_.iterator_to(end));
 }
 
 }  // namespace pestle::engine

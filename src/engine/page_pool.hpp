@@ -4,12 +4,18 @@
 // found under the page before it. A sequence holds a whole path from the root and lets go from the far end,
 // so the page that has been idle longest is always a leaf.
 //
+// A page is found only by all of its tokens up to an *end*: its own, or one that its writer published, such
+// as a prompt's. Nothing depends on a page that matches less far, so nobody can learn its tokens one at a
+// time.
+//
 // The layers that have a sliding window are a page's *window part*. That is held and evicted on its own, and
 // a page can outlive it.
 #pragma once
 
 #include <array>
+#include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
+#include <compare>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -23,9 +29,21 @@ using PageId = std::int32_t;
 /// Also the parent of a sequence's first page.
 inline constexpr PageId no_page = -1;
 
+/// Where in the trees a page is.
+struct Parent {
+  PageId page = no_page;
+  /// Each salt has a tree of its own.
+  std::uint64_t salt = 0;
+
+  auto operator<=>(const Parent&) const = default;
+};
+
 /// Allocates nothing once constructed.
 class PagePool {
  public:
+  /// A page that is not full takes a whole page's memory and saves little work, so only the latest stay idle.
+  static constexpr std::int64_t usual_partial_pages = 32;
+
   explicit PagePool(const Capacity& capacity);
 
   /// The memory that is held, in whole pages.
@@ -34,8 +52,12 @@ class PagePool {
   std::int64_t idle() const { return idle_frames_ / shape_.groups(); }
   bool can_take(std::int64_t pages, std::int64_t window_parts) const;
 
-  /// Memory that was never used is committed only while no more pages than this are idle.
-  void keep_idle(std::int64_t pages) { keep_idle_ = pages; }
+  /// Memory that was never used is committed only while no more pages than this are idle. Of the idle
+  /// pages that are not full, `partial_pages` are kept.
+  void keep_idle(std::int64_t pages, std::int64_t partial_pages = usual_partial_pages) {
+    keep_idle_ = pages;
+    keep_partial_ = partial_pages;
+  }
   void forget_idle();
 
   /// A blank page with one holder and no window part.
@@ -61,13 +83,13 @@ class PagePool {
     /// The page is idle and has no other tokens, so a holder may go on writing to it.
     bool can_continue = false;
   };
-  /// The page under `parent`, other than `except`, that starts with the most of `tokens`. One with no window
-  /// part counts only if all of it matches.
-  Match find(PageId parent, std::span<const TokenId> tokens, PageId except = no_page) const;
+  /// The page under `parent`, other than `except`, with the furthest end that `tokens` agree up to. One with
+  /// no window part counts only if it is full.
+  Match find(Parent parent, std::span<const TokenId> tokens, PageId except = no_page) const;
 
-  /// Lets others find a page, whose `tokens` may grow but not change. The caller holds both its parts.
-  /// Returns the page to use from now on: if this one is full and has a twin, the holds move to that.
-  PageId publish(PageId page, PageId parent, std::span<const TokenId> tokens);
+  /// Lets others find a page by all of `tokens`, which may grow but not change. The caller holds both its
+  /// parts. Returns the page to use from now on: if this one is full and has a twin, the holds move to that.
+  PageId publish(PageId page, Parent parent, std::span<const TokenId> tokens);
 
  private:
   /// Twice the page's id, plus one for its window part.
@@ -82,27 +104,40 @@ class PagePool {
   };
 
   struct Key {
-    PageId parent;
+    Parent parent;
     std::span<const TokenId> tokens;
 
     bool operator<(const Key& other) const;
   };
 
-  struct Page : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
+  using Unchecked = boost::intrusive::link_mode<boost::intrusive::normal_link>;
+  struct Page;
+
+  struct End : boost::intrusive::set_base_hook<Unchecked> {
+    const Page* page = nullptr;
+    std::int32_t tokens = 0;  ///< It is in `published_` unless this is 0.
+  };
+
+  struct Page : boost::intrusive::list_base_hook<Unchecked> {
+    bool is_partial() const { return filled > 0 && filled < device::page_tokens; }
+
     Part lasting;
     Part window;
-    std::int32_t filled = 0;  ///< How many tokens are published. It is in `published_` unless that is 0.
-    PageId parent = no_page;
+    std::int32_t filled = 0;  ///< Its furthest end.
+    Parent parent;
     std::array<TokenId, device::page_tokens> tokens;
+    /// The first that it was given, which many prompts may start with, and the latest.
+    std::array<End, 4> ends;
   };
 
   struct KeyOf {
     using type = Key;  // NOLINT(readability-identifier-naming)
-    Key operator()(const Page& page) const {
-      return {page.parent, std::span(page.tokens).first(page.filled)};
+    Key operator()(const End& end) const {
+      return {end.page->parent, std::span(end.page->tokens).first(end.tokens)};
     }
   };
 
+  PageId id_of(const Page& page) const { return static_cast<PageId>(&page - pages_.data()); }
   static PartId lasting_part(PageId page) { return 2 * page; }
   static PartId window_part(PageId page) { return 2 * page + 1; }
   Part& part(PartId id) { return id % 2 == 0 ? pages_[id / 2].lasting : pages_[id / 2].window; }
@@ -113,12 +148,15 @@ class PagePool {
   void leave_idle(PartId id);
   void evict(PartId id);
   void gather_blank_frames(std::int64_t count);
-  void unpublish(PageId page);
+  void discard(PageId page);
+  bool is_redundant(PageId page) const;
+  void unpublish(End& end);
 
   compiler::PageShape shape_;
   std::int64_t max_frames_;
   std::int64_t max_pages_;
   std::int64_t keep_idle_ = 0;
+  std::int64_t keep_partial_ = usual_partial_pages;
   std::int64_t held_pages_ = 0;
   std::int64_t held_frames_ = 0;
   std::int64_t idle_frames_ = 0;
@@ -127,8 +165,8 @@ class PagePool {
   std::vector<PageId> blank_pages_;
   std::vector<FrameId> blank_frames_;
   FrameId first_untouched_frame_ = 0;
-  /// In this order, a page has the more in common with some tokens the nearer it is to their place.
-  boost::intrusive::multiset<Page, boost::intrusive::key_of_value<KeyOf>> published_;
+  boost::intrusive::multiset<End, boost::intrusive::key_of_value<KeyOf>> published_;
+  boost::intrusive::list<Page> idle_partial_pages_;  ///< The oldest first.
   PartId oldest_idle_ = no_part;
   PartId newest_idle_ = no_part;
 };

@@ -11,9 +11,9 @@ using device::page_tokens;
 /// Long sequences have a tree of their own.
 constexpr PageId long_root = no_page - 1;
 
-PageId parent_of(const Sequence& sequence, std::int64_t index) {
-  if (index > 0) return sequence.pages[index - 1];
-  return sequence.is_long ? long_root : no_page;
+Parent parent_of(const Sequence& sequence, std::int64_t index) {
+  if (index > 0) return {sequence.pages[index - 1], sequence.sharing.salt};
+  return {sequence.is_long ? long_root : no_page, sequence.sharing.salt};
 }
 
 /// The tokens before `end` that belong in a page.
@@ -24,7 +24,7 @@ std::span<const TokenId> tokens_of(const Sequence& sequence, std::int64_t index,
 
 /// How far the sequence may skip ahead. A token whose logits are wanted has to be computed.
 std::int64_t skip_limit(const Sequence& sequence) {
-  if (!sequence.shares_pages || sequence.cached > sequence.published) return 0;
+  if (!sequence.sharing.is_on || sequence.cached > sequence.published) return 0;
   return std::min(sequence.first_output, sequence.settled() - 1);
 }
 
@@ -43,6 +43,11 @@ bool overlap(std::span<const FrameCopy> copies) {
 
 }  // namespace
 
+std::int64_t next_shared_end(const Sequence& sequence, std::int64_t position) {
+  const std::int64_t page_end = round_up(position, page_tokens);
+  return position <= sequence.prompt_length ? std::min(page_end, sequence.prompt_length) : page_end;
+}
+
 PrefixCache::PrefixCache(const Capacity& capacity)
     : pool_(capacity), window_(capacity.shape.window), pages_ahead_(capacity.pages_ahead()) {
   copies_.reserve(capacity.outputs * capacity.shape.groups());
@@ -50,12 +55,25 @@ PrefixCache::PrefixCache(const Capacity& capacity)
 
 void PrefixCache::publish(Sequence& sequence) {
   const std::int64_t end = std::min(sequence.cached, sequence.settled());
-  if (!sequence.shares_pages || end <= sequence.published) return;
-  for (std::int64_t index = sequence.published / page_tokens; index < pages_for(end); ++index) {
-    PageId& page = sequence.pages[index];
-    page = pool_.publish(page, parent_of(sequence, index), tokens_of(sequence, index, end));
+  if (!sequence.sharing.is_on) return;
+  while (sequence.published < end) {
+    std::int64_t next = next_shared_end(sequence, sequence.published + 1);
+    // Its copy of a page keeps that end, so a start that is in use outlives the page that first had it.
+    if (sequence.found_end > sequence.published) next = std::min(next, sequence.found_end);
+    if (next <= end) publish_end(sequence, next);
+    sequence.published = std::min(next, end);
   }
-  sequence.published = end;
+}
+
+void PrefixCache::publish_last(Sequence& sequence) {
+  publish(sequence);
+  if (sequence.published > sequence.prompt_length) publish_end(sequence, sequence.published);
+}
+
+void PrefixCache::publish_end(Sequence& sequence, std::int64_t end) {
+  const std::int64_t index = (end - 1) / page_tokens;
+  PageId& page = sequence.pages[index];
+  page = pool_.publish(page, parent_of(sequence, index), tokens_of(sequence, index, end));
 }
 
 /// For a sequence that has `tokens` cached, and may yet compute the last of them again.
@@ -104,12 +122,12 @@ std::int64_t PrefixCache::count_whole_pages(const Sequence& sequence) const {
   const std::int64_t limit = skip_limit(sequence);
   std::int64_t count = sequence.cached / page_tokens;
   std::int64_t unbroken_from = 0;
-  PageId page = parent_of(sequence, count);
+  Parent parent = parent_of(sequence, count);
   for (std::int64_t index = count; index < limit / page_tokens; ++index) {
-    const PagePool::Match match = pool_.find(page, tokens_of(sequence, index, limit));
+    const PagePool::Match match = pool_.find(parent, tokens_of(sequence, index, limit));
     if (match.tokens < page_tokens) break;
-    page = match.page;
-    if (!pool_.has_window(page)) unbroken_from = index + 1;
+    parent.page = match.page;
+    if (!pool_.has_window(match.page)) unbroken_from = index + 1;
     if (first_window_page((index + 1) * page_tokens) >= unbroken_from) count = index + 1;
   }
   return count;
@@ -129,12 +147,14 @@ void PrefixCache::share_whole_pages(Sequence& sequence) {
   sequence.published = position;
 }
 
-/// A page to stand in for the one that the sequence is to write next, if one gets it further.
+/// A page to stand in for the one that the sequence is to write next, if one gets it further. Tokens beyond
+/// the limit of its skipping have to match as well.
 PagePool::Match PrefixCache::find_next(const Sequence& sequence) const {
-  const std::int64_t limit = skip_limit(sequence);
-  if (limit <= sequence.cached) return {};
+  if (skip_limit(sequence) <= sequence.cached) return {};
   const std::int64_t index = sequence.cached / page_tokens;
-  const PagePool::Match match = pool_.find(parent_of(sequence, index), tokens_of(sequence, index, limit));
+  PagePool::Match match =
+      pool_.find(parent_of(sequence, index), tokens_of(sequence, index, sequence.settled()));
+  match.can_continue &= index * page_tokens + match.tokens <= skip_limit(sequence);
   const bool helps = match.tokens > sequence.cached % page_tokens && pool_.has_window(match.page);
   return helps ? match : PagePool::Match{};
 }
@@ -165,7 +185,9 @@ void PrefixCache::reserve(Sequence& sequence, std::int64_t length) {
   for (std::size_t group = 0; group < copies.size(); ++group)
     copies[group].to = pool_.frames(sequence.pages[index])[group];
   if (overlap(copies)) return copies_.resize(first_copy);
-  if (match.tokens > 0) skip_to(sequence, index * page_tokens + match.tokens);
+  if (match.tokens == 0) return;
+  sequence.found_end = index * page_tokens + match.tokens;
+  skip_to(sequence, std::min(sequence.found_end, skip_limit(sequence)));
 }
 
 void PrefixCache::release(Sequence& sequence) {
@@ -175,7 +197,7 @@ void PrefixCache::release(Sequence& sequence) {
   }
   sequence.window = {};
   skip_to(sequence, 0);
-  sequence.published = 0;
+  sequence.published = sequence.found_end = 0;
 }
 
 }  // namespace pestle::engine

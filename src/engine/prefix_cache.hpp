@@ -1,4 +1,7 @@
-// Gives sequences their pages, shared wherever they start with the same tokens.
+// Gives sequences their pages, shared where they start with the same tokens.
+//
+// What is shared is whole pages, the whole of an earlier prompt, or that with all of its reply. If any prefix
+// were, a client could guess another's prompt a token at a time, from the counts or from the delay.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +13,9 @@
 
 namespace pestle::engine {
 
+/// The first place from `position` on up to which others can reuse what `sequence` is computing.
+std::int64_t next_shared_end(const Sequence& sequence, std::int64_t position);
+
 class PrefixCache {
  public:
   explicit PrefixCache(const Capacity& capacity);
@@ -19,6 +25,8 @@ class PrefixCache {
 
   /// Lets others find the settled tokens that the sequence has cached. They must have been computed by now.
   void publish(Sequence& sequence);
+  /// The same for a sequence that has ended, whose prompt and reply are then found as a whole.
+  void publish_last(Sequence& sequence);
   /// Lets go of the window parts that no token will see again. Call it after `publish`.
   void slide_window(Sequence& sequence);
   /// Skips the sequence ahead over whole pages that are cached already.
@@ -28,7 +36,7 @@ class PrefixCache {
   bool fits(const Sequence& sequence, std::int64_t length) const;
   /// Takes them.
   void extend(Sequence& sequence, std::int64_t length);
-  /// Takes them, and skips ahead over a page that matches in part: as the sequence will write to that one, it
+  /// Takes them, and skips ahead to an end within a page: as the sequence will write to that one, it
   /// gets a copy.
   void reserve(Sequence& sequence, std::int64_t length);
   void release(Sequence& sequence);
@@ -38,6 +46,7 @@ class PrefixCache {
   void forget_copies() { copies_.clear(); }
 
  private:
+  void publish_end(Sequence& sequence, std::int64_t end);
   std::int64_t first_window_page(std::int64_t tokens) const;
   std::int64_t end_of_window(const Sequence& sequence, std::int64_t length) const;
   void release_window_before(Sequence& sequence, std::int64_t index);

@@ -24,9 +24,10 @@ Scheduler::Scheduler(const Capacity& capacity, std::int64_t mixed_tokens)
 }
 
 Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_output,
-                         std::int64_t final_length, bool shares_pages) {
-  Sequence sequence{.first_output = first_output,
-                    .shares_pages = shares_pages,
+                         std::int64_t final_length, const Sharing& sharing) {
+  Sequence sequence{.prompt_length = std::ssize(tokens),
+                    .first_output = first_output,
+                    .sharing = sharing,
                     .is_long = capacity_.is_long(std::ssize(tokens))};
   sequence.tokens.reserve(final_length);
   sequence.tokens.assign(tokens.begin(), tokens.end());
@@ -38,7 +39,7 @@ Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_out
 }
 
 void Scheduler::finish(Sequence& sequence) {
-  cache_.publish(sequence);
+  cache_.publish_last(sequence);
   cache_.release(sequence);
   sequences_.remove_if([&](const Sequence& other) { return &other == &sequence; });
 }
@@ -68,6 +69,7 @@ void Scheduler::admit(std::int64_t most_replies) {
   std::int64_t shortest_prompt = std::numeric_limits<std::int64_t>::max();
   for (auto sequence = sequences_.begin(); sequence != sequences_.end(); ++sequence) {
     if (std::ssize(planned_) == width()) return;
+    if (sequence->is_paused) continue;
     if (sequence->pending() == 0 || (is_replying(&*sequence) && replies == most_replies)) continue;
     cache_.share_whole_pages(*sequence);
     // Room for all its tokens and not just this step's: a sequence that cannot catch up should not start.
@@ -90,14 +92,15 @@ void Scheduler::admit(std::int64_t most_replies) {
 }
 
 /// Whether an older sequence is about to compute this one's next tokens, as for several replies to one
-/// prompt.
+/// prompt. A wait can be timed, so it too depends only on what the cache will let this one find.
 bool Scheduler::follows_another(const Sequence& sequence) const {
   const std::int64_t end = sequence.cached + min_tokens_to_follow;
-  if (!sequence.shares_pages || end > std::min(sequence.first_output, sequence.settled() - 1)) return false;
+  if (!sequence.sharing.is_on || end > std::min(sequence.first_output, sequence.settled() - 1)) return false;
   return std::ranges::any_of(planned_, [&](const Sequence* older) {
     if (older->pending() < min_tokens_to_follow || older->is_long != sequence.is_long) return false;
-    const std::int64_t same = std::max(end, older->cached + min_tokens_to_follow);
-    if (!older->shares_pages || same > std::min(sequence.length(), older->length())) return false;
+    const std::int64_t same = next_shared_end(*older, std::max(end, older->cached + min_tokens_to_follow));
+    if (older->sharing != sequence.sharing || same > std::min(sequence.length(), older->length()))
+      return false;
     // From the far end, where prompts with a long common start differ.
     return std::ranges::equal(std::span(sequence.tokens).first(same) | std::views::reverse,
                               std::span(older->tokens).first(same) | std::views::reverse);

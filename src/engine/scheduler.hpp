@@ -33,7 +33,7 @@ class Scheduler {
 
   /// Adds a sequence that will grow to `final_length` tokens at most.
   Sequence& add(std::span<const TokenId> tokens, std::int64_t first_output, std::int64_t final_length,
-                bool shares_pages = true);
+                const Sharing& sharing = {});
   /// Its pages can still be found, until they are needed.
   void finish(Sequence& sequence);
 

@@ -33,6 +33,10 @@ class EveryThird final : public text::TokenFilter {
   void accept(TokenId /*token*/) override {
     if (++taken_ == patience_) throw Error("out of patience");
   }
+  bool is_ready() const override { return taken_ != stuck_after; }
+
+  /// The number of tokens after which its next mask takes for ever.
+  int stuck_after = -1;
 
  private:
   int patience_;
@@ -244,7 +248,7 @@ TEST_P(EngineTest, RecomputingGivesTheSameBitsAsTheCache) {
 TEST_P(EngineTest, APromptReusesThePrefixOfTheLastOne) {
   const Request first = request(0, 200, 3);
   Request second = first;
-  second.prompt[190] = (second.prompt[190] + 1) % test::tiny_vocabulary;
+  second.prompt[195] = (second.prompt[195] + 1) % test::tiny_vocabulary;
   start({.batch_tokens = 16});
   const Result expected = run({second})[0];
   start({.batch_tokens = 16});
@@ -269,7 +273,7 @@ TEST_P(EngineTest, RequestsThatSharePagesGetTheBitsThatTheyGetAlone) {
   for (const auto& [id, result] : run(requests))
     EXPECT_TRUE(test::same_bits(result.logits, alone[id].logits));
   EXPECT_GT(engine->preemptions(), 0);
-  EXPECT_GE(engine->totals().reused_tokens, 2 * 149 + 140 + 128);
+  EXPECT_GE(engine->totals().reused_tokens, 2 * 149 + 2 * 128);
   EXPECT_EQ(engine->pages().held(), 0);
 }
 
@@ -343,6 +347,34 @@ TEST_P(EngineTest, AFilterChoosesAmongTokensAndItsFaultEndsOnlyItsOwnRequest) {
   ASSERT_EQ(results[0].tokens.size(), 30U);
   for (int i = 0; i < 30; ++i) EXPECT_EQ(results[0].tokens[i] % 3, i % 3);
   EXPECT_EQ(results[1].ending, Ending::filter_failed);
+}
+
+TEST_P(EngineTest, AReplyWhoseMaskIsNotReadyWaitsAloneAndThenGetsTheSameTokens) {
+  for (const Guessing guessing : {Guessing::none, Guessing::self}) {
+    start({.guessing = guessing});
+    Request slow = request(0, 5, 12);
+    slow.filter = std::make_shared<EveryThird>(100);
+    const std::vector<TokenId> expected = run({slow})[0].tokens;
+
+    const auto filter = std::make_shared<EveryThird>(100);
+    filter->stuck_after = 4;
+    slow.filter = filter;
+    engine->submit(slow);
+    engine->submit(request(1, 5, 12));
+    std::vector<TokenId> tokens;
+    const auto run_until_left = [&](std::int64_t requests) {
+      while (engine->running() > requests) {
+        for (const Event& event : engine->step()) {
+          if (event.request == 0) tokens.push_back(*event.token);
+        }
+      }
+    };
+    run_until_left(1);
+    EXPECT_LE(tokens.size(), 4U);
+    filter->stuck_after = -1;
+    run_until_left(0);
+    EXPECT_EQ(tokens, expected);
+  }
 }
 
 TEST_P(EngineTest, AStepAllocatesNothing) {

@@ -22,9 +22,11 @@ struct Tally {
   std::int64_t copies = 0;
   std::int64_t preemptions = 0;
   std::int64_t guesses = 0;
+  std::int64_t whole_texts = 0;  ///< How often a sequence skipped to the end of one.
 };
 
 /// Plays the device. Like a key, what it stores for a token depends on all that is stored before it.
+/// It depends on the salt as well, so that a page from another salt's tree would be noticed.
 class Simulation {
  public:
   Simulation(std::uint64_t seed, const compiler::PageShape& shape, Tally& tally)
@@ -34,7 +36,7 @@ class Simulation {
                   random_.between(14, 30), shape},
         scheduler_(capacity_, random_.between(1, 64)),
         slots_(capacity_.pages * shape.groups() * page_tokens) {
-    scheduler_.pool().keep_idle(random_.between(0, capacity_.pages));
+    scheduler_.pool().keep_idle(random_.between(0, capacity_.pages), kept_partial_);
   }
 
   void run() {
@@ -71,7 +73,9 @@ class Simulation {
       prompt.push_back(token);
     const Wish wish{std::ssize(prompt) + random_.between(1, 40),
                     random_.between(0, 9) == 0 ? 0 : std::ssize(prompt) - 1};
-    live_.push_back(&scheduler_.add(prompt, wish.next_output, wish.final_length, random_.between(0, 9) > 0));
+    const Sharing sharing{random_.between(0, 9) > 0, random_.between(0, 4) == 0 ? 1U : 0U};
+    live_.push_back(&scheduler_.add(prompt, wish.next_output, wish.final_length, sharing));
+    if (sharing.is_on) shared_texts_.emplace(sharing.salt, prompt);
     wishes_[live_.back()] = wish;
     texts_.push_back(prompt);
   }
@@ -79,6 +83,10 @@ class Simulation {
   void finish(Sequence* sequence) {
     texts_.push_back(sequence->tokens);
     tally_.reused += sequence->reused;
+    if (sequence->sharing.is_on && sequence->cached > sequence->prompt_length) {
+      shared_texts_.emplace(sequence->sharing.salt, std::vector(sequence->tokens.begin(),
+                                                                sequence->tokens.begin() + sequence->cached));
+    }
     std::erase(live_, sequence);
     scheduler_.finish(*sequence);
   }
@@ -88,8 +96,16 @@ class Simulation {
   }
 
   void step() {
+    std::map<const Sequence*, std::int64_t> cached;
+    for (Sequence* sequence : live_) {
+      cached[sequence] = sequence->cached;
+      sequence->is_paused = random_.between(0, 19) == 0;
+    }
     scheduler_.plan();
-    ASSERT_GT(live_.front()->planned, 0) << "the oldest sequence must always advance";
+    ASSERT_EQ(live_.front()->planned > 0, !live_.front()->is_paused) << "the oldest sequence must advance";
+    for (const Sequence* sequence : live_) {
+      if (sequence->cached > cached.at(sequence)) check_skip(*sequence);
+    }
     for (const auto& [from, to] : scheduler_.copies()) {
       std::copy_n(&slots_.at(from * page_tokens), page_tokens, &slots_.at(to * page_tokens));
       ++tally_.copies;
@@ -105,6 +121,25 @@ class Simulation {
     for (Sequence* sequence : std::vector(live_)) {
       if (sequence->length() == wishes_.at(sequence).final_length) finish(sequence);
     }
+  }
+
+  /// It must have come to the end of a page, or of another's text that it starts with.
+  void check_skip(const Sequence& sequence) {
+    EXPECT_TRUE(sequence.sharing.is_on);
+    if (sequence.cached % page_tokens == 0) return;
+    const auto is_end = [&](std::int64_t end) {
+      const std::vector start(sequence.tokens.begin(), sequence.tokens.begin() + end);
+      const bool is_own = end == sequence.prompt_length && !sequence.started;
+      return end % page_tokens == 0 ||
+             shared_texts_.count({sequence.sharing.salt, start}) > (is_own ? 1U : 0U);
+    };
+    // Tokens whose logits it wants are computed even so.
+    const std::int64_t furthest =
+        sequence.cached == sequence.first_output ? sequence.length() : sequence.cached;
+    std::int64_t end = sequence.cached;
+    while (end <= furthest && !is_end(end)) ++end;
+    EXPECT_TRUE(end <= furthest) << "a part of a page was shared, up to " << sequence.cached;
+    ++tally_.whole_texts;
   }
 
   void guess(Sequence& sequence) {
@@ -137,7 +172,7 @@ class Simulation {
       for (std::int64_t group = 0; group < shape.groups(); ++group) {
         const auto frames = std::span(batch.page_table).subspan(segment.first_page + group * pages_for(end));
         const std::int64_t first_seen = group < shape.lasting_groups ? 0 : first + 1 - shape.window;
-        std::uint64_t expected = group;
+        std::uint64_t expected = group + shape.groups() * scheduler_.planned()[i]->sharing.salt;
         for (std::int64_t position = 0; position < end; ++position) {
           expected = digest(expected, scheduler_.planned()[i]->tokens[position]);
           if (position >= first) {
@@ -167,8 +202,11 @@ class Simulation {
   test::Random random_;
   Capacity capacity_;
   Scheduler scheduler_;
+  std::int64_t kept_partial_ = random_.between(0, 6);
   std::vector<std::uint64_t> slots_;
   std::vector<std::vector<TokenId>> texts_{{}};
+  /// With their salts: the prompts, and the whole texts of the sequences that have ended.
+  std::multiset<std::pair<std::uint64_t, std::vector<TokenId>>> shared_texts_;
   std::vector<Sequence*> live_;  ///< Oldest first.
   std::map<Sequence*, Wish> wishes_;
 };
@@ -181,7 +219,8 @@ TEST(SchedulerSimulation, EverySequenceFindsItsOwnPastNobodyStarvesAndNoPageLeak
       ASSERT_NO_FATAL_FAILURE(Simulation(seed, shape, tally).run());
     }
     // The traffic did reach each mechanism.
-    EXPECT_GT(std::min({tally.reused, tally.copies, tally.preemptions, tally.guesses}), 100);
+    EXPECT_GT(std::min({tally.reused, tally.copies, tally.preemptions, tally.guesses, tally.whole_texts}),
+              100);
   }
 }
 

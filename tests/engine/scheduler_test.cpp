@@ -17,8 +17,8 @@ std::vector<TokenId> text(TokenId first, int length) {
 
 class SchedulerTest : public testing::Test {
  public:
-  Sequence& add(const std::vector<TokenId>& prompt) {
-    return scheduler->add(prompt, std::ssize(prompt) - 1, std::ssize(prompt) + 100);
+  Sequence& add(const std::vector<TokenId>& prompt, const Sharing& sharing = {}) {
+    return scheduler->add(prompt, std::ssize(prompt) - 1, std::ssize(prompt) + 100, sharing);
   }
 
   /// How many tokens each sequence in the step had. Those with an output get a token.
@@ -31,9 +31,9 @@ class SchedulerTest : public testing::Test {
   }
 
   /// How many of a prompt's tokens were found cached.
-  std::int64_t run(const std::vector<TokenId>& prompt) {
-    Sequence& sequence = add(prompt);
-    while (sequence.length() == std::ssize(prompt)) step();
+  std::int64_t run(const std::vector<TokenId>& prompt, int replied = 1, const Sharing& sharing = {}) {
+    Sequence& sequence = add(prompt, sharing);
+    while (sequence.length() < std::ssize(prompt) + replied) step();
     const std::int64_t reused = sequence.reused;
     scheduler->finish(sequence);
     return reused;
@@ -81,15 +81,77 @@ TEST_F(SchedulerTest, SeveralRepliesComputeTheirPromptOnceAndShareItsWholePages)
   EXPECT_EQ(scheduler->pool().held(), 3 + 3);
 }
 
-TEST_F(SchedulerTest, APrefixIsFoundToTheToken) {
+TEST_F(SchedulerTest, APrefixIsFoundInWholePagesOrAsAWholePrompt) {
   start(100, 100);
   std::vector<TokenId> prompt = text(1, 200);
   EXPECT_EQ(run(prompt), 0);
   EXPECT_EQ(run(prompt), 199);
   prompt[70] = 999;
-  EXPECT_EQ(run(prompt), 70);
+  EXPECT_EQ(run(prompt), 64);
+  EXPECT_EQ(run(text(1, 199)), 192);
   EXPECT_EQ(run(text(1, 300)), 200);
   EXPECT_EQ(run(text(65, 100)), 0) << "the same tokens at other positions have other keys";
+}
+
+TEST_F(SchedulerTest, AReplyIsFoundOnlyAsAWhole) {
+  start(100, 100);
+  run(text(1, 20), 11);
+  const auto next_turn = [](int reply_tokens) {
+    std::vector<TokenId> prompt = text(1, 20);
+    prompt.resize(20 + reply_tokens);
+    prompt.insert(prompt.end(), 5, 7);
+    return prompt;
+  };
+  EXPECT_EQ(run(next_turn(9)), 20);
+  EXPECT_EQ(run(next_turn(11)), 30) << "the last token was never computed";
+}
+
+TEST_F(SchedulerTest, ARightGuessAtAPromptFaresLikeAWrongOne) {
+  for (const TokenId guess : {31, 999}) {
+    start(100, 100);
+    Sequence& victim = add(text(1, 60));
+    std::vector<TokenId> probe = text(1, 30);
+    probe.push_back(guess);
+    Sequence& prober = add(probe);
+    EXPECT_THAT(step(), ElementsAre(60, 31)) << "it does not wait";
+    scheduler->finish(victim);
+    scheduler->finish(prober);
+    EXPECT_EQ(scheduler->pool().idle(), 2);
+    EXPECT_EQ(run(probe), 30);
+  }
+}
+
+TEST_F(SchedulerTest, SaltsDivideTheCacheAndTheWaiting) {
+  start(100, 100);
+  EXPECT_EQ(run(text(1, 200), 1, {.salt = 1}), 0);
+  EXPECT_EQ(run(text(1, 200), 1, {.salt = 2}), 0);
+  EXPECT_EQ(run(text(1, 200), 1, {.is_on = false, .salt = 1}), 0);
+  EXPECT_EQ(run(text(1, 200), 1, {.salt = 1}), 199);
+  add(text(500, 100), {.salt = 1});
+  add(text(500, 100), {.salt = 2});
+  EXPECT_THAT(step(), ElementsAre(100, 100));
+}
+
+TEST_F(SchedulerTest, FewPartialPagesStayButAStartThatIsInUseDoes) {
+  start(1000, 1000);
+  run(text(1, 20));
+  for (int request = 1; request < 200; ++request) {
+    std::vector<TokenId> prompt = text(1, 20);
+    prompt.push_back(1000 + request);
+    ASSERT_EQ(run(prompt), 20);
+    run(text(request * 1000, 10));
+  }
+  EXPECT_EQ(scheduler->pool().idle(), PagePool::usual_partial_pages);
+}
+
+TEST_F(SchedulerTest, APausedSequenceHoldsNobodyUp) {
+  start(100, 100);
+  Sequence& paused = add(text(1, 5));
+  add(text(100, 7));
+  paused.is_paused = true;
+  EXPECT_THAT(step(), ElementsAre(7));
+  paused.is_paused = false;
+  EXPECT_THAT(step(), ElementsAre(5, 1));
 }
 
 TEST_F(SchedulerTest, TheLeastRecentlyUsedPagesGoFirstAndFromTheirEnd) {
@@ -167,7 +229,7 @@ TEST_F(SchedulerTest, APrefixIsReusedOnlyWhereItsWindowIsStillCached) {
 
   start(1000, 1000, {1, 1, 100});
   run(text(1, 2000));
-  EXPECT_EQ(run(text(1, 700)), 699);
+  EXPECT_EQ(run(text(1, 700)), 640);
 }
 
 }  // namespace
