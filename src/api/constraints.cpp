@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/work_watch.hpp"
 #include "text/grammar/token_table.hpp"
+#include "text/tools/fork_filter.hpp"
 #include "text/tools/reply_grammar.hpp"
 
 namespace pestle {
@@ -33,22 +34,33 @@ text::Grammar with_thinking(Thinking thinking, const text::Grammar& answer) {
   return thinking == Thinking::opened ? text::after_thinking(answer) : text::after_any_thinking(answer);
 }
 
+text::Grammar::FilterMaker filters_for(const text::ReplyGrammar& grammar, Thinking thinking,
+                                       const Model::State& model) {
+  text::Grammar::FilterMaker usual = with_thinking(thinking, grammar.usual).filters(token_table_of(model));
+  if (!grammar.calls) return usual;
+  return [usual, calls = with_thinking(thinking, *grammar.calls).filters(token_table_of(model))] {
+    return text::calls_or_answer(calls(), usual());
+  };
+}
+
 }  // namespace
 
 Constraints::Constraints(const Model::State& model, const Request& request)
     : model_(model), chat_(request.chat.has_value()) {
   text::GrammarBudget budget;
-  std::optional<text::Grammar> answer;
-  if (request.options.json_schema) answer = schema_grammar(*request.options.json_schema, budget);
+  std::optional<text::Grammar> json;
+  if (request.options.json_schema) json = schema_grammar(*request.options.json_schema, budget);
+  std::optional<text::ReplyGrammar> answer;
   if (chat_) {
     const text::CallForm form = model.tokenizer.state().chat_template.dialect().form;
-    answer = text::answer_grammar(*request.chat, form, std::move(answer), budget);
+    answer = text::answer_grammar(*request.chat, form, json, budget);
+  } else if (json) {
+    answer = text::ReplyGrammar{*json};
   }
   if (!answer) return;
   for (const std::vector<TokenId>& prompt : request.prompts) {
     const Thinking thinking = thinking_of(prompt);
-    if (!filters_.contains(thinking))
-      filters_.emplace(thinking, with_thinking(thinking, *answer).filters(token_table_of(model)));
+    if (!filters_.contains(thinking)) filters_.emplace(thinking, filters_for(*answer, thinking, model));
   }
 }
 

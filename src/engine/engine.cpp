@@ -277,16 +277,22 @@ void Engine::count(const Event& event, const Request& request) {
   totals_.reused_tokens += event.reused_tokens;
 }
 
+std::optional<TokenId> Engine::choose_token(std::span<const float> logits, const Request& request,
+                                            std::span<const TokenId> history) {
+  if (!request.filter || request.filter->is_at_fork()) {
+    const std::optional<TokenId> wanted = sampler_.sample(logits, history, request.sampling);
+    if (!wanted || !request.filter || request.filter->steer(*wanted)) return wanted;
+  }
+  return sampler_.sample(logits, history, request.sampling, request.filter->allowed());
+}
+
 void Engine::sample(Event& event, const Request& request, std::span<const TokenId> history) {
   if (request.max_tokens == 0) {
     event.ending = Ending::length;
     return;
   }
   try {
-    if (!event.logits.empty()) {
-      event.token = sampler_.sample(event.logits, history, request.sampling,
-                                    request.filter ? request.filter->allowed() : std::span<std::uint64_t>());
-    }
+    if (!event.logits.empty()) event.token = choose_token(event.logits, request, history);
     const Sampling& sampling = request.sampling;
     const bool is_last = std::ssize(history) + 1 == sampling.final_length;
     // An end that the model's rules force is still a cut.

@@ -122,6 +122,8 @@ class Engine {
   void advance(Sequence& sequence, Range positions, std::span<const float> rows,
                std::span<const TokenId> drawn);
   /// With no logits, the event has the device's token already.
+  std::optional<TokenId> choose_token(std::span<const float> logits, const Request& request,
+                                      std::span<const TokenId> history);
   void sample(Event& event, const Request& request, std::span<const TokenId> history);
   void count(const Event& event, const Request& request);
   void end(Sequence* sequence);

@@ -23,6 +23,12 @@ class TokenFilter {
   /// Does a fraction of a millisecond of the work. Filters that share theirs do that much between them, until
   /// `round` changes. It leaves its errors for `allowed` to throw.
   virtual void prepare(std::uint64_t /*round*/) {}
+
+  /// Whether the reply can still go two ways, between which the model must choose with nothing masked. The
+  /// caller then gives `steer` the token that the model wants, before any call of `allowed`.
+  virtual bool is_at_fork() const { return false; }
+  /// Returns whether `wanted` is allowed. If not, the fork is settled, and `allowed` says what is.
+  virtual bool steer(TokenId /*wanted*/) { return false; }
 };
 
 }  // namespace pestle::text

@@ -7,6 +7,7 @@ import pytest
 
 from server.replies import CHAT, HELLO, chat, function, pieces_of, post, prompt_text, refusal, stream
 from server.scripted import HERMES, LLAMA3, saying
+from support.raw_safetensors import Tensor
 from support.tiny_models import CHATML, VOCAB_SIZE, llama
 
 CITY = {"enum": ["Oslo", "Rome"]}
@@ -172,6 +173,40 @@ def test_a_random_model_makes_the_calls_that_it_must(serve, chat_model):
 def test_a_schema_beside_tools_allows_a_call_or_the_schema(script):
     _, content, calls, reason = reply_of(script('{"ok": false}'), tools=TOOLS, response_format=VERDICT)
     assert (json.loads(content), calls, reason) == ({"ok": True}, [], "stop")
+
+
+def wanting(first, second, model):
+    """Where the scripted `model` writes the token `first`, its next choice becomes `second`."""
+    head = model.tensors["lm_head.weight"].array()
+    head[second] = 0.9 * head[first] + 0.1 * head[second]
+    model.tensors["lm_head.weight"] = Tensor.of(head)
+    return model
+
+
+@pytest.mark.parametrize("template", [HERMES, LLAMA3], ids=["hermes", "llama3"])
+def test_a_model_that_wants_to_answer_is_not_masked_into_a_call(serve, tmp_path, template):
+    server = serve(wanting(ord("I"), ord("<"), saying("It rains.", template)).write(tmp_path))
+    closed = {"chat_template_kwargs": {"thinking": False}}
+    for options in ({}, {"temperature": 1, "top_k": 2, "seed": 1}):
+        _, content, calls, reason = reply_of(
+            server, tools=TOOLS, response_format=VERDICT, **closed, **options
+        )
+        assert (calls, reason) == ([], "stop")
+        assert json.loads(content) == {"ok": True}
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        (HERMES, "\n" + tagged(*OSLO)),
+        (LLAMA3, bare(*OSLO)),
+        (LLAMA3, '{"type": "function", ' + bare(*OSLO)[1:]),
+    ],
+    ids=["hermes", "llama3", "llama3-typed"],
+)
+def test_a_model_that_wants_to_call_is_not_masked_into_an_answer(script, template, text):
+    server = script(text, template)
+    assert reply_of(server, tools=TOOLS, response_format=VERDICT) == (None, None, [OSLO], "tool_calls")
 
 
 def test_members_beside_the_arguments_are_not_lost(script):

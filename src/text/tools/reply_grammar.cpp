@@ -83,8 +83,11 @@ class Calls {
     std::vector<Grammar> calls;
     calls.reserve(arguments_.size());
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
-      calls.push_back(
-          Grammar::sequence({Grammar::literal(openings_of(format_.tools[i])[0]), after_name(i, form)}));
+      std::vector<Grammar> openings;
+      for (const std::string& opening : openings_of(format_.tools[i])) {
+        if (openings.empty() || form == CallForm::llama3) openings.push_back(Grammar::literal(opening));
+      }
+      calls.push_back(Grammar::sequence({Grammar::choice(openings), after_name(i, form)}));
     }
     return Grammar::choice(calls);
   }
@@ -99,15 +102,19 @@ class Calls {
 
 }  // namespace
 
-std::optional<Grammar> answer_grammar(const ChatFormat& format, CallForm form, std::optional<Grammar> json,
-                                      GrammarBudget& budget) {
+std::optional<ReplyGrammar> answer_grammar(const ChatFormat& format, CallForm form,
+                                           const std::optional<Grammar>& json, GrammarBudget& budget) {
   if (format.tools.empty()) {
     if (format.require_call) reject_argument("a tool call is required, but there are no tools");
-    return json;
+    return json ? std::optional(ReplyGrammar{*json}) : std::nullopt;
   }
-  if (format.require_call) return Calls(format, budget).from_the_start(form);
-  if (json) return Grammar::choice({*json, Calls(format, budget).from_the_start(form)});
-  if (guards_free_calls(format)) return Calls(format, budget).among_text(form);
+  if (format.require_call) return ReplyGrammar{Calls(format, budget).from_the_start(form)};
+  if (json) {
+    // Either may follow a line end, so that writing one decides nothing.
+    return ReplyGrammar{Grammar::sequence({gap(), *json}),
+                        Grammar::sequence({gap(), Calls(format, budget).from_the_start(form)})};
+  }
+  if (guards_free_calls(format)) return ReplyGrammar{Calls(format, budget).among_text(form)};
   return std::nullopt;
 }
 

@@ -12,10 +12,17 @@
 
 namespace pestle::text {
 
-/// The reply after any thinking: calls, or else text, which is `json` if that is given. Empty if anything may
-/// be said. Throws if a tool's schema has to be enforced and cannot be.
-std::optional<Grammar> answer_grammar(const ChatFormat& format, CallForm form, std::optional<Grammar> json,
-                                      GrammarBudget& budget);
+/// What a reply must be after any thinking.
+struct ReplyGrammar {
+  Grammar usual;
+  /// If set, the model chooses between these and `usual`; see `calls_or_answer`.
+  std::optional<Grammar> calls;
+};
+
+/// Calls, or else text, which is `json` if that is given. Empty if anything may be said. Throws if a tool's
+/// schema has to be enforced and cannot be.
+std::optional<ReplyGrammar> answer_grammar(const ChatFormat& format, CallForm form,
+                                           const std::optional<Grammar>& json, GrammarBudget& budget);
 
 /// Thinking, which the prompt has opened, and then `answer`.
 Grammar after_thinking(const Grammar& answer);

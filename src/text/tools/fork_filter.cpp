@@ -1,0 +1,61 @@
+#include "text/tools/fork_filter.hpp"
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace pestle::text {
+namespace {
+
+bool lets_through(TokenFilter& filter, TokenId token) {
+  const std::span<const std::uint64_t> mask = filter.allowed();
+  return mask.empty() || (mask[token / 64] >> (token % 64) & 1) != 0;
+}
+
+class ForkFilter final : public TokenFilter {
+ public:
+  ForkFilter(std::unique_ptr<TokenFilter> calls, std::unique_ptr<TokenFilter> answer)
+      : calls_(std::move(calls)), answer_(std::move(answer)) {}
+
+  bool is_at_fork() const override { return calls_ && answer_; }
+
+  bool steer(TokenId wanted) override {
+    const bool may_answer = lets_through(*answer_, wanted);
+    if (!lets_through(*calls_, wanted)) {
+      calls_.reset();
+      return may_answer;
+    }
+    if (!may_answer) answer_.reset();
+    return true;
+  }
+
+  std::span<const std::uint64_t> allowed() override { return (answer_ ? answer_ : calls_)->allowed(); }
+
+  void accept(TokenId token) override {
+    if (calls_) calls_->accept(token);
+    if (answer_) answer_->accept(token);
+  }
+
+  bool is_ready() const override {
+    return (!calls_ || calls_->is_ready()) && (!answer_ || answer_->is_ready());
+  }
+
+  void prepare(std::uint64_t round) override {
+    if (calls_) calls_->prepare(round);
+    if (answer_) answer_->prepare(round);
+  }
+
+ private:
+  // Each is null once the reply has gone the other way.
+  std::unique_ptr<TokenFilter> calls_;
+  std::unique_ptr<TokenFilter> answer_;
+};
+
+}  // namespace
+
+std::unique_ptr<TokenFilter> calls_or_answer(std::unique_ptr<TokenFilter> calls,
+                                             std::unique_ptr<TokenFilter> answer) {
+  return std::make_unique<ForkFilter>(std::move(calls), std::move(answer));
+}
+
+}  // namespace pestle::text
