@@ -12,10 +12,10 @@ BufferedExchange::BufferedExchange(const RequestHead& head, std::string body, Me
       share_(std::move(share)),
       wake_(std::move(wake)) {}
 
-void BufferedExchange::respond(int status, std::string_view content_type, std::string body) {
+void BufferedExchange::respond(Response response) {
   Lock lock(mutex_);
   if (has_begun_ || has_ended_) return;
-  begin({status, std::string(content_type), std::move(body)});
+  begin(std::move(response));
   has_ended_ = true;
   publish(lock);
 }

@@ -21,7 +21,7 @@ class BufferedExchange final : public Exchange {
   std::string_view method() const override { return method_; }
   std::string_view path() const override { return path_; }
   std::string_view body() const override { return body_; }
-  void respond(int status, std::string_view content_type, std::string body) override;
+  void respond(Response response) override;
   void begin_events() override;
   void send_event(std::string_view data) override;
   void end_events() override;

@@ -168,6 +168,7 @@ void Connection::begin_answer(Response response) {
   const RequestHead& request = turn.reader.head();
   phase_ = Phase::answering;
   turn.outcome.status = response.status;
+  turn.outcome.remark = std::move(response.reason);
   turn.is_stream = response.is_stream;
   turn.is_answered = !response.is_stream;
   turn.keep_alive = request.keep_alive && turn.reader.is_done() && !is_draining_ && !is_surplus_ &&

@@ -1,6 +1,7 @@
 #include "server/errors.hpp"
 
 #include "formats/json_text.hpp"
+#include "server/http.hpp"
 
 namespace pestle::server {
 namespace {
@@ -24,7 +25,7 @@ std::string error_body(int status, std::string_view message, std::string_view co
 
 void respond_with_error(Exchange& exchange, int status, std::string_view message, std::string_view code,
                         std::string_view param) {
-  exchange.respond(status, "application/json", error_body(status, message, code, param));
+  exchange.respond(error_response(status, message, code, param));
 }
 
 }  // namespace pestle::server

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <string_view>
+
+#include "server/http.hpp"
 
 namespace pestle::server {
 
@@ -18,7 +19,7 @@ class Exchange {
   virtual std::string_view body() const = 0;
 
   /// The whole answer.
-  virtual void respond(int status, std::string_view content_type, std::string body) = 0;
+  virtual void respond(Response response) = 0;
 
   /// Or else server-sent events: status 200, one `data:` line for each `send_event`, and the end.
   virtual void begin_events() = 0;

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "server/errors.hpp"
+#include "server/refusal_reason.hpp"
 
 namespace pestle::server {
 namespace {
@@ -46,8 +47,11 @@ std::string date_now() {
 
 }  // namespace
 
-Response error_response(int status, std::string_view message, std::string_view code) {
-  return {status, "application/json", error_body(status, message, code)};
+Response error_response(int status, std::string_view message, std::string_view code, std::string_view param) {
+  Response response{status, "application/json", error_body(status, message, code, param)};
+  // Any other status says enough by itself.
+  if (status == 400 || status == 500) response.reason = reason_for_log(code, message);
+  return response;
 }
 
 std::string format_head(const RequestHead& request, const Response& response, bool keep_alive) {

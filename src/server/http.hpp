@@ -28,10 +28,12 @@ struct Response {
   std::string body;
   std::string fields;  ///< Further header fields, each ending in CRLF.
   bool is_stream = false;
+  std::string reason;  ///< For the log.
 };
 
 /// An error in OpenAI's shape.
-Response error_response(int status, std::string_view message, std::string_view code);
+Response error_response(int status, std::string_view message, std::string_view code,
+                        std::string_view param = {});
 
 /// The status line and the header fields, up to the blank line.
 std::string format_head(const RequestHead& request, const Response& response, bool keep_alive);

@@ -50,7 +50,7 @@ struct Call {
   }
 
   void respond(const JsonFields& fields) const {
-    exchange->respond(200, "application/json", JsonText::object(fields).text());
+    exchange->respond({200, "application/json", JsonText::object(fields).text()});
   }
 };
 

@@ -21,7 +21,7 @@ struct Outcome {
   std::uint64_t sent_bytes = 0;
   double seconds = 0;
   std::optional<double> first_event_seconds;
-  std::string_view remark;
+  std::string remark;
 };
 
 /// For the socket thread only.

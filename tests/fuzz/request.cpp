@@ -17,8 +17,9 @@ class CheckedExchange final : public server::Exchange {
   std::string_view path() const override { return path_; }
   std::string_view body() const override { return body_; }
 
-  void respond(int status, std::string_view /*content_type*/, std::string body) override {
-    require(status < 500 && Json::accept(body), "an answer is JSON, and no fault of the server's: " + body);
+  void respond(server::Response response) override {
+    require(response.status < 500 && Json::accept(response.body),
+            "an answer is JSON, and no fault of the server's: " + response.body);
     ended_.set_value();
   }
   void begin_events() override {}

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from server.replies import CHAT, COMPLETIONS, function
 from server.serving import SHORT, request_bytes
+from support.tiny_models import llama
 
 NAME = 'a "b"\\\nc'
 LABEL = r'{model="a \"b\"\\\nc"}'
@@ -69,4 +71,39 @@ def test_the_log_has_one_safe_line_a_request(serve, chat_model):
     assert refused.startswith("GET /v1/models 401 ")
     assert forged.startswith(r"GET /a\x0aforged\x1b[2J\u009bé 401 ")
     assert len(long) < 300
+    assert "secret" not in server.log()
+
+
+def test_the_log_says_why_a_request_is_bad_without_its_text(serve, tmp_path):
+    template = "{{ raise_exception('Not this: ' + messages[0].content) }}"
+    server = serve(llama(chat_template=template).write(tmp_path))
+    secret = 'secret\' "secret" secret'
+    schema = {"properties": {secret: {"type": secret}}}
+    said = {"messages": [{"role": "user", "content": secret}]}
+    cases = [
+        (COMPLETIONS, SHORT | {"n": 0}, "invalid_value: n must be an integer from 1 to 128, but it is 0"),
+        (
+            COMPLETIONS,
+            SHORT | {"logit_bias": {secret: 1}},
+            "logit_bias has the key ..., which is not a token id",
+        ),
+        (COMPLETIONS, {"prompt": secret * 999}, "context_length_exceeded: the prompt has"),
+        (COMPLETIONS, b'{"prompt": secret}', "invalid_json: the request body: invalid JSON at line 1"),
+        (
+            COMPLETIONS,
+            SHORT | {"response_format": {"type": "json_object", "schema": schema}},
+            "the JSON schema",
+        ),
+        (CHAT, {"messages": [{"role": secret}]}, "messages[0].role must be"),
+        (CHAT, said | {"tools": [function(secret)] * 2}, "tools[1].function.name repeats ..."),
+        (CHAT, said, "line 1, column"),
+    ]
+    for path, body, _ in cases:
+        assert server.post(path, body).status == 400
+    server.exchange(b"secret\r\n\r\n")
+    server.stop()
+    *reasons, malformed = re.findall(r" 400 \d+ B [\d.]+ s, (.*)", server.log())
+    for reason, (_, _, expected) in zip(reasons, cases, strict=True):
+        assert expected in reason
+    assert malformed.startswith("bad_request: the request is not valid HTTP")
     assert "secret" not in server.log()

@@ -106,7 +106,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
     std::vector<JsonText> choices;
     choices.reserve(replies_.size());
     for (const Update& whole : replies_) choices.push_back(writer_->whole(whole));
-    exchange_->respond(200, "application/json", with_usage(envelope(choices)));
+    exchange_->respond({200, "application/json", with_usage(envelope(choices))});
   }
 
   void fail(const Refusal& refusal) {

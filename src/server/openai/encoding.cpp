@@ -32,7 +32,7 @@ struct EncoderAnswer {
   void write(const EncoderWorker::Outcome& outcome) const {
     try {
       if (outcome.error) return refuse(refusal_of(*outcome.error));
-      exchange->respond(200, "application/json", body_of(outcome));
+      exchange->respond({200, "application/json", body_of(outcome)});
     } catch (const std::exception& error) {
       refuse(Refusal(500, error.what()));
     }
