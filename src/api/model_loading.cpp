@@ -32,13 +32,17 @@ void add_tokenizer_ids(GenerationConfig& generation, const text::Tokenizer& toke
   if (!generation.bos_id) generation.bos_id = id_of("bos_token");
 }
 
-/// A special token has no text in a reply, so one that spells a stop string must end it as an end token does.
+/// A special token has no text in a reply, so one that spells a stop string, or is spelled in one, must end
+/// it as an end token does.
 void add_stop_tokens(GenerationConfig& generation, const text::Tokenizer& tokenizer) {
-  for (const std::string& stop : generation.stop_strings) {
-    for (TokenId id = 0; std::cmp_less(id, tokenizer.size()); ++id) {
-      if (tokenizer.is_special(id) && tokenizer.token_bytes(id).find(stop) != std::string::npos)
-        generation.end_ids.push_back(id);
-    }
+  if (generation.stop_strings.empty()) return;
+  for (TokenId id = 0; std::cmp_less(id, tokenizer.size()); ++id) {
+    if (!tokenizer.is_special(id)) continue;
+    const std::string spelling = tokenizer.token_bytes(id);
+    const auto overlaps = [&](const std::string& stop) {
+      return spelling.find(stop) != std::string::npos || stop.find(spelling) != std::string::npos;
+    };
+    if (std::ranges::any_of(generation.stop_strings, overlaps)) generation.end_ids.push_back(id);
   }
 }
 

@@ -158,11 +158,12 @@ def test_stop_strings(pestle, tmp_path, stops, flags, text):
     assert (result["text"], result["finish_reason"]) == (text, "stop")
 
 
-def test_a_stop_string_that_is_a_special_token(pestle, tmp_path):
+@pytest.mark.parametrize("stop", ["|", "|th"])
+def test_a_stop_string_with_a_special_token(pestle, tmp_path, stop):
     model = scripted(b"do|this")
     added = model.files["tokenizer.json"]["added_tokens"]
     added.append(added[0] | {"id": ord("|"), "content": "|"})
-    assert reply(pestle, configured(model, tmp_path, {"stop_strings": ["|"]}), prompt="\n")["text"] == "do"
+    assert reply(pestle, configured(model, tmp_path, {"stop_strings": [stop]}), prompt="\n")["text"] == "do"
 
 
 def test_over_http(serve, tmp_path):
