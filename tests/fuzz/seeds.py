@@ -13,6 +13,7 @@ from support.tiny_encoders import NORMALIZE, bert, dense, pooling, roberta
 from support.tiny_models import llama
 from text.conversations import ROUTE, TIDE, call, parts, say
 from text.test_language import LANGUAGE_REQUEST
+from text.tokenizer import folder_cases
 from text.tokenizer import test_components as components
 from text.tokenizer.oracle import LLAMA3, O200K
 
@@ -158,6 +159,13 @@ def write_folders(folders):
     for name in ["gpt2", "llama", "rope-yarn-ramp", "rope-llama3", *FAMILY_CASES]:
         TINY_CASES[name].build().write(folders / name)
     generation = {"do_sample": True, "temperature": 0.6, "top_k": 20, "eos_token_id": [1, 2], "num_beams": 2}
+    generation |= {
+        "bad_words_ids": [[3], [4, 5]],
+        "sequence_bias": [[[6, 7], -2.5]],
+        "exponential_decay_length_penalty": [2, 1.5],
+        "stop_strings": ["a"],
+        "typical_p": 0.9,
+    }
     (folders / "llama/generation_config.json").write_text(json.dumps(generation))
     for name, case in ADAPTER_CASES.items():
         case.adapter(case.model()).write(case.model().write(folders / name) / "adapter")
@@ -174,6 +182,10 @@ def write_folders(folders):
     for index, tokenizer in enumerate(small_tokenizers()):
         (folders / f"tokenizer-{index}").mkdir()
         tokenizer.save(str(folders / f"tokenizer-{index}/tokenizer.json"), pretty=False)
+    for name in ("not-legacy", "lower", "older-files", "listed-flags"):
+        folder_cases.write(folder_cases.CASES[name](), folders / f"settings-{name}")
+    for name in ("pieces-llama", "pieces-mistral", "pieces-unigram", "pieces-xlm-roberta", "pieces-t5"):
+        folder_cases.write(folder_cases.CASES[name](), folders / name)
     (folders / "bare").mkdir()
     for name, text in {
         "vocab.json": '{"T": 0, "h": 1, "e": 2, "he": 3}',
@@ -222,7 +234,12 @@ def seeds(folders):
         ],
         "tokenizer": files(
             "tokenizer-*/*", "bare/*", "llama/tokenizer*", "embedder/tokenizer*", "reranker/tokenizer*"
-        ),
+        )
+        + files("settings-*/*_*.json", "pieces-*/*.json")
+        + [
+            f"{file.relative_to(folders)}\n".encode() + file.read_bytes()
+            for file in sorted(folders.glob("*/*.model"))
+        ],
         "text": [f"{name}\n{TEXT[:40]} <s>İ ǅ\u0301 한\u1161 ﬁ\r\n 🌊 1234's" for name in tokenized],
         "template": [line.lstrip("!").replace("⏎", "\n") for line in lines if "{" in line]
         + [file.read_text() for file in sorted((TESTS / "text/templates").iterdir())],
@@ -244,7 +261,7 @@ def main(folder):
     for target, inputs in seeds(folder / "folders").items():
         (folder / target).mkdir()
         for index, text in enumerate(inputs):
-            (folder / target / str(index)).write_text(text)
+            (folder / target / str(index)).write_bytes(text if isinstance(text, bytes) else text.encode())
         (folder / f"{target}.words").write_text("".join(f'"{word}"\n' for word in words(target)))
 
 

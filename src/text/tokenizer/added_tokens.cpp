@@ -93,7 +93,9 @@ std::pair<const AddedTokens::Entry*, std::size_t> AddedTokens::match_at(const In
   }
   if (entry == nullptr) return {nullptr, begin + 1};
   const std::size_t end = begin + entry->text.size();
-  return {entry->token.single_word && touches_word(text, begin, end) ? nullptr : entry, end};
+  const bool is_text =
+      entry->token.stays_text || (entry->token.single_word && touches_word(text, begin, end));
+  return {is_text ? nullptr : entry, end};
 }
 
 void AddedTokens::split(Pass pass, std::string_view text, std::span<const ByteRange> literal,

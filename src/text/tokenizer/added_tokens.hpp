@@ -26,6 +26,8 @@ struct AddedToken {
   bool single_word = false;
   bool strips_left = false;
   bool strips_right = false;
+  /// It is never found in a text, and only decodes.
+  bool stays_text = false;
 
   /// Whether users' text cannot spell it.
   bool is_reserved(const MarkupTest& is_markup) const { return special || (is_markup && is_markup(content)); }

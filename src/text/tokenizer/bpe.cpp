@@ -9,23 +9,12 @@
 #include "base/error.hpp"
 #include "text/tokenizer/byte_tokens.hpp"
 #include "text/tokenizer/merges.hpp"
+#include "text/tokenizer/metaspace.hpp"
 #include "text/tokenizer/token_file.hpp"
 #include "text/tokenizer/unicode.hpp"
 
 namespace pestle::text {
 namespace {
-
-/// SentencePiece's stand-in for a space.
-constexpr std::string_view space_mark = "\u2581";
-
-struct BpeOptions {
-  std::optional<std::string> unknown_token;
-  std::string continuing_prefix;
-  std::string final_suffix;
-  bool fuse_unknown = false;
-  bool byte_fallback = false;
-  bool ignore_merges = false;
-};
 
 /// Turns merges as they are written into ids.
 class MergeReader {
@@ -237,6 +226,12 @@ class Bpe final : public Model {
 };
 
 }  // namespace
+
+std::unique_ptr<const Model> make_bpe(Vocabulary vocabulary, std::vector<Merge> merges, BpeOptions options,
+                                      std::string place) {
+  return std::make_unique<Bpe>(std::move(vocabulary), MergeTable(std::move(merges)), std::move(options),
+                               std::move(place));
+}
 
 std::unique_ptr<const Model> read_bpe(const Field& model) {
   if (const auto dropout = model.find("dropout"); dropout && dropout->number() != 0) {

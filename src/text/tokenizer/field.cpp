@@ -100,9 +100,16 @@ Field Field::parse(std::string_view json, std::string origin) {
 
 bool Field::is_string() const { return node_->value.is_string(); }
 bool Field::is_object() const { return node_->value.is_object(); }
+bool Field::is_list() const { return node_->value.is_array(); }
+std::string Field::json() const { return simdjson::minify(node_->value); }
 std::string_view Field::string() const { return node_->as<std::string_view>("a string"); }
 double Field::number() const { return node_->as<double>("a number"); }
 std::size_t Field::count() const { return node_->as<std::uint64_t>("a whole number, 0 or more"); }
+
+bool Field::is_null(std::string_view key) const {
+  dom::element member;
+  return node_->object().at_key(key).get(member) == simdjson::SUCCESS && member.is_null();
+}
 
 std::string_view Field::character() const {
   const std::string_view text = string();

@@ -28,6 +28,10 @@ class Field {
 
   bool is_string() const;
   bool is_object() const;
+  bool is_list() const;
+  /// Whether this object has the member, written as null.
+  bool is_null(std::string_view key) const;
+  std::string json() const;
   std::string_view string() const;
   /// A string of exactly one character.
   std::string_view character() const;

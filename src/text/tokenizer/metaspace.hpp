@@ -2,10 +2,20 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "text/tokenizer/field.hpp"
 
 namespace pestle::text {
+
+/// SentencePiece's stand-in for a space.
+inline constexpr std::string_view space_mark = "\u2581";
+
+/// For transformers' `add_prefix_space` and `legacy`, which puts a space after special tokens too.
+inline std::string_view prepend_scheme(bool has_prefix, bool legacy) {
+  if (!has_prefix) return "never";
+  return legacy ? "always" : "first";
+}
 
 /// The settings that the Metaspace pre-tokenizer and decoder share.
 struct MetaspaceOptions {

@@ -147,8 +147,10 @@ bool may_join_words(const Field& step) {
 
 }  // namespace
 
-Normalizer::Normalizer(const std::optional<Field>& component, bool lowercase_first) {
+Normalizer::Normalizer(const std::optional<Field>& component, bool lowercase_first,
+                       NormalizerStep character_map) {
   if (lowercase_first) steps_.push_back(map_characters(lowercase));
+  if (character_map) steps_.push_back(std::move(character_map));
   for (const Field& field : steps_of(component, "normalizers")) {
     for (NormalizerStep& step : read_normalizer_steps(field)) steps_.push_back(std::move(step));
     treats_words_apart_ = treats_words_apart_ && !may_join_words(field);

@@ -14,8 +14,8 @@ using NormalizerStep = std::function<void(Rewriter&)>;
 
 class Normalizer {
  public:
-  /// Reads the `normalizer` of tokenizer.json.
-  Normalizer(const std::optional<Field>& component, bool lowercase_first);
+  /// Reads the `normalizer` of tokenizer.json. A `character_map` runs before its steps.
+  Normalizer(const std::optional<Field>& component, bool lowercase_first, NormalizerStep character_map = {});
 
   bool empty() const { return steps_.empty(); }
   /// Whether it is sure to keep a space after a word, and to change nothing before it for what follows.

@@ -5,7 +5,9 @@
 #include "formats/paths.hpp"
 #include "text/tokenizer/bare_vocabulary.hpp"
 #include "text/tokenizer/bpe.hpp"
+#include "text/tokenizer/sentence_piece.hpp"
 #include "text/tokenizer/settings.hpp"
+#include "text/tokenizer/stated_steps.hpp"
 #include "text/tokenizer/unigram.hpp"
 #include "text/tokenizer/word_piece.hpp"
 
@@ -31,29 +33,40 @@ std::unique_ptr<const Model> read_model(const Field& model) {
       fmt::format("\"{}\" is not supported; Pestle supports BPE, Unigram and WordPiece", type));
 }
 
-Tokenizer::Pipeline read_tokenizer_json(const Field& root, const Field& config, bool lowercase) {
-  std::vector<AddedToken> tokens;
+Tokenizer::Pipeline read_tokenizer_json(const fs::path& folder, const Field& config, bool lowercase) {
+  const Field root = Field::read(folder / "tokenizer.json");
+  std::vector<AddedToken> own;
   if (const std::optional<Field> listed = root.find("added_tokens")) {
-    for (const Field& field : listed->items()) tokens.push_back(read_added_token(field));
+    for (const Field& field : listed->items()) own.push_back(read_added_token(field));
   }
-  append_new(tokens, configured_tokens(config));
-  return Tokenizer::Pipeline::assemble(root, read_model(root["model"]), tokens, lowercase);
+  const std::vector<AddedToken> tokens = TokenSettings(folder, config).added_tokens(std::move(own));
+  std::unique_ptr<const Model> model = read_model(root["model"]);
+  auto pipeline = Tokenizer::Pipeline::assemble(with_stated_settings(root, folder, config), std::move(model),
+                                                tokens, lowercase);
+  if (const std::optional<Field> truncation = root.find("truncation"))
+    pipeline.truncates_start = truncation->string("direction", "Right") == "Left";
+  return pipeline;
 }
 
 Tokenizer::Pipeline read_files(const fs::path& folder, const Field& config, bool lowercase) {
-  if (is_listed(folder / "tokenizer.json"))
-    return read_tokenizer_json(Field::read(folder / "tokenizer.json"), config, lowercase);
+  if (is_listed(folder / "tokenizer.json")) return read_tokenizer_json(folder, config, lowercase);
   if (is_listed(folder / "vocab.json") && is_listed(folder / "merges.txt"))
     return read_bare_bpe(folder, config, lowercase);
   for (const char* name :
-       {"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model", "tekken.json"}) {
-    if (!is_listed(folder / name)) continue;
-    fail("{}: found {} but no tokenizer.json; write one with transformers' AutoTokenizer.save_pretrained",
-         folder.string(), name);
+       {"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model"}) {
+    if (is_listed(folder / name)) return read_sentence_piece(folder / name, config, lowercase);
+  }
+  if (is_listed(folder / "tekken.json")) {
+    fail(
+        "{}: found tekken.json but no tokenizer.json; write one with transformers' "
+        "AutoTokenizer.save_pretrained",
+        folder.string());
   }
   if (is_listed(folder / "vocab.txt")) return read_bare_word_piece(folder, config, lowercase);
-  fail("{}: found no tokenizer; Pestle needs tokenizer.json, or vocab.json and merges.txt, or vocab.txt",
-       folder.string());
+  fail(
+      "{}: found no tokenizer; Pestle needs tokenizer.json, or vocab.json and merges.txt, or "
+      "tokenizer.model, or vocab.txt",
+      folder.string());
 }
 
 }  // namespace
@@ -61,13 +74,15 @@ Tokenizer::Pipeline read_files(const fs::path& folder, const Field& config, bool
 Tokenizer::Pipeline Tokenizer::Pipeline::read(const fs::path& folder, bool lowercase) {
   const Field config = read_if_present(folder / "tokenizer_config.json");
   Pipeline pipeline = read_files(folder, config, lowercase);
-  pipeline.truncates_start = config.string("truncation_side", "right") == "left";
+  if (const std::optional<Field> side = config.find("truncation_side"))
+    pipeline.truncates_start = side->string() == "left";
   return pipeline;
 }
 
 Tokenizer::Pipeline Tokenizer::Pipeline::assemble(const Field& steps, std::unique_ptr<const Model> model,
-                                                  std::span<const AddedToken> tokens, bool lowercase) {
-  Normalizer normalizer(steps.find("normalizer"), lowercase);
+                                                  std::span<const AddedToken> tokens, bool lowercase,
+                                                  NormalizerStep character_map) {
+  Normalizer normalizer(steps.find("normalizer"), lowercase, std::move(character_map));
   AddedTokens added_tokens(tokens, *model, normalizer);
   return {std::move(model),
           std::move(normalizer),

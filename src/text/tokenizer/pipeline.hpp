@@ -20,7 +20,8 @@ struct Tokenizer::Pipeline {
   static Pipeline read(const std::filesystem::path& folder, bool lowercase);
   /// `steps` has the keys of tokenizer.json for all but the model and the added tokens.
   static Pipeline assemble(const Field& steps, std::unique_ptr<const Model> model,
-                           std::span<const AddedToken> tokens, bool lowercase);
+                           std::span<const AddedToken> tokens, bool lowercase,
+                           NormalizerStep character_map = {});
 
   /// Whether the ids up to a space that follows a word are sure not to depend on what comes after it.
   bool treats_words_apart() const;

@@ -192,6 +192,10 @@ PreTokenizer::PreTokenizer(const std::optional<Field>& component) {
   if (leaves_bytes_to_spell_) steps_.pop_back();
 }
 
+void PreTokenizer::isolate(std::shared_ptr<const Pattern> pattern) {
+  steps_.push_back(split(std::move(pattern), Behavior::isolated));
+}
+
 SegmentSink PreTokenizer::connect(SegmentSink words) const {
   for (std::size_t i = steps_.size(); i > 0; --i) words = steps_[i - 1](std::move(words));
   return words;

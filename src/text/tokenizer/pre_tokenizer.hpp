@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "text/tokenizer/field.hpp"
+#include "text/tokenizer/pattern.hpp"
 #include "text/tokenizer/segment.hpp"
 
 namespace pestle::text {
@@ -20,6 +22,8 @@ class PreTokenizer {
 
   /// Reads the `pre_tokenizer` of tokenizer.json.
   explicit PreTokenizer(const std::optional<Field>& component);
+  /// Adds a last step, which makes a word of each match.
+  void isolate(std::shared_ptr<const Pattern> pattern);
 
   /// A sink for one thread that cuts what it is given into words for `words`.
   SegmentSink connect(SegmentSink words) const;

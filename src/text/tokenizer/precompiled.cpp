@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <cstdint>
+#include <utility>
 
 #include "base/error.hpp"
 #include "text/tokenizer/unicode.hpp"
@@ -38,10 +39,9 @@ std::uint32_t little_endian(std::string_view bytes) {
 /// each ended by a zero byte.
 class CharacterMap {
  public:
-  explicit CharacterMap(const Field& field) : place_(field.place()) {
-    const std::string table = decode_base64(field);
-    if (table.size() < 4 || little_endian(table) > table.size() - 4) field.reject("the table is cut off");
-    const std::string_view trie = std::string_view(table).substr(4, little_endian(table));
+  CharacterMap(std::string_view table, std::string place) : place_(std::move(place)) {
+    if (table.size() < 4 || little_endian(table) > table.size() - 4) fail("{}: the table is cut off", place_);
+    const std::string_view trie = table.substr(4, little_endian(table));
     for (std::size_t i = 0; i + 4 <= trie.size(); i += 4) units_.push_back(little_endian(trie.substr(i)));
     replacements_ = table.substr(4 + trie.size());
     utf8::require_valid(replacements_, place_);
@@ -113,10 +113,17 @@ std::size_t grapheme_end(std::string_view text, std::size_t begin) {
 void apply(const CharacterMap& map, Rewriter& rewriter) {
   constexpr std::size_t longest_whole_grapheme = 5;
   const std::string_view text = rewriter.source();
+  // There, what follows a removed start counts as the text's first character.
+  std::size_t removed = 0;
   const auto try_replacing = [&](std::size_t begin, std::size_t end) {
-    const std::optional<std::string_view> replacement = map.find(text.substr(begin, end - begin));
-    if (replacement) rewriter.replace({begin, end}, *replacement);
-    return replacement.has_value();
+    const std::string_view key = text.substr(begin, end - begin);
+    std::optional<std::string_view> replacement = map.find(key);
+    const bool is_first = begin == removed;
+    if (!replacement && is_first && begin > 0 && unicode::next_offset(text, begin) == end) replacement = key;
+    if (!replacement) return false;
+    rewriter.replace({begin, end}, *replacement, is_first ? 0 : begin);
+    if (is_first && replacement->empty()) removed = end;
+    return true;
   };
   for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
     end = grapheme_end(text, begin);
@@ -131,7 +138,11 @@ void apply(const CharacterMap& map, Rewriter& rewriter) {
 }  // namespace
 
 NormalizerStep read_precompiled(const Field& charsmap) {
-  return [map = CharacterMap(charsmap)](Rewriter& rewriter) { apply(map, rewriter); };
+  return map_by_table(decode_base64(charsmap), charsmap.place());
+}
+
+NormalizerStep map_by_table(std::string_view table, std::string place) {
+  return [map = CharacterMap(table, std::move(place))](Rewriter& rewriter) { apply(map, rewriter); };
 }
 
 }  // namespace pestle::text

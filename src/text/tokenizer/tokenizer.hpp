@@ -46,8 +46,8 @@ struct EncoderInput {
 /// Immutable once loaded, so any number of threads may share one.
 class Tokenizer {
  public:
-  /// Reads tokenizer.json, or else vocab.json and merges.txt, or else vocab.txt. `lowercase` puts a
-  /// Lowercase step before the normalizer.
+  /// Reads tokenizer.json, or else vocab.json and merges.txt, or else SentencePiece's model, or else
+  /// vocab.txt. `lowercase` puts a Lowercase step before the normalizer.
   static Tokenizer load(const std::filesystem::path& folder, bool lowercase = false);
 
   std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;

@@ -46,13 +46,13 @@ double as_the_reference_reads(double score) {
 
 class Unigram final : public Model {
  public:
-  Unigram(Vocabulary vocabulary, std::vector<double> scores, TokenId unknown_id, const Field& model)
-      : place_(model.place()),
+  Unigram(Vocabulary vocabulary, std::vector<double> scores, const UnigramOptions& options, std::string place)
+      : place_(std::move(place)),
         vocabulary_(std::move(vocabulary)),
         scores_(std::move(scores)),
-        unknown_id_(unknown_id),
+        unknown_id_(options.unknown_id.value_or(no_unknown_id)),
         unknown_score_(std::ranges::min(scores_) - unknown_penalty),
-        byte_tokens_(vocabulary_, model.flag("byte_fallback", false)) {}
+        byte_tokens_(vocabulary_, options.byte_fallback) {}
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
   std::size_t size() const override { return scores_.size(); }
@@ -154,6 +154,13 @@ class Unigram final : public Model {
 
 }  // namespace
 
+std::unique_ptr<const Model> make_unigram(std::span<const std::string_view> tokens,
+                                          std::vector<double> scores, const UnigramOptions& options,
+                                          std::string place) {
+  if (options.via_decimals) std::ranges::transform(scores, scores.begin(), as_the_reference_reads);
+  return std::make_unique<Unigram>(Vocabulary(tokens), std::move(scores), options, std::move(place));
+}
+
 std::unique_ptr<const Model> read_unigram(const Field& model) {
   const Field pieces = model["vocab"];
   std::vector<std::string_view> tokens;
@@ -162,15 +169,17 @@ std::unique_ptr<const Model> read_unigram(const Field& model) {
   scores.reserve(pieces.size());
   pieces.for_each_scored_token([&](std::string_view token, double score) {
     tokens.push_back(token);
-    scores.push_back(as_the_reference_reads(score));
+    scores.push_back(score);
   });
   if (tokens.empty()) pieces.reject("must not be empty");
 
   const std::optional<Field> unknown = model.find("unk_id");
   if (unknown && unknown->count() >= tokens.size())
     unknown->reject(fmt::format("must be less than {}, the size of the vocabulary", tokens.size()));
-  return std::make_unique<Unigram>(Vocabulary(tokens), std::move(scores),
-                                   unknown ? unknown->id() : no_unknown_id, model);
+  const UnigramOptions options{.unknown_id = unknown ? std::optional(unknown->id()) : std::nullopt,
+                               .byte_fallback = model.flag("byte_fallback", false),
+                               .via_decimals = true};
+  return make_unigram(tokens, std::move(scores), options, model.place());
 }
 
 }  // namespace pestle::text

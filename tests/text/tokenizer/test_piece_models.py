@@ -123,7 +123,7 @@ def test_vocabulary_saved_on_windows(oracle, encoding):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"sentencepiece.bpe.model": ""}, "found sentencepiece.bpe.model but no tokenizer.json"),
+        ({"sentencepiece.bpe.model": ""}, "sentencepiece.bpe.model: the file is empty"),
         ({"vocab.txt": ""}, "vocab.txt: the file is empty"),
         ({"vocab.txt": "version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
         ({"vocab.txt": "a\n"}, '_token" is missing'),

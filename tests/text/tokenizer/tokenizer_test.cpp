@@ -353,7 +353,7 @@ TEST(Folder, SaysWhatItLacks) {
   const auto error = [&] { return error_of([&] { Tokenizer::load(folder.path()); }); };
   EXPECT_THAT(error(), HasSubstr("needs tokenizer.json, or vocab.json and merges.txt"));
   folder.write("tokenizer.model", "");
-  EXPECT_THAT(error(), HasSubstr("found tokenizer.model but no tokenizer.json"));
+  EXPECT_THAT(error(), HasSubstr("tokenizer.model: the file is empty"));
   folder.write("vocab.json", R"({"a": 0, "aa": 1})");
   folder.write("merges.txt", "");
   EXPECT_THAT(error(), HasSubstr("merges.txt: the file is empty"));
