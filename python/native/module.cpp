@@ -4,6 +4,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <new>
+
+#include "base/memory_caps.hpp"
 #include "conversions.hpp"
 #include "gil.hpp"
 #include "graph.hpp"
@@ -133,6 +136,8 @@ void translate(const std::exception_ptr& thrown, void* errors) {
   } catch (const Error& error) {
     const nb::object type = nb::handle(static_cast<PyObject*>(errors)).attr(class_for(error.kind()));
     PyErr_SetObject(type.ptr(), to_str(error.what()).ptr());
+  } catch (const std::bad_alloc& error) {
+    PyErr_SetString(PyExc_MemoryError, message_of(error));
   }
 }
 

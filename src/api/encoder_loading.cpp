@@ -6,6 +6,7 @@
 #include "api/plan_options.hpp"
 #include "api/prepared_model.hpp"
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 
 namespace pestle {
 namespace {
@@ -52,7 +53,6 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
-  require_room(compiled.model, 0, *device, static_cast<std::int64_t>(device->memory_bytes()), options);
   // The tokenizer takes about as long to load as everything else together.
   // The observer is copied on this thread, since reporting progress may change it.
   auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
@@ -60,6 +60,8 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
         Tokenizer::State{text::Tokenizer::load(folder, compiled.graph.text.lowercase),
                          text::ChatTemplate::load(folder, options.chat_template), observer});
   });
+  if (address_space_cap()) loading.wait();  // As for a decoder.
+  require_room(compiled.model, 0, *device, static_cast<std::int64_t>(device->memory_bytes()), options);
   auto executor = std::make_unique<engine::Executor>(*device, compiled.model.plan, 0, options.observer);
 
   auto state = std::make_unique<State>(loading.get());

@@ -7,6 +7,7 @@
 #include "api/model_state.hpp"
 #include "api/prepared_model.hpp"
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 #include "text/special_tokens.hpp"
 
 namespace pestle {
@@ -83,6 +84,8 @@ Model Model::State::load(const std::filesystem::path& folder, const LoadOptions&
   auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
     return load_tokenizer_state(folder, {options.chat_template, observer});
   });
+  // What is left under a cap can be measured only once the tokenizer has its share.
+  if (address_space_cap()) loading.wait();
   PreparedModel prepared = prepare();
   GenerationConfig generation = read_generation_config(folder);
   const text::SpecialTokens named = text::read_special_tokens(folder);

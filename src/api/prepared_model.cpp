@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/address_room.hpp"
 #include "base/byte_count.hpp"
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 #include "base/topology.hpp"
 #include "compiler/compile.hpp"
 
@@ -30,13 +32,18 @@ PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& dra
   const std::int64_t fixed_bytes = fixed_bytes_of(model.plan) + draft.fixed_bytes();
   const auto free = static_cast<std::int64_t>(device.memory_bytes()) / sharers;
   const std::int64_t gpu_room = std::max<std::int64_t>(free - free / gpu_spare_share - fixed_bytes, 0);
+  const std::int64_t addressable = AddressRoom(device).bytes();
   if (options.kv_memory) {
     if (std::cmp_less(*options.kv_memory, page_bytes)) {
       fail("--kv-memory is {} bytes, but one page of {} tokens takes {}", *options.kv_memory,
            device::page_tokens, page_bytes);
     }
     const auto pages = static_cast<std::int64_t>(*options.kv_memory / page_bytes);
-    const std::uint64_t most = device.traits().is_host ? device.memory_bytes() : gpu_room;
+    const std::uint64_t most =
+        device.traits().is_host
+            ? std::min<std::uint64_t>(device.memory_bytes(),
+                                      std::max<std::int64_t>(addressable - fixed_bytes, 0))
+            : gpu_room;
     if (*options.kv_memory <= most) return {pages, pages};
     options.observer.warn(fmt::format(
         "--kv-memory is not used: it is more than the {} that there is room for", format_bytes(most)));
@@ -48,12 +55,27 @@ PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& dra
     const std::int64_t pages = std::max<std::int64_t>(std::min(wanted, fitting), 1);
     return {pages, pages};
   }
-  const auto memory =
-      static_cast<std::int64_t>(std::min(device.memory_bytes(), free_memory_bytes())) / sharers;
+  const std::int64_t memory = std::min(
+      static_cast<std::int64_t>(std::min(device.memory_bytes(), free_memory_bytes())) / sharers, addressable);
   // Mapped weights can be paged out, so even a model larger than the free memory gets some room.
   const std::int64_t room = std::max(memory / 10 * 9 - fixed_bytes, memory / 16);
   const auto pages = std::clamp<std::int64_t>(room / page_bytes, 1, max_full_contexts * context_pages);
   return {pages, std::min(pages / 2, std::max(cached_contexts * context_pages, cached_bytes / page_bytes))};
+}
+
+std::string way_to_fit(const CompiledModel& compiled, bool has_draft, const device::Device& device,
+                       std::int64_t room, bool splitting_helps) {
+  std::int64_t bytes = fixed_bytes_of(compiled.plan);
+  if (bytes <= room) return "it would fit without --draft";
+  for (compiler::PlanOptions narrower = compiled.plan.options; narrower.weight_bits != 4;) {
+    narrower.weight_bits = narrower.weight_bits == 0 ? 8 : 4;
+    bytes = fixed_bytes_of(compiler::compile(compiled.graph, device, narrower));
+    if (bytes > room) continue;
+    return fmt::format("with --quant q{}{} it would fit, in {}", narrower.weight_bits,
+                       has_draft ? " and no --draft" : "", format_bytes(bytes));
+  }
+  return fmt::format("even with --quant q4 it would need {}{}", format_bytes(bytes),
+                     splitting_helps ? "; --parallel splits it over machines or GPUs" : "");
 }
 
 }  // namespace
@@ -61,23 +83,23 @@ PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& dra
 void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const device::Device& device,
                   std::int64_t memory_bytes, const LoadOptions& options) {
   const std::int64_t needed = fixed_bytes_of(compiled.plan) + draft_bytes;
-  if (needed <= memory_bytes) return;
-  std::string advice = "it would fit without --draft";
-  compiler::PlanOptions narrower = compiled.plan.options;
-  for (std::int64_t bytes = fixed_bytes_of(compiled.plan); bytes > memory_bytes;) {
-    narrower.weight_bits = narrower.weight_bits == 0 ? 8 : 4;
-    bytes = fixed_bytes_of(compiler::compile(compiled.graph, device, narrower));
-    if (bytes <= memory_bytes) {
-      advice = fmt::format("with --quant q{} it would fit, in {}", narrower.weight_bits, format_bytes(bytes));
-    } else if (narrower.weight_bits == 4) {
-      advice = fmt::format("even with --quant q4 it would need {}{}", format_bytes(bytes),
-                           narrower.whole_sequences ? "" : "; --parallel splits it over machines or GPUs");
-      break;
-    }
+  const AddressRoom addresses(device);
+  const std::int64_t room = std::min(memory_bytes, addresses.bytes());
+  if (needed <= room) return;
+  const std::string problem =
+      fmt::format("{}: the model needs {} of memory", compiled.info.folder.string(), format_bytes(needed));
+  if (room < addresses.bytes()) {
+    fail("{}, but {} has {} {}; {}", problem, names_gpu(options) ? options.device : "this process",
+         format_bytes(room), names_gpu(options) ? "free" : "at most",
+         way_to_fit(compiled, draft_bytes > 0, device, room, !compiled.plan.options.whole_sequences));
   }
-  fail("{}: the model needs {} of memory, but {} has {} {}; {}", compiled.info.folder.string(),
-       format_bytes(needed), names_gpu(options) ? options.device : "this process", format_bytes(memory_bytes),
-       names_gpu(options) ? "free" : "at most", advice);
+  // The next run may have a little more in use, and the advice must hold for it.
+  const std::int64_t sure_room = room - (4 << 20);
+  fail(
+      "{}, but ulimit -v caps this process at {}, which leaves {} beside the program and the checkpoint; {}; "
+      "it runs as it is under ulimit -v {}",
+      problem, format_bytes(*address_space_cap()), format_bytes(room),
+      way_to_fit(compiled, draft_bytes > 0, device, sure_room, false), addresses.cap_for(needed) >> 10);
 }
 
 PreparedModel::PreparedModel(const std::filesystem::path& folder, std::unique_ptr<device::Device> opened,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/memory_caps.hpp"
 #include "server/encoder_inputs.hpp"
 
 namespace pestle::server {
@@ -104,7 +105,7 @@ void EncoderWorker::work(const std::stop_token& stop) {
     } catch (const Error& failure) {
       error = failure;
     } catch (const std::exception& failure) {
-      error = Error(failure.what());
+      error = Error(message_of(failure));
     }
     for (const std::shared_ptr<Job>& job : settle_batch(encodings, error))
       job->listener(std::move(job->outcome));

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/memory_caps.hpp"
 #include "base/work_watch.hpp"
 #include "server/log.hpp"
 #include "server/options.hpp"
@@ -85,7 +86,7 @@ void RouteThreads::run(const std::shared_ptr<BufferedExchange>& exchange) {
     route_to_model(models_, exchange, answer_thread_);
   } catch (const std::exception& error) {
     if (exchange->is_abandoned()) return;
-    log_warning(fmt::format("a request failed: {}", error.what()));
+    log_warning(fmt::format("a request failed: {}", message_of(error)));
     exchange->abort(error_response(500, "the request failed; the server's log says why", "internal_error"));
   }
 }

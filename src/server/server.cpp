@@ -12,6 +12,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
 #include "server/connection.hpp"
 #include "server/log.hpp"
@@ -168,7 +169,7 @@ class Server::Listener {
         try {
           admit(std::move(socket));
         } catch (const std::exception& failure) {
-          return retry_later(failure.what());
+          return retry_later(message_of(failure));
         }
         accept();
       });

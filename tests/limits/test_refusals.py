@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import struct
 import time
 
@@ -199,6 +200,28 @@ def test_a_model_that_is_too_large_is_told_its_size_and_the_width_that_fits(pest
     assert "needs 1.3 GB" in error
     assert "with --quant q8 it would fit" in error
     assert len(pestle.json("run", model, "x", "-n", 2, "--quant", "q8", prefix=CAP)["ids"]) == 2
+
+
+@pytest.mark.parametrize("megabytes", [250, 300, 360, 440])
+def test_advice_holds_under_a_cap_that_the_checkpoint_nearly_fills(pestle, tmp_path, megabytes):
+    def capped(size):
+        return ["prlimit", f"--as={size}"]
+
+    command = ["run", write_sparse_llama(tmp_path, 700_000), "x", "-n", 1, "--threads", 2]
+    cap = capped(megabytes * 1_000_000)
+    error = pestle.error(*command, prefix=cap)
+    if width := re.search(r"with --quant (q\d) it would fit", error):
+        pestle(*command, "--quant", width[1], prefix=cap)
+    assert f"ulimit -v caps this process at {megabytes}.0 MB" in error
+    if megabytes == 440:
+        assert width
+        pestle(*command, prefix=capped(int(re.search(r"under ulimit -v (\d+)", error)[1]) << 10))
+
+
+def test_running_out_of_memory_under_a_cap_names_it(pestle, tiny_case):
+    cap = ["prlimit", "--as=200000000"]
+    error = pestle.error("tokenize", tiny_case("llama"), stdin=b"a " * (40 * MIB), prefix=cap)
+    assert "out of memory; ulimit -v caps this process at 200.0 MB" in error
 
 
 def test_a_checkpoint_that_is_larger_than_the_address_space(refused, tmp_path):
