@@ -6,7 +6,7 @@
 
 #include <new>
 
-#include "base/memory_caps.hpp"
+#include "api/out_of_memory.hpp"
 #include "conversions.hpp"
 #include "gil.hpp"
 #include "graph.hpp"
@@ -136,8 +136,8 @@ void translate(const std::exception_ptr& thrown, void* errors) {
   } catch (const Error& error) {
     const nb::object type = nb::handle(static_cast<PyObject*>(errors)).attr(class_for(error.kind()));
     PyErr_SetObject(type.ptr(), to_str(error.what()).ptr());
-  } catch (const std::bad_alloc& error) {
-    PyErr_SetString(PyExc_MemoryError, message_of(error));
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(PyExc_MemoryError, out_of_memory_message());
   }
 }
 

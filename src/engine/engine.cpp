@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
 
 namespace pestle::engine {
@@ -139,7 +140,7 @@ void Engine::with_followers(FunctionRef<void()> work) {
   try {
     work();
   } catch (const std::exception& error) {
-    followers_->give_up(error.what());
+    followers_->give_up(message_of(error));
     throw;
   }
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <boost/asio/post.hpp>
 
+#include "base/memory_caps.hpp"
 #include "server/log.hpp"
 #include "server/work_memory.hpp"
 
@@ -46,7 +47,7 @@ auto Connection::handler(Step step) {
       step(results...);
       self->advance();
     } catch (const std::exception& error) {
-      log_warning(fmt::format("a connection failed: {}", error.what()));
+      log_warning(fmt::format("a connection failed: {}", message_of(error)));
       self->close("the server failed");
     }
   };

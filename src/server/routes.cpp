@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "base/memory_caps.hpp"
 #include "server/errors.hpp"
 #include "server/kind_words.hpp"
 #include "server/openai/answer.hpp"
@@ -193,7 +194,7 @@ void route_to_model(std::span<const ServedModel> models, const std::shared_ptr<E
   } catch (const Error& error) {
     refuse(refusal_of(error));
   } catch (const std::exception& error) {
-    refuse(Refusal(500, error.what()));
+    refuse(Refusal(500, message_of(error)));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <random>
 
+#include "base/memory_caps.hpp"
 #include "server/errors.hpp"
 #include "server/openai/refusal.hpp"
 
@@ -73,7 +74,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
       count(update);
       order_.stream ? stream(update) : gather(std::move(update));
     } catch (const std::exception& error) {
-      fail(Refusal(500, error.what()));
+      fail(Refusal(500, message_of(error)));
       throw;  // which cancels the request
     }
   }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/memory_caps.hpp"
 #include "server/errors.hpp"
 #include "server/openai/field_names.hpp"
 #include "server/openai/refusal.hpp"
@@ -34,7 +35,7 @@ struct EncoderAnswer {
       if (outcome.error) return refuse(refusal_of(*outcome.error));
       exchange->respond({200, "application/json", body_of(outcome)});
     } catch (const std::exception& error) {
-      refuse(Refusal(500, error.what()));
+      refuse(Refusal(500, message_of(error)));
     }
   }
 
