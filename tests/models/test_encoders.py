@@ -28,7 +28,7 @@ def embed(pestle, tmp_path_factory):
 
 
 def rerank(server, documents=cases.TEXTS):
-    answer = server.post("/v1/rerank", {"query": cases.QUERY, "documents": documents})
+    answer = server.post("/v1/rerank", {"query": cases.QUERY, "documents": documents, "truncate": True})
     scores = {each["index"]: each["relevance_score"] for each in answer.json()["results"]}
     return np.array([scores[index] for index in range(len(documents))], np.float32)
 
