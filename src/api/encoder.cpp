@@ -50,11 +50,15 @@ std::vector<text::EncoderInput> read_inputs(std::size_t count, const Encoder::St
   return inputs;
 }
 
+std::shared_ptr<const text::SharedText> tokenize_once(Encoder::State& state, std::string text) {
+  return state.recent_texts.tokenized(state.tokenizer.state().tokenizer, std::move(text));
+}
+
 /// As sentence-transformers counts it: the prefix alone, with the special tokens before it.
-std::int64_t count_unpooled(const Encoder::State& state, const std::string& prefix) {
+std::int64_t count_unpooled(Encoder::State& state, const std::string& prefix) {
   if (state.graph.text.pools_prefix || prefix.empty()) return 0;
   const text::Tokenizer& tokenizer = state.tokenizer.state().tokenizer;
-  const std::vector<TokenId> ids = tokenizer.encode_for_encoder(prefix, std::nullopt, state.info.context).ids;
+  const std::vector<TokenId> ids = tokenize_once(state, prefix)->followed_by("", state.info.context).ids;
   return std::ssize(ids) - (!ids.empty() && tokenizer.is_special(ids.back()) ? 1 : 0);
 }
 
@@ -79,9 +83,9 @@ Encodings Encoder::embed(std::span<const std::string> texts, const EncoderOption
   const std::string prefix =
       options.prefix.value_or(options.input_type ? prefix_for(*options.input_type)
                                                  : state_->graph.text.prompts.by_default().value_or(""));
+  const auto start = tokenize_once(*state_, prefix);
   const auto inputs = read_inputs(texts.size(), *state_, options, [&](std::size_t index) {
-    return tokenizer().state().tokenizer.encode_for_encoder(prefix + texts[index], std::nullopt,
-                                                            info().context);
+    return start->followed_by(texts[index], info().context);
   });
   return state_->run(inputs, count_unpooled(*state_, prefix), options);
 }
@@ -109,10 +113,9 @@ Encodings Encoder::rerank(std::string_view query, std::span<const std::string> d
   const std::optional<std::string>& by_default = state_->graph.text.prompts.by_default();
   const std::string prefix = options.prefix.value_or(by_default.value_or(prefix_for("query")));
   const std::string document_prefix = by_default ? "" : prefix_for("document");
-  const std::string first = prefix + std::string(query);
+  const auto first = tokenize_once(*state_, prefix + std::string(query));
   const auto inputs = read_inputs(documents.size(), *state_, options, [&](std::size_t index) {
-    return tokenizer().state().tokenizer.encode_for_encoder(first, document_prefix + documents[index],
-                                                            info().context);
+    return first->paired_with(document_prefix + documents[index], info().context);
   });
   return state_->run(inputs, count_unpooled(*state_, prefix), options);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "api/model_compilation.hpp"
+#include "api/recent_texts.hpp"
 #include "api/tokenizer_state.hpp"
 #include "api/turns.hpp"
 #include "cpu/cpu_device.hpp"
@@ -25,6 +26,7 @@ struct Encoder::State {
   std::unique_ptr<device::Device> device;
   std::unique_ptr<engine::Executor> executor;
   Turns turns;
+  RecentTexts recent_texts;
 
   /// What one thread needs to run steps by itself. It is made when it is first used.
   struct Lane {

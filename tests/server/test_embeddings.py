@@ -160,6 +160,24 @@ def test_a_pair_gets_the_models_query_and_document_prompts(serve, reranker, tmp_
     assert post(server, "/v1/rerank", model="prompted", query="is", documents=["tide"])["results"] == expected
 
 
+@pytest.mark.parametrize("route", ["embeddings", "rerank"])
+def test_a_long_query_or_prefix_is_tokenized_once(serve, embedder, reranker, route):
+    """To this tokenizer a long word is one unknown token, so its size costs nothing but tokenizing."""
+    server = serve(embedder if route == "embeddings" else reranker, "--threads", 1)
+
+    def cost_and_answer(word, count):
+        shared, each = ("prefix", "input") if route == "embeddings" else ("query", "documents")
+        before = server.cpu_ticks()
+        answer = post(server, f"/v1/{route}", **{shared: word, each: ["s tide"] * count})
+        return server.cpu_ticks() - before, answer.get("data") or answer["results"]
+
+    short_cost, expected = cost_and_answer("a" * 2000, 200)
+    single_cost, _ = cost_and_answer("b" * 262_000, 1)
+    long_cost, answer = cost_and_answer("a" * 262_000, 200)
+    assert answer == expected
+    assert long_cost <= 3 * (short_cost + single_cost) + 5
+
+
 def test_truncation_can_be_forbidden(server):
     answer = server.post("/v1/embeddings", {"input": TEXTS, "truncate": False})
     assert answer.refusal() == (400, "context_length_exceeded")

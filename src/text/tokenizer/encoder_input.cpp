@@ -1,6 +1,8 @@
-// A text or a pair in the post-processor's template, cut to a length.
+#include "text/tokenizer/encoder_input.hpp"
+
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/error.hpp"
 #include "text/tokenizer/pipeline.hpp"
@@ -8,8 +10,6 @@
 
 namespace pestle::text {
 namespace {
-
-using Ids = std::vector<TokenId>;
 
 /// The first space from `offset` on that follows a letter or a digit, or else the end.
 std::size_t next_word_end(std::string_view text, std::size_t offset) {
@@ -20,35 +20,6 @@ std::size_t next_word_end(std::string_view text, std::size_t offset) {
   }
   return text.size();
 }
-
-/// The ids of a text, of which no more is tokenized than is asked for.
-class LazyIds {
- public:
-  LazyIds(const Tokenizer& tokenizer, std::string_view text, bool may_stop_early)
-      : tokenizer_(tokenizer), text_(text), may_stop_early_(may_stop_early) {
-    utf8::require_valid(text, "the text to tokenize");
-  }
-
-  bool has_more_than(std::size_t count) {
-    constexpr std::size_t ample_bytes_per_token = 6;
-    while (ids_.size() <= count && read_ < text_.size()) {
-      const std::size_t wanted =
-          std::max((std::min(count, text_.size()) + 1) * ample_bytes_per_token, 2 * read_);
-      read_ = may_stop_early_ ? next_word_end(text_, wanted) : text_.size();
-      ids_ = tokenizer_.encode(text_.substr(0, read_), {.add_special_tokens = false});
-    }
-    return ids_.size() > count;
-  }
-  /// Those that have been found.
-  const Ids& ids() const { return ids_; }
-
- private:
-  const Tokenizer& tokenizer_;
-  std::string_view text_;
-  bool may_stop_early_;
-  std::size_t read_ = 0;
-  Ids ids_;
-};
 
 /// Reads about as much of the longer text as the shorter one has.
 bool is_longer(LazyIds& first, LazyIds& second) {
@@ -69,19 +40,35 @@ std::array<std::size_t, 2> share(std::size_t room, LazyIds& first, LazyIds& seco
 
 }  // namespace
 
-EncoderInput Tokenizer::encode_for_encoder(std::string_view first, std::optional<std::string_view> second,
-                                           std::size_t max_ids) const {
+LazyIds::LazyIds(const Tokenizer& tokenizer, const Tokenizer::Pipeline& pipeline, std::string_view text)
+    : tokenizer_(&tokenizer),
+      text_(text),
+      may_stop_early_(!pipeline.truncates_start && pipeline.treats_words_apart()) {
+  utf8::require_valid(text, "the text to tokenize");
+}
+
+bool LazyIds::has_more_than(std::size_t count) {
+  constexpr std::size_t ample_bytes_per_token = 6;
+  while (found_.size() <= count && read_ < text_.size()) {
+    const std::size_t wanted =
+        std::max((std::min(count, text_.size()) + 1) * ample_bytes_per_token, 2 * read_);
+    read_ = may_stop_early_ ? next_word_end(text_, wanted) : text_.size();
+    found_ = tokenizer_->encode(text_.substr(0, read_), {.add_special_tokens = false});
+  }
+  return ids().size() > count;
+}
+
+EncoderInput fill_template(const Tokenizer::Pipeline& pipeline, LazyIds first, std::optional<LazyIds> second,
+                           std::size_t max_ids) {
   const std::vector<TemplateSlot>& slots =
-      second ? pipeline_->post_processor.pair : pipeline_->post_processor.single;
+      second ? pipeline.post_processor.pair : pipeline.post_processor.single;
   if (slots.empty()) fail("the tokenizer's post_processor has no template for a pair of texts");
   const std::size_t added = slots.size() - (second ? 2 : 1);
   if (max_ids < added)
     reject_argument("a context of {} cannot hold the {} tokens that the tokenizer adds", max_ids, added);
 
-  const bool keeps_end = pipeline_->truncates_start;
-  const bool may_stop_early = !keeps_end && pipeline_->treats_words_apart();
-  std::array texts{LazyIds(*this, first, may_stop_early),
-                   LazyIds(*this, second.value_or(""), may_stop_early)};
+  const bool keeps_end = pipeline.truncates_start;
+  std::array texts{std::move(first), std::move(second).value_or(LazyIds())};
   const std::array<std::size_t, 2> shares = share(max_ids - added, texts[0], texts[1]);
 
   EncoderInput input;
@@ -98,6 +85,13 @@ EncoderInput Tokenizer::encode_for_encoder(std::string_view first, std::optional
     input.types.resize(input.ids.size(), slot.type);
   }
   return input;
+}
+
+EncoderInput Tokenizer::encode_for_encoder(std::string_view first, std::optional<std::string_view> second,
+                                           std::size_t max_ids) const {
+  const auto lazily = [this](std::string_view text) { return LazyIds(*this, *pipeline_, text); };
+  return fill_template(*pipeline_, lazily(first), second ? std::optional(lazily(*second)) : std::nullopt,
+                       max_ids);
 }
 
 }  // namespace pestle::text

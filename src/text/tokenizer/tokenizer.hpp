@@ -66,6 +66,7 @@ class Tokenizer {
   struct Pipeline;
 
  private:
+  friend class SharedText;
   friend class StreamDecoder;
 
   std::shared_ptr<const Pipeline> pipeline_;

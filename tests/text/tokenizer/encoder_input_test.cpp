@@ -6,6 +6,7 @@
 #include <array>
 
 #include "support/helpers.hpp"
+#include "text/tokenizer/shared_text.hpp"
 #include "text/tokenizer/tokenizer.hpp"
 
 namespace pestle::text {
@@ -134,6 +135,34 @@ TEST(EncoderInput, CanLoseItsStartInstead) {
                   .encode_for_encoder(repeated("a ", 99) + "b", std::nullopt, 4)
                   .ids,
               ElementsAre(cls, a, b, sep));
+}
+
+/// With no pre-tokenizer, so that a whole text is one word.
+Tokenizer merging(std::string_view config) {
+  const TemporaryFolder folder;
+  folder.write("tokenizer.json", R"({"model": {"type": "BPE", "merges": ["a b", "a a", "aa aa"],
+      "vocab": {"a": 0, "b": 1, " ": 2, "ab": 3, "aa": 4, "aaaa": 5}}})");
+  folder.write("tokenizer_config.json", config);
+  return Tokenizer::load(folder.path());
+}
+
+TEST(SharedText, GivesTheIdsOfTheWholeText) {
+  constexpr std::string_view from_left = R"({"truncation_side": "left"})";
+  for (const Tokenizer& tokenizer : {bert(), bert(from_left), merging("{}"), merging(from_left)}) {
+    for (const std::string& start : {std::string("b a"), repeated("a", 2400), repeated("a", 2403),
+                                     repeated("b a ", 600) + "a", "b a" + repeated(" ", 2400)}) {
+      const SharedText shared(tokenizer, start);
+      for (const std::string& rest : {std::string(), std::string("b a"), "aaa" + repeated(" b", 40)}) {
+        for (const std::size_t most : {20, 3000}) {
+          const EncoderInput expected = tokenizer.encode_for_encoder(start + rest, std::nullopt, most);
+          const EncoderInput input = shared.followed_by(rest, most);
+          EXPECT_EQ(input.ids, expected.ids) << start.size() << " " << rest << " " << most;
+          EXPECT_EQ(input.truncated, expected.truncated);
+        }
+        EXPECT_EQ(shared.paired_with(rest, 20).ids, tokenizer.encode_for_encoder(start, rest, 20).ids);
+      }
+    }
+  }
 }
 
 TEST(EncoderInput, CanBeLowercasedWithItsSpecialTokensIntact) {
