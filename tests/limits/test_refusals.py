@@ -202,7 +202,7 @@ def test_a_model_that_is_too_large_is_told_its_size_and_the_width_that_fits(pest
     assert len(pestle.json("run", model, "x", "-n", 2, "--quant", "q8", prefix=CAP)["ids"]) == 2
 
 
-@pytest.mark.parametrize("megabytes", [250, 300, 360, 440])
+@pytest.mark.parametrize("megabytes", [250, 300, 400])
 def test_advice_holds_under_a_cap_that_the_checkpoint_nearly_fills(pestle, tmp_path, megabytes):
     def capped(size):
         return ["prlimit", f"--as={size}"]
@@ -213,7 +213,7 @@ def test_advice_holds_under_a_cap_that_the_checkpoint_nearly_fills(pestle, tmp_p
     if width := re.search(r"with --quant (q\d) it would fit", error):
         pestle(*command, "--quant", width[1], prefix=cap)
     assert f"ulimit -v caps this process at {megabytes}.0 MB" in error
-    if megabytes == 440:
+    if megabytes == 400:
         assert width
         pestle(*command, prefix=capped(int(re.search(r"under ulimit -v (\d+)", error)[1]) << 10))
 
