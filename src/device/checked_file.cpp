@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "base/error.hpp"
@@ -21,6 +22,11 @@
 #endif
 
 namespace pestle::device {
+namespace {
+
+std::atomic<int> damaged_file_count = 0;
+
+}  // namespace
 
 void Checksum::add(std::span<const std::byte> bytes, ThreadPool& pool, const Observer& observer) {
   const std::size_t first = hashes_.size();
@@ -48,16 +54,27 @@ bool CheckedFile::matches_checksum(ThreadPool& pool, const Observer& observer) c
   return std::ranges::equal(file_->bytes().subspan(bytes_, text.size()), std::as_bytes(std::span(text)));
 }
 
-void CheckedFile::require_intact() const {
-  const FileStamp stamp = file_->stamp_now().value_or(file_->stamp());
-  const std::scoped_lock lock(mutex_);
-  if (stamp.size != file_->stamp().size || file_->has_failed()) is_damaged_ = true;
+CheckedFile::~CheckedFile() {
+  if (is_damaged_) --damaged_file_count;
+}
+
+bool CheckedFile::any_is_damaged() { return damaged_file_count > 0; }
+
+bool CheckedFile::has_changed() const {
+  const FileStamp stamp = file_->stamp_now().value_or(checked_stamp_);
+  if (stamp.size != checked_stamp_.size || file_->has_failed()) return true;
+  if (stamp == checked_stamp_) return false;
   // A backup or a chmod changes only the times.
-  if (!is_damaged_ && stamp != std::exchange(checked_stamp_, stamp)) {
-    ThreadPool this_thread(1);
-    is_damaged_ = !matches_checksum(this_thread, {});
-  }
-  if (!is_damaged_) return;
+  ThreadPool this_thread(1);
+  if (!matches_checksum(this_thread, {})) return true;
+  checked_stamp_ = stamp;
+  return false;
+}
+
+void CheckedFile::require_intact() const {
+  const std::scoped_lock lock(mutex_);
+  if (!is_damaged_ && !has_changed()) return;
+  if (!std::exchange(is_damaged_, true)) ++damaged_file_count;
   fail(
       "{}: these packed weights were cut short, changed or lost while in use; loading the model again "
       "rebuilds them",

@@ -30,6 +30,12 @@ class Checksum {
 class CheckedFile {
  public:
   CheckedFile(std::unique_ptr<MappedFile> file, std::int64_t bytes);
+  CheckedFile(const CheckedFile&) = delete;
+  CheckedFile& operator=(const CheckedFile&) = delete;
+  ~CheckedFile();
+
+  /// Whether `require_intact` has thrown for any file that the process still has mapped.
+  static bool any_is_damaged();
 
   const std::byte* data() const { return file_->bytes().data(); }
   /// Reads it all.
@@ -39,6 +45,8 @@ class CheckedFile {
   void require_intact() const;
 
  private:
+  bool has_changed() const;
+
   std::unique_ptr<MappedFile> file_;
   std::int64_t bytes_;
   mutable std::mutex mutex_;

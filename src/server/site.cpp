@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "device/checked_file.hpp"
 #include "server/log.hpp"
 #include "server/page.hpp"
 
@@ -50,6 +51,12 @@ bool asks_health(const RequestHead& request) {
 
 Response still_loading() { return error_response(503, "the model is still loading", "model_loading"); }
 
+/// Only a restart mends a damaged model, and whatever watches the server can do that.
+Response health() {
+  if (!device::CheckedFile::any_is_damaged()) return {200, "application/json", R"({"status":"ok"})"};
+  return error_response(503, "a model's packed weights were damaged; restart the server", "weights_damaged");
+}
+
 Response if_only_read(const RequestHead& request, Response response) {
   if (request.only_reads()) return response;
   return error_response(405, fmt::format("{} takes GET", request.path), "method_not_allowed");
@@ -75,10 +82,7 @@ void Site::open(std::span<const ServedModel> models) {
 std::optional<Response> Site::answer_without_key(const RequestHead& request) const {
   // A browser's preflight never has the key.
   if (request.method == "OPTIONS") return Response{.status = 204};
-  if (asks_health(request)) {
-    return if_only_read(
-        request, route_threads_ ? Response{200, "application/json", R"({"status":"ok"})"} : still_loading());
-  }
+  if (asks_health(request)) return if_only_read(request, route_threads_ ? health() : still_loading());
   std::optional<Response> file = find_page_file(request.path);
   return file ? if_only_read(request, *std::move(file)) : file;
 }

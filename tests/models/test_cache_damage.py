@@ -71,6 +71,7 @@ def test_damage_while_serving_is_an_error_that_names_the_file(serve, model, cach
         answer = server.post("/v1/completions", REQUEST)
         assert answer.status == 500
         assert packed_file(cache).name in answer.json()["error"]["message"]
+    assert server.get("/health").refusal() == (503, "weights_damaged")
 
 
 def test_an_encoders_file_that_is_cut_while_serving(serve, cache, env, tmp_path):
