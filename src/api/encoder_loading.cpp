@@ -3,6 +3,7 @@
 #include <future>
 
 #include "api/encoder_state.hpp"
+#include "api/model_files.hpp"
 #include "api/plan_options.hpp"
 #include "api/prepared_model.hpp"
 #include "base/error.hpp"
@@ -53,12 +54,13 @@ Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
+  const TokenizerFolders folders = find_tokenizer_folders(folder, options);
   // The tokenizer takes about as long to load as everything else together.
   // The observer is copied on this thread, since reporting progress may change it.
   auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
     return std::make_shared<const Tokenizer::State>(
-        Tokenizer::State{text::Tokenizer::load(folder, compiled.graph.text.lowercase),
-                         text::ChatTemplate::load(folder, options.chat_template), observer});
+        Tokenizer::State{text::Tokenizer::load(folders.vocabulary, compiled.graph.text.lowercase),
+                         text::ChatTemplate::load(folders.chat_template, options.chat_template), observer});
   });
   if (address_space_cap()) loading.wait();  // As for a decoder.
   require_room(compiled.model, 0, *device, static_cast<std::int64_t>(device->memory_bytes()), options);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "api/model_compilation.hpp"
+#include "api/model_files.hpp"
 #include "api/plan_options.hpp"
 #include "base/low_rank_update.hpp"
 #include "device/cache_files.hpp"
@@ -44,15 +45,14 @@ std::string shown(std::string_view bytes) {
 }  // namespace
 
 std::vector<comm::Setting> describe_options(const LoadOptions& options, const device::Device& device) {
-  const bool names_model = !options.draft.empty() && options.draft != "self" && options.draft != "ngram";
   return {{"--quant", options.quant},
           {"--device", device.traits().is_host ? "cpu" : device.traits().target},
           {"--kv", kv_name(options)},
           {"--context", options.context ? std::to_string(*options.context) : "the model's own"},
           {"--batch-tokens", std::to_string(options.batch_tokens)},
-          {"--draft", names_model             ? "a model"
-                      : options.draft.empty() ? "none"
-                                              : options.draft},
+          {"--draft", names_draft_model(options) ? "a model"
+                      : options.draft.empty()    ? "none"
+                                                 : options.draft},
           {"--lora", options.lora.empty() ? "none" : "an adapter"}};
 }
 

@@ -4,12 +4,13 @@
 #include <map>
 #include <set>
 
+#include "api/model_files.hpp"
 #include "api/plan_options.hpp"
 #include "base/error.hpp"
 #include "compiler/compile.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/model_folder.hpp"
-#include "formats/paths.hpp"
+#include "models/heads.hpp"
 #include "models/registry.hpp"
 
 namespace pestle {
@@ -72,8 +73,7 @@ compiler::Plan compile_graph(const ir::Value& result, const device::Device& devi
 }
 
 std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {
-  return find_model_folder(
-      model, {.check_config = models::require_supported, .is_encoder = models::is_encoder_family}, observer);
+  return find_model_folder(model, for_supported_models(), observer);
 }
 
 ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
@@ -90,20 +90,14 @@ ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& r
 }
 
 TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& options) {
-  TensorMap tensors = open_checkpoint(folder);
-  // transformers would apply it unasked.
-  if (options.lora.empty() && is_listed(folder / adapter_config_name)) {
-    options.observer.warn(
-        fmt::format("{}: the adapter in this folder is not applied unless --lora names it", folder.string()));
-  }
-  apply_adapter(tensors, options.lora, options.observer);
-  return tensors;
+  return open_adapted_checkpoint(folder, options.lora, options.observer);
 }
 
 CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
                             const LoadOptions& options, const compiler::Shard& shard) {
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
+  models::refuse_task_head(config);
   const models::Decoder decoder =
       models::build_decoder(config, open_weights(folder, options), options.observer);
   if (options.context > decoder.max_context) {

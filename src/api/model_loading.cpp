@@ -3,7 +3,7 @@
 #include <future>
 #include <utility>
 
-#include "api/encoder_state.hpp"
+#include "api/model_files.hpp"
 #include "api/model_state.hpp"
 #include "api/prepared_model.hpp"
 #include "base/error.hpp"
@@ -57,16 +57,6 @@ void require_forced_tokens(const TokenRules& rules, int vocabulary) {
 
 }  // namespace
 
-ModelInfo inspect(std::string_view model, const LoadOptions& options) {
-  std::unique_ptr<device::Device> device = open_device(options);
-  const std::filesystem::path folder = find_supported_model(model, options.observer);
-  if (models::read_kind(folder) != ModelKind::decoder) return inspect_encoder(folder, *device, options).info;
-  const PreparedModel prepared(folder, std::move(device), options);
-  prepared.draft.check_tokens(
-      load_tokenizer_state(folder, {options.chat_template, options.observer})->tokenizer);
-  return prepared.info();
-}
-
 Model Model::load(std::string_view model, const LoadOptions& options) {
   std::unique_ptr<device::Device> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
@@ -79,16 +69,17 @@ Model Model::load(std::string_view model, const LoadOptions& options) {
 
 Model Model::State::load(const std::filesystem::path& folder, const LoadOptions& options,
                          std::unique_ptr<engine::Followers> followers, FunctionRef<PreparedModel()> prepare) {
+  const TokenizerFolders folders = find_tokenizer_folders(folder, options);
   // The tokenizer takes about as long to load as everything else together.
   // The observer is copied on this thread, since reporting progress may change it.
   auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
-    return load_tokenizer_state(folder, {options.chat_template, observer});
+    return load_tokenizer_state(folders, {options.chat_template, observer});
   });
   // What is left under a cap can be measured only once the tokenizer has its share.
   if (address_space_cap()) loading.wait();
   PreparedModel prepared = prepare();
   GenerationConfig generation = read_generation_config(folder);
-  const text::SpecialTokens named = text::read_special_tokens(folder);
+  const text::SpecialTokens named = text::read_special_tokens(folders.vocabulary);
   const std::shared_ptr<const Tokenizer::State> tokenizer = loading.get();
   add_tokenizer_ids(generation, tokenizer->tokenizer, named);
   add_stop_tokens(generation, tokenizer->tokenizer);

@@ -25,18 +25,18 @@ ChatPrompt encode_chat(const Tokenizer::State& state, text::RenderedChat chat, c
 
 }  // namespace
 
-std::shared_ptr<const Tokenizer::State> load_tokenizer_state(const std::filesystem::path& folder,
+std::shared_ptr<const Tokenizer::State> load_tokenizer_state(const TokenizerFolders& folders,
                                                              const TokenizerOptions& options) {
   return std::make_shared<const Tokenizer::State>(Tokenizer::State{
-      .tokenizer = text::Tokenizer::load(folder),
-      .chat_template = text::ChatTemplate::load(folder, options.chat_template),
+      .tokenizer = text::Tokenizer::load(folders.vocabulary),
+      .chat_template = text::ChatTemplate::load(folders.chat_template, options.chat_template),
       .observer = options.observer,
   });
 }
 
 Tokenizer Tokenizer::load(std::string_view model, const TokenizerOptions& options) {
   const auto folder = find_model_folder(model, {.parts = ModelParts::tokenizer}, options.observer);
-  return Tokenizer(load_tokenizer_state(folder, options));
+  return Tokenizer(load_tokenizer_state({folder, folder}, options));
 }
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {

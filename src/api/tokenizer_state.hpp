@@ -1,9 +1,9 @@
 // What the public Tokenizer holds. A Model shares it.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 
+#include "api/model_files.hpp"
 #include "pestle/tokenizer.hpp"
 #include "text/chat_template.hpp"
 #include "text/tokenizer/tokenizer.hpp"
@@ -16,7 +16,7 @@ struct Tokenizer::State {
   Observer observer;
 };
 
-std::shared_ptr<const Tokenizer::State> load_tokenizer_state(const std::filesystem::path& folder,
+std::shared_ptr<const Tokenizer::State> load_tokenizer_state(const TokenizerFolders& folders,
                                                              const TokenizerOptions& options);
 
 }  // namespace pestle

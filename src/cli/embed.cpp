@@ -123,6 +123,10 @@ void execute(const EmbedCommand& command) {
   TextSource source(command);
   Output output(command);
   Encoder encoder = Encoder::load(command.model, for_encoder(command.load));
+  if (encoder.kind() != ModelKind::embedder && encoder.dimensions() > 1) {
+    fail("{}: this is a sequence classifier with {} labels, which gives no embeddings", command.model,
+         encoder.dimensions());
+  }
   if (encoder.kind() != ModelKind::embedder)
     fail("{}: this is a cross-encoder, which gives no embeddings; use `pestle rerank`", command.model);
   const EncoderOptions options{.prefix = command.prefix,

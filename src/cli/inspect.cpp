@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "api/model_compilation.hpp"
+#include "api/inspection.hpp"
 #include "api/team.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -18,15 +18,10 @@ std::string with_commas(std::int64_t number) {
   return digits;
 }
 
-/// What each rank would need; nothing if the model is not split.
-std::vector<ModelInfo> inspect_ranks(const std::filesystem::path& folder, ModelKind kind, ModelFlags flags) {
-  std::vector<ModelInfo> ranks;
-  if (flags.team == nullptr || kind != ModelKind::decoder) return ranks;
-  flags.observer.on_warning = nullptr;
-  const auto device = open_device(flags);
-  for (compiler::Shard shard = flags.team->shard(); shard.rank < shard.ranks; ++shard.rank)
-    ranks.push_back(compile_model(folder, *device, flags, shard).info);
-  return ranks;
+/// A ranking needs one score for each pair, so a model that gives more is no reranker to the commands.
+std::string_view kind_name(const ModelInfo& info, ModelKind kind) {
+  return kind == ModelKind::reranker && info.dimensions > 1 ? "sequence classifier"
+                                                            : server::words_for(kind).name;
 }
 
 void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelInfo> ranks) {
@@ -40,7 +35,7 @@ void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelI
       {"supported", true},
       {"folder", info.folder.string()},
       {"family", info.family},
-      {"kind", server::words_for(kind).name},
+      {"kind", kind_name(info, kind)},
       {"parameters", info.parameters},
       {"weight_type", info.weight_type},
       {"layers", info.layers},
@@ -65,7 +60,7 @@ void print_as_text(const ModelInfo& info, ModelKind kind, std::span<const ModelI
   row("supported", "yes");
   row("folder", info.folder.string());
   row("family", info.family);
-  row("kind", server::words_for(kind).name);
+  row("kind", kind_name(info, kind));
   row("parameters", fmt::format("{} ({})", with_commas(info.parameters), info.weight_type));
   row("layers", info.layers);
   row("vocabulary", with_commas(info.vocabulary));
@@ -90,21 +85,21 @@ void print_as_text(const ModelInfo& info, ModelKind kind, std::span<const ModelI
 }  // namespace
 
 void execute(const InspectCommand& command) {
-  ModelInfo info;
+  const Team* team = command.load.team;
+  Inspection found;
   try {
-    info = inspect(command.model, command.load);
+    found = inspect_model(command.model, command.load,
+                          team == nullptr ? std::nullopt : std::optional(team->shard()));
   } catch (const Error& error) {
     if (command.json && error.kind() == Error::Kind::failed) {
       print_json({{"supported", false}, {"reason", error.what()}});
     }
     throw;
   }
-  const ModelKind kind = kind_of(info.folder.string());
-  const std::vector<ModelInfo> ranks = inspect_ranks(info.folder, kind, command.load);
   if (command.json) {
-    print_as_json(info, kind, ranks);
+    print_as_json(found.info, found.kind, found.ranks);
   } else {
-    print_as_text(info, kind, ranks);
+    print_as_text(found.info, found.kind, found.ranks);
   }
 }
 

@@ -14,11 +14,12 @@
 namespace pestle {
 namespace {
 
-void require_every_shard(const std::filesystem::path& index_path, const ShardIndex& index) {
+void require_every_shard(const std::filesystem::path& folder, const std::filesystem::path& index_path,
+                         const ShardIndex& index) {
   std::vector<std::filesystem::path> missing;
   std::uint64_t present_bytes = 0;
   for (const auto& [name, tensors] : index.shards) {
-    const std::filesystem::path shard = index_path.parent_path() / name;
+    const std::filesystem::path shard = folder / name;
     std::error_code error;
     const std::uint64_t size = std::filesystem::file_size(shard, error);
     if (!error) present_bytes += size;
@@ -33,12 +34,13 @@ void require_every_shard(const std::filesystem::path& index_path, const ShardInd
       index.shards.size() - missing.size(), present_bytes);
 }
 
-TensorMap open_shards(const std::filesystem::path& index_path) {
+/// Wherever the index is, it names the shards from the model's folder.
+TensorMap open_shards(const std::filesystem::path& folder, const std::filesystem::path& index_path) {
   const ShardIndex index = read_shard_index(index_path);
-  require_every_shard(index_path, index);
+  require_every_shard(folder, index_path, index);
   TensorMap tensors;
   for (const auto& [file, names] : index.shards) {
-    const std::filesystem::path path = index_path.parent_path() / file;
+    const std::filesystem::path path = folder / file;
     TensorMap shard = read_safetensors(path);
     for (const std::string& name : names) {
       if (!shard.contains(name)) {
@@ -49,6 +51,19 @@ TensorMap open_shards(const std::filesystem::path& index_path) {
     }
   }
   return tensors;
+}
+
+std::string find_weights_in(const std::filesystem::path& folder) {
+  const Config config = Config::read_if_present(folder / "config.json");
+  if (const std::optional<std::string> named = named_weights(config)) {
+    if (!is_listed(folder / *named))
+      config.reject("transformers_weights", fmt::format("is \"{}\", and there is no such file", *named));
+    return *named;
+  }
+  const std::vector<std::string> names = list_folder(folder);
+  const std::optional<std::string> chosen = choose_weights(names);
+  if (!chosen) fail("{}: {}", folder.string(), explain_lack_of_weights(names));
+  return *chosen;
 }
 
 std::string quantization_method(const Config& settings) {
@@ -67,11 +82,9 @@ std::string quantization_method(const Config& settings) {
 }  // namespace
 
 TensorMap open_checkpoint(const std::filesystem::path& folder) {
-  const std::vector<std::string> names = list_folder(folder);
-  const std::optional<std::string> weights = choose_weights(names);
-  if (!weights) refuse_weights(names, folder.string());
+  const std::string weights = find_weights_in(folder);
   TensorMap tensors =
-      is_shard_index(*weights) ? open_shards(folder / *weights) : read_safetensors(folder / *weights);
+      is_shard_index(weights) ? open_shards(folder, folder / weights) : read_safetensors(folder / weights);
   split_fused_experts(tensors);
   return tensors;
 }

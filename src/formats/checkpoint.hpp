@@ -27,11 +27,12 @@ struct StoredTensor {
   std::span<const std::byte> bytes;
   std::shared_ptr<const MappedFile> file;
   std::shared_ptr<const LowRankUpdate> update;  ///< What an adapter adds to the bytes.
+  bool is_resized = false;  ///< An adapter's token table, whose rows overrule the config's vocabulary.
 };
 
 using TensorMap = std::map<std::string, StoredTensor, std::less<>>;
 
-/// Maps and validates `model.safetensors`, or the shards that its index names.
+/// Maps and validates the weights that config.json names, else `model.safetensors` or an index's shards.
 /// A folder with only other kinds of weights is an error that says what was found.
 TensorMap open_checkpoint(const std::filesystem::path& folder);
 

@@ -3,11 +3,18 @@
 #include <fmt/ranges.h>
 
 #include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/hub/cached_repo.hpp"
 #include "formats/hub/model_id.hpp"
+#include "formats/hub/needed_files.hpp"
+#include "formats/hub/outline.hpp"
+#include "formats/hub/partial_file.hpp"
 #include "formats/hub/settings.hpp"
 #include "formats/hub/snapshot.hpp"
 #include "formats/paths.hpp"
@@ -23,12 +30,26 @@ struct CachedCopy {
   std::optional<std::string> commit;
   hub::Gaps gaps;
 
-  enum class State : std::uint8_t { absent, partial, usable, complete };
+  /// A doubtful copy runs if the Hub cannot be asked.
+  enum class State : std::uint8_t { absent, partial, doubtful, complete };
 
   State state() const {
     if (!commit) return State::absent;
-    if (!gaps.essential.empty()) return State::partial;
-    return gaps.optional.empty() ? State::complete : State::usable;
+    if (!gaps.missing.empty() || !gaps.vital.empty()) return State::partial;
+    return gaps.likely.empty() ? State::complete : State::doubtful;
+  }
+
+  fs::path folder() const { return cache.snapshot(commit.value()); }
+
+  /// For a partial copy.
+  std::string describe_gaps() const {
+    if (!gaps.missing.empty())
+      return fmt::format("{} is missing from the cache {}", gaps.missing.front(), folder().string());
+    return fmt::format(
+        "the cached copy has no {}, and only the Hub can tell whether the model has (if you know that it has "
+        "not, "
+        "name the folder {})",
+        fmt::join(gaps.vital, " or "), folder().string());
   }
 };
 
@@ -37,7 +58,11 @@ CachedCopy best_cached_copy(const fs::path& root, const hub::ModelId& id, const 
   for (const std::string& name : id.names) {
     CachedCopy copy{hub::CachedRepo(root, name)};
     copy.commit = copy.cache.commit_of(id.revision);
-    if (copy.commit) copy.gaps = hub::find_gaps(copy.cache, *copy.commit, options);
+    if (copy.commit) {
+      hub::Snapshot snapshot(copy.cache, *copy.commit);
+      hub::take_needed_files(snapshot, options);
+      copy.gaps = snapshot.gaps();
+    }
     if (!best || copy.state() > best->state()) best = std::move(copy);
   }
   return best.value();
@@ -59,32 +84,58 @@ hub::RemoteRepo open_remote(const hub::ModelId& id, const std::vector<std::strin
   std::rethrow_exception(failure);
 }
 
-fs::path fetch(const CachedCopy& copy, const hub::ModelId& id, const FetchOptions& options,
-               const Observer& observer) {
-  std::vector<std::string> revisions{id.revision};
-  // A partial snapshot is completed at its own commit, unless the repository's history has been rewritten.
-  if (copy.commit && !options.update && *copy.commit != id.revision) {
-    revisions.insert(revisions.begin(), *copy.commit);
+ModelOutline whole_folder(const fs::path& folder) { return {folder, folder, nullptr}; }
+
+ModelOutline temporary_outline(const hub::Snapshot& snapshot, hub::RemoteRepo& remote,
+                               const Observer& observer) {
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error) / ("pestle-" + hub::unique_word());
+  if (!error && fs::create_directory(parent, error)) fs::permissions(parent, fs::perms::owner_all, error);
+  if (error) fail("cannot make a temporary folder: {}; set TMPDIR to a writable one", error.message());
+  ModelOutline outline{parent / remote.id(), snapshot.folder(), {nullptr, [parent](const void*) {
+                                                                   std::error_code ignored;
+                                                                   fs::remove_all(parent, ignored);
+                                                                 }}};
+  hub::write_outline(snapshot, remote, outline.folder, observer);
+  return outline;
+}
+
+/// An unfinished snapshot is completed at its own commit, unless the repository's history has been rewritten.
+std::vector<std::string> revisions_to_try(const CachedCopy& copy, const hub::ModelId& id, bool update) {
+  if (!copy.commit || update || *copy.commit == id.revision) return {id.revision};
+  if (copy.state() == CachedCopy::State::doubtful) return {*copy.commit};
+  return {*copy.commit, id.revision};
+}
+
+ModelOutline use_cached(const CachedCopy& copy, std::string_view model, const Observer& observer) {
+  if (!copy.gaps.likely.empty()) {
+    observer.warn(
+        fmt::format("{0}: the cached copy has no {1}, and the Hub could not be asked whether the model "
+                    "has; `pestle pull {0}` settles it",
+                    model, fmt::join(copy.gaps.likely, " or ")));
   }
-  hub::RemoteRepo remote = open_remote(id, revisions, options.parts, observer);
-  hub::fill_snapshot(copy.cache, remote, options, observer);
+  return whole_folder(copy.folder());
+}
+
+ModelOutline fetch(const CachedCopy& copy, std::string_view model, const hub::ModelId& id,
+                   const FetchOptions& options, const Observer& observer) {
+  std::optional<hub::RemoteRepo> remote;
+  try {
+    remote.emplace(open_remote(id, revisions_to_try(copy, id, options.update), options.parts, observer));
+  } catch (const Error& error) {
+    if (!copy.commit || options.update || error.kind() == Error::Kind::cancelled) throw;
+    if (copy.state() == CachedCopy::State::doubtful) return use_cached(copy, model, observer);
+    fail("{}: {}; {}", model, copy.describe_gaps(), error.what());
+  }
+  hub::Snapshot snapshot(copy.cache, *remote, options, observer);
+  hub::take_needed_files(snapshot, options);
   // Until now the revision led to the snapshot that worked before.
-  copy.cache.set_commit(id.revision, remote.commit());
-  return copy.cache.snapshot(remote.commit());
+  copy.cache.set_commit(id.revision, remote->commit());
+  return options.outline ? temporary_outline(snapshot, *remote, observer) : whole_folder(snapshot.folder());
 }
 
-fs::path use_cached(const CachedCopy& copy, std::string_view model, const Observer& observer) {
-  const std::vector<std::string>& lacking =
-      copy.gaps.optional.empty() ? copy.gaps.suspected : copy.gaps.optional;
-  if (!lacking.empty()) {
-    observer.warn(fmt::format("{0}: the cached copy has no {1}; `pestle pull {0}` completes it", model,
-                              fmt::join(lacking, ", ")));
-  }
-  return copy.cache.snapshot(copy.commit.value());
-}
-
-fs::path find_hub_model(std::string_view model, const hub::ModelId& id, const FetchOptions& options,
-                        const Observer& observer) {
+ModelOutline find_hub_model(std::string_view model, const hub::ModelId& id, const FetchOptions& options,
+                            const Observer& observer) {
   const fs::path root = hub::cache_root();
   if (root.empty()) {
     fail(
@@ -93,28 +144,15 @@ fs::path find_hub_model(std::string_view model, const hub::ModelId& id, const Fe
         model);
   }
   const CachedCopy copy = best_cached_copy(root, id, options);
-  if (copy.state() == CachedCopy::State::complete && !options.update)
-    return use_cached(copy, model, observer);
-
-  const bool is_usable = copy.state() >= CachedCopy::State::usable;
-  if (hub::is_offline()) {
-    if (!is_usable) {
-      fail("{}: {} {}, and HF_HUB_OFFLINE forbids a download; unset it", model,
-           copy.commit ? fmt::format("{} is missing from the cache", copy.gaps.essential.front())
-                       : "no such folder, and not in the cache",
-           root.string());
-    }
-    if (options.update) observer.warn(fmt::format("{}: not updated, because HF_HUB_OFFLINE is set", model));
-    return use_cached(copy, model, observer);
+  if (copy.state() == CachedCopy::State::complete && !options.update) return whole_folder(copy.folder());
+  if (!hub::is_offline()) return fetch(copy, model, id, options, observer);
+  if (copy.state() < CachedCopy::State::doubtful) {
+    fail("{}: {}, and HF_HUB_OFFLINE forbids a download; unset it", model,
+         copy.commit ? copy.describe_gaps()
+                     : fmt::format("no such folder, and not in the cache {}", root.string()));
   }
-  try {
-    return fetch(copy, id, options, observer);
-  } catch (const Error& error) {
-    // A model that can run does not stop for a file that it can do without. A failed update is an error.
-    if (!is_usable || options.update || error.kind() == Error::Kind::cancelled) throw;
-    observer.warn(error.what());
-    return use_cached(copy, model, observer);
-  }
+  if (options.update) observer.warn(fmt::format("{}: not updated, because HF_HUB_OFFLINE is set", model));
+  return use_cached(copy, model, observer);
 }
 
 [[noreturn]] void refuse_file(const fs::path& file, ModelParts parts) {
@@ -128,23 +166,32 @@ fs::path find_hub_model(std::string_view model, const hub::ModelId& id, const Fe
        file.has_parent_path() ? file.parent_path().string() : ".");
 }
 
-}  // namespace
-
-fs::path find_model_folder(std::string_view model, const FetchOptions& options, const Observer& observer) {
+ModelOutline locate_model(std::string_view model, const FetchOptions& options, const Observer& observer) {
   if (model.empty()) reject_argument("the model's name is empty; give a folder or a Hub id, such as gpt2");
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
-  if (options.parts == ModelParts::everything && is_listed(fs::path(model) / adapter_config_name) &&
-      !is_listed(fs::path(model) / "config.json")) {
-    fail("{}: this is an adapter; name the model that it was trained on, and give this to --lora", model);
+  if (options.parts == ModelParts::everything && !options.update &&
+      is_listed(fs::path(model) / adapter_config_name) && !is_listed(fs::path(model) / "config.json")) {
+    fail("{}: {}", model, describe_lone_adapter(Config::read(fs::path(model) / adapter_config_name)));
   }
-  if (fs::is_directory(status)) return model;
+  if (fs::is_directory(status)) return whole_folder(model);
   if (fs::exists(status)) refuse_file(model, options.parts);
   if (const std::optional<hub::ModelId> id = hub::parse_model_id(model)) {
     return find_hub_model(model, *id, options, observer);
   }
   fail("{}: {}, and not a Hub id, which has the form owner/name[@revision]", model,
        status.type() == fs::file_type::not_found ? "no such folder" : error.message());
+}
+
+}  // namespace
+
+fs::path find_model_folder(std::string_view model, const FetchOptions& options, const Observer& observer) {
+  return locate_model(model, options, observer).folder;
+}
+
+ModelOutline outline_model(std::string_view model, FetchOptions options, const Observer& observer) {
+  options.outline = true;
+  return locate_model(model, options, observer);
 }
 
 }  // namespace pestle

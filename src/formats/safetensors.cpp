@@ -65,13 +65,18 @@ void refuse_other_formats(std::string_view content, std::string_view origin) {
   }
 }
 
+std::uint64_t declared_header_bytes(std::string_view content) {
+  std::uint64_t length = 0;
+  for (std::size_t i = length_bytes; i-- > 0;) length = length << 8 | static_cast<unsigned char>(content[i]);
+  return length;
+}
+
 std::string_view header_text(std::string_view content, std::string_view origin) {
   if (content.size() < length_bytes) {
     fail("{}: the file is {}: it has {} bytes, and needs at least {}; download it again", origin,
          content.empty() ? "empty" : "truncated", content.size(), length_bytes);
   }
-  std::uint64_t length = 0;
-  for (std::size_t i = length_bytes; i-- > 0;) length = length << 8 | static_cast<unsigned char>(content[i]);
+  const std::uint64_t length = declared_header_bytes(content);
   if (length > max_header_bytes || length > content.size() - length_bytes)
     refuse_other_formats(content, origin);
   if (length > max_header_bytes) {
@@ -221,6 +226,11 @@ std::uint64_t covered_bytes(std::vector<Declaration>& declarations, std::string_
 }
 
 }  // namespace
+
+std::optional<std::uint64_t> safetensors_data_offset(std::string_view start) {
+  if (start.size() < length_bytes || declared_header_bytes(start) > max_header_bytes) return std::nullopt;
+  return length_bytes + declared_header_bytes(start);
+}
 
 TensorMap read_safetensors(const std::filesystem::path& path) {
   const std::string origin = path.string();

@@ -84,11 +84,23 @@ std::optional<std::string> choose_weights(const std::vector<std::string>& names)
   return std::nullopt;
 }
 
-void refuse_weights(const std::vector<std::string>& names, std::string_view origin) {
-  fail(
-      "{}: {}; Pestle supports safetensors weights as transformers' save_pretrained() writes them: "
+std::optional<std::string> named_weights(const Config& config) {
+  constexpr std::string_view key = "transformers_weights";
+  const std::optional<std::string> name = config.find<std::string>(key);
+  if (!name) return std::nullopt;
+  if (!stays_inside(*name) || !(name->ends_with(".safetensors") || is_shard_index(*name))) {
+    config.reject(
+        key,
+        fmt::format("is \"{}\", but must be a safetensors file or index inside the model's folder", *name));
+  }
+  return std::filesystem::path(*name).lexically_normal();
+}
+
+std::string explain_lack_of_weights(const std::vector<std::string>& names) {
+  return fmt::format(
+      "{}; Pestle supports safetensors weights as transformers' save_pretrained() writes them: "
       "{}, or shards with {}",
-      origin, describe_weights(names), weights_name, shard_index_name);
+      describe_weights(names), weights_name, shard_index_name);
 }
 
 ShardIndex read_shard_index(const std::filesystem::path& path) {

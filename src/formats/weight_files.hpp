@@ -9,16 +9,21 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/config.hpp"
+
 namespace pestle {
 
 inline constexpr std::string_view weights_name = "model.safetensors";
 inline constexpr std::string_view shard_index_name = "model.safetensors.index.json";
 
+/// The file or the index that config.json's `transformers_weights` names, which overrules any other.
+std::optional<std::string> named_weights(const Config& config);
+
 /// The safetensors file or the shard index to load, among the names of a model's files.
 std::optional<std::string> choose_weights(const std::vector<std::string>& names);
 
 /// Where `choose_weights` finds nothing: says what there is instead, and what Pestle reads.
-[[noreturn]] void refuse_weights(const std::vector<std::string>& names, std::string_view origin);
+std::string explain_lack_of_weights(const std::vector<std::string>& names);
 
 inline bool is_shard_index(std::string_view name) { return name.ends_with(".safetensors.index.json"); }
 

@@ -56,7 +56,8 @@ EncoderBody encode(const Config& config, const Weights& body, std::int64_t usual
   const auto look_up = [&](const char* table, std::int64_t rows, ir::Input indices) {
     return gather(body["embeddings"][table].matrix("weight", rows, width), input(indices));
   };
-  Value x = norm(look_up("word_embeddings", vocabulary, ir::Input::token_ids) +
+  const Value words = body["embeddings"]["word_embeddings"].token_table(vocabulary, width);
+  Value x = norm(gather(words, input(ir::Input::token_ids)) +
                      look_up("token_type_embeddings", types, ir::Input::token_types) +
                      look_up("position_embeddings", positions, ir::Input::position_ids),
                  body["embeddings"], epsilon);
@@ -66,7 +67,7 @@ EncoderBody encode(const Config& config, const Weights& body, std::int64_t usual
     x = norm(x + feed_forward(x, w, inner, activation), w["output"], epsilon);
   }
   body["pooler"].ignore();
-  return {x, vocabulary, positions, types};
+  return {x, words->shape.rows.count, positions, types};
 }
 
 Value classify(const Value& hidden, const Weights& pooler, const Weights& classifier, std::int64_t labels) {

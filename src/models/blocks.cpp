@@ -46,8 +46,7 @@ Value gated_dense(const Value& x, const Weights& w, std::int64_t outputs, Activa
 TokenTables read_token_tables(const Weights& embedding, const Weights& head, std::int64_t vocabulary,
                               std::int64_t width, bool tied) {
   const auto table = [&](const Weights& own, const Weights& other) {
-    return (tied && !own.has("weight") && other.has("weight") ? other : own)
-        .matrix("weight", vocabulary, width);
+    return (tied && !own.has("weight") && other.has("weight") ? other : own).token_table(vocabulary, width);
   };
   return {table(embedding, head), table(head, embedding)};
 }

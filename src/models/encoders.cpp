@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "models/heads.hpp"
 #include "models/registry.hpp"
 #include "models/sentence_modules.hpp"
 
@@ -32,6 +33,8 @@ struct Description {
 
   ModelKind kind() const {
     require_supported(config);
+    // Modules say what follows the body, whatever it was first trained for.
+    if (modules.empty()) refuse_task_head(config);
     const auto is_pooling = [](const ListedModule& module) { return module.type == "Pooling"; };
     if (!is_encoder_family(config) && std::ranges::none_of(modules, is_pooling)) return ModelKind::decoder;
     require_known_modules(modules, folder);

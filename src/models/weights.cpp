@@ -30,6 +30,12 @@ ir::Value Weights::matrix(std::string_view name, std::int64_t rows, std::int64_t
   return load(name, {rows, columns});
 }
 
+ir::Value Weights::token_table(std::int64_t vocabulary, std::int64_t width) const {
+  const auto found = tensors_->find(prefix_ + "weight");
+  const bool is_resized = found != tensors_->end() && found->second.is_resized;
+  return matrix("weight", is_resized ? found->second.shape.front() : vocabulary, width);
+}
+
 ir::Value Weights::vector(std::string_view name, std::int64_t size) const { return load(name, {size}); }
 
 ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& shape) const {

@@ -29,6 +29,8 @@ class Weights {
 
   bool has(std::string_view name) const;
   ir::Value matrix(std::string_view name, std::int64_t rows, std::int64_t columns) const;
+  /// This module's `weight`, with a row for each token. An adapter may have changed how many there are.
+  ir::Value token_table(std::int64_t vocabulary, std::int64_t width) const;
   ir::Value vector(std::string_view name, std::int64_t size) const;
 
  private:

@@ -75,6 +75,7 @@ class MockHub:
         self.refs = {}  # (repo, revision) -> commit
         self.requests = []
         self.has_api = True
+        self.explains_404 = True
         self.redirects = True
         self.honours_ranges = True
         self.release = threading.Event()
@@ -111,6 +112,9 @@ class MockHub:
             vars(reply).update(changes, headers={**reply.headers, **changes.get("headers", {})})
 
         self._faults.append({"method": method, "part": path_part, "left": times, "edit": edit or change})
+
+    def content_path(self, repo, name):
+        return f"/content/{repo}/resolve/{self.refs[repo, 'main']}/{name}"
 
     def mend(self):
         self._faults.clear()
@@ -153,7 +157,8 @@ class MockHub:
             listing = {"id": repo, "sha": commit, "siblings": [{"rfilename": each} for each in files]}
             return Reply(200, {}, json.dumps(listing).encode())
         if name not in files:
-            return Reply(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
+            reason = {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
+            return Reply(404, reason if self.explains_404 else {})
         return self._file(
             request, f"/content/{repo}/resolve/{commit}/{quote(name)}", commit, name, files[name]
         )
@@ -170,8 +175,9 @@ class MockHub:
             headers = {"ETag": f'"{"0" * 64}"'}  # storage has a tag of its own
         if "range" not in request.headers or not self.honours_ranges:
             return Reply(200, headers, content)
-        start = int(request.headers["range"].removeprefix("bytes=").rstrip("-"))
+        first, last = request.headers["range"].removeprefix("bytes=").split("-")
+        start, end = int(first), min(int(last) + 1 if last else len(content), len(content))
         if start >= len(content):
             return Reply(416, {})
-        extent = f"bytes {start}-{len(content) - 1}/{len(content)}"
-        return Reply(206, {**headers, "Content-Range": extent}, content[start:])
+        extent = f"bytes {start}-{end - 1}/{len(content)}"
+        return Reply(206, {**headers, "Content-Range": extent}, content[start:end])

@@ -6,6 +6,7 @@ import random
 from tokenizers import Tokenizer, models
 
 REPO = "owner/model"
+OFFLINE = {"HF_HUB_OFFLINE": "1"}
 WEIGHTS = random.Random(0).randbytes(300_000)
 TOKENIZER_FILES = {
     "tokenizer.json": Tokenizer(models.BPE({"a": 0}, [])).to_str().encode(),

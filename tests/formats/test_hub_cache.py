@@ -7,24 +7,16 @@ import huggingface_hub
 import pytest
 
 from formats.mock_hub import etag_of
-from formats.sample_repo import FILES, REPO, TOKENIZER_FILES, WEIGHTS, files_in, index_of, without
+from formats.sample_repo import FILES, OFFLINE, REPO, TOKENIZER_FILES, WEIGHTS, files_in, index_of, without
 from support import tiny_models
 
-OFFLINE = {"HF_HUB_OFFLINE": "1"}
-UNNEEDED = {"README.md": b"#", "pytorch_model.bin": b"pickle", "vocab.json": b"{}", "merges.txt": b""}
-
-
-@pytest.fixture
-def fetch_with_python(hub, user, monkeypatch):
-    monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-
-    def fetch(*names):
-        for name in names:
-            huggingface_hub.hf_hub_download(REPO, name, cache_dir=user.cache, endpoint=hub.url, token=False)
-        hub.requests.clear()
-
-    return fetch
+UNNEEDED = {
+    "tokenizer.model": b"",
+    "README.md": b"#",
+    "pytorch_model.bin": b"pickle",
+    "vocab.json": b"{}",
+    "merges.txt": b"",
+}
 
 
 @pytest.fixture
@@ -61,7 +53,13 @@ def test_shards_and_named_templates(hub, user):
 
 
 @pytest.mark.parametrize(
-    "vocabulary", [{"vocab.json": b'{"a": 0}', "merges.txt": b""}, {"vocab.txt": b"a\n"}]
+    "vocabulary",
+    [
+        {"vocab.json": b'{"a": 0}', "merges.txt": b""},
+        {"vocab.txt": b"a\n"},
+        {"tokenizer.model": b"pieces"},
+        {"sentencepiece.bpe.model": b"pieces"},
+    ],
 )
 def test_older_tokenizer_files_and_weights_of_another_name(hub, user, vocabulary):
     older = {**vocabulary, "added_tokens.json": b"{}"}
@@ -88,7 +86,7 @@ def test_a_tokenizers_snapshot_is_completed_at_its_own_commit(hub, user, runnabl
     user.tokenize()
     assert not hub.downloads("model.safetensors")
     hub.publish(REPO, FILES)
-    user.run("inspect", REPO)
+    user.run("run", REPO, "a", "-n", 1)
     assert files_in(user.folder / "snapshots" / commit) == runnable
     assert len(hub.downloads("tokenizer.json")) == 1
 
@@ -97,7 +95,7 @@ def test_a_partial_snapshot_whose_commit_is_gone_is_replaced(hub, user, runnable
     user.tokenize()
     hub.commits.clear()
     commit = hub.publish(REPO, {**runnable, "README.md": b"squashed"})
-    user.run("inspect", REPO)
+    user.run("run", REPO, "a", "-n", 1)
     assert (user.folder / "refs/main").read_text() == commit
 
 
@@ -141,32 +139,6 @@ def test_a_partial_snapshot_from_huggingface_hub_is_completed(hub, user, fetch_w
     assert not hub.downloads("model.safetensors")
 
 
-def test_a_snapshot_without_tokenizer_config_says_so(hub, user, fetch_with_python):
-    fetch_with_python("tokenizer.json")
-    assert "has no tokenizer_config.json" in user.tokenize().stderr
-    assert hub.requests == []
-
-
-def test_a_snapshot_that_may_lack_end_ids_or_a_template_says_so_until_pulled(
-    user, runnable, fetch_with_python
-):
-    fetch_with_python(*(name for name in runnable if name != "generation_config.json"))
-    assert "has no generation_config.json, chat_template.jinja" in user.run("inspect", REPO).stderr
-    user.pull()
-    assert "has no" not in user.run("inspect", REPO).stderr
-
-
-def test_files_that_a_cached_listing_names_are_fetched_if_they_can_be(hub, user, fetch_with_python):
-    fetch_with_python("tokenizer.json")
-    tree = user.folder / "trees" / f"{hub.refs[REPO, 'main']}.json"
-    tree.parent.mkdir()
-    tree.write_text(json.dumps({"format_version": 1, "files": {name: {} for name in FILES}}))
-    hub.fault("HEAD", "/", times=1, status=403, headers={"X-Error-Code": "GatedRepo"})
-    assert "has no tokenizer_config.json" in user.tokenize().stderr
-    assert user.tokenize().stderr == "tokenizer_config.json: 46 B, done\n"
-    assert hub.downloads("tokenizer_config.json")
-
-
 def test_pull_updates_and_fetches_only_what_changed(hub, user):
     first = user.pull()
     changed = {**FILES, "generation_config.json": b"{}"}
@@ -185,13 +157,37 @@ def test_a_failed_update_leaves_the_old_snapshot_in_use(hub, user):
     assert user.pull(env=OFFLINE) == first
 
 
-@pytest.mark.parametrize("damage", [lambda blob: os.truncate(blob, 10), os.unlink])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda blob: os.truncate(blob, 10),
+        os.unlink,
+        lambda blob: blob.write_bytes(bytes(blob.stat().st_size)),
+    ],
+    ids=["cut", "deleted", "zeroed"],
+)
 @pytest.mark.parametrize("name", ["model.safetensors.index.json", "1.safetensors"])
-def test_pull_repairs_a_cut_or_deleted_blob(hub, user, name, damage):
+def test_pull_repairs_a_damaged_blob(hub, user, name, damage):
     files = {**without("model.safetensors"), **index_of("1.safetensors"), "1.safetensors": WEIGHTS}
     hub.publish(REPO, files)
     damage((user.pull() / name).resolve())
     assert files_in(user.pull()) == files
+
+
+def test_a_damaged_blob_is_not_passed_on_to_another_revision(hub, user):
+    (user.pull() / "tokenizer.json").write_bytes(b" " * len(FILES["tokenizer.json"]))
+    hub.publish(REPO, {**FILES, "README.md": b"#"}, "v2")
+    assert json.loads(user.tokenize(f"{REPO}@v2").stdout) == [0]
+
+
+@pytest.mark.parametrize("weights", ["b.safetensors", "in/b.safetensors.index.json"])
+def test_only_the_weights_that_the_config_names_are_fetched(hub, user, weights):
+    config = json.dumps({"model_type": "gpt2", "transformers_weights": weights}).encode()
+    (index,) = index_of("b.safetensors").values()
+    needed = {**without("model.safetensors"), "config.json": config, weights: index, "b.safetensors": b"b"}
+    hub.publish(REPO, FILES | needed)
+    assert files_in(user.pull()) == needed
+    assert files_in(user.pull(env=OFFLINE)) == needed
 
 
 @pytest.mark.parametrize("revision", ["v1.0", "feature/x", "refs/pr/1", "the commit"])
@@ -241,6 +237,27 @@ def test_where_the_cache_is(user, tmp_path):
         assert user.pull(env=env).parents[2] == tmp_path / cache
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "cache"),
+    [
+        ("HF_HOME", "$DISK/${PART}s", "disk/models/hub"),
+        ("HF_HUB_CACHE", "~/$PART-$NOT_SET-${NOT_SET}-$PART-${", "model-$NOT_SET-${NOT_SET}-model-${"),
+        ("HUGGINGFACE_HUB_CACHE", "$DISK", "disk"),
+        ("XDG_CACHE_HOME", "~/$PART", "model/huggingface/hub"),
+    ],
+)
+def test_variables_in_the_caches_path_are_expanded(user, tmp_path, monkeypatch, name, value, cache):
+    monkeypatch.chdir(tmp_path)
+    env = {"HF_HOME": None, "HOME": tmp_path, "DISK": tmp_path / "disk", "PART": "model", name: value}
+    assert user.pull(env=env).parents[2] == tmp_path / cache
+
+
+def test_links_can_be_turned_off(user):
+    folder = user.pull(env={"HF_HUB_DISABLE_SYMLINKS": 1})
+    assert files_in(folder) == FILES
+    assert not any(path.is_symlink() for path in folder.iterdir())
+
+
 def test_a_cache_that_cannot_be_written(user):
     user.home.write_text("a file, which even root cannot make a folder in")
     assert "set HF_HOME to a writable folder" in user.pull_error()
@@ -250,7 +267,7 @@ def test_offline_makes_no_request(hub, user):
     assert "HF_HUB_OFFLINE" in user.pull_error(env={"HF_HUB_OFFLINE": "True"})
     assert hub.requests == []
     user.tokenize(env={"HF_HUB_OFFLINE": "0"})
-    assert "model.safetensors is missing from the cache" in user.pull_error(env=OFFLINE)
+    assert "config.json is missing from the cache" in user.pull_error(env=OFFLINE)
 
 
 @pytest.mark.parametrize(
@@ -258,6 +275,15 @@ def test_offline_makes_no_request(hub, user):
     [
         ({**FILES, "config.json": b'{"model_type": "mamba"}'}, True, "mamba"),
         (without("config.json"), True, "has no config.json"),
+        (without("tokenizer.json"), True, "has no tokenizer"),
+        (
+            {
+                **FILES,
+                "config.json": b'{"model_type": "bert", "architectures": ["BertForTokenClassification"]}',
+            },
+            True,
+            "token classifier",
+        ),
         ({**without("model.safetensors"), "pytorch_model.bin": b"p"}, False, "found pytorch_model.bin"),
         ({"tiny.Q4_0.gguf": b"GGUF"}, True, "found tiny.Q4_0.gguf"),
         (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from formats.sample_repo import REPO, files_in
+from formats.sample_repo import OFFLINE, REPO, files_in
 from support.tiny_encoders import NORMALIZE, bert, dense, pooling
 
 UNNEEDED = {"onnx/model.onnx": b"x", "2_Dense/pytorch_model.bin": b"x", "openvino/config.json": b"{}"}
@@ -34,9 +34,23 @@ def test_a_copy_that_transformers_cached_is_completed_before_it_runs(user, files
     for name in files:
         if "/" in name or "sentence" in name or name == "modules.json":
             (folder / name).unlink()
-    assert "has no modules.json" in user.run("embed", REPO, "a", env={"HF_HUB_OFFLINE": "1"}).stderr
+    assert "modules.json is missing" in user.run("embed", REPO, "a", env=OFFLINE, status=1).stderr
     assert len(json.loads(user.run("embed", REPO, "a").stdout)) == 8
     assert files_in(folder) == files
+
+
+def test_a_copy_of_which_nobody_asked_for_modules_needs_the_hub(user, files, fetch_with_python, no_network):
+    fetch_with_python("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+    assert "has no modules.json" in user.run("embed", REPO, "a", env=no_network, status=1).stderr
+    assert len(json.loads(user.run("embed", REPO, "a").stdout)) == 8
+
+
+def test_a_proxys_404_does_not_hide_the_modules(hub, user, files):
+    hub.has_api = False
+    hub.fault("HEAD", "/modules.json", status=404)
+    assert "404 for modules.json" in user.run("embed", REPO, "a", status=1).stderr
+    hub.mend()
+    assert len(json.loads(user.run("embed", REPO, "a").stdout)) == 8
 
 
 def test_a_module_outside_the_folder_is_refused(user, hub, files):

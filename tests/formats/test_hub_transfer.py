@@ -1,10 +1,11 @@
 """Downloads over a bad network, from a bad server, and onto a bad disk."""
 
+import email.utils
 import fcntl
 import signal
-import socket
 import ssl
 import subprocess
+import threading
 import time
 
 import pytest
@@ -16,7 +17,7 @@ WEIGHTS_ETAG = etag_of("model.safetensors", WEIGHTS)
 
 
 def content_path(hub, name="model.safetensors"):
-    return f"/content/{REPO}/resolve/{hub.refs[REPO, 'main']}/{name}"
+    return hub.content_path(REPO, name)
 
 
 def ranges(hub):
@@ -25,6 +26,10 @@ def ranges(hub):
 
 def partial_file(user):
     return user.folder / "blobs" / f"{WEIGHTS_ETAG}.incomplete"
+
+
+def partial_sizes(user):
+    return [path.stat().st_size for path in user.folder.glob(f"blobs/{WEIGHTS_ETAG}*.incomplete")]
 
 
 def wait_until(condition):
@@ -79,13 +84,14 @@ def test_a_small_file_of_unannounced_size(hub, user):
 def test_an_interrupted_download_looks_incomplete_and_resumes(hub, user, stop):
     hub.fault("GET", content_path(hub), cut_after=5000, hold=hub.release)
     with user.start_pull() as process:
-        wait_until(lambda: partial_file(user).exists() and partial_file(user).stat().st_size == 5000)
+        wait_until(lambda: hub.downloads("model.safetensors") and partial_sizes(user) == [5000])
         process.send_signal(stop)
         assert process.wait(timeout=8) != 0
     assert_looks_incomplete(user)
     hub.mend()
     assert files_in(user.pull()) == FILES
     assert ranges(hub) == ["bytes=5000-"]
+    assert partial_sizes(user) == []
 
 
 def test_a_stalled_download_is_taken_up_again(hub, user):
@@ -130,10 +136,38 @@ def test_retries_are_bounded(hub, user):
     assert "try again in 3600 s" in user.pull_error()
 
 
-def test_no_network_is_not_retried(user):
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        message = user.pull_error(env={"HF_ENDPOINT": f"http://127.0.0.1:{unanswered.getsockname()[1]}"})
+def test_the_wait_that_a_rate_limit_names_is_kept(hub, user):
+    limit = {"RateLimit": '"api";r=7;t=900, "resolvers"; r=0; t=200'}
+    hub.fault("HEAD", "/", status=429, headers=limit)
+    with user.start_pull() as process:
+        notice = process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+    assert "trying again in 201 s" in notice
+    assert len(hub.requests) == 1
+
+
+def test_a_rate_limit_that_is_not_the_cause_is_not_waited_for(hub, user):
+    hub.fault("HEAD", "/", times=1, status=429, headers={"RateLimit": '"api";r=5;t=9000'})
+    hub.fault("HEAD", "/", times=1, status=503, headers={"RateLimit": '"api";r=0;t=9000'})
+    assert files_in(user.pull()) == FILES
+
+
+def test_a_wait_may_be_given_as_a_date(hub, user):
+    date = email.utils.formatdate(time.time() + 7190, usegmt=True)
+    hub.fault("HEAD", "/", status=503, headers={"Retry-After": date})
+    assert "try again in 71" in user.pull_error()
+
+
+def test_a_file_over_50_gb_that_fails_is_told_the_way_round(hub, user):
+    hub.fault("HEAD", "model.safetensors", headers={"X-Linked-Size": 50_000_000_001})
+    hub.fault("GET", content_path(hub), status=400)
+    message = user.pull_error()
+    assert "over 50 GB" in message
+    assert f"hf download {REPO} model.safetensors" in message
+
+
+def test_no_network_is_not_retried(user, no_network):
+    message = user.pull_error(env=no_network)
     assert message.strip().endswith("check the network and HF_ENDPOINT")
 
 
@@ -150,6 +184,22 @@ def test_two_first_runs_download_each_file_once(hub, user):
         assert (first.wait(timeout=60), second.wait(timeout=60)) == (0, 0)
     assert sorted(request.name for request in hub.downloads()) == sorted(FILES)
     assert files_in(user.pull()) == FILES
+
+
+def test_two_downloads_that_no_lock_keeps_apart_do_not_mix(hub, user):
+    go_on = threading.Event()
+    hub.fault("GET", content_path(hub), times=1, cut_after=5000, hold=go_on)
+    with user.start_pull() as first:
+        try:
+            wait_until(lambda: partial_sizes(user) == [5000])
+            # The second then locks another file, and so succeeds, as every caller does on Lustre.
+            (user.cache / ".locks" / user.folder.name / f"{WEIGHTS_ETAG}.lock").unlink()
+            folder = user.pull()
+        finally:
+            go_on.set()
+        assert first.wait(timeout=60) == 0
+    assert files_in(folder) == FILES
+    assert partial_sizes(user) == []
 
 
 def test_huggingface_hubs_lock_is_waited_for(hub, user):
@@ -190,12 +240,38 @@ def test_the_token_stays_with_the_endpoint(hub, user, elsewhere):
     assert seen == {(endpoint, "Bearer hf_test"), (storage, None)}
 
 
-def test_where_the_token_comes_from(hub, user):
-    def sent(**env):
+@pytest.fixture
+def sent(hub, user):
+    def authorization(**env):
         hub.requests.clear()
         user.pull(env=env)
         return hub.requests[0].headers.get("authorization")
 
+    return authorization
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, None),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "true", "HF_TOKEN": "hf_set"}, None),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "0"}, "Bearer hf_saved"),
+        ({"HF_PROFILE": "work", "HF_TOKEN": "hf_set"}, "Bearer hf_work"),
+        ({"HF_PROFILE": "unknown"}, None),
+        ({"HF_OIDC_RESOURCE": "owner"}, None),
+        ({"HF_TOKEN_PATH": "$HF_HOME/token"}, "Bearer hf_saved"),
+    ],
+)
+def test_the_token_is_the_one_that_huggingface_hub_would_send(user, sent, env, expected):
+    user.home.mkdir()
+    (user.home / "token").write_text("hf_saved")
+    (user.home / "stored_tokens").write_text(
+        "[work]\nhf_token = hf_no_profile\n\n[oauth-work]\nrefresh_token = other\nhf_token = hf_work\n"
+    )
+    assert sent(**env) == expected
+
+
+def test_where_the_token_comes_from(user, sent):
     assert sent() is None
     (user.home / "token").write_text("hf_saved\r\n")
     (user.home / "other").write_text("hf_other")

@@ -14,7 +14,7 @@ from support.raw_safetensors import Tensor
 from support.tiny_adapters import PREFIX, RANK, lora
 from support.tiny_encoders import bert
 from support.tiny_experts import qwen3_moe
-from support.tiny_models import gpt2, llama
+from support.tiny_models import CHATML, VOCAB_SIZE, gpt2, llama
 
 TOLERANCE = 5e-4
 GREEDY = ["--raw", "--ignore-eos", "--temperature", 0]
@@ -253,10 +253,79 @@ def test_tied_tables_share_an_update_if_the_adapter_says_so(score, tmp_path, sav
     np.testing.assert_allclose(score(*write(tmp_path, model, adapter)).logits, expected, atol=TOLERANCE)
 
 
-def test_an_adapter_in_the_models_folder_is_not_passed_over_in_silence(pestle, tmp_path):
-    folder = targeting(llama(), "q_proj").write(llama().write(tmp_path))
-    assert "not applied" in pestle("inspect", folder).stderr
-    assert "warning" not in pestle("inspect", folder, "--lora", folder).stderr
+def test_an_adapter_in_the_models_folder_applies_unless_another_is_named(score, tmp_path):
+    adapter = targeting(llama(), "q_proj", base_model_name_or_path="owner/base")
+    apart = write(tmp_path, llama(), adapter)
+    together = score(adapter.write(llama().write(tmp_path / "both")))
+    together.assert_same_bits(score(*apart))
+    assert "warning" not in together.stderr
+    other = targeting(llama(), "v_proj").write(tmp_path / "other")
+    score(tmp_path / "both", "--lora", other).assert_same_bits(score(apart[0], "--lora", other))
+
+
+def test_an_adapter_that_names_another_folder_says_so(pestle, tmp_path):
+    def said(base):
+        adapter = targeting(llama(), "q_proj", base_model_name_or_path=str(base))
+        return pestle("inspect", *write(tmp_path, llama(), adapter)).stderr
+
+    assert "trained on owner/other" in said("owner/other")
+    assert "trained on" in said(llama(seed=1).write(tmp_path / "other" / "model"))
+    assert said(tmp_path / "model") == said("owner/model") == ""
+
+
+def write_resized(folder, family, change, inside="", **config):
+    """A model whose tokens an adapter has changed in number, and one that had as many all along."""
+    model = family(**config)
+    if change < 0:  # the model's tables are padded, as Qwen's are
+        model = family(vocab_size=model.config["vocab_size"] - change, **config)
+    resized = family(vocab_size=model.config["vocab_size"] + change, **config)
+    adapter = lora(resized, "q_proj|c_attn|query|embed_tokens")
+    factors = copy.deepcopy(adapter).write(folder / "factors")
+    for name, tensor in resized.tensors.items():
+        if tensor.shape != model.tensors[name].shape:
+            adapter.tensors[PREFIX + name.replace(".weight", f".{inside}weight")] = tensor
+    arguments = write(folder, model, adapter)
+    if change > 0:
+        added = resized.files["tokenizer.json"]["added_tokens"]
+        added.append(added[-1] | {"id": model.config["vocab_size"], "content": "<new>"})
+        for name, content in resized.files.items():
+            (folder / "adapter" / name).write_text(json.dumps(content))
+    return arguments, (resized.write(folder / "resized"), "--lora", factors)
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "inside"),
+    [(llama, 1, ""), (llama, 5, "base_layer."), (llama, -3, ""), (gpt2, 1, "")],
+)
+def test_an_adapter_may_resize_the_vocabulary_and_bring_its_tokenizer(
+    score, tmp_path, family, change, inside
+):
+    adapted, expected = (
+        score(*each, text="the <new> tea") for each in write_resized(tmp_path, family, change, inside)
+    )
+    adapted.assert_same_bits(expected)
+    assert (VOCAB_SIZE in adapted.ids) == (change > 0)
+
+
+def test_an_encoders_adapter_may_add_tokens(pestle, tmp_path):
+    adapted, expected = (
+        pestle("embed", *each, "a <new>").stdout for each in write_resized(tmp_path, bert, 1)
+    )
+    assert adapted == expected
+
+
+def test_added_tokens_need_a_tokenizer(pestle, tmp_path):
+    arguments, _ = write_resized(tmp_path, llama, 1)
+    (tmp_path / "adapter" / "tokenizer.json").unlink()
+    assert "no tokenizer" in pestle.error("inspect", *arguments)
+
+
+def test_an_adapters_chat_template_is_used(pestle, tmp_path):
+    arguments = write(tmp_path, llama(chat_template=CHATML), targeting(llama(), "q_proj"))
+    (tmp_path / "adapter" / "chat_template.jinja").write_text("Q: {{ messages[0].content }}")
+    reply = ["--ignore-eos", "--temperature", 0, "-n", 8]
+    expected = pestle.json("run", *arguments, "Q: tea", "--raw", *reply)["ids"]
+    assert pestle.json("run", *arguments, "tea", *reply)["ids"] == expected
 
 
 def test_what_is_not_an_adapter_is_an_error(pestle, tmp_path):

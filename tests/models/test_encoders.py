@@ -141,7 +141,7 @@ def test_the_wrong_kind_of_model_is_told_what_to_use(pestle, tmp_path):
 
 
 def test_a_head_that_is_not_understood_is_reported(pestle, tmp_path):
-    model = bert(labels=3, architectures=["BertForTokenClassification"])
+    model = bert(labels=3, architectures=["BertModel"])
     assert "classifier.weight" in pestle("embed", model.write(tmp_path), "a").stderr
 
 

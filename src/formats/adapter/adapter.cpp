@@ -6,10 +6,12 @@
 
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
+#include "formats/adapter/base_model.hpp"
 #include "formats/adapter/contents.hpp"
 #include "formats/adapter/names.hpp"
 #include "formats/model_folder.hpp"
 #include "formats/paths.hpp"
+#include "formats/tokenizer_files.hpp"
 
 namespace pestle {
 namespace adapter {
@@ -49,6 +51,7 @@ class Merger {
   void apply(const Contents& contents) {
     for (const auto& [name, tensor] : contents.originals) replace(name, tensor, true);
     for (const auto& [name, tensor] : contents.copies) replace(name, tensor, settings_.keeps_tables_tied());
+    require_one_vocabulary();
     for (const auto& [nested, factors] : contents.factors) {
       const std::string module = without(nested, ".base_layer");
       if (index_.is_idle(module)) continue;
@@ -58,6 +61,8 @@ class Merger {
     require_every_target();
     if (settings_.keeps_tables_tied()) share_update_of_tables();
   }
+
+  bool has_added_tokens() const { return has_added_tokens_; }
 
  private:
   StoredTensor& target(const std::string& name) {
@@ -84,9 +89,30 @@ class Merger {
   void replace(const std::string& name, const StoredTensor& trained, bool with_tied) {
     if (index_.is_idle(name)) return;
     StoredTensor& tensor = target(name);
-    require_shape(name, trained.shape, tensor.shape);
+    const bool is_resizable = has_row_for_each_token(name) && trained.shape.size() == 2 &&
+                              tensor.shape.size() == 2 && trained.shape[0] > 0;
+    require_shape(name, trained.shape,
+                  is_resizable ? Shape{trained.shape[0], tensor.shape[1]} : tensor.shape);
+    has_added_tokens_ = has_added_tokens_ || (is_resizable && trained.shape[0] > tensor.shape[0]);
+    const bool is_resized = tensor.is_resized || trained.shape != tensor.shape;
     tensor = trained;
-    if (StoredTensor* tied = index_.tied_to(tensor); tied != nullptr && with_tied) *tied = trained;
+    tensor.is_resized = is_resized;
+    if (StoredTensor* tied = index_.tied_to(tensor); tied != nullptr && with_tied) *tied = tensor;
+  }
+
+  /// Rows that were added before training started as noise, so nothing can stand in for a table not saved.
+  void require_one_vocabulary() const {
+    const auto& all = index_.all();
+    const auto resized =
+        std::ranges::find_if(all, [](const auto& entry) { return entry.second->is_resized; });
+    if (resized == all.end()) return;
+    for (const auto& [name, table] : all) {
+      if (!has_row_for_each_token(name) || table->shape == resized->second->shape) continue;
+      fail(
+          "{}: resizes \"{}\" to {}, but \"{}\" has shape {}; have PEFT save both "
+          "(save_embedding_layers=True)",
+          origin_, resized->first, resized->second->shape, name, table->shape);
+    }
   }
 
   void attach(const std::string& name, const LowRankUpdate& update, bool is_vector = false) {
@@ -185,6 +211,7 @@ class Merger {
   const Settings& settings_;
   std::string origin_;
   bool changed_ = false;
+  bool has_added_tokens_ = false;
   /// What the adapter's names have before the bare name of a layer.
   std::optional<std::string> wrappers_;
 };
@@ -199,16 +226,41 @@ fs::path find_weights(const fs::path& folder) {
 }  // namespace
 }  // namespace adapter
 
-void apply_adapter(TensorMap& tensors, std::string_view adapter, const Observer& observer) {
-  if (adapter.empty()) return;
-  const std::filesystem::path folder = find_model_folder(
-      adapter, {.parts = ModelParts::adapter, .check_config = adapter::require_plain_lora}, observer);
+std::filesystem::path find_adapter(const std::filesystem::path& model, std::string_view adapter,
+                                   const Observer& observer) {
+  if (adapter.empty()) return is_listed(model / adapter_config_name) ? model : std::filesystem::path();
+  std::filesystem::path folder = find_model_folder(adapter, {.parts = ModelParts::adapter}, observer);
   if (!is_listed(folder / adapter_config_name))
     fail("{}: has no {}, so it is not a PEFT adapter", folder.string(), adapter_config_name);
+  return folder;
+}
+
+TensorMap open_adapted_checkpoint(const std::filesystem::path& model, std::string_view adapter,
+                                  const Observer& observer) {
+  const std::filesystem::path folder = find_adapter(model, adapter, observer);
+  if (folder.empty()) return open_checkpoint(model);
   const adapter::Settings settings(folder / adapter_config_name, observer);
   const std::filesystem::path file = adapter::find_weights(folder);
   const adapter::Contents contents = adapter::read_contents(file, settings);
-  adapter::Merger({tensors, adapter::changes_tables(contents)}, settings, file).apply(contents);
+  TensorMap tensors =
+      open_checkpoint(adapter.empty() ? adapter::find_base_weights(model, false, observer) : model);
+  adapter::Merger merger({tensors, adapter::changes_tables(contents)}, settings, file);
+  merger.apply(contents);
+  if (merger.has_added_tokens() && !has_tokenizer(folder)) {
+    fail(
+        "{}: the adapter has more tokens than the model, and no tokenizer that says what they are; save the "
+        "one "
+        "that it was trained with in its folder",
+        folder.string());
+  }
+  adapter::warn_of_another_base(folder, model, observer);
+  return tensors;
+}
+
+std::string describe_lone_adapter(const Config& adapter_config) {
+  const std::string base = adapter::base_model_of(adapter_config);
+  return fmt::format("this is an adapter; name the model that it was trained on{}, and give this to --lora",
+                     base.empty() ? "" : fmt::format(" ({})", base));
 }
 
 }  // namespace pestle

@@ -42,6 +42,12 @@ bool is_token_table(std::string_view name) {
   return module == "embed_tokens" || module == "wte" || module == "lm_head";
 }
 
+bool has_row_for_each_token(std::string_view name) {
+  const std::string_view bare = bare_name(name);
+  return bare == "embeddings.word_embeddings.weight" ||
+         (is_token_table(bare) && bare.substr(bare.find('.') + 1) == "weight");
+}
+
 std::optional<std::int64_t> layer_of(std::string_view name) {
   const char* const end = name.data() + name.size();
   for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {

@@ -18,6 +18,9 @@ bool has_ending(std::string_view name, std::string_view ending);
 /// Whether a module or tensor is a decoder's token embedding or its output head.
 bool is_token_table(std::string_view name);
 
+/// Whether the tensor is the matrix of such a table, or an encoder's word embeddings.
+bool has_row_for_each_token(std::string_view name);
+
 /// The first component that is a number.
 std::optional<std::int64_t> layer_of(std::string_view name);
 

@@ -15,18 +15,8 @@
 namespace pestle::hub {
 namespace {
 
-/// The part of a file that a reply's body holds.
-struct Extent {
-  std::optional<std::uint64_t> begin;
-  std::optional<std::uint64_t> file_size;
-};
-
-Extent extent_of(const HttpReply& reply) {
-  if (reply.status != 206) return {0, leading_number(reply.header("content-length"))};
-  const std::string_view range = reply.header("content-range");  // bytes FIRST-LAST/SIZE
-  return {leading_number(range.substr(range.find(' ') + 1)),
-          leading_number(range.substr(range.find('/') + 1))};
-}
+/// The Hub's storage refuses to send a larger file in one reply. A mirror may not.
+constexpr std::uint64_t max_plain_http_bytes = 50'000'000'000;
 
 class Download {
  public:
@@ -59,7 +49,7 @@ class Download {
     require_room();
     const auto receive = [&] {
       return repo_.get(
-          remote_.name, done_, [&](const HttpReply& reply) { start(extent_of(reply)); },
+          remote_.name, {done_}, [&](const Extent& extent) { start(extent); },
           [&](std::string_view bytes) { append(bytes); });
     };
     while (!receive()) start_over();
@@ -150,7 +140,16 @@ class Download {
 
 void download(RemoteRepo& repo, const RemoteFile& file, const std::filesystem::path& path,
               const Observer& observer) {
-  Download(repo, file, path, observer).run();
+  try {
+    Download(repo, file, path, observer).run();
+  } catch (const Error& error) {
+    if (file.size <= max_plain_http_bytes || error.kind() == Error::Kind::cancelled) throw;
+    fail(
+        "{}. The file has {} bytes, and the Hub sends a file of over 50 GB only by its Xet protocol, which "
+        "Pestle "
+        "lacks. `hf download {} {} --revision {}`, with hf_xet installed, puts it where Pestle will find it",
+        error.what(), file.size.value_or(0), repo.id(), file.name, repo.commit());
+  }
 }
 
 }  // namespace pestle::hub

@@ -2,8 +2,11 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
+#include <ctime>
 #include <exception>
+#include <sstream>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -24,6 +27,7 @@ struct Curl {
   SharedLibrary library = load_download_library({"libcurl.so.4", "libcurl-gnutls.so.4"}, "libcurl4");
   decltype(&curl_global_init) global_init = library["curl_global_init"];
   decltype(&curl_free) free = library["curl_free"];
+  decltype(&curl_getdate) getdate = library["curl_getdate"];
   decltype(&curl_easy_init) easy_init = library["curl_easy_init"];
   decltype(&curl_easy_cleanup) easy_cleanup = library["curl_easy_cleanup"];
   decltype(&curl_easy_reset) easy_reset = library["curl_easy_reset"];
@@ -183,7 +187,43 @@ void trust_configured_authorities(CURL* handle) {
   }
 }
 
+/// The header lists quotas, as in `"api";r=0;t=55`: what remains of each, and the seconds until it is
+/// renewed.
+std::uint64_t seconds_until_renewal(std::string_view header) {
+  std::string quotas(header);
+  std::erase(quotas, ' ');
+  std::istringstream list(quotas);
+  std::uint64_t seconds = 0;
+  for (std::string quota; std::getline(list, quota, ',');) {
+    const auto number = [&](std::string_view key) {
+      const std::size_t at = quota.find(key);
+      return at == std::string::npos ? std::nullopt : leading_number(quota.substr(at + key.size()));
+    };
+    // The server rounds the time down.
+    if (const auto left = number(";t="); left && number(";r=") == 0)
+      seconds = std::max({seconds, *left, *left + 1});
+  }
+  return seconds;
+}
+
 }  // namespace
+
+std::chrono::seconds HttpReply::asked_wait() const {
+  constexpr std::uint64_t one_day = 86400;
+  const std::string after(header("retry-after"));
+  const std::time_t until_date = curl().getdate(after.c_str(), nullptr) - std::time(nullptr);
+  const std::uint64_t seconds = leading_number(after).value_or(std::max<std::time_t>(until_date, 0));
+  // Every reply lists the quotas, whatever its cause.
+  const std::uint64_t renewal = status == 429 ? seconds_until_renewal(header("ratelimit")) : 0;
+  return std::chrono::seconds(std::min(std::max(seconds, renewal), one_day));
+}
+
+Extent Extent::of(const HttpReply& reply) {
+  if (reply.status != 206) return {0, leading_number(reply.header("content-length"))};
+  const std::string_view range = reply.header("content-range");  // bytes FIRST-LAST/SIZE
+  return {leading_number(range.substr(range.find(' ') + 1)),
+          leading_number(range.substr(range.find('/') + 1))};
+}
 
 std::string_view HttpReply::header(std::string_view name) const {
   const auto found = headers.find(name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -35,6 +36,16 @@ struct HttpReply {
   bool is_redirect() const { return status / 100 == 3 && !header("location").empty(); }
   /// `name` is in lower case. Empty if there is no such header.
   std::string_view header(std::string_view name) const;
+  /// How long the server asks to be left alone; zero if it does not say.
+  std::chrono::seconds asked_wait() const;
+};
+
+/// The part of a file that a reply's body holds.
+struct Extent {
+  std::optional<std::uint64_t> begin;
+  std::optional<std::uint64_t> file_size;
+
+  static Extent of(const HttpReply& reply);
 };
 
 struct HttpRequest {

@@ -44,4 +44,11 @@ std::optional<std::vector<std::string>> read_cached_listing(const std::filesyste
   return names;
 }
 
+std::string format_cached_listing(const std::vector<std::string>& names) {
+  // Searching an ordered object for each new key would take quadratic time.
+  nlohmann::json files = nlohmann::json::object();
+  for (const std::string& name : names) files[name] = nullptr;
+  return nlohmann::json{{"format_version", 1}, {"files", files}}.dump();
+}
+
 }  // namespace pestle::hub

@@ -20,4 +20,7 @@ Listing parse_listing(std::string_view reply);
 /// The names in `trees/COMMIT.json`; nothing if that is missing, damaged or of another version.
 std::optional<std::vector<std::string>> read_cached_listing(const std::filesystem::path& path);
 
+/// What `read_cached_listing` reads back.
+std::string format_cached_listing(const std::vector<std::string>& names);
+
 }  // namespace pestle::hub

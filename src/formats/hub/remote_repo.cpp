@@ -12,7 +12,7 @@ namespace pestle::hub {
 namespace {
 
 constexpr int max_redirects = 10;
-constexpr int listing_attempts = 2;
+constexpr int listing_attempts = 3;
 constexpr std::size_t max_listing_bytes = std::size_t{32} << 20;
 constexpr std::size_t max_etag_length = 128;
 
@@ -50,16 +50,14 @@ std::string printable(std::string_view text) {
 }
 
 void throw_if_busy(const HttpReply& reply, const std::string& url) {
-  constexpr std::uint64_t one_day = 86400;
   if (reply.status != 408 && reply.status != 429 && reply.status < 500) return;
-  const std::uint64_t seconds = std::min(leading_number(reply.header("retry-after")).value_or(0), one_day);
   throw NetworkError(fmt::format("{} answered HTTP {}{}", origin_of(url), reply.status,
                                  reply.status == 429 ? " (too many requests)" : ""),
-                     std::chrono::seconds(seconds));
+                     reply.asked_wait());
 }
 
-/// A mirror may give no reason for a 404.
-bool means_no_such_file(const HttpReply& reply) {
+/// A mirror or a proxy may give no reason for a 404.
+bool may_mean_no_such_file(const HttpReply& reply) {
   const std::string_view code = reply.header("x-error-code");
   return reply.status == 404 && (code.empty() || code == "EntryNotFound");
 }
@@ -69,14 +67,16 @@ bool means_no_such_file(const HttpReply& reply) {
 RemoteRepo::RemoteRepo(std::string id, std::string revision, std::span<const std::string_view> likely_files,
                        const Observer& observer)
     : observer_(observer),
-      connection_(Connection::from_environment()),
+      connection_(Connection::from_environment(observer)),
       session_(observer),
       id_(std::move(id)),
       revision_(std::move(revision)) {
   for (const std::string_view name : likely_files) {
-    if (commit_.empty()) find(std::string(name));
+    if (!commit_.empty()) return;
+    if (std::optional<RemoteFile> file = ask_about(std::string(name)))
+      known_files_.emplace(name, std::move(file));
   }
-  if (commit_.empty()) list();
+  if (commit_.empty() && !list()) throw_if_listing_failed();
   if (commit_.empty()) refuse({.status = 404}, "");
 }
 
@@ -89,11 +89,14 @@ std::optional<RemoteFile> RemoteRepo::ask_about(const std::string& name) {
   FileFacts facts;
   const HttpReply reply = Retries(id_, observer_).run([&] {
     facts = {};
-    return follow({url_of(name), connection_.metadata_timeout},
-                  [&](const HttpReply& each) { return facts.take(each); });
+    HttpReply last = follow({url_of(name), connection_.metadata_timeout},
+                            [&](const HttpReply& each) { return facts.take(each); });
+    if (!commit_.empty() && may_mean_no_such_file(last))
+      confirm_absence(name, !last.header("x-error-code").empty());
+    return last;
   });
   const bool exists = reply.is_success() || reply.is_redirect();
-  if (!exists && !means_no_such_file(reply)) refuse(reply, name);
+  if (!exists && !may_mean_no_such_file(reply)) refuse(reply, name);
   if (!facts.commit.empty()) accept_commit(facts.commit);
   if (!exists) return std::nullopt;
 
@@ -110,8 +113,27 @@ std::optional<RemoteFile> RemoteRepo::ask_about(const std::string& name) {
   return RemoteFile{name, std::string(etag), facts.size};
 }
 
-const std::vector<std::string>& RemoteRepo::list() {
-  if (listing_) return *listing_;
+void RemoteRepo::confirm_absence(const std::string& name, bool hub_says_so) {
+  const std::string answer =
+      fmt::format("{} answered HTTP 404 for {}", origin_of(connection_.endpoint), name);
+  if (list() && std::ranges::count(*listing_, name) > 0)
+    throw NetworkError(
+        fmt::format("{}, which it lists among the model's files; check any proxy or mirror", answer));
+  if (listing_ || hub_says_so) return;
+  throw_if_listing_failed();
+  throw NetworkError(
+      fmt::format("{}, with neither \"X-Error-Code: EntryNotFound\" nor a list of files to show that "
+                  "the model has none; check any proxy or mirror, or download the model by other "
+                  "means and name its folder",
+                  answer));
+}
+
+void RemoteRepo::throw_if_listing_failed() const {
+  if (listing_failure_) std::rethrow_exception(listing_failure_);
+}
+
+const std::optional<std::vector<std::string>>& RemoteRepo::list() {
+  if (std::exchange(has_asked_for_listing_, true)) return listing_;
   std::string body;
   const HttpRequest request{
       .url = fmt::format("{}/api/models/{}/revision/{}", connection_.endpoint, id_,
@@ -131,28 +153,37 @@ const std::vector<std::string>& RemoteRepo::list() {
     }
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::cancelled) throw;
-    observer_.warn(fmt::format("going on without a list of the model's files: {}", error.what()));
+    listing_failure_ =
+        std::make_exception_ptr(Error(fmt::format("cannot list the model's files: {}", error.what())));
   }
   if (commit_.empty() && !listing.commit.empty()) accept_commit(listing.commit);
-  return listing_.emplace(std::move(listing.names));
+  // A mirror may answer with the list of whichever commit it has.
+  if (listing.commit == commit_ && !listing.names.empty()) listing_ = std::move(listing.names);
+  return listing_;
 }
 
-bool RemoteRepo::get(const std::string& name, std::uint64_t offset,
-                     std::function<void(const HttpReply&)> on_start,
+bool RemoteRepo::get(const std::string& name, ByteRange range,
+                     const std::function<void(const Extent&)>& on_start,
                      std::function<void(std::string_view)> on_body) {
-  HttpRequest request{
-      url_of(name), connection_.download_timeout, {}, std::move(on_start), std::move(on_body)};
-  if (offset > 0) request.headers.push_back(fmt::format("Range: bytes={}-", offset));
+  HttpRequest request{.url = url_of(name),
+                      .stall_timeout = connection_.download_timeout,
+                      .on_start = [&](const HttpReply& reply) { on_start(Extent::of(reply)); },
+                      .on_body = std::move(on_body)};
+  const bool is_part = range.begin > 0 || range.end;
+  if (is_part) {
+    request.headers.push_back(
+        fmt::format("Range: bytes={}-{}", range.begin, range.end ? std::to_string(*range.end - 1) : ""));
+  }
   const HttpReply reply = follow(std::move(request));
-  if (offset > 0 && reply.status == 416) return false;
+  if (is_part && reply.status == 416) return false;
   if (!reply.is_success()) refuse(reply, name);
   return true;
 }
 
 HttpReply RemoteRepo::follow(HttpRequest request, const std::function<bool(const HttpReply&)>& is_enough) {
   request.headers.emplace_back("Accept-Encoding: identity");
-  bool carries_token = !connection_.token.empty();
-  if (carries_token) request.headers.push_back("Authorization: Bearer " + connection_.token);
+  bool carries_token = !connection_.token.value.empty();
+  if (carries_token) request.headers.push_back("Authorization: Bearer " + connection_.token.value);
   for (int redirects = 0; redirects <= max_redirects; ++redirects) {
     HttpReply reply = session_.send(request);
     throw_if_busy(reply, request.url);
@@ -190,9 +221,7 @@ void RemoteRepo::refuse(const HttpReply& reply, std::string_view name) const {
   const std::string_view reason = reply.header("x-error-message");
   const std::string status =
       fmt::format("HTTP {}{}{}", reply.status, reason.empty() ? "" : ": ", printable(reason));
-  const std::string_view token_advice =
-      connection_.token.empty() ? "set HF_TOKEN to an access token, or run `hf auth login`"
-                                : "check that your token (HF_TOKEN, or the saved one) may read it";
+  const std::string_view token_advice = connection_.token.advice;
   if (code == "GatedRepo") {
     fail("{}: this model is gated (HTTP {}); ask for access at {}/{}, and {}", id_, reply.status, server, id_,
          token_advice);

@@ -12,7 +12,8 @@ using std::chrono::milliseconds;
 
 constexpr int max_failures = 40;
 constexpr milliseconds first_pause{250};
-constexpr std::chrono::seconds longest_pause{30};
+/// The Hub counts requests in windows of five minutes.
+constexpr std::chrono::minutes longest_pause{10};
 constexpr milliseconds longest_silent_pause{2000};
 constexpr milliseconds cancel_check_interval{25};
 

@@ -5,21 +5,26 @@
 #include <filesystem>
 #include <string>
 
+#include "formats/hub/token.hpp"
+#include "pestle/common.hpp"
+
 namespace pestle::hub {
 
-/// Empty if no variable gives a place for it.
+/// These are empty if no variable gives a place for them.
 std::filesystem::path cache_root();
+std::filesystem::path token_path();
 
+bool is_switched_on(const char* variable);
 bool is_offline();
 
 struct Connection {
   std::string endpoint;
-  std::string token;
+  AccessToken token;
   /// How long the server may stay silent when asked about a file, and when sending one.
   std::chrono::seconds metadata_timeout;
   std::chrono::seconds download_timeout;
 
-  static Connection from_environment();
+  static Connection from_environment(const Observer& observer);
 };
 
 }  // namespace pestle::hub
