@@ -10,7 +10,7 @@ const std::atomic<bool> never_cancelled = false;
 
 }  // namespace
 
-WorkWatch::WorkWatch(const std::atomic<bool>& cancel, std::function<bool(std::size_t)> allows)
+WorkWatch::WorkWatch(const std::atomic<bool>& cancel, MemoryTest allows)
     : outer_(std::exchange(current_watch, this)), cancel_(cancel), allows_(std::move(allows)) {}
 
 WorkWatch::WorkWatch() : WorkWatch(never_cancelled) {}

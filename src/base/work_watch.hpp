@@ -14,11 +14,13 @@ struct WorkStopped : std::exception {
   const char* what() const noexcept override { return "the work was stopped"; }
 };
 
+/// Is asked whenever some work is about to hold more bytes than it yet has. An empty one allows any.
+using MemoryTest = std::function<bool(std::size_t bytes)>;
+
 /// While one lives, `check_work` on its thread reports to it.
 class WorkWatch {
  public:
-  /// `allows` is asked whenever the work is about to hold more bytes than it yet has.
-  explicit WorkWatch(const std::atomic<bool>& cancel, std::function<bool(std::size_t bytes)> allows = {});
+  explicit WorkWatch(const std::atomic<bool>& cancel, MemoryTest allows = {});
   /// One that stops nothing, for work that is done once for all callers.
   WorkWatch();
   WorkWatch(const WorkWatch&) = delete;
@@ -30,7 +32,7 @@ class WorkWatch {
 
   WorkWatch* outer_;
   const std::atomic<bool>& cancel_;
-  std::function<bool(std::size_t)> allows_;
+  MemoryTest allows_;
   std::size_t allowed_bytes_ = 0;
 };
 

@@ -1,6 +1,9 @@
 #include "server/buffered_exchange.hpp"
 
+#include <memory>
 #include <utility>
+
+#include "server/work_memory.hpp"
 
 namespace pestle::server {
 
@@ -11,6 +14,10 @@ BufferedExchange::BufferedExchange(const RequestHead& head, std::string body, Me
       body_(std::move(body)),
       share_(std::move(share)),
       wake_(std::move(wake)) {}
+
+MemoryTest BufferedExchange::count_work() {
+  return [memory = std::make_shared<WorkMemory>(*this)](std::size_t bytes) { return memory->grow_to(bytes); };
+}
 
 void BufferedExchange::respond(Response response) {
   Lock lock(mutex_);

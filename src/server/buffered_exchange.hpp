@@ -21,6 +21,7 @@ class BufferedExchange final : public Exchange {
   std::string_view method() const override { return method_; }
   std::string_view path() const override { return path_; }
   std::string_view body() const override { return body_; }
+  MemoryTest count_work() override;
   void respond(Response response) override;
   void begin_events() override;
   void send_event(std::string_view data) override;

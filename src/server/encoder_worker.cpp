@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/memory_caps.hpp"
@@ -101,6 +102,7 @@ void EncoderWorker::work(const std::stop_token& stop) {
     Encodings encodings;
     std::optional<Error> error;
     try {
+      const WorkWatch watch(is_batch_unwanted_, count_batch_work());
       encodings = run_batch();
     } catch (const Error& failure) {
       error = failure;
@@ -136,6 +138,20 @@ void EncoderWorker::choose_batch() {
       room -= cost_of(job->request(), job->done() + part.count++);
   }
   is_turn_of_oldest_ = std::ranges::count(batch_, jobs_.front(), &Part::job) == 0;
+}
+
+/// Texts are tokenized one by one, so the request with the longest answers for the memory.
+MemoryTest EncoderWorker::count_batch_work() const {
+  const auto longest_text = [](const Part& part) {
+    const std::span<const std::string> texts = part.job->request().texts;
+    std::size_t longest = 0;
+    if (texts.empty()) return longest;
+    for (const std::string& text : texts.subspan(part.job->done(), part.count))
+      longest = std::max(longest, text.size());
+    return longest;
+  };
+  const EncoderRequest& request = std::ranges::max_element(batch_, {}, longest_text)->job->request();
+  return request.count_work ? request.count_work() : nullptr;
 }
 
 Encodings EncoderWorker::run_batch() {

@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/work_watch.hpp"
 #include "pestle/encoder.hpp"
 
 namespace pestle::server {
@@ -23,6 +24,8 @@ struct EncoderRequest {
   std::vector<std::vector<TokenId>> token_ids;
   std::optional<std::string> query;  ///< Makes the texts documents to score.
   EncoderOptions options;            ///< `cancel` is not read.
+  /// As `Exchange::count_work`, for tokenizing the texts.
+  std::function<MemoryTest()> count_work;
 
   std::size_t size() const { return texts.size() + token_ids.size(); }
 };
@@ -71,6 +74,7 @@ class EncoderWorker {
   void work(const std::stop_token& stop);
   bool wait_for_batch(const std::stop_token& stop);
   void choose_batch();
+  MemoryTest count_batch_work() const;
   Encodings run_batch();
   std::vector<std::shared_ptr<Job>> settle_batch(const Encodings& encodings,
                                                  const std::optional<Error>& error);

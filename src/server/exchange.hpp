@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "base/work_watch.hpp"
 #include "server/http.hpp"
 
 namespace pestle::server {
@@ -17,6 +18,10 @@ class Exchange {
   /// Without the query, and with percent escapes decoded.
   virtual std::string_view path() const = 0;
   virtual std::string_view body() const = 0;
+
+  /// Counts the memory of some work on the request for as long as the result lives, which the exchange must
+  /// outlast. Where there is no room, the result refuses the request.
+  virtual MemoryTest count_work() = 0;
 
   /// The whole answer.
   virtual void respond(Response response) = 0;

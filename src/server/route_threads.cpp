@@ -10,7 +10,6 @@
 #include "base/work_watch.hpp"
 #include "server/log.hpp"
 #include "server/options.hpp"
-#include "server/work_memory.hpp"
 
 namespace pestle::server {
 namespace {
@@ -81,8 +80,7 @@ void RouteThreads::work(const std::stop_token& stop) {
 
 void RouteThreads::run(const std::shared_ptr<BufferedExchange>& exchange) {
   try {
-    WorkMemory memory(*exchange);
-    const WorkWatch watch(exchange->is_abandoned(), [&](std::size_t bytes) { return memory.grow_to(bytes); });
+    const WorkWatch watch(exchange->is_abandoned(), exchange->count_work());
     route_to_model(models_, exchange, answer_thread_);
   } catch (const std::exception& error) {
     if (exchange->is_abandoned()) return;

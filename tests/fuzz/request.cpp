@@ -17,6 +17,7 @@ class CheckedExchange final : public server::Exchange {
   std::string_view path() const override { return path_; }
   std::string_view body() const override { return body_; }
 
+  MemoryTest count_work() override { return {}; }
   void respond(server::Response response) override {
     require(response.status < 500 && Json::accept(response.body),
             "an answer is JSON, and no fault of the server's: " + response.body);

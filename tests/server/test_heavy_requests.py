@@ -87,6 +87,14 @@ def test_the_memory_for_tokenizing_counts(serve, slow_model):
     server.wait_for_metric("pestle_http_request_bytes", 0)
 
 
+def test_the_memory_for_tokenizing_an_encoders_texts_counts(serve, embedder):
+    server = serve(embedder, "--max-body", "1M", "--request-memory", "2M")
+    # Each mark is a word of its own.
+    assert server.post("/v1/embeddings", {"input": "." * 300_000}).refusal() == (413, "request_too_large")
+    assert server.post("/v1/embeddings", {"input": "tide"}).status == 200
+    server.wait_for_metric("pestle_http_request_bytes", 0)
+
+
 def test_large_bodies_do_not_shut_small_ones_out(serve, chat_model):
     server = serve(chat_model, "--max-body", "1M", "--request-memory", "1M")
     with server.connect() as large:

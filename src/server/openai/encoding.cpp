@@ -61,6 +61,7 @@ void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr
             AnswerThread& answer_thread) {
   const EncoderAnswer pending{std::move(order.describe), served.name, served.info.folder, exchange};
   EncoderWorker& worker = *served.worker;
+  order.request.count_work = [exchange] { return exchange->count_work(); };
   const std::shared_ptr<EncoderWorker::Job> job =
       worker.prepare(std::move(order.request), [pending, &answer_thread](EncoderWorker::Outcome outcome) {
         if (outcome.encodings.values.size() <= small_answer_values) return pending.write(outcome);
