@@ -3,6 +3,7 @@
 #include <future>
 #include <utility>
 
+#include "api/kv_memory.hpp"
 #include "api/model_files.hpp"
 #include "api/model_state.hpp"
 #include "api/prepared_model.hpp"
@@ -58,10 +59,15 @@ void require_forced_tokens(const TokenRules& rules, int vocabulary) {
 }  // namespace
 
 Model Model::load(std::string_view model, const LoadOptions& options) {
+  return load_with_kv_share(model, options, std::nullopt);
+}
+
+Model load_with_kv_share(std::string_view model, const LoadOptions& options,
+                         std::optional<std::int64_t> kv_share) {
   std::unique_ptr<device::Device> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  return State::load(folder, options, nullptr, [&] {
-    PreparedModel prepared(folder, std::move(device), options);
+  return Model::State::load(folder, options, nullptr, [&] {
+    PreparedModel prepared(folder, std::move(device), options, {}, 1, kv_share);
     prepared.require_room(options);
     return prepared;
   });

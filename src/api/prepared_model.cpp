@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "api/address_room.hpp"
+#include "api/kv_memory.hpp"
 #include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/memory_caps.hpp"
-#include "base/topology.hpp"
 #include "compiler/compile.hpp"
 
 namespace pestle {
@@ -20,46 +20,29 @@ constexpr std::int64_t cached_contexts = 4;
 constexpr std::int64_t cached_bytes = 256 << 20;
 /// A GPU's pages are all taken at once, so by default they leave room for other models.
 constexpr std::int64_t gpu_full_contexts = 32;
-/// Of a GPU's memory, for the kernels' scratch and the driver's graphs.
-constexpr std::int64_t gpu_spare_share = 16;
 
 std::int64_t fixed_bytes_of(const compiler::Plan& plan) { return plan.weight_bytes + plan.arena_bytes; }
 
-PageCounts choose_page_counts(const CompiledModel& model, const DraftChoice& draft,
-                              const device::Device& device, int sharers, const LoadOptions& options) {
+PageCounts choose_page_counts(const PreparedModel& prepared, int sharers,
+                              std::optional<std::int64_t> kv_share, const LoadOptions& options) {
+  const CompiledModel& model = prepared.compiled;
   // A rank that has no attention sets no limit.
-  const std::int64_t page_bytes = std::max<std::int64_t>(model.plan.page_bytes + draft.page_bytes(), 1);
-  const std::int64_t fixed_bytes = fixed_bytes_of(model.plan) + draft.fixed_bytes();
-  const auto free = static_cast<std::int64_t>(device.memory_bytes()) / sharers;
-  const std::int64_t gpu_room = std::max<std::int64_t>(free - free / gpu_spare_share - fixed_bytes, 0);
-  const std::int64_t addressable = AddressRoom(device).bytes();
-  if (options.kv_memory) {
-    if (std::cmp_less(*options.kv_memory, page_bytes)) {
-      fail("--kv-memory is {} bytes, but one page of {} tokens takes {}", *options.kv_memory,
-           device::page_tokens, page_bytes);
-    }
-    const auto pages = static_cast<std::int64_t>(*options.kv_memory / page_bytes);
-    const std::uint64_t most =
-        device.traits().is_host
-            ? std::min<std::uint64_t>(device.memory_bytes(),
-                                      std::max<std::int64_t>(addressable - fixed_bytes, 0))
-            : gpu_room;
-    if (*options.kv_memory <= most) return {pages, pages};
-    options.observer.warn(fmt::format(
-        "--kv-memory is not used: it is more than the {} that there is room for", format_bytes(most)));
+  const std::int64_t page_bytes =
+      std::max<std::int64_t>(model.plan.page_bytes + prepared.draft.page_bytes(), 1);
+  if (options.kv_memory && std::cmp_less(*options.kv_memory, page_bytes)) {
+    fail("--kv-memory is {} bytes, but one page of {} tokens takes {}", *options.kv_memory,
+         device::page_tokens, page_bytes);
   }
+  const KvMemory memory = find_kv_memory(*prepared.device, prepared.fixed_bytes(), sharers, options);
+  if (memory.is_chosen) return {memory.bytes / page_bytes, memory.bytes / page_bytes};
+  const std::int64_t fitting = std::min(memory.bytes, kv_share.value_or(memory.bytes)) / page_bytes;
   const std::int64_t context_pages = engine::pages_for(model.info.context);
-  if (!device.traits().is_host) {
-    const std::int64_t fitting = gpu_room / page_bytes;
+  if (!prepared.device->traits().is_host) {
     const std::int64_t wanted = std::clamp(fitting / 2, context_pages, gpu_full_contexts * context_pages);
     const std::int64_t pages = std::max<std::int64_t>(std::min(wanted, fitting), 1);
     return {pages, pages};
   }
-  const std::int64_t memory = std::min(
-      static_cast<std::int64_t>(std::min(device.memory_bytes(), free_memory_bytes())) / sharers, addressable);
-  // Mapped weights can be paged out, so even a model larger than the free memory gets some room.
-  const std::int64_t room = std::max(memory / 10 * 9 - fixed_bytes, memory / 16);
-  const auto pages = std::clamp<std::int64_t>(room / page_bytes, 1, max_full_contexts * context_pages);
+  const auto pages = std::clamp<std::int64_t>(fitting, 1, max_full_contexts * context_pages);
   return {pages, std::min(pages / 2, std::max(cached_contexts * context_pages, cached_bytes / page_bytes))};
 }
 
@@ -103,12 +86,17 @@ void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const
 }
 
 PreparedModel::PreparedModel(const std::filesystem::path& folder, std::unique_ptr<device::Device> opened,
-                             const LoadOptions& options, const compiler::Shard& shard, int sharers)
+                             const LoadOptions& options, const compiler::Shard& shard, int sharers,
+                             std::optional<std::int64_t> kv_share)
     : device(std::move(opened)),
       memory_bytes(static_cast<std::int64_t>(device->memory_bytes()) / sharers),
       compiled(compile_model(folder, *device, options, shard)),
       draft(compiled, *device, options),
-      pages(choose_page_counts(compiled, draft, *device, sharers, options)) {}
+      pages(choose_page_counts(*this, sharers, kv_share, options)) {}
+
+std::int64_t PreparedModel::fixed_bytes() const {
+  return fixed_bytes_of(compiled.plan) + draft.fixed_bytes();
+}
 
 void PreparedModel::require_room(const LoadOptions& options) const {
   pestle::require_room(compiled, draft.fixed_bytes(), *device, memory_bytes, options);

@@ -1,7 +1,9 @@
 // A model that has been compiled and found to fit, and whose weights have yet to be read.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "api/draft.hpp"
 #include "api/model_compilation.hpp"
@@ -19,10 +21,14 @@ void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const
                   std::int64_t memory_bytes, const LoadOptions& options);
 
 struct PreparedModel {
-  /// `sharers` is how many ranks, this one among them, have the same memory.
+  /// `sharers` is how many ranks, this one among them, have the same memory. `kv_share` is its part of the
+  /// memory for keys and values, if other models have the rest.
   PreparedModel(const std::filesystem::path& folder, std::unique_ptr<device::Device> opened,
-                const LoadOptions& options, const compiler::Shard& shard = {}, int sharers = 1);
+                const LoadOptions& options, const compiler::Shard& shard = {}, int sharers = 1,
+                std::optional<std::int64_t> kv_share = {});
 
+  /// Its weights and working memory, and its draft's.
+  std::int64_t fixed_bytes() const;
   void require_room(const LoadOptions& options) const;
   ModelInfo info() const;
 

@@ -83,7 +83,7 @@ std::unique_ptr<device::Device> Team::open(const LoadOptions& options) {
 }
 
 PreparedModel Team::prepare(const std::filesystem::path& folder, std::unique_ptr<device::Device> device,
-                            LoadOptions options) {
+                            LoadOptions options, std::optional<std::int64_t> kv_share) {
   job_.require_same(describe_checkpoint(folder, options));
   if (job_.size() > 1) connect(*device, options.observer);
   // Only rank 0 knows how many models share it.
@@ -95,7 +95,7 @@ PreparedModel Team::prepare(const std::filesystem::path& folder, std::unique_ptr
       environment("ROCR_VISIBLE_DEVICES") + '\n' + environment("HIP_VISIBLE_DEVICES"));
   const auto sharers =
       device->traits().is_host ? host_.ranks : std::ranges::count(places, places[job_.rank()]);
-  PreparedModel prepared(folder, std::move(device), options, shard(), static_cast<int>(sharers));
+  PreparedModel prepared(folder, std::move(device), options, shard(), static_cast<int>(sharers), kv_share);
   prepared.require_room(options);
 
   for (std::int64_t* count : {&prepared.pages.all, &prepared.pages.cached})
@@ -115,8 +115,9 @@ Model Team::load(const ModelChoice& choice, int index) {
   const LoadOptions options = localize(choice.options);
   std::unique_ptr<device::Device> device = open(options);
   const std::filesystem::path folder = find_supported_model(choice.source, options.observer);
-  Model model = Model::State::load(folder, options, std::make_unique<Followers>(*this, models_++),
-                                   [&] { return prepare(folder, std::move(device), options); });
+  Model model = Model::State::load(folder, options, std::make_unique<Followers>(*this, models_++), [&] {
+    return prepare(folder, std::move(device), options, choice.kv_share);
+  });
   job_.share("loaded");
   is_loading_ = false;
   return model;

@@ -2,6 +2,8 @@
 // orders.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +21,8 @@ struct PreparedModel;
 struct ModelChoice {
   std::string source;
   LoadOptions options;
+  /// As for `load_with_kv_share`. Rank 0's holds for all, since they have the same pages.
+  std::optional<std::int64_t> kv_share;
 };
 
 /// It must outlive its models.
@@ -30,6 +34,8 @@ class Team {
 
   comm::Job& job() { return job_; }
   compiler::Shard shard() const { return {split_, job_.rank(), job_.size()}; }
+  /// How many ranks, this one among them, run on its host.
+  int host_ranks() const { return host_.ranks; }
   /// With this rank's threads and GPU.
   LoadOptions localize(LoadOptions options) const;
   /// Every rank calls it, with a device that was opened with localized options.
@@ -49,7 +55,7 @@ class Team {
   /// Every rank calls these, one after the other.
   std::unique_ptr<device::Device> open(const LoadOptions& options);
   PreparedModel prepare(const std::filesystem::path& folder, std::unique_ptr<device::Device> device,
-                        LoadOptions options);
+                        LoadOptions options, std::optional<std::int64_t> kv_share = {});
 
   Part load_part(const ModelChoice& choice);
   void obey(FunctionRef<ModelChoice(int index)> choose, std::vector<Part>& parts);

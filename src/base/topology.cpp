@@ -34,6 +34,8 @@ void read_group(const std::filesystem::path& group, CgroupLimits& limits) {
     std::uint64_t bytes = 0;
     if (std::ifstream(group / name) >> bytes) tighten(limits.memory_bytes, bytes);
   }
+  if (std::uint64_t bytes = 0; std::ifstream(group / "memory.high") >> bytes)
+    tighten(limits.high_memory_bytes, bytes);
 }
 
 using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
@@ -130,13 +132,15 @@ std::uint64_t usable_memory_bytes() {
   return *bytes;
 }
 
-std::uint64_t free_memory_bytes() {
-  std::ifstream figures("/proc/meminfo");
+std::uint64_t free_memory_bytes(const std::filesystem::path& root) {
+  const std::uint64_t high =
+      read_cgroup_limits(root).high_memory_bytes.value_or(std::numeric_limits<std::uint64_t>::max());
+  std::ifstream figures(root / "proc/meminfo");
   std::uint64_t kibibytes = 0;
   for (std::string word; figures >> word;) {
-    if (word == "MemAvailable:" && figures >> kibibytes) return kibibytes << 10;
+    if (word == "MemAvailable:" && figures >> kibibytes) return std::min(kibibytes << 10, high);
   }
-  return std::numeric_limits<std::uint64_t>::max();
+  return high;
 }
 
 }  // namespace pestle

@@ -26,6 +26,8 @@ CacheSizes cache_sizes();
 struct CgroupLimits {
   std::optional<double> cpus;
   std::optional<std::uint64_t> memory_bytes;
+  /// `memory.high`, above which the process is not killed but slowed to a crawl.
+  std::optional<std::uint64_t> high_memory_bytes;
 };
 
 /// The tightest limits of the process's control groups, version 1 or 2. `root` is where /proc and /sys are.
@@ -38,7 +40,7 @@ int default_thread_count();
 
 /// The least of physical memory, the control group's limit, and half of the address-space limit.
 std::uint64_t usable_memory_bytes();
-/// What the system could give now without swapping; no limit if it does not say.
-std::uint64_t free_memory_bytes();
+/// What the system could give now without swapping or throttling; no limit if it does not say.
+std::uint64_t free_memory_bytes(const std::filesystem::path& root = "/");
 
 }  // namespace pestle

@@ -91,6 +91,16 @@ TEST_F(Cgroups, TheTightestAncestorOfVersionTwoDecides) {
   EXPECT_EQ(default_thread_count(2, limits), 2);
 }
 
+TEST_F(Cgroups, MemoryAboveTheHighMarkIsNotFreeButIsUsable) {
+  write("proc/self/cgroup", "0::/user/job\n");
+  write("proc/meminfo", "MemTotal: 64 kB\nMemAvailable: 16 kB\n");
+  write("sys/fs/cgroup/user/job/memory.high", "max\n");
+  EXPECT_EQ(free_memory_bytes(root.path()), 16384U);
+  write("sys/fs/cgroup/user/memory.high", "8192\n");
+  EXPECT_EQ(free_memory_bytes(root.path()), 8192U);
+  EXPECT_FALSE(read_cgroup_limits(root.path()).memory_bytes);
+}
+
 TEST_F(Cgroups, AContainerSeesItsVersionOneGroupAtTheTop) {
   write("proc/self/cgroup", "5:pids:/docker/a\n4:cpu,cpuacct:/docker/a\n");
   write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
