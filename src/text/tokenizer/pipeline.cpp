@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "formats/paths.hpp"
+#include "formats/tokenizer_files.hpp"
 #include "text/tokenizer/bare_vocabulary.hpp"
 #include "text/tokenizer/bpe.hpp"
 #include "text/tokenizer/sentence_piece.hpp"
@@ -52,8 +53,7 @@ Tokenizer::Pipeline read_files(const fs::path& folder, const Field& config, bool
   if (is_listed(folder / "tokenizer.json")) return read_tokenizer_json(folder, config, lowercase);
   if (is_listed(folder / "vocab.json") && is_listed(folder / "merges.txt"))
     return read_bare_bpe(folder, config, lowercase);
-  for (const char* name :
-       {"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model"}) {
+  for (const char* name : sentence_piece_names) {
     if (is_listed(folder / name)) return read_sentence_piece(folder / name, config, lowercase);
   }
   if (is_listed(folder / "tekken.json")) {
