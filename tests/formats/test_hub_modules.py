@@ -45,6 +45,22 @@ def test_a_copy_of_which_nobody_asked_for_modules_needs_the_hub(user, files, fet
     assert len(json.loads(user.run("embed", REPO, "a").stdout)) == 8
 
 
+@pytest.mark.parametrize(
+    ("model", "command"),
+    [(bert().with_modules(pooling("cls"), NORMALIZE), "embed"), (bert(labels=1), "rerank")],
+)
+def test_a_whole_encoder_starts_offline_with_no_record_of_what_is_absent(
+    hub, user, tmp_path, fetch_with_python, model, command
+):
+    whole = files_in(model.write(tmp_path / "model"))
+    hub.publish(REPO, whole)
+    fetch_with_python(*whole)
+    assert (
+        user.run(command, REPO, "a", "b", env=OFFLINE).stdout
+        == user.run(command, tmp_path / "model", "a", "b").stdout
+    )
+
+
 def test_a_proxys_404_does_not_hide_the_modules(hub, user, files):
     hub.has_api = False
     hub.fault("HEAD", "/modules.json", status=404)

@@ -71,13 +71,22 @@ class NeededFiles {
 
   /// Returns whether the model generates text.
   bool take_modules() {
-    const bool is_encoder = files_.unless_damaged<bool>(
-        [&] { return options_.is_encoder && options_.is_encoder(read(model_config)); });
-    if (!files_.take(module_list_name, is_encoder ? Need::vital : Need::rare)) return !is_encoder;
     using Names = std::vector<std::string>;
+    const auto need = files_.unless_damaged<Need>([&] {
+      const Config config = read(model_config);
+      if (!options_.is_encoder || !options_.is_encoder(config)) return Need::rare;
+      // A cross-encoder's result comes from its own head, so most have no modules.
+      const auto has_head = [](const std::string& name) {
+        return name.ends_with("ForSequenceClassification");
+      };
+      return std::ranges::any_of(config.get<Names>("architectures", {}), has_head) ? Need::likely
+                                                                                   : Need::vital;
+    });
+    if (!files_.take(module_list_name, need)) return need == Need::rare;
+    // A tool that fetched the list has looked for these too, but keeps no record of a mirror's bare 404.
     for (const std::string& name :
          files_.unless_damaged<Names>([&] { return module_files(files_.folder()); }))
-      files_.take(name, name.ends_with("Normalize/config.json") ? Need::rare : Need::vital);
+      files_.take(name, name.ends_with("Normalize/config.json") ? Need::rare : Need::likely);
     return false;
   }
 

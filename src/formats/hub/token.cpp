@@ -35,7 +35,7 @@ std::string find_stored_token(const std::string& text, const std::string& name) 
   bool is_inside = false;
   for (std::string whole; std::getline(lines, whole);) {
     const std::string_view line = trim(whole);
-    if (line.starts_with('[')) is_inside = line == '[' + name + ']';
+    if (line.starts_with('[')) is_inside = line == fmt::format("[{}]", name);
     const std::size_t sign = line.find_first_of("=:");
     if (is_inside && sign != std::string_view::npos && lower_case(trim(line.substr(0, sign))) == "hf_token")
       return std::string(trim(line.substr(sign + 1)));
