@@ -80,9 +80,8 @@ std::string Encoder::prefix_for(std::string_view input_type) const {
 
 Encodings Encoder::embed(std::span<const std::string> texts, const EncoderOptions& options) {
   require_kind(*state_, ModelKind::embedder, options);
-  const std::string prefix =
-      options.prefix.value_or(options.input_type ? prefix_for(*options.input_type)
-                                                 : state_->graph.text.prompts.by_default().value_or(""));
+  const std::string prefix = options.prefix.value_or(
+      options.input_type ? prefix_for(*options.input_type) : state_->graph.text.prompts.by_default());
   const auto start = tokenize_once(*state_, prefix);
   const auto inputs = read_inputs(texts.size(), *state_, options, [&](std::size_t index) {
     return start->followed_by(texts[index], info().context);
@@ -109,13 +108,10 @@ Encodings Encoder::embed(std::span<const std::vector<TokenId>> texts, const Enco
 Encodings Encoder::rerank(std::string_view query, std::span<const std::string> documents,
                           const EncoderOptions& options) {
   require_kind(*state_, ModelKind::reranker, options);
-  // A model that names a default prompt was trained with that alone, before the query.
-  const std::optional<std::string>& by_default = state_->graph.text.prompts.by_default();
-  const std::string prefix = options.prefix.value_or(by_default.value_or(prefix_for("query")));
-  const std::string document_prefix = by_default ? "" : prefix_for("document");
+  const std::string prefix = options.prefix.value_or(state_->graph.text.prompts.by_default());
   const auto first = tokenize_once(*state_, prefix + std::string(query));
   const auto inputs = read_inputs(documents.size(), *state_, options, [&](std::size_t index) {
-    return first->paired_with(document_prefix + documents[index], info().context);
+    return first->paired_with(documents[index], info().context);
   });
   return state_->run(inputs, count_unpooled(*state_, prefix), options);
 }

@@ -150,13 +150,15 @@ def test_the_input_type_picks_the_models_prompt(pestle, serve, tmp_path):
     assert np.array_equal(query, vectors(post(server, input="tide", input_type="passage", prefix="query ")))
 
 
-def test_a_pair_gets_the_models_query_and_document_prompts(serve, reranker, tmp_path):
-    settings = {"model_type": "CrossEncoder", "prompts": {"query": "query ", "document": "sea "}}
+@pytest.mark.parametrize(("default", "query"), [(None, "is"), ("document", "sea is")])
+def test_a_pair_gets_only_the_models_default_prompt(serve, reranker, tmp_path, default, query):
+    prompts = {"query": "query ", "document": "sea "}
+    settings = {"model_type": "CrossEncoder", "prompts": prompts, "default_prompt_name": default}
     prompted = bert(labels=1).with_modules(
         model=settings, transformer_task="sequence-classification", module_output_name="scores"
     )
     server = serve(*named(plain=reranker, prompted=prompted.write(tmp_path)))
-    expected = post(server, "/v1/rerank", query="query is", documents=["sea tide"])["results"]
+    expected = post(server, "/v1/rerank", query=query, documents=["tide"])["results"]
     assert post(server, "/v1/rerank", model="prompted", query="is", documents=["tide"])["results"] == expected
 
 

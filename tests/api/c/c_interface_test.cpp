@@ -257,6 +257,28 @@ TEST_F(CInterface, NamesABadArgument) {
   EXPECT_THAT(pestle_generate(model, "a", &options, nullptr), invalid("temperature"));
 }
 
+TEST_F(CInterface, AnInputTypePicksTheModelsPrompt) {
+  const test::TemporaryFolder prompted;
+  test::write_tiny_embedder(prompted.path());
+  prompted.write("config_sentence_transformers.json", R"({"prompts": {"query": "q: "}})");
+  pestle_model* embedder = nullptr;
+  ASSERT_EQ(pestle_model_load(prompted.path().c_str(), &load, &embedder), PESTLE_OK) << pestle_last_error();
+  pestle_encoder_options typed;
+  pestle_encoder_options_init(&typed, sizeof typed);
+  const auto embed = [&](const char* text, const char* input_type, pestle_status status = PESTLE_OK) {
+    std::vector<float> values(1024);
+    typed.input_type = input_type;
+    EXPECT_EQ(pestle_embed(embedder, &text, 1, &typed, values.data(), values.size(), nullptr), status);
+    return values;
+  };
+  EXPECT_EQ(embed("tide", "query"), embed("q: tide", nullptr));
+  EXPECT_EQ(embed("tide", "document"), embed("tide", nullptr));
+  embed("tide", "poem", PESTLE_INVALID_ARGUMENT);
+  typed.struct_size = offsetof(pestle_encoder_options, input_type);
+  EXPECT_EQ(embed("tide", "query"), embed("tide", nullptr));
+  pestle_model_free(embedder);
+}
+
 TEST_F(CInterface, AnEarlierVersionsStructsWorkAndALaterOnesAreRefused) {
   const Completion expected = generate("tide");
   listen([](std::size_t /*prompt*/, std::string_view /*piece*/) { return 1; });
