@@ -72,6 +72,9 @@ class Bpe final : public Model {
     return std::make_unique<BpeEncoder>(*this, std::move(is_reserved), max_ids);
   }
 
+  /// No merge has crossed the start of a token, so what is before it has had no effect.
+  bool starts_afresh(TokenId /*id*/) const override { return true; }
+
   /// No merge can cross a space mark if no token has that mark after the byte that precedes it here.
   std::size_t independent_prefix(std::string_view word) const override {
     if (options_.ignore_merges || has_affixes() || !vocabulary_.find(space_mark)) return word.size();

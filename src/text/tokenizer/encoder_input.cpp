@@ -11,16 +11,6 @@
 namespace pestle::text {
 namespace {
 
-/// The first space from `offset` on that follows a letter or a digit, or else the end.
-std::size_t next_word_end(std::string_view text, std::size_t offset) {
-  for (offset = text.find(' ', offset); offset != std::string_view::npos;
-       offset = text.find(' ', offset + 1)) {
-    const char32_t last = unicode::code_at(text, unicode::previous_offset(text, offset));
-    if (unicode::is_letter(last) || unicode::is_number(last)) return offset;
-  }
-  return text.size();
-}
-
 /// Reads about as much of the longer text as the shorter one has.
 bool is_longer(LazyIds& first, LazyIds& second) {
   for (std::size_t count = second.ids().size(); second.has_more_than(count); count = second.ids().size()) {
@@ -39,6 +29,15 @@ std::array<std::size_t, 2> share(std::size_t room, LazyIds& first, LazyIds& seco
 }
 
 }  // namespace
+
+std::size_t next_word_end(std::string_view text, std::size_t offset) {
+  for (offset = text.find(' ', offset); offset != std::string_view::npos;
+       offset = text.find(' ', offset + 1)) {
+    const char32_t last = unicode::code_at(text, unicode::previous_offset(text, offset));
+    if (unicode::is_letter(last) || unicode::is_number(last)) return offset;
+  }
+  return text.size();
+}
 
 LazyIds::LazyIds(const Tokenizer& tokenizer, const Tokenizer::Pipeline& pipeline, std::string_view text)
     : tokenizer_(&tokenizer),

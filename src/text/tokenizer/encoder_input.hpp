@@ -11,6 +11,10 @@
 
 namespace pestle::text {
 
+/// The first space from `offset` on that follows a letter or a digit, or else the end. `offset` must not be
+/// 0.
+std::size_t next_word_end(std::string_view text, std::size_t offset);
+
 /// The ids of a text, of which no more is tokenized than is asked for.
 class LazyIds {
  public:

@@ -34,6 +34,8 @@ class Model {
   /// The length of a leading part of `word` whose ids do not depend on the rest, nor the rest's on it.
   /// Where no pre-tokenizer splits the text, this is what makes words short enough to cache.
   virtual std::size_t independent_prefix(std::string_view word) const { return word.size(); }
+  /// Whether two texts that have this id at one place have the same ids after it, whatever follows.
+  virtual bool starts_afresh(TokenId /*id*/) const { return false; }
 };
 
 }  // namespace pestle::text

@@ -16,12 +16,26 @@ SharedText::SharedText(Tokenizer tokenizer, std::string text)
       text_(std::move(text)),
       ids_(tokenizer_.encode(text_, {.add_special_tokens = false})) {
   if (text_.size() <= short_bytes) return;
-  std::size_t start = text_.size() - short_bytes / 2;
-  while (utf8::is_continuation(text_[start])) --start;
+  // In a run of one character, only a tail that starts where a token does agrees with the whole.
+  constexpr std::size_t longest_run_token = 128;
+  const std::size_t latest = text_.size() - short_bytes / 2;
+  for (std::size_t start = latest; changeable_ids_ == 0 && start >= latest - longest_run_token; --start) {
+    if (!utf8::is_continuation(text_[start])) cut_tail(start);
+  }
+}
+
+void SharedText::cut_tail(std::size_t start) {
+  const Tokenizer::Pipeline& pipeline = *tokenizer_.pipeline_;
   tail_ = text_.substr(start);
   tail_ids_ = tokenizer_.encode(tail_, {.add_special_tokens = false});
-  agreeing_ids_ = std::mismatch(tail_ids_.rbegin(), tail_ids_.rend(), ids_.rbegin(), ids_.rend()).first -
-                  tail_ids_.rbegin();
+  const auto agreeing_from =
+      std::mismatch(tail_ids_.rbegin(), tail_ids_.rend(), ids_.rbegin(), ids_.rend()).first.base();
+  const bool has_word_end = pipeline.treats_words_apart() && next_word_end(tail_, 1) < tail_.size();
+  const auto starts_afresh = [&](TokenId id) { return has_word_end || pipeline.model->starts_afresh(id); };
+  changeable_ids_ = tail_ids_.end() - std::find_if(agreeing_from, tail_ids_.end(), starts_afresh);
+  // Spaces that give no ids still part the words around them.
+  if (tail_ids_.empty() && tail_.find(' ') != std::string::npos && pipeline.treats_words_apart())
+    changeable_ids_ = 1;
 }
 
 EncoderInput SharedText::paired_with(std::string_view second, std::size_t max_ids) const {
@@ -31,11 +45,8 @@ EncoderInput SharedText::paired_with(std::string_view second, std::size_t max_id
 
 EncoderInput SharedText::followed_by(std::string_view rest, std::size_t max_ids) const {
   const Tokenizer::Pipeline& pipeline = *tokenizer_.pipeline_;
-  if (!tail_.empty()) {
+  if (changeable_ids_ > 0) {
     utf8::require_valid(rest, "the text to tokenize");
-    const bool is_cut_before_tail = !pipeline.truncates_start && ids_.size() > tail_ids_.size() &&
-                                    ids_.size() - tail_ids_.size() > max_ids;
-    if (is_cut_before_tail) return fill_template(pipeline, LazyIds(ids_), std::nullopt, max_ids);
     if (const auto ids = spliced_ids(rest, max_ids))
       return fill_template(pipeline, LazyIds(*ids), std::nullopt, max_ids);
   }
@@ -53,11 +64,11 @@ std::optional<std::vector<TokenId>> SharedText::spliced_ids(std::string_view res
   const std::span<const TokenId> joined_ids = lazy.ids();
   const auto [first_changed, first_new] = std::ranges::mismatch(tail_ids_, joined_ids);
   const auto changed = static_cast<std::size_t>(tail_ids_.end() - first_changed);
-  const bool ends_in_spaces = tail_ids_.empty() && tail_.find(' ') != std::string::npos;
-  if (changed >= agreeing_ids_ && !(ends_in_spaces && pipeline.treats_words_apart())) return std::nullopt;
+  if (changed >= changeable_ids_) return std::nullopt;
 
   std::span<const TokenId> kept = std::span(ids_).first(ids_.size() - changed);
-  if (pipeline.truncates_start && kept.size() > max_ids) kept = kept.last(max_ids + 1);
+  if (kept.size() > max_ids)
+    kept = pipeline.truncates_start ? kept.last(max_ids + 1) : kept.first(max_ids + 1);
   std::vector<TokenId> ids(kept.begin(), kept.end());
   ids.insert(ids.end(), first_new, joined_ids.end());
   return ids;

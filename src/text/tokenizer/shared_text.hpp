@@ -26,6 +26,7 @@ class SharedText {
   EncoderInput followed_by(std::string_view rest, std::size_t max_ids) const;
 
  private:
+  void cut_tail(std::size_t start);
   std::optional<std::vector<TokenId>> spliced_ids(std::string_view rest, std::size_t max_ids) const;
 
   Tokenizer tokenizer_;
@@ -34,7 +35,8 @@ class SharedText {
   /// What follows a text can change its last ids, so the tail of a long one is tokenized again with that.
   std::string tail_;
   std::vector<TokenId> tail_ids_;
-  std::size_t agreeing_ids_ = 0;  ///< How many at the end are the same for the tail and for the whole.
+  /// If what follows changes fewer of the tail's last ids than this, it does just the same to the whole.
+  std::size_t changeable_ids_ = 0;
 };
 
 }  // namespace pestle::text

@@ -25,6 +25,11 @@ class WordPiece final : public Model {
   std::unique_ptr<Encoder> encoder(TokenFilter is_reserved, std::size_t /*max_ids*/) const override {
     return std::make_unique<WordPieceEncoder>(*this, std::move(is_reserved));
   }
+  /// Inside a word, what came before counts towards the length that makes it unknown.
+  bool starts_afresh(TokenId id) const override {
+    const std::optional<std::string_view> token = vocabulary_.token(id);
+    return !token || !token->starts_with(options_.continuing_prefix);
+  }
 
  private:
   class WordPieceEncoder final : public Encoder {

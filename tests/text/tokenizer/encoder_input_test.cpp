@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 
 #include "support/helpers.hpp"
 #include "text/tokenizer/shared_text.hpp"
@@ -163,6 +164,62 @@ TEST(SharedText, GivesTheIdsOfTheWholeText) {
       }
     }
   }
+}
+
+Tokenizer of_steps(std::string_view pre_tokenizer, std::string_view model, std::string_view config) {
+  const TemporaryFolder folder;
+  folder.write("tokenizer.json",
+               fmt::format(R"({{"pre_tokenizer": {}, "model": {}}})", pre_tokenizer, model));
+  folder.write("tokenizer_config.json", config);
+  return Tokenizer::load(folder.path());
+}
+
+/// Runs of a few pieces. Long ones are what lets a text's end change ids that are far from it.
+std::string random_runs(std::mt19937& random, std::size_t least_bytes) {
+  constexpr std::array<std::string_view, 10> pieces{"a", "a", "a", "b", "ab", " ", "a ", ".", "\x01", "é"};
+  constexpr std::array<int, 5> longest{1, 3, 100, 1100, 2500};
+  std::string text;
+  while (text.size() < least_bytes) {
+    const std::string_view piece = pieces[random() % pieces.size()];
+    const int most = longest[random() % (least_bytes > 100 ? longest.size() : 3)];
+    text += repeated(piece, most - static_cast<int>(random() % (most / 4 + 1)));
+  }
+  return text;
+}
+
+TEST(SharedText, GivesTheIdsOfTheWholeTextForRandomRuns) {
+  constexpr std::string_view unigram = R"({"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["▁", -2],
+      ["a", -3], ["b", -3], ["aa", -3.5], ["aaa", -3.75], ["ab", -3.1], ["ba", -3.2], ["▁a", -2.5]]})";
+  constexpr std::string_view bpe =
+      R"({"type": "BPE", "merges": ["a b", "a a", "aa aa", "b a", "▁ a", "ab ab"],
+      "vocab": {"a": 0, "b": 1, "▁": 2, "ab": 3, "aa": 4, "aaaa": 5, "ba": 6, "▁a": 7, "abab": 8, ".": 9}})";
+  constexpr std::string_view words = R"({"type": "Metaspace", "replacement": "▁"})";
+  constexpr std::string_view one_word = R"({"type": "Metaspace", "replacement": "▁", "split": false})";
+  std::mt19937 random(1);
+  for (const std::string_view config : {"{}", R"({"truncation_side": "left"})"}) {
+    int kind = 0;
+    for (const Tokenizer& tokenizer :
+         {bert(config), of_steps(words, unigram, config), of_steps(one_word, unigram, config),
+          of_steps(words, bpe, config), of_steps(one_word, bpe, config)}) {
+      for (int round = 0; round < 20; ++round) {
+        const SharedText shared(tokenizer, random_runs(random, SharedText::short_bytes + 1));
+        for (const std::size_t most : {20, 10'000}) {
+          const std::string rest = random_runs(random, random() % 6);
+          const EncoderInput expected =
+              tokenizer.encode_for_encoder(shared.text() + rest, std::nullopt, most);
+          const EncoderInput input = shared.followed_by(rest, most);
+          EXPECT_TRUE(input.ids == expected.ids) << config << " kind " << kind << " round " << round;
+          EXPECT_EQ(input.truncated, expected.truncated);
+        }
+      }
+      ++kind;
+    }
+  }
+}
+
+TEST(SharedText, CountsTheLettersOfAWordThatStartsBeforeItsTail) {
+  const std::string start = repeated("a", 95) + repeated("\x01", 2400) + "aaa";
+  EXPECT_THAT(SharedText(bert(), start).followed_by("aaa", 200).ids, ElementsAre(cls, 0, sep));
 }
 
 TEST(EncoderInput, CanBeLowercasedWithItsSpecialTokensIntact) {
