@@ -35,11 +35,14 @@ text::Grammar with_thinking(Thinking thinking, const text::Grammar& answer) {
 }
 
 text::Grammar::FilterMaker filters_for(const text::ReplyGrammar& grammar, Thinking thinking,
-                                       const Model::State& model) {
-  text::Grammar::FilterMaker usual = with_thinking(thinking, grammar.usual).filters(token_table_of(model));
+                                       const Model::State& model, const Request& request,
+                                       std::span<const TokenId> prompt) {
+  const std::shared_ptr<const text::TokenTable> tokens = token_table_of(model);
+  text::Grammar::FilterMaker usual = with_thinking(thinking, grammar.usual).filters(tokens);
   if (!grammar.calls) return usual;
-  return [usual, calls = with_thinking(thinking, *grammar.calls).filters(token_table_of(model))] {
-    return text::calls_or_answer(calls(), usual());
+  return [usual, tokens, calls = with_thinking(thinking, *grammar.calls).filters(tokens),
+          syntax = reply_syntax(model.tokenizer.state(), request, prompt)] {
+    return text::calls_or_answer(calls(), usual(), syntax, tokens);
   };
 }
 
@@ -60,7 +63,8 @@ Constraints::Constraints(const Model::State& model, const Request& request)
   if (!answer) return;
   for (const std::vector<TokenId>& prompt : request.prompts) {
     const Thinking thinking = thinking_of(prompt);
-    if (!filters_.contains(thinking)) filters_.emplace(thinking, filters_for(*answer, thinking, model));
+    if (!filters_.contains(thinking))
+      filters_.emplace(thinking, filters_for(*answer, thinking, model, request, prompt));
   }
 }
 

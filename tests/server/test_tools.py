@@ -209,6 +209,15 @@ def test_a_model_that_wants_to_call_is_not_masked_into_an_answer(script, templat
     assert reply_of(server, tools=TOOLS, response_format=VERDICT) == (None, None, [OSLO], "tool_calls")
 
 
+@pytest.mark.parametrize("lead", ["", "\n\n "])
+def test_a_bare_call_that_fits_the_answers_schema_is_still_held_to_its_own(script, lead):
+    options = {"tools": STRICT_TOOLS, "response_format": {"type": "json_object"}}
+    server = script(lead + bare("weather", {"city": "Omsk"}), LLAMA3)
+    assert reply_of(server, **options) == (None, None, [OSLO], "tool_calls")
+    answer = bare("weathervane", {"city": "Omsk"})
+    assert reply_of(script(answer, LLAMA3), **options) == (None, answer, [], "stop")
+
+
 def test_members_beside_the_arguments_are_not_lost(script):
     calls = [
         '{"name": "weather", "arguments": {"city": "Oslo"}, "days": 2}',

@@ -1,6 +1,7 @@
 #include "text/tools/fork_filter.hpp"
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -14,12 +15,19 @@ bool lets_through(TokenFilter& filter, TokenId token) {
 
 class ForkFilter final : public TokenFilter {
  public:
-  ForkFilter(std::unique_ptr<TokenFilter> calls, std::unique_ptr<TokenFilter> answer)
-      : calls_(std::move(calls)), answer_(std::move(answer)) {}
+  ForkFilter(std::unique_ptr<TokenFilter> calls, std::unique_ptr<TokenFilter> answer, ReplySyntax syntax,
+             std::shared_ptr<const TokenTable> tokens)
+      : calls_(std::move(calls)), answer_(std::move(answer)), tokens_(std::move(tokens)) {
+    if (!syntax.bare_openings.empty()) parser_.emplace(std::move(syntax));
+  }
 
   bool is_at_fork() const override { return calls_ && answer_; }
 
   bool steer(TokenId wanted) override {
+    if (begins_call(wanted)) {
+      answer_.reset();
+      return lets_through(*calls_, wanted);
+    }
     const bool may_answer = lets_through(*answer_, wanted);
     if (!lets_through(*calls_, wanted)) {
       calls_.reset();
@@ -46,16 +54,28 @@ class ForkFilter final : public TokenFilter {
   }
 
  private:
+  /// While the fork lasts, every token that is wanted is taken, so the parser reads the reply itself.
+  bool begins_call(TokenId wanted) {
+    if (!parser_) return false;
+    Update ignored;
+    parser_->push((*tokens_)[wanted].bytes, ignored);
+    return parser_->has_begun_call();
+  }
+
   // Each is null once the reply has gone the other way.
   std::unique_ptr<TokenFilter> calls_;
   std::unique_ptr<TokenFilter> answer_;
+  std::shared_ptr<const TokenTable> tokens_;
+  std::optional<ReplyParser> parser_;
 };
 
 }  // namespace
 
 std::unique_ptr<TokenFilter> calls_or_answer(std::unique_ptr<TokenFilter> calls,
-                                             std::unique_ptr<TokenFilter> answer) {
-  return std::make_unique<ForkFilter>(std::move(calls), std::move(answer));
+                                             std::unique_ptr<TokenFilter> answer, ReplySyntax syntax,
+                                             std::shared_ptr<const TokenTable> tokens) {
+  return std::make_unique<ForkFilter>(std::move(calls), std::move(answer), std::move(syntax),
+                                      std::move(tokens));
 }
 
 }  // namespace pestle::text

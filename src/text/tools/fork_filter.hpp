@@ -3,7 +3,9 @@
 
 #include <memory>
 
+#include "text/grammar/token_table.hpp"
 #include "text/token_filter.hpp"
+#include "text/tools/reply_parser.hpp"
 
 namespace pestle::text {
 
@@ -12,7 +14,11 @@ namespace pestle::text {
 ///
 /// One mask for both would not do: with that sentence masked out, the likeliest token left often opens a
 /// call.
+///
+/// A call with no marker may fit `answer` too. Once the reply has one of the syntax's `bare_openings` it will
+/// be read as a call, so from there on it is held to `calls`.
 std::unique_ptr<TokenFilter> calls_or_answer(std::unique_ptr<TokenFilter> calls,
-                                             std::unique_ptr<TokenFilter> answer);
+                                             std::unique_ptr<TokenFilter> answer, ReplySyntax syntax,
+                                             std::shared_ptr<const TokenTable> tokens);
 
 }  // namespace pestle::text

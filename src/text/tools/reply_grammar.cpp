@@ -110,9 +110,11 @@ std::optional<ReplyGrammar> answer_grammar(const ChatFormat& format, CallForm fo
   }
   if (format.require_call) return ReplyGrammar{Calls(format, budget).from_the_start(form)};
   if (json) {
-    // Either may follow a line end, so that writing one decides nothing.
+    // Either may follow a line end, so that writing one decides nothing. Nor does the space that JSON may
+    // start with.
+    const Grammar space = Grammar::optional(Grammar::literal(" "));
     return ReplyGrammar{Grammar::sequence({gap(), *json}),
-                        Grammar::sequence({gap(), Calls(format, budget).from_the_start(form)})};
+                        Grammar::sequence({gap(), space, Calls(format, budget).from_the_start(form)})};
   }
   if (guards_free_calls(format)) return ReplyGrammar{Calls(format, budget).among_text(form)};
   return std::nullopt;

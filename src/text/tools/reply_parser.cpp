@@ -114,6 +114,11 @@ void ReplyParser::read_call(char byte, Update& update) {
   if (complete) end_call(update);
 }
 
+bool ReplyParser::has_bare_opening() const {
+  const auto opens = [this](const std::string& opening) { return call_->written.starts_with(opening); };
+  return std::ranges::any_of(syntax_.bare_openings, opens);
+}
+
 bool ReplyParser::is_only_json(bool complete, bool about_to_report) const {
   const CallScanner& scanner = call_->scanner;
   if (!call_->bare) return false;
@@ -122,9 +127,7 @@ bool ReplyParser::is_only_json(bool complete, bool about_to_report) const {
   const std::string& name = scanner.name();
   if (scanner.has_other_member() || (!name.empty() && std::ranges::count(syntax_.tools, name) == 0))
     return true;
-  const auto opens = [this](const std::string& opening) { return call_->written.starts_with(opening); };
-  return about_to_report && !syntax_.bare_openings.empty() &&
-         std::ranges::none_of(syntax_.bare_openings, opens);
+  return about_to_report && !syntax_.bare_openings.empty() && !has_bare_opening();
 }
 
 void ReplyParser::report_call(Update& update) {

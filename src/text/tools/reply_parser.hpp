@@ -40,6 +40,8 @@ class ReplyParser {
   /// Whether the reply is over: its `single_call` has ended, or text has begun after `unmixed` calls. The
   /// rest is ignored.
   bool done() const { return calls_over_ || (syntax_.single_call && calls_ > 0 && !call_); }
+  /// Whether the reply has a call, or ends in one of the `bare_openings` and what has followed it.
+  bool has_begun_call() const { return calls_ > 0 || (call_ && has_bare_opening()); }
 
  private:
   struct Call {
@@ -54,6 +56,7 @@ class ReplyParser {
   bool expects(std::string_view marker) const;
   void act_on(std::string_view marker);
   void read_call(char byte, Update& update);
+  bool has_bare_opening() const;
   bool is_only_json(bool complete, bool about_to_report) const;
   void report_call(Update& update);
   void end_call(Update& update);
