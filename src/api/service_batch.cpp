@@ -157,6 +157,7 @@ void ServiceBatch::release_if_done() {
   if (!turn_ || !std::ranges::all_of(requests_, [](const auto& request) { return request.second.ended(); }))
     return;
   model_.engine->pages().keep_idle(0);
+  model_.engine->free_spare_memory();
   turn_.reset();
 }
 

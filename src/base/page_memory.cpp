@@ -1,6 +1,7 @@
 #include "base/page_memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <memory>
 
@@ -24,5 +25,11 @@ PageMemory::PageMemory(std::size_t bytes)
 }
 
 PageMemory::~PageMemory() { ::munmap(mapping_, mapped_bytes_); }
+
+void PageMemory::discard(std::size_t offset, std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  void* start = data_ + offset;
+  if (std::align(page, page, start, bytes) != nullptr) ::madvise(start, bytes / page * page, MADV_DONTNEED);
+}
 
 }  // namespace pestle

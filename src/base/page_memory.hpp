@@ -16,6 +16,8 @@ class PageMemory {
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
+  /// Gives the system back the memory pages that lie wholly inside a range. They are zeros again.
+  void discard(std::size_t offset, std::size_t bytes);
 
  private:
   std::size_t size_;

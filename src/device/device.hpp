@@ -24,6 +24,8 @@ class Buffer {
 
   /// Throws if the buffer is a mapped file that has been damaged, so that what was read from it may be wrong.
   virtual void require_intact() const {}
+  /// Says that what a range holds is no longer needed, so that its physical memory can be freed.
+  virtual void discard(std::int64_t /*offset*/, std::int64_t /*bytes*/) {}
 };
 
 /// Kernels that a device has bound to their buffers, with all the working memory that they need.

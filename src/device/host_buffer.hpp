@@ -19,6 +19,9 @@ class HostBuffer final : public Buffer {
   void require_intact() const override {
     if (file_) file_->require_intact();
   }
+  void discard(std::int64_t offset, std::int64_t bytes) override {
+    if (memory_) memory_->discard(offset, bytes);
+  }
 
  private:
   std::unique_ptr<PageMemory> memory_;

@@ -106,6 +106,17 @@ void Engine::cancel_all() {
   while (!idle()) cancel(requests_.begin()->second.id);
 }
 
+void Engine::free_spare_memory() {
+  // Enough that requests which come one at a time never wait for the system to give it again.
+  constexpr std::int64_t kept_bytes = 16 << 20;
+  if (executor_.frame_bytes() == 0) return;
+  const std::span<const FrameId> spare =
+      pages().newly_spare_frames(ceil_div(kept_bytes, executor_.frame_bytes()));
+  if (spare.empty()) return;
+  executor_.discard_frames(spare);
+  executor_.discard_rows();
+}
+
 std::int64_t Engine::logits_needed() const {
   int most = 0;
   for (const Output& output : scheduler_.outputs()) {

@@ -93,6 +93,9 @@ class Engine {
   /// There may be none, if every request is waiting for a mask.
   std::span<const Event> step();
 
+  /// For an idle engine: frees the memory that a burst of requests took, but not the prefix cache.
+  void free_spare_memory();
+
   const Executor& executor() const { return executor_; }
   PagePool& pages() { return scheduler_.pool(); }
   std::int64_t preemptions() const { return scheduler_.preemptions(); }
@@ -121,9 +124,9 @@ class Engine {
   void plan_draws(std::span<const Output> outputs);
   void advance(Sequence& sequence, Range positions, std::span<const float> rows,
                std::span<const TokenId> drawn);
-  /// With no logits, the event has the device's token already.
   std::optional<TokenId> choose_token(std::span<const float> logits, const Request& request,
                                       std::span<const TokenId> history);
+  /// With no logits, the event has the device's token already.
   void sample(Event& event, const Request& request, std::span<const TokenId> history);
   void count(const Event& event, const Request& request);
   void end(Sequence* sequence);

@@ -61,6 +61,15 @@ void Executor::copy_frames(std::span<const FrameCopy> copies) {
   }
 }
 
+void Executor::discard_frames(std::span<const FrameId> frames) {
+  // Neighbours go together, since a page of the system's may lie across two.
+  for (std::size_t first = 0, end = 1; first < frames.size(); first = end++) {
+    while (end < frames.size() && frames[end] == frames[end - 1] + 1) ++end;
+    buffer(Space::cache)
+        .discard(frames[first] * frame_bytes_, static_cast<std::int64_t>(end - first) * frame_bytes_);
+  }
+}
+
 void Executor::launch(const Batch& batch, std::int64_t best) {
   // Also before the step, since a host program may have taken SIGBUS for itself.
   weights().require_intact();

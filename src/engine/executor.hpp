@@ -32,6 +32,11 @@ class Executor {
   void reload(const compiler::Plan& plan);
   /// Queued ahead of the next run.
   void copy_frames(std::span<const FrameCopy> copies);
+  std::int64_t frame_bytes() const { return frame_bytes_; }
+  /// Frees the memory of frames that hold nothing, in ascending order. No step may be under way.
+  void discard_frames(std::span<const FrameId> frames);
+  /// Frees the memory of the rows that `run` has returned.
+  void discard_rows() { downloaded_.discard(0, downloaded_.size()); }
   /// As `device::Program` does.
   void time_kernels(std::span<double> ends) { program_->time_kernels(ends); }
 

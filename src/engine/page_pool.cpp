@@ -37,6 +37,14 @@ void PagePool::forget_idle() {
   while (oldest_idle_ != no_part) evict(oldest_idle_);
 }
 
+std::span<const FrameId> PagePool::newly_spare_frames(std::int64_t kept) {
+  const std::int64_t count = std::max<std::int64_t>(std::ssize(blank_frames_) - kept - spare_frames_, 0);
+  const std::span<FrameId> spare = std::span(blank_frames_).subspan(spare_frames_, count);
+  spare_frames_ += count;
+  std::ranges::sort(spare);
+  return spare;
+}
+
 std::span<FrameId> PagePool::frames_of(PartId id) {
   const auto all = std::span(frames_).subspan(id / 2 * shape_.groups(), shape_.groups());
   return id % 2 == 0 ? all.first(shape_.lasting_groups) : all.last(shape_.window_groups);
@@ -96,6 +104,7 @@ void PagePool::hold_part(PartId id) {
   if (std::exchange(part(id).present, true)) return leave_idle(id);
   gather_blank_frames(std::ssize(own));
   for (FrameId& frame : own) frame = pop(blank_frames_);
+  spare_frames_ = std::min(spare_frames_, std::ssize(blank_frames_));
 }
 
 /// Returns whether that left it idle.

@@ -59,6 +59,9 @@ class PagePool {
     keep_partial_ = partial_pages;
   }
   void forget_idle();
+  /// The frames that have become blank since the last call, but for the `kept` that will be used first. They
+  /// are in ascending order, and valid until the pool changes.
+  std::span<const FrameId> newly_spare_frames(std::int64_t kept);
 
   /// A blank page with one holder and no window part.
   PageId take();
@@ -164,6 +167,7 @@ class PagePool {
   std::vector<FrameId> frames_;  ///< Theirs, page after page.
   std::vector<PageId> blank_pages_;
   std::vector<FrameId> blank_frames_;
+  std::int64_t spare_frames_ = 0;  ///< How many of the first of those `newly_spare_frames` has given.
   FrameId first_untouched_frame_ = 0;
   boost::intrusive::multiset<End, boost::intrusive::key_of_value<KeyOf>> published_;
   boost::intrusive::list<Page> idle_partial_pages_;  ///< The oldest first.

@@ -3,6 +3,7 @@
 import pytest
 
 from server.replies import COMPLETIONS, complete, refusal
+from support.tiny_models import llama
 
 PAGE = 64
 
@@ -78,3 +79,20 @@ def test_short_prompts_do_not_pile_up_or_push_whole_pages_out(serve, chat_model)
         cached(server, text(first, 5))
     assert server.metric("pestle_kv_pages_cached") == 2 + 32
     assert cached(server, long) == 2 * PAGE
+
+
+@pytest.mark.release_only
+def test_an_idle_server_gives_back_the_memory_of_a_burst(serve, tmp_path):
+    page_megabytes = 4
+    wide = llama(num_attention_heads=16, num_key_value_heads=16, head_dim=128, num_hidden_layers=4)
+    server = serve(wide.write(tmp_path), "--threads", 1, "--kv", "f32")
+    fields = {"prompt": [text(first, 2) for first in range(1, 49)], "max_tokens": 2, "ignore_eos": True}
+    fields |= {"temperature": 0, "cache_prompt": False}
+    kept = text(255, PAGE + 1)
+    first_reply = complete(server, prompt=kept, max_tokens=3, temperature=0)["choices"]
+    before = server.resident_megabytes()
+    replies = complete(server, **fields)["choices"]
+    assert server.resident_megabytes() - before < 12 * page_megabytes
+    assert complete(server, **fields)["choices"] == replies
+    assert cached(server, kept) == PAGE
+    assert complete(server, prompt=kept, max_tokens=3, temperature=0)["choices"] == first_reply
