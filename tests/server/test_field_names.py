@@ -49,6 +49,12 @@ def said(**fields):
             "tools[0].inputSchema",
             "function.parameters",
         ),
+        (
+            CHAT,
+            {"tools": [{"name": "f", "description": "Does f.", "input_schema": OBJECT}]},
+            "tools[0].input_schema",
+            "function.parameters",
+        ),
         (CHAT, said(toolCalls=[]), "messages[0].toolCalls", "tool_calls"),
         (
             CHAT,

@@ -219,11 +219,12 @@ void check_message_names(const Field& message) {
 }
 
 void check_tool_names(const Field& tool) {
+  static const Unsupported input_schema{"input_schema", "", "function.parameters"};
   static const FieldNames outer{.owner = "a tool",
                                 .read = {"type", "function", "strict"},
                                 .harmless = {"name", "cache_control"},
                                 .unsupported = {{"description", R"("")", "function.description"},
-                                                {"input_schema", "", "function.parameters"},
+                                                input_schema,
                                                 {"parameters", "", "function.parameters"}}};
   static const FieldNames inner{.owner = "a tool's function",
                                 .read = {"name", "description", "parameters", "strict"},
@@ -237,6 +238,8 @@ void check_tool_names(const Field& tool) {
                                                 {"schema", "", "parameters"}}};
   // A tool of another type is refused as such.
   if (tool["type"] && !tool["type"].equals(R"("function")")) return;
+  // First, since it tells best that the whole tool is in Anthropic's form.
+  refuse_if_set(tool, input_schema);
   outer.check(tool);
   inner.check(tool["function"]);
 }
