@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 #include <utility>
 
@@ -13,6 +14,7 @@ namespace pestle::server {
 namespace {
 
 constexpr std::int64_t steps_per_batch = 2;
+constexpr std::size_t huge_text_bytes = 256 << 10;
 
 /// Whether one call of the encoder can serve both.
 bool are_alike(const EncoderRequest& one, const EncoderRequest& other) {
@@ -32,6 +34,7 @@ void append(std::vector<T>& target, const std::vector<T>& source, std::size_t fi
 struct EncoderWorker::Job {
   Outcome outcome;
   Listener listener;
+  std::size_t lane = 0;
   std::int64_t cost_left = 0;
   bool is_cancelled = false;
   /// Its inputs before this one were in a batch that failed, and run one by one to show which is at fault.
@@ -43,20 +46,22 @@ struct EncoderWorker::Job {
 };
 
 EncoderWorker::EncoderWorker(Encoder encoder, int batch_tokens, int max_queued)
-    : encoder_(std::move(encoder)),
-      batch_cost_(steps_per_batch * batch_tokens),
-      max_queued_(max_queued),
-      thread_([this](const std::stop_token& stop) { work(stop); }) {}
+    : encoder_(std::move(encoder)), batch_cost_(steps_per_batch * batch_tokens), max_queued_(max_queued) {
+  for (Lane& lane : lanes_)
+    lane.thread = std::jthread([this, &lane](const std::stop_token& stop) { work(lane, stop); });
+}
 
 EncoderWorker::~EncoderWorker() {
   const std::scoped_lock lock(mutex_);
   jobs_.clear();
-  is_batch_unwanted_ = true;
+  for (Lane& lane : lanes_) lane.is_batch_unwanted = true;
 }
 
 std::shared_ptr<EncoderWorker::Job> EncoderWorker::prepare(EncoderRequest request, Listener listener) const {
   auto job = std::make_shared<Job>(Job{{std::move(request)}, std::move(listener)});
   for (std::size_t i = 0; i < job->request().size(); ++i) job->cost_left += cost_of(job->request(), i);
+  const auto is_huge = [](const std::string& text) { return text.size() > huge_text_bytes; };
+  job->lane = std::ranges::any_of(job->request().texts, is_huge) ? 1 : 0;
   return job;
 }
 
@@ -71,7 +76,7 @@ void EncoderWorker::submit(const std::shared_ptr<Job>& job) {
                 Error::Kind::busy);
   }
   jobs_.push_back(job);
-  has_work_.notify_one();
+  has_work_.notify_all();
 }
 
 void EncoderWorker::cancel(const std::shared_ptr<Job>& job) {
@@ -79,7 +84,9 @@ void EncoderWorker::cancel(const std::shared_ptr<Job>& job) {
   job->is_cancelled = true;
   if (jobs_.remove(job) == 0) return;
   ++stats_.cancelled_requests;
-  is_batch_unwanted_ = std::ranges::all_of(batch_, [](const Part& part) { return part.job->is_cancelled; });
+  Lane& lane = lanes_[job->lane];
+  lane.is_batch_unwanted =
+      std::ranges::all_of(lane.batch, [](const Part& part) { return part.job->is_cancelled; });
 }
 
 EncoderStats EncoderWorker::stats() const {
@@ -97,51 +104,55 @@ std::int64_t EncoderWorker::cost_of(const EncoderRequest& request, std::size_t i
                        context);
 }
 
-void EncoderWorker::work(const std::stop_token& stop) {
-  while (wait_for_batch(stop)) {
+void EncoderWorker::work(Lane& lane, const std::stop_token& stop) {
+  while (wait_for_batch(lane, stop)) {
     Encodings encodings;
     std::optional<Error> error;
     try {
-      const WorkWatch watch(is_batch_unwanted_, count_batch_work());
-      encodings = run_batch();
+      const WorkWatch watch(lane.is_batch_unwanted, count_batch_work(lane));
+      encodings = run_batch(lane);
     } catch (const Error& failure) {
       error = failure;
     } catch (const std::exception& failure) {
       error = Error(message_of(failure));
     }
-    for (const std::shared_ptr<Job>& job : settle_batch(encodings, error))
+    for (const std::shared_ptr<Job>& job : settle_batch(lane, encodings, error))
       job->listener(std::move(job->outcome));
   }
 }
 
-bool EncoderWorker::wait_for_batch(const std::stop_token& stop) {
+bool EncoderWorker::wait_for_batch(Lane& lane, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  if (!has_work_.wait(lock, stop, [this] { return !jobs_.empty(); })) return false;
-  choose_batch();
-  is_batch_unwanted_ = false;
+  const auto is_own = [&](const std::shared_ptr<Job>& job) { return &lanes_[job->lane] == &lane; };
+  if (!has_work_.wait(lock, stop, [&] { return std::ranges::any_of(jobs_, is_own); })) return false;
+  std::vector<std::shared_ptr<Job>> own;
+  std::ranges::copy_if(jobs_, std::back_inserter(own), is_own);
+  choose_batch(lane, std::move(own));
+  lane.is_batch_unwanted = false;
   return true;
 }
 
 /// Jobs go in by the work that they have left, so a small one overtakes a large one. The oldest leads if the
 /// last batch passed it over, so none starves. Others join only if they can end, and so hold nobody up.
-void EncoderWorker::choose_batch() {
-  std::vector<std::shared_ptr<Job>> order(jobs_.begin(), jobs_.end());
-  std::ranges::stable_sort(order.begin() + (is_turn_of_oldest_ ? 1 : 0), order.end(), {}, &Job::cost_left);
+void EncoderWorker::choose_batch(Lane& lane, std::vector<std::shared_ptr<Job>> order) const {
+  const std::shared_ptr<Job> oldest = order.front();
+  std::ranges::stable_sort(order.begin() + (lane.is_turn_of_oldest ? 1 : 0), order.end(), {},
+                           &Job::cost_left);
   const Job& leader = *order.front();
   std::int64_t room = leader.is_suspect() ? 1 : batch_cost_;
   for (const std::shared_ptr<Job>& job : order) {
     const bool may_join = !job->is_suspect() && are_alike(leader.request(), job->request());
     if (job.get() != &leader && !may_join) continue;
     if (job.get() != &leader && job->cost_left > room) break;
-    Part& part = batch_.emplace_back(Part{job});
+    Part& part = lane.batch.emplace_back(Part{job});
     while (room > 0 && job->done() + part.count < job->request().size())
       room -= cost_of(job->request(), job->done() + part.count++);
   }
-  is_turn_of_oldest_ = std::ranges::count(batch_, jobs_.front(), &Part::job) == 0;
+  lane.is_turn_of_oldest = std::ranges::count(lane.batch, oldest, &Part::job) == 0;
 }
 
 /// Texts are tokenized one by one, so the request with the longest answers for the memory.
-MemoryTest EncoderWorker::count_batch_work() const {
+MemoryTest EncoderWorker::count_batch_work(const Lane& lane) {
   const auto longest_text = [](const Part& part) {
     const std::span<const std::string> texts = part.job->request().texts;
     std::size_t longest = 0;
@@ -150,37 +161,37 @@ MemoryTest EncoderWorker::count_batch_work() const {
       longest = std::max(longest, text.size());
     return longest;
   };
-  const EncoderRequest& request = std::ranges::max_element(batch_, {}, longest_text)->job->request();
+  const EncoderRequest& request = std::ranges::max_element(lane.batch, {}, longest_text)->job->request();
   return request.count_work ? request.count_work() : nullptr;
 }
 
-Encodings EncoderWorker::run_batch() {
+Encodings EncoderWorker::run_batch(const Lane& lane) {
   std::vector<std::string> texts;
   std::vector<std::vector<TokenId>> token_ids;
-  for (const auto& [job, count] : batch_) {
+  for (const auto& [job, count] : lane.batch) {
     append(texts, job->request().texts, job->done(), count);
     append(token_ids, job->request().token_ids, job->done(), count);
   }
-  const EncoderRequest& leader = batch_.front().job->request();
+  const EncoderRequest& leader = lane.batch.front().job->request();
   EncoderOptions options = leader.options;
   options.truncate = true;  // A job that forbids it must fail alone.
-  options.cancel = &is_batch_unwanted_;
+  options.cancel = &lane.is_batch_unwanted;
   if (leader.query) return encoder_.rerank(*leader.query, texts, options);
   return texts.empty() ? encoder_.embed(token_ids, options) : encoder_.embed(texts, options);
 }
 
 /// Returns the jobs that have ended.
 std::vector<std::shared_ptr<EncoderWorker::Job>> EncoderWorker::settle_batch(
-    const Encodings& encodings, const std::optional<Error>& error) {
+    Lane& lane, const Encodings& encodings, const std::optional<Error>& error) {
   const std::scoped_lock lock(mutex_);
   ++stats_.batches;
   std::vector<std::shared_ptr<Job>> ended;
   std::size_t first = 0;
-  for (const Part& part : batch_) {
+  for (const Part& part : lane.batch) {
     Job& job = *part.job;
     if (!error) {
       take_rows(encodings, first, part);
-    } else if (batch_.size() > 1 || part.count > 1) {
+    } else if (lane.batch.size() > 1 || part.count > 1) {
       job.suspects_end = job.done() + part.count;
     } else {
       job.outcome.error = error_at(fmt::format("the input at index {}", job.done()), *error);
@@ -189,7 +200,7 @@ std::vector<std::shared_ptr<EncoderWorker::Job>> EncoderWorker::settle_batch(
     const bool has_ended = job.outcome.error || job.done() == job.request().size();
     if (has_ended && jobs_.remove(part.job) > 0) ended.push_back(part.job);
   }
-  batch_.clear();
+  lane.batch.clear();
   return ended;
 }
 

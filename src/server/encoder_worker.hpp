@@ -1,6 +1,9 @@
-// An encoder's queue and thread. Requests are cut into batches of about two steps, and share them.
+// An encoder's queue and threads. Requests are cut into batches of about two steps, and share them.
+//
+// A huge text can take a second to tokenize, so the requests that have one run in a lane of their own.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -48,7 +51,7 @@ class EncoderWorker {
     Encodings encodings;
     std::optional<Error> error;  ///< If set, the encodings are incomplete.
   };
-  /// Called once, on the worker's thread, unless the request is cancelled. It must not throw.
+  /// Called once, on a thread of the worker's, unless the request is cancelled. It must not throw.
   using Listener = std::function<void(Outcome)>;
 
   EncoderWorker(Encoder encoder, int batch_tokens, int max_queued);
@@ -70,13 +73,20 @@ class EncoderWorker {
     std::size_t count = 0;
   };
 
+  struct Lane {
+    std::vector<Part> batch;  ///< Only the lane's thread changes it.
+    std::atomic<bool> is_batch_unwanted = false;
+    bool is_turn_of_oldest = false;
+    std::jthread thread;
+  };
+
   std::int64_t cost_of(const EncoderRequest& request, std::size_t index) const;
-  void work(const std::stop_token& stop);
-  bool wait_for_batch(const std::stop_token& stop);
-  void choose_batch();
-  MemoryTest count_batch_work() const;
-  Encodings run_batch();
-  std::vector<std::shared_ptr<Job>> settle_batch(const Encodings& encodings,
+  void work(Lane& lane, const std::stop_token& stop);
+  bool wait_for_batch(Lane& lane, const std::stop_token& stop);
+  void choose_batch(Lane& lane, std::vector<std::shared_ptr<Job>> order) const;
+  static MemoryTest count_batch_work(const Lane& lane);
+  Encodings run_batch(const Lane& lane);
+  std::vector<std::shared_ptr<Job>> settle_batch(Lane& lane, const Encodings& encodings,
                                                  const std::optional<Error>& error);
   void take_rows(const Encodings& encodings, std::size_t first, const Part& part);
 
@@ -87,11 +97,8 @@ class EncoderWorker {
   mutable std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::list<std::shared_ptr<Job>> jobs_;  ///< Oldest first.
-  std::vector<Part> batch_;               ///< Only the worker's thread changes it.
-  std::atomic<bool> is_batch_unwanted_ = false;
-  bool is_turn_of_oldest_ = false;
   EncoderStats stats_;
-  std::jthread thread_;
+  std::array<Lane, 2> lanes_;  ///< The second is for huge texts.
 };
 
 }  // namespace pestle::server

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <cstdint>
 #include <ranges>
 #include <utility>
 
@@ -14,7 +14,7 @@
 namespace pestle::server {
 namespace {
 
-constexpr int route_thread_count = 4;
+constexpr int route_thread_count = 5;
 /// A long conversation's. It should not wait for the largest bodies either.
 constexpr std::uint64_t medium_body_bytes = 1 << 20;
 
@@ -23,20 +23,27 @@ constexpr std::uint64_t medium_body_bytes = 1 << 20;
 RouteThreads::RouteThreads(std::span<const ServedModel> models, AnswerThread& answer_thread)
     : models_(models),
       answer_thread_(answer_thread),
-      lanes_{{{small_body_bytes, route_thread_count},
-              {medium_body_bytes, route_thread_count - 1},
-              {UINT64_MAX, 1}}} {
+      lanes_{{{route_thread_count}, {route_thread_count - 1}, {route_thread_count - 2}, {1}}} {
   for (int i = 0; i < route_thread_count; ++i)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+}
+
+RouteThreads::Lane& RouteThreads::lane_of(std::string_view body) {
+  auto& [plain, with_schema, medium, large] = lanes_;
+  if (body.size() > small_body_bytes) return body.size() > medium_body_bytes ? large : medium;
+  // The body is not parsed yet, and a key's letters may be written as escapes.
+  const auto has = [&](std::string_view text) { return body.find(text) != std::string_view::npos; };
+  const bool may_have_schema = has(R"(schema")") || has(R"("tools")") || has("\\u006") || has("\\u007");
+  return may_have_schema ? with_schema : plain;
 }
 
 void RouteThreads::submit(std::shared_ptr<BufferedExchange> exchange) {
   // Its body should not stay in memory until its turn.
   exchange->on_abandoned([this] { forget_abandoned(); });
+  Lane& lane = lane_of(exchange->body());
   {
     const std::scoped_lock lock(mutex_);
-    std::ranges::lower_bound(lanes_, exchange->body().size(), {}, &Lane::max_body_bytes)
-        ->waiting.push_back(std::move(exchange));
+    lane.waiting.push_back(std::move(exchange));
   }
   has_work_.notify_one();
 }
@@ -47,8 +54,8 @@ void RouteThreads::forget_abandoned() {
     std::erase_if(lane.waiting, [](const auto& exchange) { return exchange->is_abandoned().load(); });
 }
 
-/// Of the lanes that may start a request, the one with the largest bodies; else null. The limits leave the
-/// smaller ones their threads.
+/// Of the lanes that may start a request, the heaviest; else null. The limits leave the
+/// lighter ones their threads.
 RouteThreads::Lane* RouteThreads::next_lane() {
   Lane* next = nullptr;
   int running = 0;

@@ -1,16 +1,16 @@
 // The threads that run the models' routes, so that parsing and tokenizing never hold up a stream.
 //
 // Requests go in lanes by the size of their bodies. Large ones may use only some of the threads, so a small
-// one never waits for them.
+// one never waits for them. Nor does it wait for other small ones' schemas, which can be as slow.
 #pragma once
 
 #include <array>
 #include <condition_variable>
-#include <cstdint>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -27,13 +27,13 @@ class RouteThreads {
 
  private:
   struct Lane {
-    std::uint64_t max_body_bytes;
-    /// For this lane and those of larger bodies together.
+    /// For this lane and the heavier ones together.
     int max_running;
     int running = 0;
     std::deque<std::shared_ptr<BufferedExchange>> waiting;
   };
 
+  Lane& lane_of(std::string_view body);
   Lane* next_lane();
   void forget_abandoned();
   void work(const std::stop_token& stop);
@@ -43,7 +43,7 @@ class RouteThreads {
   AnswerThread& answer_thread_;
   std::mutex mutex_;
   std::condition_variable_any has_work_;
-  std::array<Lane, 3> lanes_;  ///< The smallest bodies first.
+  std::array<Lane, 4> lanes_;  ///< The lightest first.
   std::vector<std::jthread> threads_;
 };
 

@@ -57,6 +57,28 @@ def test_smaller_requests_do_not_wait_for_large_ones(serve, slow_model, size, sm
     server.wait_for_metric("pestle_http_request_bytes", 0)
 
 
+def test_a_plain_request_does_not_wait_for_small_ones_with_schemas(serve, slow_model):
+    server = serve(slow_model, "--threads", 1)
+    # The template stands in for a schema that is slow to compile.
+    slow = constrained({}, messages=[{"role": "user", "content": "a" * 2000}])
+    with ExitStack() as stack:
+        for _ in range(8):
+            stack.enter_context(server.connect()).send(request_bytes(CHAT, slow))
+        wait_until_busy(server)
+        assert server.post(COMPLETIONS, SHORT).status == 200
+        assert CHAT not in server.log()
+
+
+def test_an_encoder_goes_on_while_it_tokenizes_a_huge_text(serve, embedder):
+    server = serve(embedder, "--threads", 1, "--truncate", "--request-memory", "2G")
+    with server.connect() as huge:
+        huge.send(request_bytes("/v1/embeddings", {"input": "." * 15_000_000}))
+        server.wait_for_metric("pestle_encoder_requests", 1)
+        assert server.post("/v1/embeddings", {"input": "tide"}).status == 200
+        assert server.metric("pestle_encoder_inputs_total") == 1
+    server.wait_for_metric("pestle_http_request_bytes", 0)
+
+
 @pytest.mark.parametrize("kind", ["template", "tokenizer"])
 def test_work_ends_when_its_client_leaves_and_a_signal_does_not_wait(serve, slow_model, kind):
     server = serve(slow_model, "--threads", 1, "--request-memory", "2G")
