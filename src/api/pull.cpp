@@ -1,8 +1,6 @@
 #include "api/model_files.hpp"
 #include "formats/adapter/base_model.hpp"
 #include "formats/model_folder.hpp"
-#include "formats/paths.hpp"
-#include "formats/weight_files.hpp"
 #include "pestle/storage.hpp"
 
 namespace pestle {
@@ -10,9 +8,14 @@ namespace pestle {
 std::filesystem::path pull(std::string_view model, const Observer& observer) {
   FetchOptions options = for_supported_models();
   options.update = true;
+  // A lone adapter is not checked as a model, and its model is the user's to name.
+  bool is_model = false;
+  options.check_model = [&, check = options.check_model](const std::filesystem::path& folder) {
+    check(folder);
+    is_model = true;
+  };
   std::filesystem::path folder = find_model_folder(model, options, observer);
-  // A lone adapter's model is the user's to name.
-  if (choose_weights(list_folder(folder))) adapter::find_base_weights(folder, options.update, observer);
+  if (is_model) adapter::find_base_weights(folder, options.update, observer);
   return folder;
 }
 

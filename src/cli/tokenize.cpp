@@ -1,4 +1,7 @@
+#include <cstdint>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"
@@ -8,6 +11,8 @@
 #include "cli/json_output.hpp"
 #include "cli/json_reader.hpp"
 #include "cli/line_reader.hpp"
+#include "formats/config.hpp"
+#include "formats/model_folder.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -16,13 +21,42 @@ constexpr std::size_t output_block_bytes = 1 << 16;
 /// A chat template holds no longer a prompt.
 constexpr std::size_t max_request_bytes = std::size_t{64} << 20;
 
+/// A model pads its vocabulary with ids that have no text. One beyond those belongs to another model.
+class IdDecoder {
+ public:
+  IdDecoder(const Tokenizer& tokenizer, const TokenizeCommand& command)
+      : tokenizer_(tokenizer), keeps_special_tokens_(command.special_tokens) {
+    if (!command.decode) return;
+    const Config config = Config::read_if_present(
+        find_model_folder(command.model, {.parts = ModelParts::tokenizer}, command.load.observer) /
+        "config.json");
+    vocabulary_ = config.get("text_config", config).find<std::int64_t>("vocab_size");
+  }
+
+  std::string decode(std::string_view json) {
+    const std::vector<TokenId> ids = reader_.ids(json);
+    for (const TokenId id : ids) {
+      if (vocabulary_ && id >= *vocabulary_ && tokenizer_.token_bytes(id).empty())
+        fail("id {} is outside the model's vocabulary of {}", id, *vocabulary_);
+    }
+    return tokenizer_.decode(ids, keeps_special_tokens_);
+  }
+
+ private:
+  const Tokenizer& tokenizer_;
+  bool keeps_special_tokens_;
+  std::optional<std::int64_t> vocabulary_;
+  JsonReader reader_;
+};
+
 void convert_lines(const Tokenizer& tokenizer, LineReader& lines, const TokenizeCommand& command) {
   JsonReader reader;
+  IdDecoder decoder(tokenizer, command);
   std::string out;
   const auto convert = [&](const std::string& line) {
     try {
       if (command.decode) {
-        append_json(out, tokenizer.decode(reader.ids(line), command.special_tokens));
+        append_json(out, decoder.decode(line));
       } else {
         append_json(out, tokenizer.encode(reader.text(line), command.special_tokens));
       }
@@ -60,9 +94,10 @@ void render_chat(const Tokenizer& tokenizer, std::string_view request, const Tok
 
 void decode(const Tokenizer& tokenizer, std::string_view json, const std::string& origin,
             const TokenizeCommand& command) {
+  IdDecoder decoder(tokenizer, command);
   std::string text;
   try {
-    text = tokenizer.decode(JsonReader().ids(json), command.special_tokens);
+    text = decoder.decode(json);
   } catch (const Error& error) {
     fail("{}: {}", origin, error.what());
   }

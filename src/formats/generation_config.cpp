@@ -197,8 +197,9 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder) {
   if (const auto keys = unsupported_methods(settings); !keys.empty()) {
     // It may reach a server's clients, so it has no path.
     result.refusal = fmt::format(
-        "the model's {} sets \"{}\", which is not supported; give a temperature (0 is greedy) to decode "
-        "without it",
+        "the model's {} sets \"{}\", which is not supported; to decode without it, give a temperature: "
+        "--temperature to `pestle run`, or \"temperature\" in a request or in a program's options. 0 is "
+        "greedy",
         file.filename().string(), fmt::join(keys, "\" and \""));
   }
   return result;

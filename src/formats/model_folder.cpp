@@ -36,7 +36,7 @@ struct CachedCopy {
   State state() const {
     if (!commit) return State::absent;
     if (!gaps.missing.empty() || !gaps.vital.empty()) return State::partial;
-    return gaps.likely.empty() ? State::complete : State::doubtful;
+    return gaps.likely.empty() && gaps.useful.empty() ? State::complete : State::doubtful;
   }
 
   fs::path folder() const { return cache.snapshot(commit.value()); }

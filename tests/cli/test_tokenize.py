@@ -70,10 +70,12 @@ def test_bad_ids_name_their_line(pestle, model, line):
     )
 
 
-def test_an_id_beyond_the_vocabulary_is_reported(pestle, model):
-    result = pestle("tokenize", model, "--decode", "[97, 9999, 98]")
-    assert result.stdout == "ab"
-    assert "9999" in result.stderr
+def test_an_id_beyond_the_vocabulary_is_refused_unless_the_model_pads_to_it(pestle, model, tmp_path):
+    assert "id 9999 is outside" in pestle.error("tokenize", model, "--decode", "[97, 9999, 98]")
+    assert "line 1: id 9999" in pestle.error("tokenize", model, "--decode", "--jsonl", "-", stdin=b"[9999]")
+    shutil.copy(model / "tokenizer.json", tmp_path)
+    (tmp_path / "config.json").write_text('{"vocab_size": 10000}')
+    assert pestle("tokenize", tmp_path, "--decode", "[97, 9999, 98]").stdout == "ab"
 
 
 def test_half_a_character_decodes_to_valid_json(pestle, model):

@@ -178,8 +178,17 @@ def test_over_http(serve, tmp_path):
 @pytest.mark.parametrize("settings", [{"num_beams": 4}, {"guidance_scale": 1.5}, {"dola_layers": "high"}])
 def test_another_way_to_decode_is_refused_unless_the_caller_chooses(pestle, tmp_path, settings):
     folder = configured(scripted(b"ok"), tmp_path, settings)
-    assert f'"{next(iter(settings))}", which is not supported' in pestle.error("run", folder, "\n", status=2)
+    refusal = pestle.error("run", folder, "\n", status=2)
+    assert f'"{next(iter(settings))}", which is not supported' in refusal
+    assert "--temperature" in refusal
     assert reply(pestle, folder, "--temperature", 0, prompt="\n")["text"] == "ok"
+
+
+def test_what_decodes_nothing_runs_on_a_model_that_asks_for_beams(pestle, tmp_path):
+    folder = configured(llama(), tmp_path, {"num_beams": 4})
+    pestle("inspect", folder)
+    pestle("score", folder, "--file", "-", stdin=b"the tide")
+    pestle("bench", folder, "-p", 4, "-n", 2, "-r", 1)
 
 
 @pytest.mark.parametrize(

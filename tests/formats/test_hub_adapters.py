@@ -53,7 +53,7 @@ def test_an_adapter_that_is_named_as_a_model_is_told_its_base(hub, user, tmp_pat
     assert "(owner/base), and give this to --lora" in user.run("run", ADAPTER, "a", status=1).stderr
 
 
-@pytest.mark.parametrize("base", [None, REPO, "owner/base", "/trainer/base"])
+@pytest.mark.parametrize("base", [None, REPO, "owner/base"])
 def test_a_repositorys_own_adapter_applies_to_the_weights_that_it_names(hub, user, tmp_path, base):
     adapter = lora(llama(), "_proj", base_model_name_or_path=base).write(tmp_path / "adapter")
     own, other = (llama(seed).write(tmp_path / str(seed)) for seed in (0, 1))
@@ -62,6 +62,38 @@ def test_a_repositorys_own_adapter_applies_to_the_weights_that_it_names(hub, use
     expected = user.run("run", other if base == "owner/base" else own, *REPLY, "--lora", adapter).stdout
     user.pull()
     assert user.run("run", REPO, *REPLY, env=OFFLINE).stdout == expected
+
+
+@pytest.mark.parametrize("base", ["owner/gone", "/trainer/base"])
+def test_a_repository_whose_adapters_base_is_lost_is_refused_with_a_way_round(hub, user, tmp_path, base):
+    adapter = lora(llama(), "_proj", base_model_name_or_path=base).write(tmp_path / "adapter")
+    own = llama().write(tmp_path / "own")
+    hub.publish(REPO, files_in(own) | files_in(adapter))
+    refusal = user.run("run", REPO, *REPLY, status=1).stderr
+    assert f"trained on {base}" in refusal
+    assert f"--lora {REPO}" in refusal
+    expected = user.run("run", own, *REPLY, "--lora", adapter).stdout
+    assert user.run("run", REPO, *REPLY, "--lora", REPO).stdout == expected
+
+
+@pytest.mark.parametrize("has_api", [True, False])
+def test_a_repositorys_own_weights_are_fetched_only_when_they_are_used(hub, user, tmp_path, has_api):
+    hub.has_api = has_api
+    adapter = lora(llama(), "_proj", base_model_name_or_path="owner/base").write(tmp_path / "adapter")
+    own, other = (llama(seed).write(tmp_path / str(seed)) for seed in (0, 1))
+    hub.publish(REPO, files_in(own) | files_in(adapter))
+    hub.publish("owner/base", files_in(other))
+    user.run("inspect", REPO)
+    assert user.run("run", REPO, *REPLY).stdout == user.run("run", REPO, *REPLY, env=OFFLINE).stdout
+    user.run("inspect", REPO, env=OFFLINE)
+    weights = user.pull() / "model.safetensors"
+    assert not weights.exists()
+
+    another = [*REPLY, "--lora", lora(llama(), "q_proj").write(tmp_path / "another")]
+    assert user.run("run", REPO, *another).stdout == user.run("run", own, *another).stdout
+    weights.write_bytes(b"damaged")
+    user.pull()
+    assert weights.read_bytes() == (own / "model.safetensors").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from formats.mock_hub import etag_of
 from formats.sample_repo import FILES, OFFLINE, REPO, TOKENIZER_FILES, WEIGHTS, files_in, index_of, without
 from support import tiny_models
+from text.tokenizer.folder_cases import llama_json, write
 
 UNNEEDED = {
     "tokenizer.model": b"",
@@ -75,10 +76,17 @@ def test_a_tokenizer_needs_no_weights_and_no_config(hub, user):
     assert files_in(user.folder / "snapshots" / commit) == TOKENIZER_FILES
 
 
-def test_the_config_is_fetched_for_a_tokenizer_that_names_no_class(hub, user):
-    hub.publish(REPO, {**FILES, "tokenizer_config.json": b"{}"})
-    user.tokenize()
-    assert {request.name for request in hub.downloads()} == {*TOKENIZER_FILES, "config.json"}
+@pytest.mark.parametrize("named", [{}, {"tokenizer_class": "LlamaTokenizer"}])
+def test_the_models_type_decides_the_class_of_a_tokenizer_that_is_fetched_alone(hub, user, tmp_path, named):
+    files = {
+        "tokenizer.json": llama_json(),
+        "tokenizer_config.json": {**named, "legacy": False},
+        "config.json": {"model_type": "mistral"},
+    }
+    folder = write(files, tmp_path / "model")
+    hub.publish(REPO, FILES | files_in(folder))
+    assert user.run("tokenize", REPO, "<s>tea").stdout == user.run("tokenize", folder, "<s>tea").stdout
+    assert {request.name for request in hub.downloads()} == set(files)
 
 
 def test_a_tokenizers_snapshot_is_completed_at_its_own_commit(hub, user, runnable):

@@ -46,6 +46,15 @@ def test_nothing_runs_on_a_guess_that_there_is_no_tokenizer_config(user, fetch_w
         assert "has no tokenizer_config.json" in user.tokenize(env=env, status=1).stderr
 
 
+def test_tokenizing_offline_does_not_warn_of_a_template(hub, user, files, fetch_with_python, tmp_path):
+    fetch_with_python("tokenizer.json", "tokenizer_config.json")
+    assert user.tokenize(env=OFFLINE).stderr == ""
+    request = tmp_path / "request.json"
+    request.write_text('{"messages": [{"role": "user", "content": "tea"}]}')
+    assert "template" in user.run("tokenize", REPO, "--chat", request, env=OFFLINE, status=1).stderr
+    assert "<|im_start|>" in user.run("tokenize", REPO, "--chat", request).stdout
+
+
 def test_a_file_that_the_hub_has_and_fails_to_send_stops_the_run(hub, user, files, fetch_with_python):
     fetch_with_python(*(each for each in files if each != "chat_template.jinja"))
     hub.fault("GET", "chat_template.jinja", status=403)

@@ -242,8 +242,8 @@ TensorMap open_adapted_checkpoint(const std::filesystem::path& model, std::strin
   const adapter::Settings settings(folder / adapter_config_name, observer);
   const std::filesystem::path file = adapter::find_weights(folder);
   const adapter::Contents contents = adapter::read_contents(file, settings);
-  TensorMap tensors =
-      open_checkpoint(adapter.empty() ? adapter::find_base_weights(model, false, observer) : model);
+  TensorMap tensors = open_checkpoint(adapter.empty() ? adapter::find_base_weights(model, false, observer)
+                                                      : adapter::find_own_weights(model, observer));
   adapter::Merger merger({tensors, adapter::changes_tables(contents)}, settings, file);
   merger.apply(contents);
   if (merger.has_added_tokens() && !has_tokenizer(folder)) {

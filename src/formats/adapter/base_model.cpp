@@ -8,6 +8,7 @@
 #include "formats/hub/cached_repo.hpp"
 #include "formats/hub/model_id.hpp"
 #include "formats/hub/remote_repo.hpp"
+#include "formats/hub/settings.hpp"
 #include "formats/hub/strings.hpp"
 #include "formats/model_folder.hpp"
 #include "formats/paths.hpp"
@@ -41,31 +42,53 @@ bool names_model(const std::string& name, const fs::path& model) {
   return !is_folder(name) && last_word_of(name) == last_word_of(fs::canonical(model, ignored));
 }
 
+/// Nothing tells whether the repository's own weights have the adapter merged into them.
+[[noreturn]] void refuse_lost_base(const std::string& repo, const std::string& base) {
+  fail(
+      "{0}: its adapter was trained on {1}, which is private or not on the Hub. To apply it to the "
+      "repository's own weights, add --lora {0}. If those have it merged already, download them without the "
+      "adapter's files and name that folder",
+      repo, base);
+}
+
 }  // namespace
 
 std::string base_model_of(const Config& config) {
   return config.get<std::string>("base_model_name_or_path", "");
 }
 
-fs::path find_base_weights(const fs::path& model, bool update, const Observer& observer) {
+std::optional<std::string> other_base_of(const fs::path& model) {
   const std::optional<std::string> repo = hub::repo_of_snapshot(model);
-  const std::string base = base_model_of(Config::read_if_present(model / adapter_config_name));
-  if (!repo || base.empty() || names_repo(base, *repo)) return model;
-  const auto own_weights = [&] {
-    observer.warn(
-        fmt::format("{}: its adapter was trained on {}, which is not on the Hub, and is applied to the "
-                    "repository's own weights instead",
-                    *repo, base));
+  if (!repo || !is_listed(model / adapter_config_name)) return std::nullopt;
+  std::string base = base_model_of(Config::read(model / adapter_config_name));
+  if (base.empty() || names_repo(base, *repo)) return std::nullopt;
+  return base;
+}
+
+fs::path find_own_weights(const fs::path& model, const Observer& observer) {
+  if (!other_base_of(model)) return model;
+  std::error_code ignored;
+  const std::string repo = hub::repo_of_snapshot(model).value_or("");
+  const std::string commit = fs::canonical(model, ignored).filename();
+  // A snapshot in another cache than the user's is a folder like any other.
+  if (!fs::equivalent(model, hub::CachedRepo(hub::cache_root(), repo).snapshot(commit), ignored))
     return model;
-  };
+  return find_model_folder(fmt::format("{}@{}", repo, commit), {.parts = ModelParts::weights}, observer);
+}
+
+fs::path find_base_weights(const fs::path& model, bool update, const Observer& observer) {
+  const std::optional<std::string> other = other_base_of(model);
+  if (!other) return model;
+  const std::string& base = *other;
+  const std::string repo = hub::repo_of_snapshot(model).value_or("");
   // It may be a path on the machine that trained the adapter.
-  if (!hub::parse_model_id(base)) return own_weights();
+  if (!hub::parse_model_id(base)) refuse_lost_base(repo, base);
   try {
     return find_model_folder(base, {.parts = ModelParts::weights, .update = update}, observer);
   } catch (const hub::NotFound&) {
-    return own_weights();
+    refuse_lost_base(repo, base);
   } catch (const Error& error) {
-    throw Error(fmt::format("{}: its adapter applies to the weights of {}: {}", *repo, base, error.what()),
+    throw Error(fmt::format("{}: its adapter applies to the weights of {}: {}", repo, base, error.what()),
                 error.kind());
   }
 }

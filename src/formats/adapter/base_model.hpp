@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "formats/config.hpp"
@@ -11,6 +12,12 @@ namespace pestle::adapter {
 
 /// A Hub id, or a folder on the machine that trained it; empty if the config does not say.
 std::string base_model_of(const Config& config);
+
+/// If `model` is a Hub repository whose own adapter was trained on another model, the name of that one.
+std::optional<std::string> other_base_of(const std::filesystem::path& model);
+
+/// The folder with a model's own weights. A repository with another base has them fetched only now.
+std::filesystem::path find_own_weights(const std::filesystem::path& model, const Observer& observer);
 
 /// The folder with the weights that a model's own adapter applies to. As in transformers, those are a
 /// folder's own, but for a Hub repository they are its base model's: its own often have the adapter merged

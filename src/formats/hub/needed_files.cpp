@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "formats/adapter/adapter.hpp"
+#include "formats/adapter/base_model.hpp"
 #include "formats/adapter/settings.hpp"
 #include "formats/module_list.hpp"
+#include "formats/paths.hpp"
 #include "formats/tokenizer_files.hpp"
 #include "formats/weight_files.hpp"
 
@@ -50,23 +52,35 @@ class NeededFiles {
       files_.check([&] { options_.check_config(Config::read(files_.folder() / model_config)); });
     const std::optional<std::string> weights = find_weights();
     const bool has_adapter = files_.take(adapter_config_name, Need::rare);
-    if (has_adapter && !(has_config && weights)) {
+    const bool runs_on_base = has_adapter && !is_making_outline() && has_other_base();
+    // Then its own weights are not fetched, so the cache may hold no trace of them.
+    const bool has_weights =
+        weights || (runs_on_base && !(files_.is_known(weights_name) && files_.is_known(shard_index_name)));
+    if (has_adapter && !(has_config && has_weights)) {
       if (options_.update) return take_adapter();
       return files_.lack(has_config ? weights_name : model_config,
                          describe_lone_adapter(read(adapter_config_name)));
     }
     // Where there is no config.json, the kind of weights is usually the reason, and the better message.
-    if (!weights) return lack_weights();
-    if (!has_config) return lack(model_config, *weights);
+    if (!has_weights) return lack_weights();
+    if (weights && !has_config) return lack(model_config, *weights);
 
     const bool generates = take_modules();
     if (options_.check_model) files_.check([&] { options_.check_model(files_.folder()); });
     const Need for_replies = generates && !options_.outline ? Need::likely : Need::none;
     files_.take("generation_config.json", for_replies);
     take_tokenizer_settings(Need::vital, for_replies);
-    if (!take_vocabulary(options_.outline && files_.can_fetch() && !has_adapter)) lack_vocabulary();
+    if (!take_vocabulary(is_making_outline() && !has_adapter)) lack_vocabulary();
     if (has_adapter) take_adapter_weights();
-    take_weights(*weights);
+    // An update checks whatever an earlier run has fetched.
+    if (weights && (!runs_on_base || (options_.update && is_listed(files_.folder() / *weights))))
+      take_weights(*weights);
+  }
+
+  bool is_making_outline() const { return options_.outline && files_.can_fetch(); }
+
+  bool has_other_base() const {
+    return files_.unless_damaged<bool>([&] { return adapter::other_base_of(files_.folder()).has_value(); });
   }
 
   /// Returns whether the model generates text.
@@ -105,10 +119,10 @@ class NeededFiles {
   }
 
   void take_tokenizer_alone() {
-    take_tokenizer_settings(Need::vital, Need::likely);
-    // As in transformers, the model's type stands in for a tokenizer class that is not named.
-    if (!files_.is_cached(model_config) && !read(tokenizer_config).has("tokenizer_class"))
-      files_.take(model_config, Need::rare);
+    // A tokenizer with no template refuses to render a chat.
+    take_tokenizer_settings(Need::vital, Need::useful);
+    // As in transformers, the model's type can decide the tokenizer's class, even if one is named.
+    files_.take(model_config, Need::useful);
     if (!take_vocabulary()) lack_vocabulary();
   }
 

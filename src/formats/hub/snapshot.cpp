@@ -77,7 +77,7 @@ bool Snapshot::take(std::string_view name, Need need, FunctionRef<bool()> is_rea
   } else if (need == Need::vital) {
     add_once(looks_whole ? gaps_.likely : gaps_.vital, name);
   } else if (!looks_whole) {
-    add_once(gaps_.likely, name);
+    add_once(need == Need::likely ? gaps_.likely : gaps_.useful, name);
   }
   return exists;
 }

@@ -19,7 +19,8 @@ namespace pestle::hub {
 enum class Need : std::uint8_t {
   none,    ///< Nothing, even if there is: this use of the model does not read it.
   rare,    ///< Nothing: few repositories have it.
-  likely,  ///< The Hub is asked if it can be. Many whole repositories lack it.
+  useful,  ///< The Hub is asked if it can be. No result is spoiled if it cannot.
+  likely,  ///< The same, but then with a warning. Many whole repositories lack it.
   vital,   ///< The Hub must be asked.
 };
 
@@ -28,6 +29,7 @@ struct Gaps {
   std::vector<std::string> missing;  ///< The repository has these, or nothing runs without them.
   std::vector<std::string> vital;
   std::vector<std::string> likely;
+  std::vector<std::string> useful;
 };
 
 /// With a remote, it fetches the files that are taken from it. Without one, it notes those that it lacks.
