@@ -5,6 +5,7 @@
 
 #include "api/address_room.hpp"
 #include "api/kv_memory.hpp"
+#include "api/no_room.hpp"
 #include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/memory_caps.hpp"
@@ -72,17 +73,20 @@ void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const
   const std::string problem =
       fmt::format("{}: the model needs {} of memory", compiled.info.folder.string(), format_bytes(needed));
   if (room < addresses.bytes()) {
-    fail("{}, but {} has {} {}; {}", problem, names_gpu(options) ? options.device : "this process",
-         format_bytes(room), names_gpu(options) ? "free" : "at most",
-         way_to_fit(compiled, draft_bytes > 0, device, room, !compiled.plan.options.whole_sequences));
+    throw NoRoom(
+        fmt::format("{}, but {} has {} {}", problem, names_gpu(options) ? options.device : "this process",
+                    format_bytes(room), names_gpu(options) ? "free" : "at most"),
+        way_to_fit(compiled, draft_bytes > 0, device, room, !compiled.plan.options.whole_sequences));
   }
   // The next run may have a little more in use, and the advice must hold for it.
   const std::int64_t sure_room = room - (4 << 20);
-  fail(
-      "{}, but ulimit -v caps this process at {}, which leaves {} beside the program and the checkpoint; {}; "
-      "it runs as it is under ulimit -v {}",
-      problem, format_bytes(*address_space_cap()), format_bytes(room),
-      way_to_fit(compiled, draft_bytes > 0, device, sure_room, false), addresses.cap_for(needed) >> 10);
+  throw NoRoom(
+      fmt::format(
+          "{}, but ulimit -v caps this process at {}, which leaves {} beside the program and the checkpoint",
+          problem, format_bytes(*address_space_cap()), format_bytes(room)),
+      fmt::format("{}; it runs as it is under ulimit -v {}",
+                  way_to_fit(compiled, draft_bytes > 0, device, sure_room, false),
+                  addresses.cap_for(needed) >> 10));
 }
 
 PreparedModel::PreparedModel(const std::filesystem::path& folder, std::unique_ptr<device::Device> opened,

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "api/kv_memory.hpp"
+#include "api/no_room.hpp"
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
 #include "cli/console.hpp"
 #include "server/log.hpp"
@@ -69,13 +71,20 @@ LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::str
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Stopwatch loading;
     load.observer.throw_if_cancelled();
-    if (kinds[i] == ModelKind::decoder) {
-      add_decoder(command.models[i], names[i], each);
-    } else {
-      const LoadOptions options = for_served_encoder(each, decoder_count > 0);
-      if (options.quant != each.quant)
-        server::log_info("--quant q4 is for the models that generate text; an encoder beside them takes q8");
-      add_encoder(command.models[i], names[i], options);
+    try {
+      if (kinds[i] == ModelKind::decoder) {
+        add_decoder(command.models[i], names[i], each);
+      } else {
+        const LoadOptions options = for_served_encoder(each, decoder_count > 0);
+        if (options.quant != each.quant)
+          server::log_info(
+              "--quant q4 is for the models that generate text; an encoder beside them takes q8");
+        add_encoder(command.models[i], names[i], options);
+      }
+    } catch (const NoRoom& error) {
+      if (names.size() == 1 || !address_space_cap()) throw;
+      throw error.with_advice(
+          fmt::format("{} models share the cap, so raise it or serve fewer", names.size()));
     }
     each.lora.clear();  // An adapter fits one model, the first.
     const ModelInfo& info = served_.back().info;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "api/no_room.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
@@ -7,18 +8,31 @@
 #include "cli/logits_file.hpp"
 
 namespace pestle::cli {
+namespace {
+
+Model load_to_score(const ScoreCommand& command, const ModelFlags& flags, int index) {
+  try {
+    return load_model(command.model, flags, index);
+  } catch (const NoRoom& error) {
+    if (!command.kl) throw;
+    throw error.with_advice(
+        "--kl loads the model twice, once unquantized, so allow more memory or do without it");
+  }
+}
+
+}  // namespace
 
 void execute(const ScoreCommand& command) {
   const std::string text = read_input(command.text_file);
   std::optional<LogitsFile> logits;
   if (command.logits_file) logits.emplace(*command.logits_file);
 
-  Model model = load_model(command.model, command.load);
+  Model model = load_to_score(command, command.load, 0);
   const std::vector<TokenId> ids = model.tokenizer().encode(text);
   ScoreOptions options{.cancel = &interrupt_flag()};
   std::optional<Model> reference;
   if (command.kl)
-    options.reference = &reference.emplace(load_model(command.model, unquantized(command.load), 1));
+    options.reference = &reference.emplace(load_to_score(command, unquantized(command.load), 1));
   if (logits) {
     logits->begin(ids, model.info().vocabulary);
     options.on_logits = [&logits](std::span<const float> row) { logits->add_row(row); };

@@ -218,6 +218,18 @@ def test_advice_holds_under_a_cap_that_the_checkpoint_nearly_fills(pestle, tmp_p
         pestle(*command, prefix=capped(int(re.search(r"under ulimit -v (\d+)", error)[1]) << 10))
 
 
+def test_no_cap_or_width_is_promised_to_a_run_that_loads_several_models(pestle, tmp_path):
+    first, second = (write_sparse_llama(tmp_path / name, 700_000) for name in ("first", "second"))
+    for command, advice in [
+        (["score", first, "--file", "-", "--kl"], "--kl loads the model twice"),
+        (["serve", first, second, "--port", 0], "2 models share the cap"),
+    ]:
+        cap = ["prlimit", "--as=400000000"]
+        error = pestle(*command, "--threads", 1, stdin=b"tea", prefix=cap, status=1, timeout=60).stderr
+        assert advice in error
+        assert not re.search("would fit|it runs", error)
+
+
 def test_running_out_of_memory_under_a_cap_names_it(pestle, tiny_case):
     cap = ["prlimit", "--as=200000000"]
     error = pestle.error("tokenize", tiny_case("llama"), stdin=b"a " * (40 * MIB), prefix=cap)
