@@ -4,11 +4,12 @@ project(pestle VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An inference engine for 
 option(PESTLE_TESTS "Build the tests" OFF)
 option(PESTLE_FUZZ "Build the fuzzers, which need clang" OFF)
 option(PESTLE_PYTHON "Build the Python package, which needs nanobind" OFF)
-option(PESTLE_WERROR "Treat compiler warnings as errors" OFF)
+option(PESTLE_WERROR "Treat compiler warnings as errors" $ENV{PESTLE_WERROR})
 set(PESTLE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Joining.cmake)
 include(cmake/Layers.cmake)
 
 # The layers, lowest first. Each includes only those before it.
@@ -31,4 +32,7 @@ if(PESTLE_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
+endif()
+if(PESTLE_JOIN_SOURCES)
+  pestle_join_targets(${PROJECT_SOURCE_DIR})
 endif()

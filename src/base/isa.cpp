@@ -16,7 +16,7 @@
 namespace pestle {
 namespace {
 
-constexpr std::array<std::string_view, 5> names{"portable", "avx2", "avxvnni", "avx512", "neon"};
+constexpr std::array<std::string_view, 5> isa_names{"portable", "avx2", "avxvnni", "avx512", "neon"};
 
 #if defined(__x86_64__) && !defined(PESTLE_WITHOUT_VNNI)
 bool has_avx_vnni() {
@@ -28,7 +28,7 @@ bool has_avx_vnni() {
 
 }  // namespace
 
-std::string_view name_of(Isa isa) { return names.at(static_cast<std::size_t>(isa)); }
+std::string_view name_of(Isa isa) { return isa_names.at(static_cast<std::size_t>(isa)); }
 
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas{Isa::portable};
@@ -54,12 +54,12 @@ Isa choose_isa(std::string_view name) {
   for (const Isa isa : supported) {
     if (name == name_of(isa)) return isa;
   }
-  if (std::ranges::find(names, name) != names.end()) {
+  if (std::ranges::find(isa_names, name) != isa_names.end()) {
     fail("this processor cannot run {} kernels; its best instruction set is {}", name,
          name_of(supported.back()));
   }
   reject_argument("there are no kernels for the instruction set \"{}\"; choose auto, {}", name,
-                  fmt::join(names, ", "));
+                  fmt::join(isa_names, ", "));
 }
 
 }  // namespace pestle

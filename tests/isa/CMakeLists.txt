@@ -35,11 +35,10 @@ set(objects)
 function(cross_compile name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FLAGS;SOURCES")
   foreach(source IN LISTS arg_SOURCES)
-    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
-    string(REPLACE / _ stem ${name}/${path})
-    set(object ${CMAKE_CURRENT_BINARY_DIR}/${stem}.o)
+    cmake_path(GET source FILENAME file)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.${file}.o)
     add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
-      WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMENT "Building ${path} for AArch64 (${name})"
+      WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMENT "Building ${file} for AArch64 (${name})"
       COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${PESTLE_AARCH64_CXX} -std=c++20 -ffp-contract=off -fno-math-errno
         -Wno-psabi -DXXH_INLINE_ALL -I${src} -I${PROJECT_SOURCE_DIR}/include ${arg_FLAGS}
         -MD -MF ${object}.d -c ${source} -o ${object})
@@ -55,6 +54,7 @@ list(REMOVE_ITEM layers ${src}/base/topology.cpp ${src}/codegen/x86.cpp ${src}/c
 foreach(name batch capacity executor page_pool prefix_cache scheduler)
   list(APPEND layers ${src}/engine/${name}.cpp)
 endforeach()
+pestle_join(layers ${CMAKE_CURRENT_BINARY_DIR}/joined/aarch64 ${layers})
 cross_compile(layers FLAGS -O0 -DFMT_HEADER_ONLY SOURCES ${layers} ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)
 cross_compile(main FLAGS -O0 -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR}/tests
   SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/kernel_digests.cpp)
