@@ -6,7 +6,7 @@ set(code_folder ${CMAKE_CURRENT_BINARY_DIR}/code)
 file(MAKE_DIRECTORY ${code_folder})
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*)
 include(${PROJECT_SOURCE_DIR}/cmake/GpuCode.cmake)
-pestle_gpu_code(code_files ${code_folder} ${CMAKE_CURRENT_SOURCE_DIR}/kernels/all.cpp ${kernel_sources})
+pestle_gpu_code(code_files ${code_folder} ${kernel_sources})
 
 if(PESTLE_TESTS)
   add_subdirectory(emulator)
