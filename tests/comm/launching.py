@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-# Open MPI leaves memory behind in components that it has unloaded.
+# Open MPI spends most of a short job looking for fabrics and accelerators.
+QUICK_START = ["OMPI_MCA_pml=ob1", "HWLOC_PLUGINS_PATH="]
 LAUNCHER = [
     "env",
-    "LSAN_OPTIONS=detect_leaks=0",
+    "LSAN_OPTIONS=detect_leaks=0",  # It leaves memory behind in components that it has unloaded.
+    *QUICK_START,
     "mpirun",
     "--allow-run-as-root",
     "--oversubscribe",

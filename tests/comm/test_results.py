@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from comm.launching import mpirun
+from comm.launching import QUICK_START, mpirun
 from models.adapter_cases import ADAPTER_CASES
 from models.cases import ONE_OF_EACH, TEXT, TINY_PROMPT
 from support.tiny_families import qwen3
@@ -40,6 +40,14 @@ def test_by_tensor_it_is_close_and_repeats_exactly_however_it_is_batched(
 @pytest.mark.parametrize(("case", "ranks"), EVERY_FAMILY)
 def test_as_a_pipeline_it_has_the_same_bits(score, score_split, tiny_case, case, ranks):
     score_split(tiny_case(case), ranks, "pipeline").assert_same_bits(score(tiny_case(case), text=SHORT_TEXT))
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("split", SPLITS)
+def test_with_open_mpis_own_choice_of_transport(score_split, tiny_case, split):
+    launcher = [word for word in mpirun(2) if word not in QUICK_START]
+    model = tiny_case("llama")
+    score_split(model, 2, split, prefix=launcher).assert_same_bits(score_split(model, 2, split))
 
 
 @pytest.mark.release_only

@@ -171,7 +171,9 @@ def test_tokenizer(package, pestle, folders, model):
     assert (
         ids
         == model.tokenizer.encode(text)
-        == json.loads(pestle("tokenize", folders["decoder"], stdin=text.encode()).stdout)
+        == json.loads(
+            pestle("tokenize", folders["decoder"], "--jsonl", "-", stdin=json.dumps(text).encode()).stdout
+        )
     )
     assert tokenizer.decode(np.array(ids)) == text
     assert tokenizer.decode(ids, keep_special_tokens=False) == text.removesuffix("<|im_end|>")
