@@ -4,12 +4,30 @@
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # Not inside PESTLE_CACHE, which `pestle cache clear` empties.
 tool_cache=${XDG_CACHE_HOME:-${HOME:-$root/build}/.cache}/pestle-tools
+export PESTLE_GPU_CODE_CACHE=$tool_cache/gpu-code
+
+is_debian_12() { grep -qs '^12\.' /etc/debian_version; }
+
+# Every script passes the same flags, so that each build warms ccache for the others. Warnings are errors with the
+# compiler that CI keeps free of them; another may well have new ones.
+if is_debian_12 && [[ $(uname -m) == x86_64 && -z ${CXX:-}${CXXFLAGS:-} ]]; then
+  export PESTLE_WERROR=${PESTLE_WERROR:-ON}
+else
+  export PESTLE_WERROR=${PESTLE_WERROR:-OFF}
+fi
 
 say() { echo "$(basename "$0"): $*" >&2; }
 
 die() {
   say "$*"
   exit 1
+}
+
+# timed NAME COMMAND...: says how long it took.
+timed() {
+  local start=$SECONDS
+  "${@:2}"
+  say "$1 took $((SECONDS - start)) s"
 }
 
 as_root() {
@@ -48,7 +66,7 @@ install_packages() {
 
 # boost_package [-PART]: Debian 12's default Boost is 1.74.
 boost_package() {
-  if grep -qs '^12\.' /etc/debian_version; then
+  if is_debian_12; then
     echo "libboost${1:-}1.81-dev"
   else
     echo "libboost${1:-}-dev|libboost${1:-}1.83-dev"
@@ -60,8 +78,8 @@ install_gpu_compiler() { install_packages clang-19 lld-19; }
 install_build_packages() {
   install_packages g++ cmake ninja-build ccache 'pkgconf|pkg-config' ca-certificates \
     libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libedit-dev libfmt-dev \
-    libhwloc-dev libpcre2-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
-    libspdlog-dev libxbyak-dev "$(boost_package)"
+    libhwloc-dev libpcre2-dev libprotozero-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev \
+    nlohmann-json3-dev libspdlog-dev libxbyak-dev "$(boost_package)"
   # It is large, and only a machine with a GPU needs what it makes.
   if [[ -e /dev/nvidiactl || -e /dev/kfd || -e /dev/dxg ]]; then install_gpu_compiler; fi
 }
@@ -149,8 +167,15 @@ build_tests() {
   local venv gpu_venv
   venv=$(test_environment)
   gpu_venv=$(gpu_environment)
-  build_preset test -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python" \
+  build_preset test -DPESTLE_WERROR="$PESTLE_WERROR" -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python" \
     -DPESTLE_PTXAS="$(cuda_toolkit "$gpu_venv")/bin/ptxas"
+}
+
+# build_sanitized PRESET
+build_sanitized() {
+  install_test_packages
+  install_packages libclang-rt-19-dev llvm-19
+  build_preset "$1"
 }
 
 # PyTorch and the other peers take gigabytes, so the benchmark and the recorder share one venv.

@@ -3,7 +3,7 @@
 #
 #   scripts/fuzz.sh [TARGET...] [-- LIBFUZZER_ARG...]
 #
-# With no arguments, every target gets ten minutes. Logs and the inputs that fail are left in build/fuzz/runs.
+# With no arguments, every target gets ten minutes. Logs and the inputs that fail are left in build/asan/fuzzing.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
@@ -19,10 +19,8 @@ done
 arguments=("${@:2}")
 ((${#arguments[@]})) || arguments=(-max_total_time=600)
 
-install_build_packages
-install_packages clang-19 libclang-rt-19-dev llvm-19
-build_preset fuzz
-runs=$root/build/fuzz/runs
+build_sanitized asan
+runs=$root/build/asan/fuzzing
 mkdir -p "$runs"
 # Most targets write a file for every input.
 work=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
@@ -33,7 +31,7 @@ fuzz() {
   local target=$1 folders=$work/$1.folders status=0
   cp -r "$work/folders" "$folders"
   PESTLE_FUZZ_TARGET=$target PESTLE_FUZZ_FOLDERS=$folders PESTLE_CACHE=$folders/cache UBSAN_OPTIONS=print_stacktrace=1 \
-    "$root/build/fuzz/bin/pestle_fuzz" -dict="$work/$target.words" -artifact_prefix="$runs/$target-" -max_len=8192 \
+    "$root/build/asan/bin/pestle_fuzz" -dict="$work/$target.words" -artifact_prefix="$runs/$target-" -max_len=8192 \
     -timeout=120 -rss_limit_mb=4096 -malloc_limit_mb=2048 "${arguments[@]}" "$work/$target" &>"$runs/$target.log" || status=$?
   rm -rf "$folders"
   ((status == 0)) || { touch "$work/failed" && grep -v '^#' "$runs/$target.log" | tail -n 60 >&2; }

@@ -59,7 +59,7 @@ if ((${#cpp[@]})); then
   check clang-format clang-format-19 --dry-run --Werror "${cpp[@]}"
   mkdir -p build/lint
   flock build/lint cmake --preset test -B build/lint --log-level=WARNING \
-    -DPESTLE_FUZZ=ON -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$tools/python" >/dev/null
+    -DPESTLE_JOIN_SOURCES=OFF -DPESTLE_FUZZ=ON -DPESTLE_PYTHON=ON -DPython_EXECUTABLE="$tools/python" >/dev/null
   check clang-tidy "$tools/python" scripts/cached_tidy.py --clang-tidy "$clang_tidy" --build build/lint \
     --cache "$tool_cache/clang-tidy" --jobs "$(build_jobs)" "${cpp[@]}"
 fi

@@ -21,7 +21,7 @@ add_licences() {
     cp "/usr/share/doc/$package/copyright" "$folder/$package"
   done
   # These are only headers, and so are compiled in.
-  for package in libcli11-dev libspdlog-dev libxbyak-dev nlohmann-json3-dev; do
+  for package in libcli11-dev libprotozero-dev libspdlog-dev libxbyak-dev nlohmann-json3-dev; do
     cp "/usr/share/doc/$package/copyright" "$folder/$package"
   done
 }
@@ -43,7 +43,7 @@ make_wheel() {
 
 make_deb() {
   install_packages dpkg-dev file
-  build_preset deb -DPESTLE_WERROR="${PESTLE_WERROR:-OFF}"
+  build_preset deb -DPESTLE_WERROR="$PESTLE_WERROR"
   cpack --config "$root/build/deb/CPackConfig.cmake" -B "$work"
 }
 

@@ -3,7 +3,8 @@
 #
 #   scripts/test.sh [STAGE...] [-- PYTEST_ARGS...]
 #
-# The stages are unit, program, packages, asan, tsan and fuzz; with none named, all of them run.
+# The stages are unit, program, packages, asan, tsan and fuzz; with none named, the first two run.
+# A test that has passed with the same inputs is skipped, unless PESTLE_RERUN=1 or pytest is given arguments.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
@@ -15,8 +16,10 @@ while (($#)) && [[ $1 != -- ]]; do
   stages+=("$1")
   shift
 done
-((${#stages[@]})) || stages=(unit program packages asan tsan fuzz)
+((${#stages[@]})) || stages=(unit program)
 pytest_args=("${@:2}")
+((${#pytest_args[@]} == 0)) || export PESTLE_RERUN=1
+export PESTLE_PASSES=$tool_cache/passes PESTLE_STARTED=${EPOCHREALTIME/,/.}
 
 # Older sanitizer runtimes cannot start under the 32 bits of address randomisation that newer kernels use.
 fixed_addresses=()
@@ -34,42 +37,54 @@ run_pytest() {
   local venv
   venv=$(test_environment)
   PESTLE_BIN=$root/build/$1/bin/pestle "${fixed_addresses[@]}" \
-    "$venv/bin/python" -m pytest -q --numprocesses "$(build_jobs)" --dist loadfile "${@:2}" "${pytest_args[@]}"
+    "$venv/bin/python" -m pytest -q --numprocesses "$(build_jobs)" --dist worksteal "${@:2}" "${pytest_args[@]}"
+}
+
+build_release() {
+  [[ -n ${release_is_built:-} ]] || timed "the test build" build_tests
+  release_is_built=1
+}
+
+stage_unit() {
+  build_release
+  run_ctest test
+}
+
+stage_program() {
+  build_release
+  run_pytest test -m "not packaging"
+}
+
+stage_packages() {
+  build_release
+  run_pytest test -m packaging
+}
+
+stage_asan() {
+  timed "the asan build" build_sanitized asan
+  run_ctest asan
+  run_pytest asan -m "not real_model and not release_only"
+}
+
+stage_tsan() {
+  timed "the tsan build" build_sanitized tsan
+  run_ctest tsan
+  run_pytest tsan tests/server/test_{encoder_queue,leaving,lifecycle,same_replies}.py -m "not real_model and not release_only"
+}
+
+stage_fuzz() {
+  "${fixed_addresses[@]}" "$(test_environment)/bin/python" scripts/passes.py -- scripts/fuzz.sh -- -seed=1 -runs=2000
 }
 
 cd "$root"
 install_test_packages
+[[ " ${stages[*]} " != *" program "* ]] || install_browser
 PESTLE_GPU_VENV=$(gpu_environment)
 CUDA_HOME=$(cuda_toolkit "$PESTLE_GPU_VENV")
 export PESTLE_GPU_VENV CUDA_HOME
+mkdir -p "$PESTLE_PASSES" "$PESTLE_GPU_CODE_CACHE"
+find "$PESTLE_PASSES" "$PESTLE_GPU_CODE_CACHE" -type f -mtime +30 -delete
 for stage in "${stages[@]}"; do
   say "stage $stage"
-  case $stage in
-    unit)
-      build_tests
-      run_ctest test
-      ;;
-    program)
-      install_browser
-      build_tests
-      run_pytest test -m "not packaging"
-      ;;
-    packages)
-      build_tests
-      run_pytest test -m packaging --numprocesses 0
-      ;;
-    asan)
-      build_preset asan
-      run_ctest asan
-      run_pytest asan -m "not real_model and not release_only"
-      ;;
-    tsan)
-      build_preset tsan
-      run_ctest tsan
-      run_pytest tsan tests/server/test_{encoder_queue,leaving,lifecycle,same_replies}.py -m "not real_model and not release_only"
-      ;;
-    fuzz)
-      "${fixed_addresses[@]}" scripts/fuzz.sh -- -seed=1 -runs=2000
-      ;;
-  esac
+  timed "stage $stage" "stage_$stage"
 done

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 # pestle_tests(FOLDER target...): every source in tests/FOLDER as one GoogleTest program.
 function(pestle_tests folder)
@@ -10,8 +11,9 @@ function(pestle_tests folder)
   # The code under test is optimised; the tests compile several times faster without.
   target_compile_options(${name}_tests PRIVATE -O0)
   target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock_main rapidcheck)
-  add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND Python::Interpreter scripts/passes.py --program --skipped 77 -- $<TARGET_FILE:${name}_tests>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900 SKIP_RETURN_CODE 77)
 endfunction()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
@@ -41,6 +43,9 @@ pestle_tests(gpu pestle_api pestle_test_support)
 # Through the shared library, so that a public function that is not exported fails to link.
 pestle_tests(api pestle::pestle pestle_test_support)
 pestle_tests(api/c pestle::pestle pestle_test_support)
+
+# The longest goes first.
+set_tests_properties(gpu PROPERTIES COST 100)
 
 if(NOT PESTLE_SANITIZE)
   add_subdirectory(isa)

@@ -48,7 +48,7 @@ TEST(Reports, ASpillIsSeenInEitherCompilersWords) {
   EXPECT_THAT(amd, testing::FieldsAre("gfx90a", "k", 132, 64, 12, 5, 16, 0.25));
 }
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef PESTLE_SANITIZED
 
 std::string random_kernels() {
   codegen::SimtSource source;

@@ -29,7 +29,7 @@ std::vector<std::string> test_devices() {
   for (std::string name; std::getline(listed, name, ',');) names.push_back(name);
   if (!names.empty()) return names;
   for (const DeviceName& device : emulated_devices()) names.push_back(device.text);
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef PESTLE_SANITIZED
   names.resize(1);  // A sanitizer sees only the host's code, which they share.
 #endif
   return names;
