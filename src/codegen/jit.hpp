@@ -25,6 +25,10 @@ class Function {
   /// Runs one row or more. `buffer(i)` is where the first has its input i, and then its output. `workspace`
   /// is the thread's own, and starts on a cache line.
   template <class Buffer>
+#ifdef __clang__
+  // That check reads a signature from just before the code, where nothing is mapped.
+  [[clang::no_sanitize("function")]]
+#endif
   void operator()(std::int64_t rows, const Buffer& buffer, void* workspace) const {
     auto* const words = static_cast<std::intptr_t*>(workspace);
     words[0] = rows;
