@@ -38,4 +38,6 @@ if(PESTLE_SANITIZE)
   add_compile_options(-fsanitize=${PESTLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(PESTLE_SANITIZED)
   add_link_options(-fsanitize=${PESTLE_SANITIZE} -fuse-ld=lld)
+  # A C program that links the library needs the C++ part of the sanitizer too.
+  add_link_options($<$<LINK_LANG_AND_ID:C,Clang>:-fsanitize-link-c++-runtime$<SEMICOLON>-lstdc++>)
 endif()

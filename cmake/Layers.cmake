@@ -14,9 +14,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND PESTLE_ISAS neon)
 endif()
 if(PESTLE_SANITIZE AND avx2 IN_LIST PESTLE_ISAS)
-  # Instrumented kernels are slow to compile, and a sanitizer checks only those that can run here.
+  # Instrumented kernels are slow to compile, and a sanitizer checks only those that can run here. Threads share
+  # their work in the same way on all of them.
   file(READ /proc/cpuinfo processor)
-  if(NOT processor MATCHES "avx_vnni|avx512_vnni")
+  if(PESTLE_SANITIZE STREQUAL thread OR NOT processor MATCHES "avx_vnni|avx512_vnni")
     list(REMOVE_ITEM PESTLE_ISAS avxvnni avx512)
     add_compile_definitions(PESTLE_WITHOUT_VNNI)
   endif()

@@ -22,16 +22,10 @@ target_include_directories(pestle_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(pestle_test_support PUBLIC pestle_models pestle_cpu)
 
 pestle_tests(base pestle_base)
-pestle_tests(formats pestle_formats)
 pestle_tests(text/tokenizer pestle_tokenizer)
-pestle_tests(text/jinja pestle_jinja)
-pestle_tests(text/grammar pestle_grammar)
-pestle_tests(text/tools pestle_text)
-pestle_tests(text pestle_text)
 pestle_tests(blas pestle_blas)
 pestle_tests(blas/dense pestle::blas pestle_blas)
 pestle_tests(ir pestle_ir)
-pestle_tests(compiler pestle_compiler pestle_test_support)
 pestle_tests(codegen pestle_compiler pestle_cpu)
 pestle_tests(cpu pestle_engine pestle_test_support)
 pestle_tests(comm pestle_comm)
@@ -43,6 +37,16 @@ pestle_tests(gpu pestle_api pestle_test_support)
 # Through the shared library, so that a public function that is not exported fails to link.
 pestle_tests(api pestle::pestle pestle_test_support)
 pestle_tests(api/c pestle::pestle pestle_test_support)
+
+# These start no thread.
+if(NOT PESTLE_SANITIZE STREQUAL thread)
+  pestle_tests(formats pestle_formats)
+  pestle_tests(text/jinja pestle_jinja)
+  pestle_tests(text/grammar pestle_grammar)
+  pestle_tests(text/tools pestle_text)
+  pestle_tests(text pestle_text)
+  pestle_tests(compiler pestle_compiler pestle_test_support)
+endif()
 
 # The longest goes first.
 set_tests_properties(gpu PROPERTIES COST 100)

@@ -9,6 +9,21 @@ namespace {
 
 std::atomic<std::int64_t> allocations = 0;
 
+}  // namespace
+
+std::int64_t pestle::test::allocation_count() { return allocations; }
+
+#ifdef PESTLE_SANITIZED
+
+// A sanitizer has an operator new of its own, and calls this for every allocation.
+extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*bytes*/) {
+  ++allocations;
+}
+
+#else
+
+namespace {
+
 void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
   ++allocations;
   void* memory = nullptr;
@@ -18,8 +33,6 @@ void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
 void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
 
 }  // namespace
-
-std::int64_t pestle::test::allocation_count() { return allocations; }
 
 // The array forms call these.
 void* operator new(std::size_t bytes) { return or_throw(allocate(bytes, 16)); }
@@ -33,3 +46,5 @@ void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { st
 void operator delete(void* memory, std::size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept {
   std::free(memory);
 }
+
+#endif

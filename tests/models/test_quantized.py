@@ -9,6 +9,7 @@ import pytest
 
 from models.cases import ONE_OF_EACH, REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
 from support.raw_safetensors import Tensor, write_safetensors
+from support.sanitized import sanitizing_only
 from support.tiny_models import gpt2, llama
 
 # On normal random weights, the most KL divergence as a multiple of plain rounding's, in groups of 32. That
@@ -153,7 +154,7 @@ def shrink(values):
 
 
 @pytest.mark.parametrize("edit", [spike, zero_groups, loud_column, shrink, lambda values: values.fill(0)])
-@pytest.mark.parametrize("name", [DOWN, "model.layers.0.mlp.up_proj.weight"])
+@pytest.mark.parametrize("name", sanitizing_only([DOWN], [DOWN, "model.layers.0.mlp.up_proj.weight"]))
 def test_unusual_weights(assert_little_is_lost, name, edit):
     assert_little_is_lost(edited(llama(), name, edit))
 

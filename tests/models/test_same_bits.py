@@ -8,6 +8,7 @@ import pytest
 
 from models.cases import REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT
 from support.raw_safetensors import Tensor
+from support.sanitized import sanitizing_only
 from support.tiny_models import llama
 
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
@@ -60,7 +61,7 @@ def kv(request):
     return ["--kv", request.param]
 
 
-@pytest.fixture(scope="module", params=TINY_MODELS)
+@pytest.fixture(scope="module", params=sanitizing_only(["gpt2-odd-sizes", "llama-wide"], TINY_MODELS))
 def tiny(request, tmp_path_factory):
     return TINY_MODELS[request.param]().write(tmp_path_factory.mktemp(request.param))
 

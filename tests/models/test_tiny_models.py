@@ -7,17 +7,26 @@ import subprocess
 
 import pytest
 
-from models.cases import FAMILY_CASES, FULL, SLIDING, TINY_CASES, TINY_PROMPT, longrope
+from models.cases import FAMILY_CASES, FULL, ONE_OF_EACH, SLIDING, TINY_CASES, TINY_PROMPT, longrope
 from models.recording import Recording
 from support.raw_safetensors import Tensor
+from support.sanitized import sanitizing_only
 from support.tiny_families import gemma3, gemma3_text, granite, granite_hybrid, mistral, phi3, qwen2, smollm3
 from support.tiny_models import gpt2, llama
 
 # Tighter than for real models: the two forms of GELU are only 1e-3 apart here.
 TOLERANCE = 5e-4
+SANITIZED = [
+    *ONE_OF_EACH,
+    "gpt2-odd-sizes",
+    "llama-odd-sizes-bf16",
+    "gemma3",
+    "rope-yarn",
+    "phi3-longrope-long",
+]
 
 
-@pytest.mark.parametrize("name", TINY_CASES)
+@pytest.mark.parametrize("name", sanitizing_only(SANITIZED, TINY_CASES))
 def test_outputs_match_the_reference(pestle, score, tmp_path, name):
     recording = Recording.load(name)
     folder = TINY_CASES[name].build().write(tmp_path)
@@ -50,15 +59,11 @@ def key_paths(config):
             yield from ((key, *rest) for rest in key_paths(value))
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize(
     ("name", "path"),
     [
-        pytest.param(
-            name,
-            path,
-            id=f"{name}-{'.'.join(path)}",
-            marks=[pytest.mark.release_only] * (name in FAMILY_CASES),
-        )
+        pytest.param(name, path, id=f"{name}-{'.'.join(path)}")
         for name, case in TINY_CASES.items()
         for path in key_paths(case.features)
     ],
@@ -74,6 +79,7 @@ def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, pat
         assert Recording.load(name).worst_error(score(folder).logits) > TOLERANCE
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("name", ["gpt2-untied", "llama-both-biases"])
 def test_every_tensor_moves_the_logits(score, tmp_path, name):
     recording = Recording.load(name)

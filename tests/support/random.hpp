@@ -17,9 +17,9 @@ class Random {
   bool chance() { return between(0, 1) == 1; }
 
   std::vector<float> normal(std::int64_t count, float deviation = 1, float mean = 0) {
-    std::normal_distribution<float> distribution(mean, deviation);
+    std::normal_distribution<float> distribution;  // It would refuse a deviation of 0.
     std::vector<float> values(count);
-    for (float& value : values) value = distribution(generator_);
+    for (float& value : values) value = distribution(generator_) * deviation + mean;
     return values;
   }
 
