@@ -36,8 +36,9 @@ run_ctest() {
 run_pytest() {
   local venv
   venv=$(test_environment)
+  # Many tests mostly wait, for a server or a launcher, so there is one worker more than there are cores.
   PESTLE_BIN=$root/build/$1/bin/pestle "${fixed_addresses[@]}" \
-    "$venv/bin/python" -m pytest -q --numprocesses "$(build_jobs)" --dist worksteal "${@:2}" "${pytest_args[@]}"
+    "$venv/bin/python" -m pytest -q --numprocesses $(($(build_jobs) + 1)) --dist worksteal "${@:2}" "${pytest_args[@]}"
 }
 
 build_release() {
@@ -69,7 +70,9 @@ stage_asan() {
 stage_tsan() {
   timed "the tsan build" build_sanitized tsan
   run_ctest tsan
-  run_pytest tsan tests/server/test_{encoder_queue,leaving,lifecycle,same_replies}.py -m "not real_model and not release_only"
+  run_pytest tsan -m "not real_model and not release_only" \
+    "tests/server/test_same_replies.py::test_32_requests_at_once[model]" \
+    tests/server/test_{encoder_queue,heavy_requests,leaving,lifecycle}.py
 }
 
 stage_fuzz() {

@@ -46,6 +46,7 @@ if(NOT PESTLE_SANITIZE STREQUAL thread)
   pestle_tests(text/tools pestle_text)
   pestle_tests(text pestle_text)
   pestle_tests(compiler pestle_compiler pestle_test_support)
+  pestle_tests(gpu/code pestle_gpu pestle_compiler)
 endif()
 
 # The longest goes first.

@@ -8,6 +8,7 @@ namespace pestle::cli {
 
 std::optional<std::string> suggest_word(std::string_view word, const CommandSyntax& command) {
   std::vector<std::string_view> names;
+  names.reserve(command.commands.size());
   for (const CommandSyntax& inner : command.commands) names.emplace_back(inner.name);
   // Where a command takes arguments, a plain word is more likely one of those too many.
   if (word.starts_with('-') || !names.empty()) {

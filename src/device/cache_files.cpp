@@ -19,8 +19,9 @@ namespace {
 void create_private_folders(const fs::path& folder) {
   fs::path part;
   for (const fs::path& name : folder) {
+    part /= name;
     std::error_code ignored;
-    if (fs::is_directory(part /= name, ignored) || ::mkdir(part.c_str(), S_IRWXU) == 0) continue;
+    if (fs::is_directory(part, ignored) || ::mkdir(part.c_str(), S_IRWXU) == 0) continue;
     const std::string cause = errno_text();
     if (!fs::is_directory(part, ignored)) fail("{}: cannot create: {}", folder.string(), cause);
   }

@@ -42,9 +42,9 @@ bool holds(std::string_view text, std::string_view part) { return text.find(part
 
 /// A conversation in which `role` says two parts.
 std::string messages_with_parts(std::string_view role) {
-  const std::string said = fmt::format(R"({{"role": "{}", "tool_call_id": "probe0001", "content": [
+  std::string said = fmt::format(R"({{"role": "{}", "tool_call_id": "probe0001", "content": [
       {{"type": "text", "text": "probe_one"}}, {{"type": "text", "text": "probe_two"}}]}})",
-                                       role);
+                                 role);
   if (role == "user") return said;
   if (role == "assistant") return fmt::format("{0}, {1}, {0}", question, said);
   if (role == "tool") return fmt::format("{}, {}", messages_up_to_result("{}"), said);

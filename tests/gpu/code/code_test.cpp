@@ -1,11 +1,13 @@
 // Which code a GPU gets, and the vendors' own compilers, which need no GPU.
+#include <gmock/gmock.h>
+
+#include "base/file.hpp"
 #include "codegen/simt_source.hpp"
 #include "compiler/fusion.hpp"
 #include "gpu/code/embedded.hpp"
 #include "gpu/code/resources.hpp"
 #include "gpu/code/targets.hpp"
 #include "gpu/driver/runtime_compiler.hpp"
-#include "gpu/on_gpus.hpp"
 #include "support/helpers.hpp"
 #include "support/regions.hpp"
 
