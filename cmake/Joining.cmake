@@ -2,8 +2,11 @@
 # sources are compiled as one unit. CMake's own unity builds name their sources by absolute paths, which would keep
 # two checkouts from sharing ccache's objects.
 option(PESTLE_JOIN_SOURCES "Compile the sources of each folder as one unit" ON)
-# GCC takes every included file for a header, in which a type of an anonymous namespace would be a mistake.
-add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes every included file for a header, in which a type of an anonymous namespace would be a mistake. And it
+  # stops inlining once a large unit has grown by 40%, which slows the tokenizers by a tenth.
+  set(PESTLE_JOINED_OPTIONS -Wno-subobject-linkage --param=inline-unit-growth=200)
+endif()
 
 # pestle_join(RESULT STEM SOURCE...): writes a unit for each folder of those, as STEM.FOLDER.cpp, and lists the units.
 function(pestle_join result stem)
@@ -45,6 +48,7 @@ function(pestle_join_target target)
   endforeach()
   if(joinable)
     pestle_join(units ${binary_folder}/joined/${target} ${joinable})
+    set_source_files_properties(${units} TARGET_DIRECTORY ${target} PROPERTIES COMPILE_OPTIONS "${PESTLE_JOINED_OPTIONS}")
     list(REMOVE_ITEM sources ${joinable})
     set_target_properties(${target} PROPERTIES SOURCES "${units};${sources}")
   endif()

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from includes import with_includes
+from passes import is_rerun
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -70,7 +71,7 @@ def main() -> int:
 
     def findings(compilation: Compilation) -> str:
         passed_before = args.cache / compilation.fingerprint(version)
-        if passed_before.exists():
+        if passed_before.exists() and not is_rerun():
             return ""
         command = [args.clang_tidy, "--quiet", compilation.source, "--", *compilation.flags, "-w"]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)

@@ -87,10 +87,30 @@ install_build_packages() {
 install_test_packages() {
   install_build_packages
   install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user \
-    python3-dev fish zsh libamdhip64-dev openmpi-bin libopenmpi-dev iproute2 "$(boost_package -context)"
+    python3-dev python3-venv dpkg-dev file fish zsh libamdhip64-dev openmpi-bin libopenmpi-dev iproute2 \
+    "$(boost_package -context)"
   install_gpu_compiler
   # An Arm machine runs the NEON kernels natively.
   [[ $(uname -m) != x86_64 ]] || install_packages g++-aarch64-linux-gnu
+}
+
+install_sanitizers() {
+  install_test_packages
+  install_packages libclang-rt-19-dev llvm-19
+}
+
+# Sets clang_tidy. Version 22 skips system headers, which makes it several times quicker.
+install_linters() {
+  install_test_packages
+  if ! command -v clang-tidy-22 >/dev/null && ! command -v clang-tidy-19 >/dev/null; then
+    update_package_lists
+  fi
+  if command -v clang-tidy-22 >/dev/null || [[ $(apt-cache policy clang-tidy-22) =~ Candidate:\ [0-9] ]]; then
+    clang_tidy=clang-tidy-22
+  else
+    clang_tidy=clang-tidy-19
+  fi
+  install_packages clang-format-19 "$clang_tidy" shellcheck
 }
 
 # For the chat page's tests, which are skipped without it.
@@ -173,8 +193,7 @@ build_tests() {
 
 # build_sanitized PRESET
 build_sanitized() {
-  install_test_packages
-  install_packages libclang-rt-19-dev llvm-19
+  install_sanitizers
   build_preset "$1"
 }
 

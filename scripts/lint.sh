@@ -8,18 +8,6 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
-# Version 22 skips system headers, which makes it several times quicker.
-choose_clang_tidy() {
-  if ! command -v clang-tidy-22 >/dev/null && ! command -v clang-tidy-19 >/dev/null; then
-    update_package_lists
-  fi
-  if command -v clang-tidy-22 >/dev/null || [[ $(apt-cache policy clang-tidy-22) =~ Candidate:\ [0-9] ]]; then
-    clang_tidy=clang-tidy-22
-  else
-    clang_tidy=clang-tidy-19
-  fi
-}
-
 failed=()
 check() {
   local name=$1
@@ -33,9 +21,7 @@ for path in "$@"; do
   paths+=("$(readlink -f "$path")")
 done
 cd "$root"
-install_test_packages
-choose_clang_tidy
-install_packages clang-format-19 "$clang_tidy" shellcheck
+install_linters
 tools=$(test_environment)/bin
 
 cpp=() python=() typed=() shell=()

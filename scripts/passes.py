@@ -63,8 +63,12 @@ def recall(key: str) -> set[str]:
     return set(json.loads(record.read_text())) if record.exists() else set()
 
 
+def is_rerun() -> bool:
+    return os.environ.get("PESTLE_RERUN") == "1"
+
+
 def may_skip(key: str) -> set[str]:
-    return set() if os.environ.get("PESTLE_RERUN") == "1" else recall(key)
+    return set() if is_rerun() else recall(key)
 
 
 def sources_are_as_built() -> bool:

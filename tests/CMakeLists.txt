@@ -33,7 +33,6 @@ pestle_tests(tune pestle_tune pestle_engine pestle_test_support)
 pestle_tests(engine pestle_engine pestle_test_support)
 pestle_tests(api/graph pestle_api)
 pestle_tests(server pestle_server pestle_test_support)
-pestle_tests(gpu pestle_api pestle_test_support)
 # Through the shared library, so that a public function that is not exported fails to link.
 pestle_tests(api pestle::pestle pestle_test_support)
 pestle_tests(api/c pestle::pestle pestle_test_support)
@@ -47,10 +46,10 @@ if(NOT PESTLE_SANITIZE STREQUAL thread)
   pestle_tests(text pestle_text)
   pestle_tests(compiler pestle_compiler pestle_test_support)
   pestle_tests(gpu/code pestle_gpu pestle_compiler)
+  pestle_tests(gpu pestle_api pestle_test_support)
+  # The longest go first.
+  set_tests_properties(gpu code PROPERTIES COST 100)
 endif()
-
-# The longest goes first.
-set_tests_properties(gpu PROPERTIES COST 100)
 
 if(NOT PESTLE_SANITIZE)
   add_subdirectory(isa)

@@ -55,7 +55,7 @@ foreach(name batch capacity executor page_pool prefix_cache scheduler)
   list(APPEND layers ${src}/engine/${name}.cpp)
 endforeach()
 pestle_join(layers ${CMAKE_CURRENT_BINARY_DIR}/joined/aarch64 ${layers})
-cross_compile(layers FLAGS -O0 -DFMT_HEADER_ONLY SOURCES ${layers} ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)
+cross_compile(layers FLAGS -O0 -Wno-subobject-linkage -DFMT_HEADER_ONLY SOURCES ${layers} ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)
 cross_compile(main FLAGS -O0 -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR}/tests
   SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/kernel_digests.cpp)
 cross_compile(portable FLAGS -O1 SOURCES ${kernels})

@@ -1,6 +1,7 @@
 """Small tokenizer folders whose ids depend on more than tokenizer.json."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +96,7 @@ def _token(content: str, **flags: bool) -> dict[str, Any]:
 
 
 AFTER_BPE = str(len(small_pieces(byte_fallback=True)) + 2)
-CASES = {
+CASES: dict[str, Callable[[], Files]] = {
     "not-legacy": lambda: case(llama_json(), "llama", "Llama", legacy=False),
     "legacy": lambda: case(llama_json("first"), "llama", "Llama", legacy=True),
     "no-prefix": lambda: case(llama_json(), "llama", "Llama", legacy=True, add_prefix_space=False),
