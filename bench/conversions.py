@@ -37,7 +37,7 @@ class Conversions:
         if model.random_shape:
             return self.converted(with_real_weights(model), model.random_shape)
         if model.hub_id not in self._downloads:
-            self._downloads[model.hub_id] = Path(self.pestle.json("pull", model.hub_id)["folder"])
+            self._downloads[model.hub_id] = Path(output_of([self.pestle.path, "pull", model.hub_id]).strip())
         return self._downloads[model.hub_id]
 
     def converted(self, model: Model, form: str) -> Path:

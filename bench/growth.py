@@ -177,7 +177,7 @@ CASES: dict[str, tuple[Callable[[Jobs, int], Cost], str, int]] = {
     "reply": (Jobs.reply, "tokens of a reply, with a window, a penalty, a stop string and `ngram`", 10_000),
     "sampling": (Jobs.sampling, "tokens in the vocabulary: loading, and 200 draws with top-p", 50_000),
     "schema": (Jobs.schema, "tokens in the vocabulary: loading, and 200 under a schema", 50_000),
-    "requests": (Jobs.requests, "requests in turn, which start alike and stay cached", 2000),
+    "requests": (Jobs.requests, "requests in turn, which start alike", 2000),
     "clients": (Jobs.clients, "requests at once, which share 300 tokens", 90),
     "tokenize": (Jobs.tokenize, "characters to tokenize, in lines", 10_000_000),
     "word": (Jobs.one_word, "characters to tokenize, in one word", 1_000_000),
