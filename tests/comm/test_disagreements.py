@@ -9,7 +9,7 @@ from comm.launching import LAUNCHER
 from support.raw_safetensors import Tensor
 from support.tiny_models import llama
 
-pytestmark = [pytest.mark.release_only, pytest.mark.alone]
+pytestmark = pytest.mark.release_only
 
 
 @pytest.fixture
@@ -51,6 +51,7 @@ def test_another_command(run_pair, tiny_case):
     )
 
 
+@pytest.mark.alone
 def test_a_rank_that_was_not_told_to_split(run_pair, tiny_case):
     model = tiny_case("llama")
     assert "each must be given --parallel" in run_pair(serving(model), ["serve", model, "--port", 0]).stderr
