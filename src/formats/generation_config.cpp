@@ -20,7 +20,9 @@ std::vector<std::string_view> unsupported_methods(const Config& settings) {
   std::vector<std::string_view> keys;
   if (settings.get<double>("num_beams", 1) > 1) keys.emplace_back("num_beams");
   if (settings.get<double>("guidance_scale", 1) != 1) keys.emplace_back("guidance_scale");
-  if (settings.get<double>("penalty_alpha", 0) > 0 && !settings.get<bool>("do_sample", false))
+  // Contrastive search chooses among the top k, which transformers takes as 50 unless told.
+  if (settings.get<double>("penalty_alpha", 0) > 0 && !settings.get<bool>("do_sample", false) &&
+      settings.get<std::int64_t>("top_k", 50) > 1)
     keys.emplace_back("penalty_alpha");
   if (settings.get<bool>("token_healing", false)) keys.emplace_back("token_healing");
   for (const char* key : {"constraints", "force_words_ids", "dola_layers", "watermarking_config"}) {

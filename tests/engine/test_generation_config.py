@@ -175,13 +175,20 @@ def test_over_http(serve, tmp_path):
     assert server.post("/v1/completions", request).status == 400
 
 
-@pytest.mark.parametrize("settings", [{"num_beams": 4}, {"guidance_scale": 1.5}, {"dola_layers": "high"}])
+@pytest.mark.parametrize(
+    "settings", [{"num_beams": 4}, {"guidance_scale": 1.5}, {"dola_layers": "high"}, {"penalty_alpha": 0.6}]
+)
 def test_another_way_to_decode_is_refused_unless_the_caller_chooses(pestle, tmp_path, settings):
     folder = configured(scripted(b"ok"), tmp_path, settings)
     refusal = pestle.error("run", folder, "\n", status=2)
     assert f'"{next(iter(settings))}", which is not supported' in refusal
     assert "--temperature" in refusal
     assert reply(pestle, folder, "--temperature", 0, prompt="\n")["text"] == "ok"
+
+
+def test_contrastive_search_of_one_token_is_greedy(pestle, tmp_path):
+    folder = configured(scripted(b"ok"), tmp_path, {"penalty_alpha": 0.6, "top_k": 1})
+    assert reply(pestle, folder, prompt="\n")["text"] == "ok"
 
 
 def test_what_decodes_nothing_runs_on_a_model_that_asks_for_beams(pestle, tmp_path):
