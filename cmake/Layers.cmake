@@ -1,7 +1,9 @@
-# pestle_layer(NAME [USES target...]): the current folder's sources as the static library pestle_NAME.
+# pestle_layer(NAME [FOLDERS folder...] [USES target...]): the sources of the current folder, and of those below it,
+# as the static library pestle_NAME.
 function(pestle_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;USES")
+  list(TRANSFORM arg_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${arg_FOLDERS})
   add_library(pestle_${name} STATIC ${sources})
   target_include_directories(pestle_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(pestle_${name} PUBLIC ${arg_USES})

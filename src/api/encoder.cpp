@@ -1,6 +1,6 @@
 // From texts to the tokens that an encoder reads.
-#include "api/encoder_state.hpp"
 #include "base/error.hpp"
+#include "loading/encoder_state.hpp"
 
 namespace pestle {
 namespace {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "api/model_state.hpp"
 #include "base/error.hpp"
+#include "loading/model_state.hpp"
 
 namespace pestle {
 

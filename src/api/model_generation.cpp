@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/jobs.hpp"
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
+#include "requests/jobs.hpp"
 
 namespace pestle {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <functional>
 
-#include "api/model_state.hpp"
 #include "base/error.hpp"
 #include "base/math.hpp"
 #include "engine/distribution.hpp"
+#include "loading/model_state.hpp"
 
 namespace pestle {
 namespace {

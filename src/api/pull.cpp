@@ -1,6 +1,6 @@
-#include "api/model_files.hpp"
 #include "formats/adapter/base_model.hpp"
 #include "formats/model_folder.hpp"
+#include "loading/model_files.hpp"
 #include "pestle/storage.hpp"
 
 namespace pestle {

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <thread>
 
-#include "api/service_batch.hpp"
 #include "base/error.hpp"
+#include "requests/service_batch.hpp"
 
 namespace pestle {
 namespace {

@@ -9,8 +9,8 @@
 #include <tuple>
 #include <utility>
 
-#include "api/devices.hpp"
 #include "base/error.hpp"
+#include "loading/devices.hpp"
 
 namespace pestle {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/tokenizer_state.hpp"
 #include "base/utf8.hpp"
 #include "formats/model_folder.hpp"
+#include "loading/tokenizer_state.hpp"
 
 namespace pestle {
 namespace {

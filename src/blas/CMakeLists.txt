@@ -1,4 +1,4 @@
-pestle_layer(blas USES pestle_base)
+pestle_layer(blas FOLDERS dense USES pestle_base)
 pestle_kernels(blas)
 # An encoder decodes a row of its token table for every token.
 set_source_files_properties(packing.cpp PROPERTIES COMPILE_OPTIONS "${PESTLE_KERNEL_OPTIMISATION}")
@@ -7,8 +7,6 @@ if(avx2 IN_LIST PESTLE_ISAS)
   set_source_files_properties(product.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)
 endif()
 
-file(GLOB dense_sources CONFIGURE_DEPENDS dense/*.cpp)
-target_sources(pestle_blas PRIVATE ${dense_sources})
 # A tile's loop then spans the fewest lines of the instruction cache.
 set_source_files_properties(kernels/dense_strip.cpp PROPERTIES COMPILE_OPTIONS -falign-loops=64)
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "api/team.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json_output.hpp"
 #include "cli/samples.hpp"
+#include "loading/team.hpp"
 
 namespace pestle::cli {
 namespace {

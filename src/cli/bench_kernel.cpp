@@ -1,9 +1,9 @@
-#include "api/collective_benchmark.hpp"
-#include "api/devices.hpp"
+#include "api/tools/collective_benchmark.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/samples.hpp"
+#include "loading/devices.hpp"
 #include "pestle/machine.hpp"
 
 namespace pestle::cli {

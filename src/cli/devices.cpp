@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "api/device_list.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json_output.hpp"
 #include "gpu/code/resources.hpp"
+#include "loading/device_list.hpp"
 
 namespace pestle::cli {
 namespace {

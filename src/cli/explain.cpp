@@ -1,10 +1,10 @@
-#include "api/analysis.hpp"
-#include "api/emission.hpp"
-#include "api/team.hpp"
+#include "api/tools/analysis.hpp"
+#include "api/tools/emission.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/whole_file.hpp"
+#include "loading/team.hpp"
 #include "tune/explanation.hpp"
 
 namespace pestle::cli {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "api/inspection.hpp"
-#include "api/team.hpp"
+#include "api/tools/inspection.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json_output.hpp"
+#include "loading/team.hpp"
 #include "server/kind_words.hpp"
 
 namespace pestle::cli {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "api/kv_memory.hpp"
-#include "api/no_room.hpp"
 #include "base/error.hpp"
 #include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
 #include "cli/console.hpp"
+#include "loading/kv_memory.hpp"
+#include "loading/no_room.hpp"
 #include "server/log.hpp"
 
 namespace pestle::cli {

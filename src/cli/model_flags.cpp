@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "api/devices.hpp"
-#include "api/kv_memory.hpp"
-#include "api/team.hpp"
+#include "loading/devices.hpp"
+#include "loading/kv_memory.hpp"
+#include "loading/team.hpp"
 
 namespace pestle::cli {
 

@@ -1,4 +1,4 @@
-#include "api/analysis.hpp"
+#include "api/tools/analysis.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/whole_file.hpp"

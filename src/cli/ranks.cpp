@@ -1,9 +1,9 @@
 #include "cli/ranks.hpp"
 
-#include "api/team.hpp"
 #include "base/error.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
+#include "loading/team.hpp"
 
 namespace pestle::cli {
 namespace {

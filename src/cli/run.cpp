@@ -1,7 +1,6 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "api/fitting_prompt.hpp"
 #include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/utf8.hpp"
@@ -11,6 +10,7 @@
 #include "cli/json_output.hpp"
 #include "cli/reply.hpp"
 #include "formats/json.hpp"
+#include "requests/fitting_prompt.hpp"
 #include "text/grammar/grammar.hpp"
 
 namespace pestle::cli {

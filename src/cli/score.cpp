@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "api/no_room.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json_output.hpp"
 #include "cli/logits_file.hpp"
+#include "loading/no_room.hpp"
 
 namespace pestle::cli {
 namespace {

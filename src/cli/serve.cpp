@@ -3,13 +3,13 @@
 #include <mutex>
 #include <set>
 
-#include "api/devices.hpp"
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/loaded_models.hpp"
 #include "cli/stop_signals.hpp"
+#include "loading/devices.hpp"
 #include "server/log.hpp"
 #include "server/server.hpp"
 

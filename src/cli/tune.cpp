@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "api/tuning.hpp"
+#include "api/tools/tuning.hpp"
 #include "base/stopwatch.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/capacity.hpp"
+#include "engine/memory/capacity.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::engine {

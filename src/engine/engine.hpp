@@ -14,7 +14,7 @@
 #include "engine/mask_pacer.hpp"
 #include "engine/sampler.hpp"
 #include "engine/scheduler.hpp"
-#include "engine/speculator.hpp"
+#include "engine/speculation/speculator.hpp"
 #include "text/token_filter.hpp"
 
 namespace pestle::engine {

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/prefix_cache.hpp"
+#include "engine/memory/prefix_cache.hpp"
 
 namespace pestle::engine {
 

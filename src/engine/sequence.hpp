@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/page_pool.hpp"
+#include "engine/memory/page_pool.hpp"
 
 namespace pestle::engine {
 

@@ -1,6 +1,4 @@
-pestle_layer(gpu USES pestle_codegen pestle_blas)
-file(GLOB more_sources CONFIGURE_DEPENDS code/*.cpp driver/*.cpp)
-target_sources(pestle_gpu PRIVATE ${more_sources})
+pestle_layer(gpu FOLDERS code driver USES pestle_codegen pestle_blas)
 
 set(code_folder ${CMAKE_CURRENT_BINARY_DIR}/code)
 file(MAKE_DIRECTORY ${code_folder})

@@ -1,1 +1,1 @@
-pestle_layer(models USES pestle_ir pestle_formats)
+pestle_layer(models FOLDERS decoders encoders layers USES pestle_ir pestle_formats)

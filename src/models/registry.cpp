@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "models/families.hpp"
+#include "models/decoders/families.hpp"
 
 namespace pestle::models {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "formats/checkpoint.hpp"
 #include "formats/config.hpp"
-#include "models/bert.hpp"
-#include "models/blocks.hpp"
+#include "models/encoders/bert.hpp"
+#include "models/layers/blocks.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::models {

@@ -5,7 +5,7 @@
 #include <future>
 #include <numeric>
 
-#include "api/turns.hpp"
+#include "loading/turns.hpp"
 #include "pestle/pestle.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"

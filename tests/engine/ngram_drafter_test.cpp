@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/allocation_count.hpp"
-#include "engine/drafter.hpp"
+#include "engine/speculation/drafter.hpp"
 #include "support/random.hpp"
 
 namespace pestle::engine {

@@ -1,5 +1,5 @@
 // How far the speculator guesses, on a simulated machine with a simulated clock.
-#include "engine/speculator.hpp"
+#include "engine/speculation/speculator.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "api/analysis.hpp"
+#include "api/tools/analysis.hpp"
 #include "cpu/cpu_device.hpp"
 #include "device/weight_cache.hpp"
 #include "formats/adapter/adapter.hpp"

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "api/fitting_prompt.hpp"
 #include "pestle/service.hpp"
+#include "requests/fitting_prompt.hpp"
 #include "server/openai/field.hpp"
 
 namespace pestle::server {

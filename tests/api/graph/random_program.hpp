@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "api/graph/view.hpp"
+#include "arrays/view.hpp"
 #include "ir/interpreter.hpp"
 #include "support/random.hpp"
 

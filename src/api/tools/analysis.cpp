@@ -1,0 +1,93 @@
+#include "api/tools/analysis.hpp"
+
+#include <algorithm>
+
+#include "api/tools/profiling.hpp"
+#include "base/error.hpp"
+#include "loading/encoder_state.hpp"
+
+namespace pestle {
+namespace {
+
+constexpr std::int64_t text_tokens = 32;
+/// A step of one token is short, and so is easily disturbed.
+constexpr int decode_repeats = 8;
+
+std::int64_t choose_tokens(const CompiledModel& model, const LoadOptions& options,
+                           std::optional<int> wanted) {
+  // A decoder needs room for one more.
+  const int room = model.plan.options.whole_sequences ? options.batch_tokens : model.info.context - 1;
+  const int tokens = wanted.value_or(std::max(1, std::min(options.batch_tokens, room)));
+  if (tokens < 1 || tokens > options.batch_tokens)
+    reject_argument("one step holds from 1 to {} tokens, not {}; --batch-tokens sets that",
+                    options.batch_tokens, tokens);
+  if (tokens > room) {
+    throw Error(
+        fmt::format("the profile needs {} tokens, but the context holds {}", tokens + 1, model.info.context),
+        Error::Kind::context_overflow);
+  }
+  return tokens;
+}
+
+}  // namespace
+
+CompiledModel compile_any_model(std::string_view model, const device::Device& device,
+                                const LoadOptions& options, const compiler::Shard& shard) {
+  const std::filesystem::path folder = find_supported_model(model, options.observer);
+  return models::read_kind(folder) == ModelKind::decoder ? compile_model(folder, device, options, shard)
+                                                         : inspect_encoder(folder, device, options);
+}
+
+void append_sample_sequence(const CompiledModel& model, Range positions, engine::Batch& batch) {
+  std::vector<TokenId> ids(positions.end);
+  for (std::int64_t i = 0; i < positions.end; ++i)
+    ids[i] = static_cast<TokenId>((i + std::ssize(batch.token_ids)) * 7919 % model.info.vocabulary);
+  const bool pools = model.plan.options.whole_sequences;
+  batch.append(ids, positions.begin, positions.end - 1);
+  if (pools) batch.output_indices.back() = batch.segments.back().first_token;
+  batch.token_types.resize(batch.token_ids.size());
+  batch.position_ids = batch.positions;
+  const std::int64_t groups = pools ? 0 : model.plan.page_shape.groups();
+  for (std::int64_t group = 0; group < groups; ++group) {
+    for (std::int64_t page = 0; page < engine::pages_for(positions.end); ++page)
+      batch.page_table.push_back(static_cast<engine::FrameId>(page * groups + group));
+  }
+}
+
+tune::Profile profile_model(std::string_view model, const LoadOptions& options,
+                            const ProfileOptions& profiling) {
+  const auto device = open_device(options);
+  const CompiledModel compiled = compile_any_model(model, *device, options);
+  const std::int64_t tokens = choose_tokens(compiled, options, profiling.tokens);
+  const compiler::Plan& plan = compiled.plan;
+  const bool is_encoder = plan.options.whole_sequences;
+  const std::int64_t pages = is_encoder ? 0 : engine::pages_for(tokens + 1);
+  engine::Executor executor(*device, plan, pages, options.observer);
+  tune::Profile profile = start_profile(model, plan, *device);
+  engine::Batch batch({});
+  const auto measure = [&](const char* name, std::int64_t repetitions) {
+    // As greedy decoding does, it asks only for the best result.
+    const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
+                                std::ssize(batch.segments), is_encoder ? 0 : 1};
+    const PhaseSetup setup{name,
+                           {size, batch.segments},
+                           repetitions,
+                           plan.weight_bytes + plan.arena_bytes + pages * plan.page_bytes};
+    profile.phases.push_back(measure_phase(setup, plan, *device, options, [&](std::span<double> ends) {
+      executor.time_kernels(ends);
+      executor.run(batch, size.best);
+    }));
+  };
+  const std::int64_t length =
+      is_encoder ? std::min<std::int64_t>(text_tokens, compiled.info.context) : tokens;
+  for (std::int64_t left = tokens; left > 0; left -= length)
+    append_sample_sequence(compiled, {0, std::min(left, length)}, batch);
+  measure(is_encoder ? "texts" : "prompt", profiling.repetitions);
+  if (is_encoder) return profile;
+  batch.clear();
+  append_sample_sequence(compiled, {tokens, tokens + 1}, batch);
+  measure("decode", std::int64_t{decode_repeats} * profiling.repetitions);
+  return profile;
+}
+
+}  // namespace pestle

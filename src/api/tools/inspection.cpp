@@ -1,0 +1,51 @@
+#include "api/tools/inspection.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "loading/encoder_state.hpp"
+#include "loading/model_files.hpp"
+#include "loading/prepared_model.hpp"
+#include "loading/tokenizer_state.hpp"
+#include "models/encoders/encoders.hpp"
+
+namespace pestle {
+
+Inspection inspect_model(std::string_view model, LoadOptions options, std::optional<compiler::Shard> split) {
+  std::unique_ptr<device::Device> device = open_device(options);
+  const ModelOutline outline = outline_model(model, for_supported_models(), options.observer);
+  Inspection result{.kind = models::read_kind(outline.folder)};
+  ModelOutline adapter;
+  if (!options.lora.empty()) {
+    adapter = outline_model(options.lora, {.parts = ModelParts::adapter}, options.observer);
+    options.lora = adapter.folder;
+  }
+  if (result.kind != ModelKind::decoder) {
+    result.info = inspect_encoder(outline.folder, *device, options).info;
+    result.info.folder = outline.home;
+    return result;
+  }
+  ModelOutline draft;
+  if (names_draft_model(options)) {
+    draft = outline_model(options.draft, for_supported_models(), options.observer);
+    options.draft = draft.folder;
+  }
+  const PreparedModel prepared(outline.folder, std::move(device), options);
+  if (outline.is_downloaded() && draft.is_downloaded()) {
+    const TokenizerFolders folders = find_tokenizer_folders(outline.folder, options);
+    prepared.draft.check_tokens(
+        load_tokenizer_state(folders, {options.chat_template, options.observer})->tokenizer);
+  }
+  result.info = prepared.info();
+  result.info.folder = outline.home;
+  options.observer.on_warning = nullptr;
+  for (; split && split->rank < split->ranks; ++split->rank)
+    result.ranks.push_back(compile_model(outline.folder, *prepared.device, options, *split).info);
+  return result;
+}
+
+ModelInfo inspect(std::string_view model, const LoadOptions& options) {
+  return inspect_model(model, options, std::nullopt).info;
+}
+
+}  // namespace pestle

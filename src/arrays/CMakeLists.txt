@@ -1,0 +1,1 @@
+pestle_layer(arrays USES pestle_ir)

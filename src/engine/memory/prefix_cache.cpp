@@ -1,0 +1,203 @@
+#include "engine/memory/prefix_cache.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace pestle::engine {
+namespace {
+
+using device::page_tokens;
+
+/// Long sequences have a tree of their own.
+constexpr PageId long_root = no_page - 1;
+
+Parent parent_of(const Sequence& sequence, std::int64_t index) {
+  if (index > 0) return {sequence.pages[index - 1], sequence.sharing.salt};
+  return {sequence.is_long ? long_root : no_page, sequence.sharing.salt};
+}
+
+/// The tokens before `end` that belong in a page.
+std::span<const TokenId> tokens_of(const Sequence& sequence, std::int64_t index, std::int64_t end) {
+  const std::int64_t first = index * page_tokens;
+  return std::span(sequence.tokens).subspan(first, std::min<std::int64_t>(page_tokens, end - first));
+}
+
+/// How far the sequence may skip ahead. A token whose logits are wanted has to be computed.
+std::int64_t skip_limit(const Sequence& sequence) {
+  if (!sequence.sharing.is_on || sequence.cached > sequence.published) return 0;
+  return std::min(sequence.first_output, sequence.settled() - 1);
+}
+
+void skip_to(Sequence& sequence, std::int64_t position) {
+  if (!sequence.started) sequence.reused = position;
+  sequence.cached = position;
+}
+
+/// Whether making the copies in order would write over one's source.
+bool overlap(std::span<const FrameCopy> copies) {
+  for (; !copies.empty(); copies = copies.subspan(1)) {
+    if (std::ranges::count(copies.subspan(1), copies.front().to, &FrameCopy::from) > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::int64_t next_shared_end(const Sequence& sequence, std::int64_t position) {
+  const std::int64_t page_end = round_up(position, page_tokens);
+  return position <= sequence.prompt_length ? std::min(page_end, sequence.prompt_length) : page_end;
+}
+
+PrefixCache::PrefixCache(const Capacity& capacity)
+    : pool_(capacity), window_(capacity.shape.window), pages_ahead_(capacity.pages_ahead()) {
+  copies_.reserve(capacity.outputs * capacity.shape.groups());
+}
+
+void PrefixCache::publish(Sequence& sequence) {
+  const std::int64_t end = std::min(sequence.cached, sequence.settled());
+  if (!sequence.sharing.is_on) return;
+  while (sequence.published < end) {
+    std::int64_t next = next_shared_end(sequence, sequence.published + 1);
+    // Its copy of a page keeps that end, so a start that is in use outlives the page that first had it.
+    if (sequence.found_end > sequence.published) next = std::min(next, sequence.found_end);
+    if (next <= end) publish_end(sequence, next);
+    sequence.published = std::min(next, end);
+  }
+}
+
+void PrefixCache::publish_last(Sequence& sequence) {
+  publish(sequence);
+  if (sequence.published > sequence.prompt_length) publish_end(sequence, sequence.published);
+}
+
+void PrefixCache::publish_end(Sequence& sequence, std::int64_t end) {
+  const std::int64_t index = (end - 1) / page_tokens;
+  PageId& page = sequence.pages[index];
+  page = pool_.publish(page, parent_of(sequence, index), tokens_of(sequence, index, end));
+}
+
+/// For a sequence that has `tokens` cached, and may yet compute the last of them again.
+std::int64_t PrefixCache::first_window_page(std::int64_t tokens) const {
+  return window_ == 0 ? 0 : std::max<std::int64_t>(0, tokens - window_) / page_tokens;
+}
+
+std::int64_t PrefixCache::end_of_window(const Sequence& sequence, std::int64_t length) const {
+  return std::min(pages_for(length), sequence.cached / page_tokens + 1 + pages_ahead_);
+}
+
+void PrefixCache::slide_window(Sequence& sequence) {
+  // It was set back further than its window reaches, as when nothing is to be cached.
+  if (first_window_page(sequence.cached + 1) < sequence.window.begin) return release(sequence);
+  release_window_before(sequence, first_window_page(std::min(sequence.cached, sequence.settled())));
+}
+
+void PrefixCache::release_window_before(Sequence& sequence, std::int64_t index) {
+  Range& window = sequence.window;
+  for (; window.begin < std::min(index, window.end); ++window.begin)
+    pool_.release_window(sequence.pages[window.begin]);
+  if (window.begin < index) window = {index, index};
+}
+
+void PrefixCache::release_window_from(Sequence& sequence, std::int64_t index) {
+  Range& window = sequence.window;
+  while (window.end > std::max(index, window.begin)) pool_.release_window(sequence.pages[--window.end]);
+}
+
+void PrefixCache::extend_window(Sequence& sequence, std::int64_t end) {
+  while (sequence.window.end < end) pool_.hold_window(sequence.pages[sequence.window.end++]);
+}
+
+void PrefixCache::replace_page(Sequence& sequence, std::int64_t index, PageId page) {
+  pool_.hold(page);
+  release_window_from(sequence, index);
+  if (index == std::ssize(sequence.pages)) {
+    sequence.pages.push_back(page);
+  } else {
+    pool_.release(std::exchange(sequence.pages[index], page));
+  }
+}
+
+/// The furthest that cached pages lead to a place where the whole window is cached too.
+std::int64_t PrefixCache::count_whole_pages(const Sequence& sequence) const {
+  const std::int64_t limit = skip_limit(sequence);
+  std::int64_t count = sequence.cached / page_tokens;
+  std::int64_t unbroken_from = 0;
+  Parent parent = parent_of(sequence, count);
+  for (std::int64_t index = count; index < limit / page_tokens; ++index) {
+    const PagePool::Match match = pool_.find(parent, tokens_of(sequence, index, limit));
+    if (match.tokens < page_tokens) break;
+    parent.page = match.page;
+    if (!pool_.has_window(match.page)) unbroken_from = index + 1;
+    if (first_window_page((index + 1) * page_tokens) >= unbroken_from) count = index + 1;
+  }
+  return count;
+}
+
+void PrefixCache::share_whole_pages(Sequence& sequence) {
+  const std::int64_t count = count_whole_pages(sequence);
+  const std::int64_t position = count * page_tokens;
+  if (position <= sequence.cached) return;
+  for (std::int64_t index = sequence.cached / page_tokens; index < count; ++index) {
+    replace_page(sequence, index,
+                 pool_.find(parent_of(sequence, index), tokens_of(sequence, index, position)).page);
+  }
+  release_window_before(sequence, first_window_page(position));
+  extend_window(sequence, count);
+  skip_to(sequence, position);
+  sequence.published = position;
+}
+
+/// A page to stand in for the one that the sequence is to write next, if one gets it further. Tokens beyond
+/// the limit of its skipping have to match as well.
+PagePool::Match PrefixCache::find_next(const Sequence& sequence) const {
+  if (skip_limit(sequence) <= sequence.cached) return {};
+  const std::int64_t index = sequence.cached / page_tokens;
+  PagePool::Match match =
+      pool_.find(parent_of(sequence, index), tokens_of(sequence, index, sequence.settled()));
+  match.can_continue &= index * page_tokens + match.tokens <= skip_limit(sequence);
+  const bool helps = match.tokens > sequence.cached % page_tokens && pool_.has_window(match.page);
+  return helps ? match : PagePool::Match{};
+}
+
+bool PrefixCache::fits(const Sequence& sequence, std::int64_t length) const {
+  return pool_.can_take(std::max<std::int64_t>(0, pages_for(length) - std::ssize(sequence.pages)),
+                        std::max<std::int64_t>(0, end_of_window(sequence, length) - sequence.window.end));
+}
+
+void PrefixCache::extend(Sequence& sequence, std::int64_t length) {
+  while (std::ssize(sequence.pages) < pages_for(length)) sequence.pages.push_back(pool_.take());
+  extend_window(sequence, end_of_window(sequence, length));
+}
+
+void PrefixCache::reserve(Sequence& sequence, std::int64_t length) {
+  const std::int64_t index = sequence.cached / page_tokens;
+  const PagePool::Match match = find_next(sequence);
+  const std::size_t first_copy = copies_.size();
+  if (match.can_continue) {
+    replace_page(sequence, index, match.page);
+    extend_window(sequence, index + 1);
+  } else if (match.tokens > 0) {
+    for (const FrameId frame : pool_.frames(match.page)) copies_.push_back({.from = frame});
+  }
+  // This may take the very frames that matched, whose bytes are still there.
+  extend(sequence, length);
+  const std::span copies = std::span(copies_).subspan(first_copy);
+  for (std::size_t group = 0; group < copies.size(); ++group)
+    copies[group].to = pool_.frames(sequence.pages[index])[group];
+  if (overlap(copies)) return copies_.resize(first_copy);
+  if (match.tokens == 0) return;
+  sequence.found_end = index * page_tokens + match.tokens;
+  skip_to(sequence, std::min(sequence.found_end, skip_limit(sequence)));
+}
+
+void PrefixCache::release(Sequence& sequence) {
+  for (; !sequence.pages.empty(); sequence.pages.pop_back()) {
+    release_window_from(sequence, std::ssize(sequence.pages) - 1);
+    pool_.release(sequence.pages.back());
+  }
+  sequence.window = {};
+  skip_to(sequence, 0);
+  sequence.published = sequence.found_end = 0;
+}
+
+}  // namespace pestle::engine

@@ -1,0 +1,1 @@
+pestle_layer(loading USES pestle_engine pestle_tune pestle_cpu pestle_comm pestle_models pestle_text)

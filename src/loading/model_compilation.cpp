@@ -1,0 +1,122 @@
+#include "loading/model_compilation.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "compiler/compile.hpp"
+#include "formats/adapter/adapter.hpp"
+#include "formats/model_folder.hpp"
+#include "loading/model_files.hpp"
+#include "loading/plan_options.hpp"
+#include "models/encoders/heads.hpp"
+#include "models/registry.hpp"
+
+namespace pestle {
+namespace {
+
+/// Bounds a step's logits, so that scoring a long text goes in chunks.
+constexpr std::int64_t max_logits_bytes = 32 << 20;
+
+/// Counts the checkpoint's tensors that the graph uses, and its layers.
+void describe_graph(const ir::Value& logits, ModelInfo& info) {
+  std::map<DType, std::int64_t> parameters;
+  std::set<const std::byte*> counted;
+  for (const ir::Value& node : topological_order(logits)) {
+    if (node->op == ir::Op::attention) ++info.layers;
+    const auto* constant = std::get_if<ir::Constant>(&node->attributes);
+    if (constant == nullptr || !constant->file || !counted.insert(constant->view.data).second) continue;
+    parameters[node->type] += constant->view.rows * constant->view.columns;
+    info.parameters += constant->view.rows * constant->view.columns;
+  }
+  info.weight_type = name_of(
+      std::ranges::max_element(parameters, {}, [](const auto& entry) { return entry.second; })->first);
+  info.vocabulary = static_cast<int>(logits->shape.columns);
+}
+
+/// The plan has copied the small tensors, such as norms, out of them.
+void require_files_unchanged(const ir::Value& result) {
+  std::set<const MappedFile*> seen;
+  for (const ir::Value& node : topological_order(result)) {
+    const auto* constant = std::get_if<ir::Constant>(&node->attributes);
+    if (constant != nullptr && constant->file && seen.insert(constant->file.get()).second)
+      constant->file->require_unchanged();
+  }
+}
+
+std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& device) {
+  std::uint64_t bytes = plan.constants.size() * sizeof(float);
+  for (const device::Kernel& kernel : plan.kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
+      bytes += device.packed_bytes(linear->screen.value_or(linear->weight).format);
+    if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation)) {
+      bytes += mixture->options.chosen *
+               (device.packed_bytes(mixture->up[0].format) + device.packed_bytes(mixture->down[0].format));
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
+                             compiler::PlanOptions options) {
+  options.fuses = !is_left_out("fusion");
+  options.reuses_memory = !is_left_out("planning");
+  // The quantizer reads the fused graph, so the results would differ.
+  if (!options.fuses && options.weight_bits != 0)
+    reject_argument("PESTLE_WITHOUT=fusion is only for unquantized weights");
+  compiler::Plan plan = compiler::compile(result, device, options);
+  require_files_unchanged(result);
+  return plan;
+}
+
+std::filesystem::path find_supported_model(std::string_view model, const Observer& observer) {
+  return find_model_folder(model, for_supported_models(), observer);
+}
+
+ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
+                         const compiler::Plan& plan, const device::Device& device) {
+  ModelInfo info{.folder = folder,
+                 .family = Config::read(folder / "config.json").get<std::string>("model_type")};
+  describe_graph(result, info);
+  info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
+  info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
+  info.arena_bytes = plan.arena_bytes;
+  info.isa = device.traits().target;
+  info.threads = device.traits().threads;
+  return info;
+}
+
+TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& options) {
+  return open_adapted_checkpoint(folder, options.lora, options.observer);
+}
+
+CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
+                            const LoadOptions& options, const compiler::Shard& shard) {
+  const Config config = Config::read(folder / "config.json");
+  models::require_supported(config);
+  models::refuse_task_head(config);
+  const models::Decoder decoder =
+      models::build_decoder(config, open_weights(folder, options), options.observer);
+  if (options.context > decoder.max_context) {
+    fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
+         decoder.max_context);
+  }
+  const std::int64_t outputs = std::clamp<std::int64_t>(
+      max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
+  compiler::Plan plan = compile_graph(decoder.logits, device,
+                                      {.max_tokens = options.batch_tokens,
+                                       .max_outputs = outputs,
+                                       .cache_type = cache_type(options),
+                                       .weight_bits = weight_bits(options),
+                                       .short_context = decoder.short_context,
+                                       .shard = shard});
+  ModelInfo info = describe_model(folder, decoder.logits, plan, device);
+  info.context = options.context.value_or(decoder.context);
+  const std::uint64_t streamed = streamed_bytes(plan, device);
+  return {std::move(info), std::move(plan), streamed, decoder.logits};
+}
+
+}  // namespace pestle

@@ -1,0 +1,110 @@
+// From a name to a running engine.
+#include <algorithm>
+#include <future>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/memory_caps.hpp"
+#include "loading/kv_memory.hpp"
+#include "loading/model_files.hpp"
+#include "loading/model_state.hpp"
+#include "loading/prepared_model.hpp"
+#include "text/special_tokens.hpp"
+
+namespace pestle {
+namespace {
+
+/// A step with this many prompt tokens a thread is bound by arithmetic, so more would only delay replies.
+constexpr std::int64_t mixed_tokens_per_thread = 32;
+constexpr std::int64_t gpu_mixed_tokens = 512;
+
+std::int64_t mixed_tokens(const device::Device& device) {
+  const device::Traits traits = device.traits();
+  return traits.is_host ? mixed_tokens_per_thread * std::max(2, traits.threads) : gpu_mixed_tokens;
+}
+
+/// The tokenizer's own first and last tokens count as well as the configs'.
+void add_tokenizer_ids(GenerationConfig& generation, const text::Tokenizer& tokenizer,
+                       const text::SpecialTokens& named) {
+  const auto id_of = [&](std::string_view name) {
+    const auto found = named.find(name);
+    return found == named.end() ? std::nullopt : tokenizer.find_token(found->second);
+  };
+  if (const std::optional<TokenId> end = id_of("eos_token")) generation.end_ids.push_back(*end);
+  if (!generation.bos_id) generation.bos_id = id_of("bos_token");
+}
+
+/// A special token has no text in a reply, so one that spells a stop string, or is spelled in one, must end
+/// it as an end token does.
+void add_stop_tokens(GenerationConfig& generation, const text::Tokenizer& tokenizer) {
+  if (generation.stop_strings.empty()) return;
+  for (TokenId id = 0; std::cmp_less(id, tokenizer.size()); ++id) {
+    if (!tokenizer.is_special(id)) continue;
+    const std::string spelling = tokenizer.token_bytes(id);
+    const auto overlaps = [&](const std::string& stop) {
+      return spelling.find(stop) != std::string::npos || stop.find(spelling) != std::string::npos;
+    };
+    if (std::ranges::any_of(generation.stop_strings, overlaps)) generation.end_ids.push_back(id);
+  }
+}
+
+void require_forced_tokens(const TokenRules& rules, int vocabulary) {
+  for (const auto& [key, ids] : {std::pair("forced_bos_token_id", rules.forced_first),
+                                 std::pair("forced_eos_token_id", rules.forced_last)}) {
+    if (!ids.empty() && std::ranges::max(ids) >= vocabulary)
+      fail("the model's \"{}\" is outside its vocabulary of {}", key, vocabulary);
+  }
+}
+
+}  // namespace
+
+Model Model::load(std::string_view model, const LoadOptions& options) {
+  return load_with_kv_share(model, options, std::nullopt);
+}
+
+Model load_with_kv_share(std::string_view model, const LoadOptions& options,
+                         std::optional<std::int64_t> kv_share) {
+  std::unique_ptr<device::Device> device = open_device(options);
+  const std::filesystem::path folder = find_supported_model(model, options.observer);
+  return Model::State::load(folder, options, nullptr, [&] {
+    PreparedModel prepared(folder, std::move(device), options, {}, 1, kv_share);
+    prepared.require_room(options);
+    return prepared;
+  });
+}
+
+Model Model::State::load(const std::filesystem::path& folder, const LoadOptions& options,
+                         std::unique_ptr<engine::Followers> followers, FunctionRef<PreparedModel()> prepare) {
+  const TokenizerFolders folders = find_tokenizer_folders(folder, options);
+  // The tokenizer takes about as long to load as everything else together.
+  // The observer is copied on this thread, since reporting progress may change it.
+  auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
+    return load_tokenizer_state(folders, {options.chat_template, observer});
+  });
+  // What is left under a cap can be measured only once the tokenizer has its share.
+  if (address_space_cap()) loading.wait();
+  PreparedModel prepared = prepare();
+  GenerationConfig generation = read_generation_config(folder);
+  const text::SpecialTokens named = text::read_special_tokens(folders.vocabulary);
+  const std::shared_ptr<const Tokenizer::State> tokenizer = loading.get();
+  add_tokenizer_ids(generation, tokenizer->tokenizer, named);
+  add_stop_tokens(generation, tokenizer->tokenizer);
+  prepared.draft.check_tokens(tokenizer->tokenizer);
+
+  auto state = std::make_unique<State>(Tokenizer(tokenizer), tokenizer->tokenizer);
+  state->info = prepared.info();
+  state->prefix_cache_pages = prepared.pages.cached;
+  state->observer = options.observer;
+  state->streamed_bytes = prepared.compiled.streamed_bytes;
+  if (generation.token_rules) require_forced_tokens(*generation.token_rules, state->info.vocabulary);
+  state->generation = std::move(generation);
+  state->device = std::move(prepared.device);
+  state->engine =
+      std::make_unique<engine::Engine>(*state->device, prepared.compiled.plan, state->info.context,
+                                       prepared.pages.all, options.observer, mixed_tokens(*state->device));
+  if (followers) state->engine->lead(std::move(followers));
+  prepared.draft.attach_to(*state->engine, *state->device, options.observer);
+  return Model(std::move(state));
+}
+
+}  // namespace pestle

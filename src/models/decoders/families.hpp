@@ -1,0 +1,24 @@
+// One pure function for each family, from its config and weights to its graph.
+#pragma once
+
+#include "models/layers/blocks.hpp"
+
+namespace pestle::models {
+
+Decoder gemma3(const Source& source);
+Decoder gemma3_text(const Source& source);
+Decoder gpt2(const Source& source);
+Decoder granite(const Source& source);
+Decoder llama(const Source& source);
+Decoder mistral(const Source& source);
+Decoder phi3(const Source& source);
+Decoder qwen2(const Source& source);
+Decoder qwen3(const Source& source);
+Decoder qwen3_moe(const Source& source);
+Decoder smollm3(const Source& source);
+
+/// Those models of the type `granitemoehybrid` that have neither experts nor Mamba layers.
+Decoder dense_granite_hybrid(const Source& source);
+void require_dense_granite_hybrid(const Config& config);
+
+}  // namespace pestle::models

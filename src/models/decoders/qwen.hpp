@@ -1,0 +1,17 @@
+// What the generations of Qwen share.
+#pragma once
+
+#include <cstdint>
+
+#include "models/layers/transformer.hpp"
+
+namespace pestle::models {
+
+/// `sliding_window` if `use_sliding_window` is set, else 0.
+std::int64_t read_qwen_window(const Config& config);
+
+/// Each head of the queries and keys is normed before it is turned.
+Value qwen3_attention(const Transformer& model, const Rotary& rotate, const Value& x, const Weights& w,
+                      int layer, std::int64_t window);
+
+}  // namespace pestle::models

@@ -1,0 +1,68 @@
+// The pieces that model families share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "formats/config.hpp"
+#include "ir/ops.hpp"
+#include "models/layers/weights.hpp"
+
+namespace pestle::models {
+
+using ir::Value;
+
+/// What a family builds its graph from.
+struct Source {
+  Config config;
+  Weights root;
+  Weights head = root["lm_head"];
+};
+
+/// A language model as mathematics.
+struct Decoder {
+  Value logits;  ///< One row for each of the step's output indices.
+  std::int64_t context = 0;
+  std::int64_t max_context = context;  ///< More, if the config scales positions beyond its stated context.
+  Value hidden;                        ///< The last norm's result, with a row for every token.
+  /// If not 0, the graph expects all the tokens of a longer sequence to have the type 1.
+  std::int64_t short_context = 0;
+};
+
+Value rms_norm(const Value& x, const Value& weight, float epsilon);
+Value rms_norm(const Value& x, const Weights& w, float epsilon);
+/// Norms each head on its own, and scales them all by the one `weight`, which is as wide as a head.
+Value head_norm(const Value& x, const Value& weight, float epsilon);
+Value layer_norm(const Value& x, const Weights& w, float epsilon);
+
+inline constexpr bool with_bias = true;
+inline constexpr bool no_bias = false;
+
+/// PyTorch's Linear.
+Value dense(const Value& x, const Weights& w, std::int64_t outputs, bool has_bias);
+
+/// A Linear whose first `outputs` rows are activated, and multiply the other `outputs`.
+Value gated_dense(const Value& x, const Weights& w, std::int64_t outputs, Activation activation);
+
+struct TokenTables {
+  Value embedding;
+  Value head;
+};
+
+/// Tied tables may be saved under either name or both. As in transformers, two that differ are both used.
+TokenTables read_token_tables(const Weights& embedding, const Weights& head, std::int64_t vocabulary,
+                              std::int64_t width, bool tied);
+
+/// The logits of the tokens that the step asks for.
+Value output_logits(const Value& hidden, const Value& head);
+
+Activation read_activation(const Config& config, std::string_view key, std::string_view fallback);
+float read_epsilon(const Config& config, std::string_view key, double fallback);
+double read_positive(const Config& config, std::string_view key,
+                     std::optional<double> fallback = std::nullopt);
+int read_layer_count(const Config& config, std::string_view key, int fallback);
+/// Refuses the settings by which transformers makes any decoder look ahead, or its layers differ.
+void require_plain_decoder(const Config& config);
+
+}  // namespace pestle::models

@@ -1,0 +1,192 @@
+#include "models/layers/rotary.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/math.hpp"
+#include "models/layers/blocks.hpp"
+
+namespace pestle::models {
+namespace {
+
+constexpr double full_turn = 2 * std::numbers::pi;
+
+/// Frequencies are floats, rounded where transformers rounds them: a position multiplies any difference.
+struct Spectrum {
+  double base = 0;
+  std::int64_t columns = 0;
+  std::vector<float> frequencies;
+  double amplitude = 1;
+  double reach = 0;
+  /// For sequences that are longer than `short_context`, if that is not 0.
+  std::vector<float> long_frequencies;
+  double short_context = 0;
+
+  Spectrum(double theta, std::int64_t turned) : base(theta), columns(turned) {
+    for (std::int64_t pair = 0; 2 * pair < columns; ++pair) frequencies.push_back(1 / wavelength(pair));
+  }
+
+  /// In positions for each radian, before any scaling.
+  float wavelength(std::int64_t pair) const {
+    return static_cast<float>(math::pow(base, static_cast<float>(2 * pair) / static_cast<float>(columns)));
+  }
+};
+
+/// Keeps `kept` of a frequency as it is, and slows the rest by `factor`.
+float blend(float frequency, double factor, double kept) {
+  const auto share = static_cast<float>(std::clamp(kept, 0.0, 1.0));
+  return frequency / static_cast<float>(factor) * (1 - share) + frequency * share;
+}
+
+void scale_linearly(Spectrum& spectrum, const Config& scaling, double trained_positions) {
+  const double factor = read_positive(scaling, "factor");
+  spectrum.reach = factor * trained_positions;
+  for (float& frequency : spectrum.frequencies) frequency = blend(frequency, factor, 0);
+}
+
+/// Slows the waves that made few turns over the trained context, and keeps those that made many.
+void scale_as_llama3(Spectrum& spectrum, const Config& scaling, double trained_positions) {
+  const double factor = read_positive(scaling, "factor");
+  const double low = read_positive(scaling, "low_freq_factor");
+  const double high = read_positive(scaling, "high_freq_factor");
+  if (high < low) scaling.reject("high_freq_factor", "must not be below low_freq_factor");
+  for (float& frequency : spectrum.frequencies) {
+    frequency = blend(frequency, factor, (trained_positions * frequency / full_turn - low) / (high - low));
+  }
+}
+
+double yarn_amplitude(const Config& scaling, double factor) {
+  const auto gain = [&](double weight) { return factor <= 1 ? 1 : 0.1 * weight * math::log(factor) + 1; };
+  const auto mscale = scaling.get<double>("mscale", 0);
+  const auto mscale_all_dim = scaling.get<double>("mscale_all_dim", 0);
+  return read_positive(scaling, "attention_factor",
+                       mscale != 0 && mscale_all_dim != 0 ? gain(mscale) / gain(mscale_all_dim) : gain(1));
+}
+
+/// The same idea with a ramp over the pairs' indices, and a sharper softmax.
+void scale_as_yarn(Spectrum& spectrum, const Config& scaling, double trained_positions, double positions) {
+  const double factor = read_positive(scaling, "factor", positions / trained_positions);
+  const auto pairs = static_cast<double>(spectrum.frequencies.size());
+  const auto pair_that_makes = [&](double turns) {
+    return pairs * math::log(trained_positions / (turns * full_turn)) / math::log(spectrum.base);
+  };
+  double first = pair_that_makes(read_positive(scaling, "beta_fast", 32));
+  double last = pair_that_makes(read_positive(scaling, "beta_slow", 1));
+  if (scaling.get<bool>("truncate", true)) {
+    first = std::floor(first);
+    last = std::ceil(last);
+  }
+  first = std::max(first, 0.0);
+  last = std::min(last, 2 * pairs - 1);
+  if (first == last) last += 0.001;
+  for (std::size_t i = 0; i < spectrum.frequencies.size(); ++i) {
+    spectrum.frequencies[i] =
+        blend(spectrum.frequencies[i], factor, 1 - (static_cast<double>(i) - first) / (last - first));
+  }
+  spectrum.reach = factor * trained_positions;
+  spectrum.amplitude = yarn_amplitude(scaling, factor);
+}
+
+std::vector<double> read_factors(const Config& scaling, std::string_view key, std::size_t count) {
+  auto factors = scaling.get<std::vector<double>>(key);
+  const auto is_positive = [](double factor) { return std::isfinite(factor) && factor > 0; };
+  if (factors.size() != count || !std::ranges::all_of(factors, is_positive))
+    scaling.reject(key, fmt::format("must be a list of {} positive numbers", count));
+  return factors;
+}
+
+/// Each frequency has a factor for texts within the trained length, and another for longer ones.
+void scale_as_longrope(Spectrum& spectrum, const Config& scaling, double trained_positions,
+                       double positions) {
+  const auto read_frequencies = [&](std::string_view key) {
+    std::vector<float> frequencies;
+    for (const double factor : read_factors(scaling, key, spectrum.frequencies.size()))
+      frequencies.push_back(1 / (static_cast<float>(factor) * spectrum.wavelength(std::ssize(frequencies))));
+    return frequencies;
+  };
+  spectrum.frequencies = read_frequencies("short_factor");
+  spectrum.long_frequencies = read_frequencies("long_factor");
+  const double factor = read_positive(scaling, "factor", positions / trained_positions);
+  const double gain = factor <= 1 ? 1 : std::sqrt(1 + math::log(factor) / math::log(trained_positions));
+  spectrum.amplitude = read_positive(scaling, "attention_factor", gain);
+  spectrum.short_context = std::clamp<double>(trained_positions, 1, INT32_MAX);
+}
+
+Config read_parameters(const Config& config) {
+  const Config parameters =
+      config.get<Config>(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters", Config::empty());
+  for (const char* layer_type : {"full_attention", "sliding_attention"}) {
+    if (parameters.has(layer_type))
+      parameters.reject(layer_type, "is not supported: all layers share one RoPE");
+  }
+  return parameters;
+}
+
+/// How many of a head's columns turn.
+std::int64_t read_turned(const Config& config, const Config& scaling, std::int64_t head_size, bool partial) {
+  constexpr std::int64_t max_head_size = 4096;
+  const std::string_view key = "partial_rotary_factor";
+  const Config& source = scaling.has(key) ? scaling : config;
+  const double share = read_positive(source, key, 1);
+  if (share > 1 || (share < 1 && !partial)) source.reject(key, partial ? "must be at most 1" : "must be 1");
+  // As in transformers, an odd part of a head is rounded up to a whole pair.
+  const auto turned = static_cast<std::int64_t>(static_cast<double>(head_size) * share);
+  if (turned == 0) source.reject(key, "leaves nothing of a head to turn");
+  if (round_up(turned, 2) > head_size || head_size > max_head_size) {
+    config.reject("head_dim",
+                  fmt::format("comes to {}, but must be even and at most {}", head_size, max_head_size));
+  }
+  return turned;
+}
+
+void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scaling, double positions) {
+  const std::string_view trained_key = "original_max_position_embeddings";
+  const auto trained = [&] {
+    return read_positive(config, trained_key, read_positive(scaling, trained_key, positions));
+  };
+  const std::string_view kind_key = scaling.has("rope_type") ? "rope_type" : "type";
+  const auto kind = scaling.get<std::string>(kind_key, "default");
+  // Dynamic scaling starts only beyond the model's context.
+  if (kind == "default" || kind == "dynamic") return;
+  if (kind == "linear") return scale_linearly(spectrum, scaling, trained());
+  if (kind == "llama3") return scale_as_llama3(spectrum, scaling, trained());
+  // The first Phi-3 checkpoints called it "su" or "yarn".
+  if (kind == "longrope" || kind == "su" || (kind == "yarn" && scaling.has("long_factor")))
+    return scale_as_longrope(spectrum, scaling, trained(), positions);
+  if (kind == "yarn") return scale_as_yarn(spectrum, scaling, trained(), positions);
+  scaling.reject(kind_key,
+                 fmt::format("is \"{}\"; supported kinds are default, linear, dynamic, llama3, yarn "
+                             "and longrope",
+                             kind));
+}
+
+}  // namespace
+
+Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions& options)
+    : head_size_(head_size) {
+  const Config scaling = options.parameters ? *options.parameters : read_parameters(config);
+  const auto positions = static_cast<double>(config.size("max_position_embeddings"));
+  Spectrum spectrum(read_positive(scaling, "rope_theta", read_positive(config, options.theta_key, 10000)),
+                    read_turned(config, scaling, head_size, options.partial));
+  apply_scaling(spectrum, config, scaling, positions);
+  reach_ = {static_cast<std::int64_t>(positions),
+            static_cast<std::int64_t>(std::clamp<double>(spectrum.reach, positions, INT32_MAX)),
+            static_cast<std::int64_t>(spectrum.short_context)};
+  Value frequencies = ir::constant(spectrum.frequencies);
+  if (reach_.short_context > 0) {
+    const Value is_long = to_float(input(ir::Input::token_types));
+    frequencies = (ir::scalar(1) - is_long) * frequencies + is_long * ir::constant(spectrum.long_frequencies);
+  }
+  const Value angles = to_float(input(ir::Input::positions)) * frequencies;
+  const Value amplitude = ir::scalar(static_cast<float>(spectrum.amplitude));
+  cosines_ = cos(angles) * amplitude;
+  sines_ = sin(angles) * amplitude;
+}
+
+Value Rotary::operator()(const Value& heads) const { return rope(heads, cosines_, sines_, head_size_); }
+
+}  // namespace pestle::models

@@ -1,0 +1,62 @@
+#include "models/layers/weights.hpp"
+
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
+
+namespace pestle::models {
+
+Weights Weights::operator[](std::string_view module) const {
+  Weights inner = *this;
+  inner.prefix_.append(module).append(".");
+  return inner;
+}
+
+Weights Weights::inside_optional(std::string_view name) const {
+  const Weights inner = (*this)[name];
+  const auto first = tensors_->lower_bound(inner.prefix_);
+  return first != tensors_->end() && first->first.starts_with(inner.prefix_) ? inner : *this;
+}
+
+void Weights::ignore() const {
+  for (const auto& [name, tensor] : *tensors_) {
+    if (name.starts_with(prefix_)) used_->insert(name);
+  }
+}
+
+bool Weights::has(std::string_view name) const { return tensors_->contains(prefix_ + std::string(name)); }
+
+ir::Value Weights::matrix(std::string_view name, std::int64_t rows, std::int64_t columns) const {
+  return load(name, {rows, columns});
+}
+
+ir::Value Weights::token_table(std::int64_t vocabulary, std::int64_t width) const {
+  const auto found = tensors_->find(prefix_ + "weight");
+  const bool is_resized = found != tensors_->end() && found->second.is_resized;
+  return matrix("weight", is_resized ? found->second.shape.front() : vocabulary, width);
+}
+
+ir::Value Weights::vector(std::string_view name, std::int64_t size) const { return load(name, {size}); }
+
+ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& shape) const {
+  const std::string full_name = prefix_ + std::string(name);
+  const auto found = tensors_->find(full_name);
+  if (found == tensors_->end()) {
+    fail("the checkpoint has no tensor \"{}\", which config.json calls for with shape {}", full_name, shape);
+  }
+  const StoredTensor& tensor = found->second;
+  if (!tensor.type || tensor.type == DType::i32) {
+    fail("{}: tensor \"{}\" has type {}; weights must be F32, F16 or BF16", tensor.file->path().string(),
+         full_name, tensor.type_name);
+  }
+  if (tensor.shape != shape) {
+    fail("{}: tensor \"{}\" has shape {}, but config.json calls for {}", tensor.file->path().string(),
+         full_name, tensor.shape, shape);
+  }
+  used_->insert(full_name);
+  const MatrixView view{*tensor.type, tensor.bytes.data(), shape.size() == 2 ? shape[0] : 1, shape.back(),
+                        shape.back()};
+  return ir::make(ir::Op::constant, {}, ir::Constant{view, tensor.file, nullptr, full_name, tensor.update});
+}
+
+}  // namespace pestle::models

@@ -1,0 +1,1 @@
+pestle_layer(requests USES pestle_loading)

@@ -1,0 +1,31 @@
+// What a request's replies may say.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "loading/model_state.hpp"
+#include "pestle/service.hpp"
+#include "requests/chat_reply.hpp"
+#include "text/grammar/grammar.hpp"
+
+namespace pestle {
+
+class Constraints {
+ public:
+  /// Compiles the request's schema and tools. Throws if they cannot be enforced.
+  Constraints(const Model::State& model, const Request& request);
+
+  /// A filter for one reply to `prompt`; null if anything may follow. A request's filters share their masks.
+  std::shared_ptr<text::TokenFilter> make_filter(std::span<const TokenId> prompt) const;
+
+ private:
+  Thinking thinking_of(std::span<const TokenId> prompt) const;
+
+  const Model::State& model_;
+  bool chat_;
+  std::map<Thinking, text::Grammar::FilterMaker> filters_;  ///< For the ways that the prompts end.
+};
+
+}  // namespace pestle

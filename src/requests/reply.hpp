@@ -1,0 +1,43 @@
+// From the engine's events to text, thinking, calls and log-probabilities.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/stop_strings.hpp"
+#include "loading/model_state.hpp"
+#include "pestle/service.hpp"
+#include "text/tokenizer/stream_decoder.hpp"
+#include "text/tools/reply_parser.hpp"
+
+namespace pestle {
+
+class Reply {
+ public:
+  Reply(const Model::State& model, const Request& request, std::span<const TokenId> prompt, int index);
+
+  /// Throws if the event is a failure. The reply may end before its engine request does, at a stop string
+  /// or after its calls; later events are ignored.
+  void accept(const engine::Event& event);
+  void end(FinishReason reason);
+  bool ended() const { return ended_; }
+
+  /// What is new since the last call, if anything is.
+  std::optional<Update> take();
+
+ private:
+  ScoredToken score(TokenId token, std::span<const float> logits, std::int64_t position) const;
+  void add_text(const std::string& piece);
+  bool stopped() const { return stops_.stopped() || (parser_ && parser_->done()); }
+
+  int logprobs_;  ///< How many alternatives to report; -1 for no log-probabilities at all.
+  text::StreamDecoder decoder_;
+  engine::StopStrings stops_;
+  std::optional<text::ReplyParser> parser_;
+  std::vector<TokenId> marker_ids_;  ///< The parser needs their text, even if they are special.
+  Update update_;
+  bool ended_ = false;
+};
+
+}  // namespace pestle
