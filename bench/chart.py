@@ -7,8 +7,8 @@ from itertools import groupby
 from pathlib import Path
 from textwrap import wrap
 
-from report import Comparison, decimals, read_json
-from timing import Result
+from harness.report import Comparison, decimals, read_json
+from harness.timing import Result
 
 SPEED_UNITS = ("tok/s", "ms", "MB/s", "GFLOP/s", "texts/s")
 # Middle tones, which can be read on a white page and on a black one.

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from checkpoints import MODELS, Model
-from conversions import Conversions
-from programs import LlamaBench, Pestle
-from report import Comparison, as_json, as_markdown
-from session import Session
-from speed_table import KERNEL_ROWS, ROWS
-from timing import CannotRun, Trials, isolate, log, output_of, physical_cores, write_whole
+from harness.programs import LlamaBench, Pestle
+from harness.report import Comparison, as_json, as_markdown
+from harness.session import Session
+from harness.timing import CannotRun, Trials, isolate, log, output_of, physical_cores, write_whole
+from models.checkpoints import MODELS, Model
+from models.conversions import Conversions
+from rows.table import KERNEL_ROWS, ROWS
 
 PEER_PACKAGES = {
     "torch",

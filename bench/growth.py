@@ -20,10 +20,10 @@ from itertools import cycle, islice, product
 from pathlib import Path
 from string import ascii_letters
 
-import corpus
-from checkpoints import SMOLLM2
-from load import LOOPBACK, record
-from servers import serving
+from harness import corpus
+from harness.load import LOOPBACK, record
+from harness.servers import serving
+from models.checkpoints import SMOLLM2
 from support.tiny_encoders import bert
 from support.tiny_families import mistral
 from support.tiny_models import CHATML, VOCAB_SIZE, llama

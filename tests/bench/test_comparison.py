@@ -2,8 +2,8 @@
 
 import pytest
 
-from report import Comparison, as_markdown
-from timing import CannotRun, Entrant, Result, Trials, alternate
+from harness.report import Comparison, as_markdown
+from harness.timing import CannotRun, Entrant, Result, Trials, alternate
 
 
 def crash():

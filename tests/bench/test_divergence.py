@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from divergence import WINDOW, divergence, write_logits
-from timing import CannotRun
+from checks.divergence import WINDOW, divergence, write_logits
+from harness.timing import CannotRun
 
 IDS = [0] * WINDOW + [1] * 3
 

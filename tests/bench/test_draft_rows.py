@@ -2,8 +2,8 @@
 
 import pytest
 
-from draft_rows import Replies, repeated_tokens
-from timing import CannotRun
+from harness.timing import CannotRun
+from rows.drafts import Replies, repeated_tokens
 
 
 def reply(ids, seconds=1, drafted=0, accepted=0):

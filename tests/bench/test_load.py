@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from load import LOOPBACK, Recording, Reply, parse, percentile, record, summarize
-from timing import CannotRun
+from harness.load import LOOPBACK, Recording, Reply, parse, percentile, record, summarize
+from harness.timing import CannotRun
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 

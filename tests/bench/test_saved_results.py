@@ -5,8 +5,8 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 from chart import LONGEST_BAR, as_svg
-from report import Comparison, Limit, as_json, as_markdown, read_json
-from timing import Result
+from harness.report import Comparison, Limit, as_json, as_markdown, read_json
+from harness.timing import Result
 
 CONDITIONS = {"processor": "A & B", "threads": "2"}
 

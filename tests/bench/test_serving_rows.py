@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from llama_streams import LlamaStreams, batched_rate
-from programs import LlamaBench, Workload
-from servers import serving
-from serving_rows import distinct_prompts
-from timing import CannotRun
+from harness.programs import LlamaBench, Workload
+from harness.servers import serving
+from harness.timing import CannotRun
+from peers.llama_streams import LlamaStreams, batched_rate
+from rows.serving import distinct_prompts
 
 HEADER = """\
 main: n_kv_max = 4096

@@ -16,7 +16,7 @@ from support.tiny_models import gpt2, llama
 # leaves the inputs exact; at 8 bits, rounding them too and in groups of 64 makes 3.3 times the squared error.
 TINY_LIMITS = {"q8": 5, "q4": 1.5}
 # llama.cpp's mean KL divergence from fp32 at Q8_0 and Q4_0 on TEXT in windows of 512 tokens, and the weight
-# bytes that it reads a token; bench/scorers.py gave the logits.
+# bytes that it reads a token; bench/peers/scorers.py gave the logits.
 LLAMA_CPP = {
     ("real-gpt2", "q8"): (0.055198, 131_738_160),
     ("real-gpt2", "q4"): (0.517073, 79_923_030),

@@ -1,0 +1,1 @@
+"""The quality that goes with a speed."""

@@ -1,0 +1,89 @@
+"""What quantization costs each side: the same tokens, windows and reference for all."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from checks.divergence import WINDOW, divergence
+from harness.programs import python_module
+from harness.session import Session
+from harness.timing import CannotRun, log, output_of
+from models.checkpoints import POSITION_TABLE, Model, matrix_parameters
+from peers.libllama import library_of
+
+
+@dataclass(frozen=True)
+class Quality:
+    kl: float
+    top1: float
+    weight_bytes: int
+    """Read for each decoded token."""
+
+
+def _compare(session: Session, model: Model, write: Callable[[Path, Path], object]) -> tuple[float, float]:
+    reference = session.models.converted(model, "reference")
+    with tempfile.TemporaryDirectory(dir=session.work) as folder:
+        logits = Path(folder) / "logits.safetensors"
+        write(reference, logits)
+        return divergence(reference / "logits.safetensors", logits)
+
+
+def pestle_quality(session: Session, model: Model, quant: str, kv: str = "auto") -> Quality:
+    loaded = [model.hub_id, "--quant", quant, "--kv", kv]
+
+    def write(reference: Path, logits: Path) -> None:
+        text = reference / "text.txt"
+        session.pestle.json("score", *loaded, "--context", WINDOW, "--file", text, "--logits", logits)
+
+    first_step = session.pestle.json("bench", *loaded, "-p", 0, "-n", 1, "-r", 1)["decode_bytes_per_step"]
+    kv_bytes = session.pestle.json("inspect", *loaded)["kv_bytes_per_token"]
+    return Quality(*_compare(session, model, write), first_step - kv_bytes)
+
+
+def gguf_weight_bytes(file: Path) -> int:
+    """Tables that are only looked up do not count."""
+    import gguf
+
+    sizes = {tensor.name: int(tensor.n_bytes) for tensor in gguf.GGUFReader(file).tensors}
+    sizes.pop("position_embd.weight", None)
+    if "output.weight" in sizes:
+        del sizes["token_embd.weight"]
+    return sum(sizes.values())
+
+
+def _weight_bytes(peer: str, folder: Path, checkpoint: Path) -> int:
+    if peer == "gguf":
+        return gguf_weight_bytes(folder / "model.gguf")
+    # Both store a tied embedding once, and positions in 8 and 32 bits respectively.
+    file, position_bytes = {"openvino": ("openvino_model.bin", 1), "ctranslate2": ("model.bin", 4)}[peer]
+    return (folder / file).stat().st_size - position_bytes * matrix_parameters(checkpoint, POSITION_TABLE)
+
+
+def peer_quality(session: Session, model: Model, form: str) -> Quality:
+    """It is measured once, and kept beside the converted model."""
+    folder = session.models.converted(model, form)
+    peer = form.partition("-")[0]
+
+    def write(reference: Path, logits: Path) -> None:
+        command = [
+            *python_module("peers.scorers"),
+            peer,
+            folder,
+            session.threads,
+            reference / "logits.safetensors",
+            logits,
+        ]
+        if peer == "gguf":
+            if not session.models.llama_quantize:
+                raise CannotRun("no --llama-quantize was given")
+            command.append(library_of(session.models.llama_quantize))
+        output_of(command)
+
+    saved = folder / "quality.json"
+    if not saved.exists():
+        log(f"  scoring {folder.name}")
+        weight_bytes = _weight_bytes(peer, folder, session.models.checkpoint(model))
+        saved.write_text(json.dumps(asdict(Quality(*_compare(session, model, write), weight_bytes))))
+    return Quality(**json.loads(saved.read_text()))

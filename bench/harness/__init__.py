@@ -1,0 +1,1 @@
+"""What every row uses: running programs, timing them fairly and reporting the results."""

@@ -1,0 +1,1 @@
+"""The engines that Pestle is timed beside."""

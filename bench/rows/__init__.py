@@ -1,0 +1,1 @@
+"""The work that is timed. `table.py` names every row."""
