@@ -18,6 +18,11 @@ struct PageShape {
   /// These are needed only by tokens less than `window` further on.
   std::int64_t window_groups = 0;
   std::int64_t window = 0;
+  /// The frames of one state of the recurrent layers, and of one sequence's journal.
+  std::int64_t state_groups = 0;
+  std::int64_t journal_groups = 0;
+  /// A copy of the state is kept after every so many pages.
+  std::int64_t checkpoint_interval = 1;
 
   std::int64_t groups() const { return lasting_groups + window_groups; }
 };

@@ -51,6 +51,8 @@ struct WeightMatrix {
 
 /// A page holds the keys and values of this many consecutive tokens of one sequence.
 inline constexpr int page_tokens = 64;
+/// A recurrent state can be this many tokens behind its sequence.
+inline constexpr int journal_tokens = 16;
 
 /// How keys and values are stored.
 enum class CacheType : std::uint8_t { f32, f16, q8 };
@@ -74,6 +76,13 @@ struct Segment {
   /// Where the sequence starts in the step's page table, which has its pages' frames for one group after
   /// another.
   std::int32_t first_page = 0;
+  // For recurrent layers. All but `replayed` are places in the page table, or -1 for none.
+  std::int32_t state = -1;  ///< The frames of the state to start from. With none, it is zero.
+  /// The frames of a ring with the inputs of the latest tokens, by position. The segment's own go there last.
+  std::int32_t journal = -1;
+  std::int32_t replayed =
+      0;  ///< How many tokens before the first the state has yet to read, from the journal.
+  std::int32_t stores = -1;  ///< A place for each token: that of the frames to store the state in after it.
 };
 
 /// Where the step's sequences are described, in the inputs buffer.

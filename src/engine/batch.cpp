@@ -8,7 +8,7 @@ Batch::Batch(const Capacity& capacity) {
   token_types.reserve(capacity.tokens);
   output_indices.reserve(capacity.outputs);
   segments.reserve(capacity.tokens);
-  page_table.reserve(capacity.page_table * capacity.shape.groups());
+  page_table.reserve(capacity.table_entries());
 }
 
 void Batch::clear() {
@@ -30,6 +30,11 @@ void Batch::append(std::span<const TokenId> tokens, std::int64_t first_position,
     token_ids.push_back(tokens[position]);
     positions.push_back(narrow(position));
   }
+}
+
+std::int32_t Batch::list(std::span<const FrameId> frames) {
+  page_table.insert(page_table.end(), frames.begin(), frames.end());
+  return static_cast<std::int32_t>(page_table.size() - frames.size());
 }
 
 }  // namespace pestle::engine

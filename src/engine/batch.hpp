@@ -21,6 +21,8 @@ struct Batch {
   /// Adds a sequence's tokens from `first_position` on. Logits are wanted from `first_output` on. Its
   /// frames go in the page table next.
   void append(std::span<const TokenId> tokens, std::int64_t first_position, std::int64_t first_output);
+  /// Adds frames to the page table, and returns their place.
+  std::int32_t list(std::span<const FrameId> frames);
 
   std::vector<TokenId> token_ids;
   std::vector<std::int32_t> positions;

@@ -77,11 +77,11 @@ void Engine::submit(Request request) {
   if (request.sampling.penalizes())
     request.sampling.tally = {request.prompt, std::min(final_length, executor_.result_columns())};
   request.sharing.is_on &= !request.recompute;
-  Sequence& sequence =
-      scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length, request.sharing);
+  Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
+                                      request.sharing, request.marks);
   const Request& kept = requests_.emplace(&sequence, std::move(request)).first->second;
-  if (speculator_ && !kept.recompute && !kept.prompt_logits)
-    speculator_->begin(sequence, kept.sampling, final_length);
+  sequence.may_guess = speculator_ && !kept.recompute && !kept.prompt_logits;
+  if (sequence.may_guess) speculator_->begin(sequence, kept.sampling, final_length);
 }
 
 void Engine::end(Sequence* sequence) {

@@ -35,6 +35,8 @@ struct Request {
   bool prompt_logits = false;
   std::shared_ptr<text::TokenFilter> filter;
   Sharing sharing;
+  /// The positions in the prompt where a message begins or ends, in order. Later prompts tend to part there.
+  std::vector<std::int64_t> marks;
 };
 
 enum class Ending : std::uint8_t { end_token, length, invalid_logits, filter_failed };

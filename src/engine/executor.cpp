@@ -38,8 +38,8 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
   };
   provide(Space::weights, std::move(weights));
   provide(Space::constants, device.allocate(std::ssize(plan.constants) * sizeof(float)));
-  provide(Space::inputs, device.allocate(inputs_.paging.page_table.offset +
-                                         capacity_.page_table * capacity_.shape.groups() * sizeof(FrameId)));
+  provide(Space::inputs,
+          device.allocate(inputs_.paging.page_table.offset + capacity_.table_entries() * sizeof(FrameId)));
   provide(Space::arena, device.allocate(plan.arena_bytes));
   provide(Space::cache, std::move(cache));
   reload(plan);

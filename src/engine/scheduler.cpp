@@ -18,13 +18,14 @@ bool is_replying(const Sequence* sequence) { return sequence->pending() == 1; }
 }  // namespace
 
 Scheduler::Scheduler(const Capacity& capacity, std::int64_t mixed_tokens)
-    : capacity_(capacity), mixed_tokens_(mixed_tokens), cache_(capacity), batch_(capacity) {
+    : capacity_(capacity), mixed_tokens_(mixed_tokens), memory_(capacity), batch_(capacity) {
   planned_.reserve(capacity.outputs);
   outputs_.reserve(capacity.outputs);
 }
 
 Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_output,
-                         std::int64_t final_length, const Sharing& sharing) {
+                         std::int64_t final_length, const Sharing& sharing,
+                         std::span<const std::int64_t> marks) {
   Sequence sequence{.prompt_length = std::ssize(tokens),
                     .first_output = first_output,
                     .sharing = sharing,
@@ -33,27 +34,24 @@ Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_out
   sequence.tokens.assign(tokens.begin(), tokens.end());
   sequence.pages.reserve(pages_for(final_length));
   Sequence& added = sequences_.emplace_back(std::move(sequence));
-  // At once, or the sequences ahead of it might take those pages for blank.
-  cache_.share_whole_pages(added);
+  memory_.begin(added, marks);
   return added;
 }
 
 void Scheduler::finish(Sequence& sequence) {
-  cache_.publish_last(sequence);
-  cache_.release(sequence);
+  memory_.finish(sequence);
   sequences_.remove_if([&](const Sequence& other) { return &other == &sequence; });
 }
 
 void Scheduler::plan(int depth) {
-  cache_.forget_copies();
+  memory_.forget_copies();
   planned_.clear();
   spare_ = capacity_;
   for (Sequence& sequence : sequences_) {
-    cache_.publish(sequence);
-    cache_.slide_window(sequence);
+    memory_.commit(sequence);
     // From here on, its earlier tokens have other keys too.
     if (capacity_.is_long(sequence.settled()) && !std::exchange(sequence.is_long, true))
-      cache_.release(sequence);
+      memory_.release(sequence);
   }
   admit(ceil_div(std::ssize(sequences_), depth));
   // A pipeline stands partly idle for its first and last pieces of a prompt, so those should be short.
@@ -71,7 +69,7 @@ void Scheduler::admit(std::int64_t most_replies) {
     if (std::ssize(planned_) == width()) return;
     if (sequence->is_paused) continue;
     if (sequence->pending() == 0 || (is_replying(&*sequence) && replies == most_replies)) continue;
-    cache_.share_whole_pages(*sequence);
+    memory_.resume(*sequence);
     // Room for all its tokens and not just this step's: a sequence that cannot catch up should not start.
     const std::int64_t pages = pages_for(sequence->length());
     // Once there are prompts enough to fill the step, only a much shorter one is worth its pages yet.
@@ -79,7 +77,7 @@ void Scheduler::admit(std::int64_t most_replies) {
                           !is_replying(&*sequence) && sequence->pending() > shortest_prompt / 2;
     if (can_wait || follows_another(*sequence)) continue;
     if (pages > spare_.page_table || !make_room(sequence)) return;
-    cache_.reserve(*sequence, sequence->length());
+    memory_.reserve(*sequence, sequence->length());
     spare_.page_table -= pages;
     planned_.push_back(&*sequence);
     if (is_replying(&*sequence)) {
@@ -98,7 +96,8 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
   if (!sequence.sharing.is_on || end > std::min(sequence.first_output, sequence.settled() - 1)) return false;
   return std::ranges::any_of(planned_, [&](const Sequence* older) {
     if (older->pending() < min_tokens_to_follow || older->is_long != sequence.is_long) return false;
-    const std::int64_t same = next_shared_end(*older, std::max(end, older->cached + min_tokens_to_follow));
+    const std::int64_t same =
+        memory_.next_shared_end(*older, std::max(end, older->cached + min_tokens_to_follow));
     if (older->sharing != sequence.sharing || same > std::min(sequence.length(), older->length()))
       return false;
     // From the far end, where prompts with a long common start differ.
@@ -108,11 +107,11 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
 }
 
 bool Scheduler::make_room(Sequences::iterator sequence) {
-  const auto fits = [&] { return cache_.fits(*sequence, sequence->length()); };
+  const auto fits = [&] { return memory_.fits(*sequence, sequence->length()); };
   for (auto younger = std::prev(sequences_.end()); !fits() && younger != sequence; --younger) {
     if (younger->is_awaited) return false;
     if (younger->started && !std::exchange(younger->preempted, true)) ++preemptions_;
-    cache_.release(*younger);
+    memory_.release(*younger);
   }
   return fits();
 }
@@ -142,8 +141,8 @@ void Scheduler::share_out_tokens(std::int64_t most_prompt_tokens) {
 std::int64_t Scheduler::grant(Sequence& sequence, std::int64_t most) {
   const std::int64_t begin = sequence.cached + sequence.planned;
   const std::int64_t first_output = std::max(begin, sequence.first_output);
-  const std::int64_t end = std::min({sequence.length(), sequence.window.end * device::page_tokens,
-                                     begin + most, first_output + spare_.outputs});
+  const std::int64_t end =
+      std::min({sequence.length(), memory_.reach(sequence), begin + most, first_output + spare_.outputs});
   sequence.planned += end - begin;
   spare_.tokens -= end - begin;
   spare_.outputs -= std::max<std::int64_t>(0, end - first_output);
@@ -154,9 +153,9 @@ bool Scheduler::add_guess(Sequence& sequence, TokenId token) {
   const std::int64_t length = sequence.length() + 1;
   const std::int64_t new_pages = pages_for(length) - pages_for(length - 1);
   if (spare_rows() == 0 || spare_.page_table < new_pages) return false;
-  if (capacity_.is_long(length) != sequence.is_long || !cache_.fits(sequence, length)) return false;
-  cache_.extend(sequence, length);
-  if (sequence.window.end < pages_for(length)) return false;
+  if (capacity_.is_long(length) != sequence.is_long || !memory_.fits(sequence, length)) return false;
+  memory_.extend(sequence, length);
+  if (memory_.reach(sequence) < length) return false;
   spare_.page_table -= new_pages;
   sequence.tokens.push_back(token);
   ++sequence.guesses;
@@ -169,7 +168,7 @@ const Batch& Scheduler::take_batch() {
   outputs_.clear();
   for (Sequence* sequence : planned_) {
     const std::int64_t end = sequence->cached + std::exchange(sequence->planned, 0);
-    sequence->add_to(batch_, {sequence->cached, end}, sequence->first_output, pool());
+    memory_.add_to(batch_, *sequence, end);
     for (std::int64_t position = std::max(sequence->cached, sequence->first_output); position < end;
          ++position)
       outputs_.push_back({sequence, position});

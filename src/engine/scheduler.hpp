@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/memory/prefix_cache.hpp"
+#include "engine/memory/sequence_memory.hpp"
 
 namespace pestle::engine {
 
@@ -33,7 +33,7 @@ class Scheduler {
 
   /// Adds a sequence that will grow to `final_length` tokens at most.
   Sequence& add(std::span<const TokenId> tokens, std::int64_t first_output, std::int64_t final_length,
-                const Sharing& sharing = {});
+                const Sharing& sharing = {}, std::span<const std::int64_t> marks = {});
   /// Its pages can still be found, until they are needed.
   void finish(Sequence& sequence);
 
@@ -43,7 +43,7 @@ class Scheduler {
   /// The sequences that the plan has tokens of, oldest first.
   std::span<Sequence* const> planned() const { return planned_; }
   /// To be made before any planned token is computed.
-  std::span<const FrameCopy> copies() const { return cache_.copies(); }
+  std::span<const FrameCopy> copies() const { return memory_.copies(); }
   std::int64_t spare_rows() const { return std::min(spare_.tokens, spare_.outputs); }
   /// Extends a sequence that is planned to its end, if the step has room and a page is free.
   bool add_guess(Sequence& sequence, TokenId token);
@@ -52,8 +52,8 @@ class Scheduler {
   const Batch& take_batch();
   std::span<const Output> outputs() const { return outputs_; }
 
-  PagePool& pool() { return cache_.pool(); }
-  const PagePool& pool() const { return cache_.pool(); }
+  PagePool& pool() { return memory_.pool(); }
+  const PagePool& pool() const { return memory_.pool(); }
   std::int64_t preemptions() const { return preemptions_; }
 
  private:
@@ -67,7 +67,7 @@ class Scheduler {
 
   Capacity capacity_;
   std::int64_t mixed_tokens_;
-  PrefixCache cache_;
+  SequenceMemory memory_;
   Sequences sequences_;
   std::vector<Sequence*> planned_;
   Capacity spare_;  ///< What the plan leaves of the capacity.

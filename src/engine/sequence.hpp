@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -15,22 +16,53 @@ struct Sharing {
   bool operator==(const Sharing&) const = default;
 };
 
+/// What a sequence has of the recurrent layers' memory. A checkpoint goes by the number of pages up to it.
+struct RecurrentState {
+  /// Whether the latest state is in a checkpoint, and not in `frames`.
+  bool is_checkpoint() const {
+    return position % device::page_tokens == 0 &&
+           std::ranges::count(checkpoints, position / device::page_tokens) > 0;
+  }
+
+  /// How many tokens the latest state has read. Any others that are cached are in the journal.
+  std::int64_t position = 0;
+  std::vector<FrameId> frames;            ///< Of its own state, and then of its journal.
+  std::vector<std::int64_t> checkpoints;  ///< Those that it holds.
+  std::vector<std::int64_t> landmarks;    ///< Where later prompts are likely to part from this one.
+  std::int64_t fork = 0;                  ///< Where this one parts from the earlier ones.
+};
+
 struct Sequence {
   std::int64_t length() const { return std::ssize(tokens); }
   std::int64_t settled() const { return length() - guesses; }
   std::int64_t pending() const { return length() - cached; }
+
+  /// Whether all its tokens could be read with no state stored.
+  bool fits_journal() const {
+    return state.frames.empty() || length() <= state.position + device::journal_tokens;
+  }
 
   /// Adds the tokens at these positions to a step.
   void add_to(Batch& batch, Range positions, std::int64_t first_wanted, const PagePool& pool) const {
     batch.append(std::span(tokens).first(positions.end), positions.begin, first_wanted);
     batch.token_types.resize(batch.token_ids.size(), is_long ? 1 : 0);
     pool.list_frames(std::span(pages).first(pages_for(positions.end)), batch.page_table);
+    if (state.frames.empty()) return;
+    device::Segment& segment = batch.segments.back();
+    const std::span<const FrameId> checkpoint =
+        pool.frames(pages[(state.position - 1) / device::page_tokens], Part::checkpoint);
+    if (state.position > 0)
+      segment.state =
+          batch.list(state.is_checkpoint() ? checkpoint : std::span(state.frames).first(checkpoint.size()));
+    if (may_guess) segment.journal = batch.list(std::span(state.frames).subspan(checkpoint.size()));
+    segment.replayed = static_cast<std::int32_t>(positions.begin - state.position);
   }
 
   std::vector<TokenId> tokens;
   std::int64_t prompt_length = 0;
   /// How many of the last tokens may yet be taken back. No other sequence gets to see them.
   std::int64_t guesses = 0;
+  bool may_guess = false;
   /// Logits are wanted from this position on.
   std::int64_t first_output = 0;
   /// How many tokens have their keys and values in `pages`. It may be lowered as far as `published`.
@@ -55,6 +87,7 @@ struct Sequence {
   std::vector<PageId> pages;
   /// The pages whose window parts it holds.
   Range window;
+  RecurrentState state;
 };
 
 }  // namespace pestle::engine

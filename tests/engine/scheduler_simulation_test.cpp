@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "engine/scheduler.hpp"
@@ -23,6 +25,7 @@ struct Tally {
   std::int64_t preemptions = 0;
   std::int64_t guesses = 0;
   std::int64_t whole_texts = 0;  ///< How often a sequence skipped to the end of one.
+  std::int64_t replayed = 0;
 };
 
 /// Plays the device. Like a key, what it stores for a token depends on all that is stored before it.
@@ -32,11 +35,12 @@ class Simulation {
   Simulation(std::uint64_t seed, const compiler::PageShape& shape, Tally& tally)
       : tally_(tally),
         random_(seed),
-        capacity_{random_.between(1, 100), random_.between(1, 12), random_.between(4, 14),
-                  random_.between(14, 30), shape},
+        capacity_{random_.between(1, 100), random_.between(1, 12),
+                  random_.between(4, 14) + Capacity{.shape = shape}.state_pages(),
+                  random_.between(14, 30) + Capacity{.shape = shape}.state_pages(), shape},
         scheduler_(capacity_, random_.between(1, 64)),
         slots_(capacity_.pages * shape.groups() * page_tokens) {
-    scheduler_.pool().keep_idle(random_.between(0, capacity_.pages), kept_partial_);
+    scheduler_.pool().keep_idle(random_.between(0, capacity_.pages), kept_partial_, random_.between(0, 6));
   }
 
   void run() {
@@ -48,9 +52,9 @@ class Simulation {
     }
     EXPECT_EQ(scheduler_.pool().held(), 0);
     std::set<FrameId> frames;
-    for (PagePool& pool = scheduler_.pool(); pool.can_take(1, 1);) {
+    for (PagePool& pool = scheduler_.pool(); pool.can_take(1, capacity_.shape.window_groups);) {
       const PageId page = pool.take();
-      pool.hold_window(page);
+      pool.hold(page, Part::window);
       frames.insert(pool.frames(page).begin(), pool.frames(page).end());
     }
     EXPECT_EQ(std::ssize(frames), capacity_.pages * capacity_.shape.groups());
@@ -74,7 +78,9 @@ class Simulation {
     const Wish wish{std::ssize(prompt) + random_.between(1, 40),
                     random_.between(0, 9) == 0 ? 0 : std::ssize(prompt) - 1};
     const Sharing sharing{random_.between(0, 9) > 0, random_.between(0, 4) == 0 ? 1U : 0U};
-    live_.push_back(&scheduler_.add(prompt, wish.next_output, wish.final_length, sharing));
+    const std::array marks{random_.between(0, std::ssize(prompt))};
+    live_.push_back(&scheduler_.add(prompt, wish.next_output, wish.final_length, sharing, marks));
+    live_.back()->may_guess = random_.between(0, 3) > 0;
     if (sharing.is_on) shared_texts_.emplace(sharing.salt, prompt);
     wishes_[live_.back()] = wish;
     texts_.push_back(prompt);
@@ -143,8 +149,10 @@ class Simulation {
   }
 
   void guess(Sequence& sequence) {
-    if (sequence.planned < sequence.pending()) return;
-    while (random_.chance() && sequence.length() + 1 < wishes_.at(&sequence).final_length &&
+    if (sequence.planned < sequence.pending() || !sequence.may_guess) return;
+    // Now and then more than a journal holds.
+    const bool is_eager = random_.between(0, 9) == 0;
+    while ((is_eager || random_.chance()) && sequence.length() + 1 < wishes_.at(&sequence).final_length &&
            scheduler_.add_guess(sequence, random_.tokens(1, vocabulary)[0])) {
       ++tally_.guesses;
     }
@@ -154,13 +162,18 @@ class Simulation {
     ASSERT_LE(std::ssize(batch.token_ids), capacity_.tokens);
     ASSERT_LE(std::ssize(batch.output_indices), capacity_.outputs);
     const compiler::PageShape& shape = capacity_.shape;
-    ASSERT_LE(std::ssize(batch.page_table), capacity_.page_table * shape.groups());
+    ASSERT_LE(std::ssize(batch.page_table), capacity_.table_entries());
     std::map<FrameId, int> holders;
     for (const Sequence* sequence : live_) {
       for (std::int64_t index = 0; index < std::ssize(sequence->pages); ++index) {
         const auto frames = scheduler_.pool().frames(sequence->pages[index]);
         const bool in_window = index >= sequence->window.begin && index < sequence->window.end;
         for (const FrameId frame : frames.first(in_window ? shape.groups() : shape.lasting_groups))
+          ++holders[frame];
+      }
+      for (const FrameId frame : sequence->state.frames) ++holders[frame];
+      for (const std::int64_t pages : sequence->state.checkpoints) {
+        for (const FrameId frame : scheduler_.pool().frames(sequence->pages[pages - 1], Part::checkpoint))
           ++holders[frame];
       }
     }
@@ -183,6 +196,40 @@ class Simulation {
           }
         }
       }
+      for (std::int64_t group = 0; group < shape.state_groups; ++group)
+        ASSERT_NO_FATAL_FAILURE(recur(batch, segment, *scheduler_.planned()[i], group, holders));
+      for (std::int64_t position = first; segment.journal >= 0 && position < end; ++position) {
+        ASSERT_EQ(holders[batch.page_table[segment.journal]], 1);
+        journaled(batch, segment, position) = scheduler_.planned()[i]->tokens[position];
+      }
+    }
+  }
+
+  std::uint64_t& journaled(const Batch& batch, const device::Segment& segment, std::int64_t position) {
+    return slots_.at(batch.page_table.at(segment.journal) * page_tokens + position % device::journal_tokens);
+  }
+
+  /// Plays a recurrent layer, whose state is in one of the groups.
+  void recur(const Batch& batch, const device::Segment& segment, const Sequence& sequence, std::int64_t group,
+             std::map<FrameId, int>& holders) {
+    const std::uint64_t zero = 100 + group + 10 * sequence.sharing.salt;
+    std::uint64_t state = zero;
+    if (segment.state >= 0) {
+      ASSERT_GT(holders[batch.page_table[segment.state + group]], 0);
+      state = slots_.at(batch.page_table[segment.state + group] * page_tokens);
+    }
+    for (std::int64_t position = segment.first_position - segment.replayed; position < segment.first_position;
+         ++position, ++tally_.replayed)
+      state = digest(state, static_cast<TokenId>(journaled(batch, segment, position)));
+    const auto first = sequence.tokens.begin() + segment.first_position;
+    ASSERT_EQ(state, std::accumulate(sequence.tokens.begin(), first, zero, digest))
+        << "it is another's state";
+    for (int token = 0; token < segment.tokens; ++token) {
+      state = digest(state, first[token]);
+      const std::int32_t place = batch.page_table[segment.stores + token];
+      if (place < 0) continue;
+      ASSERT_EQ(holders[batch.page_table[place + group]], 1) << "a shared state was written to";
+      slots_.at(batch.page_table[place + group] * page_tokens) = state;
     }
   }
 
@@ -211,16 +258,30 @@ class Simulation {
   std::map<Sequence*, Wish> wishes_;
 };
 
+Tally simulate(const compiler::PageShape& shape) {
+  Tally tally;
+  for (int seed = 0; seed < 150 && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "window " << shape.window << ", seed " << seed);
+    Simulation(seed, shape, tally).run();
+  }
+  return tally;
+}
+
 TEST(SchedulerSimulation, EverySequenceFindsItsOwnPastNobodyStarvesAndNoPageLeaks) {
   for (const compiler::PageShape shape : {compiler::PageShape{}, {0, 1, 64}, {1, 2, 10}, {2, 3, 130}}) {
-    Tally tally;
-    for (int seed = 0; seed < 150; ++seed) {
-      SCOPED_TRACE(testing::Message() << "window " << shape.window << ", seed " << seed);
-      ASSERT_NO_FATAL_FAILURE(Simulation(seed, shape, tally).run());
-    }
+    const Tally tally = simulate(shape);
     // The traffic did reach each mechanism.
     EXPECT_GT(std::min({tally.reused, tally.copies, tally.preemptions, tally.guesses, tally.whole_texts}),
               100);
+  }
+}
+
+TEST(SchedulerSimulation, AndItsOwnRecurrentState) {
+  for (const compiler::PageShape shape :
+       {compiler::PageShape{1, 0, 0, 1, 1, 1}, {1, 0, 0, 3, 2, 4}, {1, 2, 70, 2, 1, 3}}) {
+    const Tally tally = simulate(shape);
+    EXPECT_GT(std::min({tally.reused, tally.preemptions, tally.guesses, tally.replayed}), 100);
+    EXPECT_EQ(tally.whole_texts, 0);
   }
 }
 

@@ -18,17 +18,25 @@ Capacity Capacity::of(const compiler::Plan& plan, std::int64_t pages) {
           pages + shared_page_entries, plan.page_shape,          plan.options.short_context};
 }
 
+std::int64_t Capacity::table_entries() const {
+  const std::int64_t segments = std::min(tokens, outputs);
+  return page_table * shape.groups() + tokens + segments * shape.journal_groups +
+         (3 * segments + pages_for(tokens)) * shape.state_groups;
+}
+
 std::int64_t Capacity::pages_ahead() const {
+  const std::int64_t beside_window = pages - state_pages() - window_pages(shape);
   // Where the window alone would take all the memory, no sequence outgrows it.
-  if (shape.window == 0 || pages < window_pages(shape)) return page_table;
-  return std::min((pages - window_pages(shape)) / 2, pages_for(tokens));
+  if (shape.window == 0 || beside_window < 0) return page_table;
+  return std::min(beside_window / 2, pages_for(tokens));
 }
 
 std::int64_t Capacity::longest_sequence() const {
-  const std::int64_t spare_pages = pages - window_pages(shape) - pages_ahead();
-  if (spare_pages < 0) return pages;
+  const std::int64_t whole_pages = std::max<std::int64_t>(pages - state_pages(), 0);
+  const std::int64_t spare_pages = whole_pages - window_pages(shape) - pages_ahead();
+  if (spare_pages < 0) return whole_pages;
   if (shape.lasting_groups == 0) return page_table;
-  return std::min(page_table, pages + spare_pages * shape.window_groups / shape.lasting_groups);
+  return std::min(page_table, whole_pages + spare_pages * shape.window_groups / shape.lasting_groups);
 }
 
 }  // namespace pestle::engine

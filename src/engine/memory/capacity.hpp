@@ -13,6 +13,13 @@ struct Capacity {
   /// With memory for so many whole pages.
   static Capacity of(const compiler::Plan& plan, std::int64_t pages);
 
+  /// What the recurrent layers take for one sequence, in whole pages: its state, its journal and the
+  /// checkpoint that it goes on from.
+  std::int64_t state_pages() const {
+    return ceil_div(2 * shape.state_groups + shape.journal_groups, shape.groups());
+  }
+  /// The most that a step's page table holds.
+  std::int64_t table_entries() const;
   /// How many pages past its present one a sequence may fill in one step, if it has a sliding window.
   std::int64_t pages_ahead() const;
   /// The most pages that one sequence can have. With a window, that is more than `pages`.

@@ -7,6 +7,9 @@
 namespace pestle::engine {
 namespace {
 
+/// More than this many checkpoints are kept only in memory that was set aside for the cache.
+constexpr std::int64_t most_checkpoints = 64;
+
 template <class T>
 T pop(std::vector<T>& stack) {
   const T top = stack.back();
@@ -18,19 +21,28 @@ T pop(std::vector<T>& stack) {
 
 PagePool::PagePool(const Capacity& capacity)
     : shape_(capacity.shape),
+      starts_{0, shape_.lasting_groups, shape_.groups(), shape_.groups() + shape_.state_groups},
       max_frames_(capacity.pages * shape_.groups()),
       max_pages_(shape_.lasting_groups == 0
                      ? capacity.page_table
                      : std::min(capacity.page_table, max_frames_ / shape_.lasting_groups)) {
   pages_.reserve(max_pages_);
-  frames_.reserve(max_pages_ * shape_.groups());
+  frames_.reserve(max_pages_ * starts_.back());
   blank_pages_.reserve(max_pages_);
   blank_frames_.reserve(max_frames_);
 }
 
-bool PagePool::can_take(std::int64_t pages, std::int64_t window_parts) const {
+bool PagePool::can_take(std::int64_t pages, std::int64_t more_frames) const {
   return held_pages_ + pages <= max_pages_ &&
-         held_frames_ + pages * shape_.lasting_groups + window_parts * shape_.window_groups <= max_frames_;
+         held_frames_ + pages * shape_.lasting_groups + more_frames <= max_frames_;
+}
+
+void PagePool::keep_idle(std::int64_t pages, std::int64_t partial_pages, std::int64_t checkpoints) {
+  keep_idle_ = pages * shape_.groups();
+  keep_partial_ = partial_pages;
+  const std::int64_t fitting = keep_idle_ / std::max<std::int64_t>(shape_.state_groups, 1);
+  keep_checkpoints_ =
+      std::max(checkpoints, keep_idle_ < max_frames_ ? std::min(fitting, most_checkpoints) : fitting);
 }
 
 void PagePool::forget_idle() {
@@ -46,8 +58,8 @@ std::span<const FrameId> PagePool::newly_spare_frames(std::int64_t kept) {
 }
 
 std::span<FrameId> PagePool::frames_of(PartId id) {
-  const auto all = std::span(frames_).subspan(id / 2 * shape_.groups(), shape_.groups());
-  return id % 2 == 0 ? all.first(shape_.lasting_groups) : all.last(shape_.window_groups);
+  const std::span<const FrameId> own = frames(id / page_parts, static_cast<Part>(id % page_parts));
+  return std::span(frames_).subspan(own.data() - frames_.data(), own.size());
 }
 
 void PagePool::list_frames(std::span<const PageId> pages, std::vector<FrameId>& table) const {
@@ -56,90 +68,115 @@ void PagePool::list_frames(std::span<const PageId> pages, std::vector<FrameId>& 
   }
 }
 
-void PagePool::gather_blank_frames(std::int64_t count) {
-  while (std::ssize(blank_frames_) < count) {
-    if (first_untouched_frame_ < max_frames_ && idle_frames_ <= keep_idle_ * shape_.groups()) {
+void PagePool::fill(std::span<FrameId> frames) {
+  // Checkpoints have a limit of their own, and are of no use without the windows before them.
+  const std::int64_t checkpoint_frames =
+      shape_.state_groups + pages_for(shape_.window) * shape_.window_groups;
+  while (blank_frames_.size() < frames.size()) {
+    if (first_untouched_frame_ < max_frames_ &&
+        idle_frames_ <= keep_idle_ + std::ssize(idle_checkpoints_) * checkpoint_frames) {
       blank_frames_.push_back(first_untouched_frame_++);
     } else {
       evict(oldest_idle_);
     }
   }
+  for (FrameId& frame : frames) frame = pop(blank_frames_);
+  spare_frames_ = std::min(spare_frames_, std::ssize(blank_frames_));
 }
 
-/// A page's window part falls idle no later than the page, so it is gone by the time that the page goes.
+void PagePool::take_frames(std::int64_t count, std::vector<FrameId>& frames) {
+  frames.resize(frames.size() + count);
+  fill(std::span(frames).last(count));
+  held_frames_ += count;
+}
+
+void PagePool::free_frames(std::vector<FrameId>& frames) {
+  held_frames_ -= std::ssize(frames);
+  std::ranges::copy(frames, std::back_inserter(blank_frames_));
+  frames.clear();
+}
+
 void PagePool::evict(PartId id) {
   leave_idle(id);
-  part(id).present = false;
+  usage(id).present = false;
   std::ranges::copy(frames_of(id), std::back_inserter(blank_frames_));
-  if (id % 2 != 0) return;
-  Page& entry = pages_[id / 2];
-  for (End& end : entry.ends) unpublish(end);
-  entry.filled = 0;
-  blank_pages_.push_back(id / 2);
+  if (id % page_parts != 0) return;
+  const PageId page = id / page_parts;
+  for (const Part part : {Part::window, Part::checkpoint}) forget(page, part);
+  for (End& end : pages_[page].ends) unpublish(end);
+  pages_[page].filled = 0;
+  blank_pages_.push_back(page);
 }
 
-/// For an idle page that is not full, and so has no page under it.
-void PagePool::discard(PageId page) {
-  if (has_window(page)) evict(window_part(page));
-  evict(lasting_part(page));
+void PagePool::forget(PageId page, Part part) {
+  if (is_idle(id_of(page, part))) evict(id_of(page, part));
+}
+
+void PagePool::renew(PageId page, Part part) {
+  if (!is_idle(id_of(page, part))) return;
+  leave_idle(id_of(page, part));
+  enter_idle(id_of(page, part));
 }
 
 PageId PagePool::take() {
-  gather_blank_frames(shape_.lasting_groups);
   while (blank_pages_.empty() && std::ssize(pages_) == max_pages_) evict(oldest_idle_);
   if (blank_pages_.empty()) {
     blank_pages_.push_back(static_cast<PageId>(pages_.size()));
     pages_.emplace_back();
-    frames_.resize(frames_.size() + shape_.groups());
+    frames_.resize(frames_.size() + starts_.back());
   }
   const PageId page = pop(blank_pages_);
   hold(page);
   return page;
 }
 
-void PagePool::hold_part(PartId id) {
-  if (part(id).holders++ > 0) return;
-  const std::span<FrameId> own = frames_of(id);
-  held_frames_ += std::ssize(own);
-  if (std::exchange(part(id).present, true)) return leave_idle(id);
-  gather_blank_frames(std::ssize(own));
-  for (FrameId& frame : own) frame = pop(blank_frames_);
-  spare_frames_ = std::min(spare_frames_, std::ssize(blank_frames_));
+/// Where the part is listed while it is idle, if only so many of its kind are kept.
+boost::intrusive::list<PagePool::Page>* PagePool::short_list_of(PartId id) {
+  const auto part = static_cast<Part>(id % page_parts);
+  const Page& page = pages_[id / page_parts];
+  if (part == Part::checkpoint && page.filled == device::page_tokens) return &idle_checkpoints_;
+  return part == Part::lasting && page.is_partial() ? &idle_partial_pages_ : nullptr;
 }
 
-/// Returns whether that left it idle.
-bool PagePool::release_part(PartId id) {
-  Part& entry = part(id);
-  if (--entry.holders > 0) return false;
-  entry.older = newest_idle_;
-  entry.newer = no_part;
-  (newest_idle_ == no_part ? oldest_idle_ : part(newest_idle_).newer) = id;
+void PagePool::enter_idle(PartId id) {
+  usage(id).older = newest_idle_;
+  usage(id).newer = no_part;
+  (newest_idle_ == no_part ? oldest_idle_ : usage(newest_idle_).newer) = id;
   newest_idle_ = id;
-  held_frames_ -= std::ssize(frames_of(id));
   idle_frames_ += std::ssize(frames_of(id));
-  if (id % 2 == 0 && pages_[id / 2].is_partial()) idle_partial_pages_.push_back(pages_[id / 2]);
-  return true;
+  if (auto* list = short_list_of(id)) list->push_back(pages_[id / page_parts]);
 }
 
 void PagePool::leave_idle(PartId id) {
-  const Part& entry = part(id);
-  (entry.older == no_part ? oldest_idle_ : part(entry.older).newer) = entry.newer;
-  (entry.newer == no_part ? newest_idle_ : part(entry.newer).older) = entry.older;
+  const Usage& entry = usage(id);
+  (entry.older == no_part ? oldest_idle_ : usage(entry.older).newer) = entry.newer;
+  (entry.newer == no_part ? newest_idle_ : usage(entry.newer).older) = entry.older;
   idle_frames_ -= std::ssize(frames_of(id));
-  if (id % 2 == 0 && pages_[id / 2].is_partial())
-    idle_partial_pages_.erase(idle_partial_pages_.iterator_to(pages_[id / 2]));
+  if (auto* list = short_list_of(id)) list->erase(list->iterator_to(pages_[id / page_parts]));
 }
 
-void PagePool::hold(PageId page) {
-  if (pages_[page].lasting.holders == 0) ++held_pages_;
-  hold_part(lasting_part(page));
+void PagePool::hold(PageId page, Part part) {
+  const PartId id = id_of(page, part);
+  if (usage(id).holders++ > 0) return;
+  if (part == Part::lasting) ++held_pages_;
+  held_frames_ += std::ssize(frames_of(id));
+  if (std::exchange(usage(id).present, true)) return leave_idle(id);
+  fill(frames_of(id));
 }
 
-void PagePool::release(PageId page) {
-  if (!release_part(lasting_part(page))) return;
-  --held_pages_;
-  if (pages_[page].filled < device::page_tokens && is_redundant(page)) discard(page);
-  while (std::ssize(idle_partial_pages_) > keep_partial_) discard(id_of(idle_partial_pages_.front()));
+void PagePool::release(PageId page, Part part) {
+  const PartId id = id_of(page, part);
+  if (--usage(id).holders > 0) return;
+  if (part == Part::lasting) --held_pages_;
+  held_frames_ -= std::ssize(frames_of(id));
+  enter_idle(id);
+  const std::int32_t filled = pages_[page].filled;
+  if (filled == 0 || (part == Part::lasting && filled < device::page_tokens && is_redundant(page))) evict(id);
+  while (std::ssize(idle_partial_pages_) > keep_partial_)
+    forget(id_of(idle_partial_pages_.front()), Part::lasting);
+  const std::int64_t sparse = (std::ssize(pages_) - std::ssize(blank_pages_)) / shape_.checkpoint_interval;
+  while (std::ssize(idle_checkpoints_) > keep_checkpoints_ + sparse)
+    forget(id_of(idle_checkpoints_.front()), Part::checkpoint);
 }
 
 /// Whether other pages have all of its ends.
@@ -148,12 +185,6 @@ bool PagePool::is_redundant(PageId page) const {
   return std::ranges::all_of(entry.ends, [&](const End& end) {
     return find(entry.parent, std::span(entry.tokens).first(end.tokens), page).tokens == end.tokens;
   });
-}
-
-void PagePool::hold_window(PageId page) { hold_part(window_part(page)); }
-
-void PagePool::release_window(PageId page) {
-  if (release_part(window_part(page)) && pages_[page].filled == 0) evict(window_part(page));
 }
 
 bool PagePool::Key::operator<(const Key& other) const {
@@ -170,11 +201,21 @@ PagePool::Match PagePool::find(Parent parent, std::span<const TokenId> tokens, P
     const std::int64_t same = std::ranges::mismatch(tokens, KeyOf()(end).tokens).in1 - tokens.begin();
     if (same < end.tokens) {
       after = published_.upper_bound({parent, tokens.first(same)});
-    } else if (id_of(page) != except && (page.window.present || same == device::page_tokens)) {
-      return {id_of(page), same, page.lasting.holders == 0 && page.filled == same};
+    } else if (id_of(page) != except && (has(id_of(page), Part::window) || same == device::page_tokens)) {
+      return {id_of(page), same, page.parts[0].holders == 0 && page.filled == same};
     }
   }
   return {};
+}
+
+void PagePool::move_hold(PageId page, PageId twin, Part part) {
+  if (usage(id_of(page, part)).holders == 0) return;
+  if (has(twin, part)) {
+    hold(twin, part);
+    return release(page, part);
+  }
+  std::ranges::swap_ranges(frames_of(id_of(page, part)), frames_of(id_of(twin, part)));
+  std::swap(usage(id_of(page, part)), usage(id_of(twin, part)));
 }
 
 PageId PagePool::publish(PageId page, Parent parent, std::span<const TokenId> tokens) {
@@ -183,13 +224,7 @@ PageId PagePool::publish(PageId page, Parent parent, std::span<const TokenId> to
   if (tokens.size() == device::page_tokens) {
     if (const Match twin = find(parent, tokens, page); twin.tokens == device::page_tokens) {
       hold(twin.page);
-      if (has_window(twin.page)) {
-        hold_window(twin.page);
-        release_window(page);
-      } else {
-        std::ranges::swap_ranges(frames_of(window_part(page)), frames_of(window_part(twin.page)));
-        std::swap(pages_[page].window, pages_[twin.page].window);
-      }
+      for (const Part part : {Part::window, Part::checkpoint}) move_hold(page, twin.page, part);
       release(page);
       return twin.page;
     }

@@ -2,6 +2,7 @@
 // pick, at any temperature.
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <unordered_map>
 
 #include "engine/scheduler.hpp"
@@ -38,14 +39,17 @@ class SelfDrafter final : public Drafter {
 
   bool guess(std::span<Draft> drafts) override {
     batch_.clear();
-    for (const Draft& draft : drafts) {
+    auto ready =
+        drafts | std::views::filter([](const Draft& draft) { return draft.sequence->fits_journal(); });
+    if (ready.empty()) return false;
+    for (const Draft& draft : ready) {
       const std::int64_t last = draft.sequence->length() - 1;
       draft.sequence->add_to(batch_, {last, last + 1}, last, pages_);
     }
     if (followers_ != nullptr) followers_->run(batch_, 0, true);
     const std::span<const float> logits = executor_.run(batch_);
-    for (std::size_t row = 0; row < drafts.size(); ++row)
-      sample_guess(sampler_, executor_.row(logits, row), drafts[row]);
+    std::int64_t row = 0;
+    for (Draft& draft : ready) sample_guess(sampler_, executor_.row(logits, row++), draft);
     return true;
   }
 
@@ -82,6 +86,7 @@ class ModelDrafter final : public Drafter {
   void begin(const Sequence& sequence, std::int64_t final_length) override {
     Sequence& twin = scheduler_.add({}, 0, std::min(final_length, max_length_), sequence.sharing);
     twin.prompt_length = sequence.prompt_length;
+    twin.may_guess = true;
     twins_.emplace(&sequence, &twin);
   }
 

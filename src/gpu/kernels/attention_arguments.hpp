@@ -13,6 +13,10 @@ struct Segment {
   int tokens;
   int first_position;
   int first_page;
+  int state;
+  int journal;
+  int replayed;
+  int stores;
 };
 
 /// As `device::CacheType`.

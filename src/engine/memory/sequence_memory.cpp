@@ -1,4 +1,4 @@
-#include "engine/memory/prefix_cache.hpp"
+#include "engine/memory/sequence_memory.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -43,21 +43,35 @@ bool overlap(std::span<const FrameCopy> copies) {
 
 }  // namespace
 
-std::int64_t next_shared_end(const Sequence& sequence, std::int64_t position) {
-  const std::int64_t page_end = round_up(position, page_tokens);
-  return position <= sequence.prompt_length ? std::min(page_end, sequence.prompt_length) : page_end;
-}
-
-PrefixCache::PrefixCache(const Capacity& capacity)
-    : pool_(capacity), window_(capacity.shape.window), pages_ahead_(capacity.pages_ahead()) {
+SequenceMemory::SequenceMemory(const Capacity& capacity)
+    : pool_(capacity),
+      states_(pool_, capacity.shape),
+      window_groups_(capacity.shape.window_groups),
+      window_(capacity.shape.window),
+      pages_ahead_(capacity.pages_ahead()) {
   copies_.reserve(capacity.outputs * capacity.shape.groups());
 }
 
-void PrefixCache::publish(Sequence& sequence) {
+void SequenceMemory::begin(Sequence& sequence, std::span<const std::int64_t> marks) {
+  states_.begin(sequence, marks);
+  // At once, or the sequences ahead of it might take those pages for blank.
+  resume(sequence);
+}
+
+std::int64_t SequenceMemory::next_shared_end(const Sequence& sequence, std::int64_t position) const {
+  std::int64_t pages = pages_for(position);
+  if (!states_.exist() && position <= sequence.prompt_length)
+    return std::min(pages * page_tokens, sequence.prompt_length);
+  while (states_.exist() && !states_.is_landmark(sequence, pages)) ++pages;
+  return pages * page_tokens;
+}
+
+void SequenceMemory::publish(Sequence& sequence) {
   const std::int64_t end = std::min(sequence.cached, sequence.settled());
   if (!sequence.sharing.is_on) return;
   while (sequence.published < end) {
-    std::int64_t next = next_shared_end(sequence, sequence.published + 1);
+    std::int64_t next = std::min(round_up(sequence.published + 1, page_tokens),
+                                 next_shared_end(sequence, sequence.published + 1));
     // Its copy of a page keeps that end, so a start that is in use outlives the page that first had it.
     if (sequence.found_end > sequence.published) next = std::min(next, sequence.found_end);
     if (next <= end) publish_end(sequence, next);
@@ -65,49 +79,58 @@ void PrefixCache::publish(Sequence& sequence) {
   }
 }
 
-void PrefixCache::publish_last(Sequence& sequence) {
+void SequenceMemory::finish(Sequence& sequence) {
   publish(sequence);
-  if (sequence.published > sequence.prompt_length) publish_end(sequence, sequence.published);
+  if (sequence.published > sequence.prompt_length && !states_.exist())
+    publish_end(sequence, sequence.published);
+  release(sequence);
 }
 
-void PrefixCache::publish_end(Sequence& sequence, std::int64_t end) {
+void SequenceMemory::publish_end(Sequence& sequence, std::int64_t end) {
   const std::int64_t index = (end - 1) / page_tokens;
   PageId& page = sequence.pages[index];
   page = pool_.publish(page, parent_of(sequence, index), tokens_of(sequence, index, end));
 }
 
 /// For a sequence that has `tokens` cached, and may yet compute the last of them again.
-std::int64_t PrefixCache::first_window_page(std::int64_t tokens) const {
+std::int64_t SequenceMemory::first_window_page(std::int64_t tokens) const {
   return window_ == 0 ? 0 : std::max<std::int64_t>(0, tokens - window_) / page_tokens;
 }
 
-std::int64_t PrefixCache::end_of_window(const Sequence& sequence, std::int64_t length) const {
+std::int64_t SequenceMemory::end_of_window(const Sequence& sequence, std::int64_t length) const {
   return std::min(pages_for(length), sequence.cached / page_tokens + 1 + pages_ahead_);
 }
 
-void PrefixCache::slide_window(Sequence& sequence) {
-  // It was set back further than its window reaches, as when nothing is to be cached.
-  if (first_window_page(sequence.cached + 1) < sequence.window.begin) return release(sequence);
+void SequenceMemory::commit(Sequence& sequence) {
+  const std::int64_t earlier_pages = sequence.published / page_tokens;
+  publish(sequence);
+  // It was set back further than its window or its state can go, as when nothing is to be cached.
+  if (first_window_page(sequence.cached + 1) < sequence.window.begin ||
+      sequence.cached < sequence.state.position)
+    return release(sequence);
   release_window_before(sequence, first_window_page(std::min(sequence.cached, sequence.settled())));
+  states_.settle(sequence);
+  if (sequence.published / page_tokens > earlier_pages) states_.renew_landmarks(sequence);
 }
 
-void PrefixCache::release_window_before(Sequence& sequence, std::int64_t index) {
+void SequenceMemory::release_window_before(Sequence& sequence, std::int64_t index) {
   Range& window = sequence.window;
   for (; window.begin < std::min(index, window.end); ++window.begin)
-    pool_.release_window(sequence.pages[window.begin]);
+    pool_.release(sequence.pages[window.begin], Part::window);
   if (window.begin < index) window = {index, index};
 }
 
-void PrefixCache::release_window_from(Sequence& sequence, std::int64_t index) {
+void SequenceMemory::release_window_from(Sequence& sequence, std::int64_t index) {
   Range& window = sequence.window;
-  while (window.end > std::max(index, window.begin)) pool_.release_window(sequence.pages[--window.end]);
+  while (window.end > std::max(index, window.begin))
+    pool_.release(sequence.pages[--window.end], Part::window);
 }
 
-void PrefixCache::extend_window(Sequence& sequence, std::int64_t end) {
-  while (sequence.window.end < end) pool_.hold_window(sequence.pages[sequence.window.end++]);
+void SequenceMemory::extend_window(Sequence& sequence, std::int64_t end) {
+  while (sequence.window.end < end) pool_.hold(sequence.pages[sequence.window.end++], Part::window);
 }
 
-void PrefixCache::replace_page(Sequence& sequence, std::int64_t index, PageId page) {
+void SequenceMemory::replace_page(Sequence& sequence, std::int64_t index, PageId page) {
   pool_.hold(page);
   release_window_from(sequence, index);
   if (index == std::ssize(sequence.pages)) {
@@ -117,8 +140,8 @@ void PrefixCache::replace_page(Sequence& sequence, std::int64_t index, PageId pa
   }
 }
 
-/// The furthest that cached pages lead to a place where the whole window is cached too.
-std::int64_t PrefixCache::count_whole_pages(const Sequence& sequence) const {
+/// The furthest that cached pages lead to a place where the whole window and the state are cached too.
+std::int64_t SequenceMemory::count_whole_pages(Sequence& sequence) const {
   const std::int64_t limit = skip_limit(sequence);
   std::int64_t count = sequence.cached / page_tokens;
   std::int64_t unbroken_from = 0;
@@ -127,13 +150,15 @@ std::int64_t PrefixCache::count_whole_pages(const Sequence& sequence) const {
     const PagePool::Match match = pool_.find(parent, tokens_of(sequence, index, limit));
     if (match.tokens < page_tokens) break;
     parent.page = match.page;
-    if (!pool_.has_window(match.page)) unbroken_from = index + 1;
-    if (first_window_page((index + 1) * page_tokens) >= unbroken_from) count = index + 1;
+    if (!pool_.has(match.page, Part::window)) unbroken_from = index + 1;
+    sequence.state.fork = index + 1;
+    const bool has_state = !states_.exist() || pool_.has(match.page, Part::checkpoint);
+    if (has_state && first_window_page((index + 1) * page_tokens) >= unbroken_from) count = index + 1;
   }
   return count;
 }
 
-void PrefixCache::share_whole_pages(Sequence& sequence) {
+void SequenceMemory::resume(Sequence& sequence) {
   const std::int64_t count = count_whole_pages(sequence);
   const std::int64_t position = count * page_tokens;
   if (position <= sequence.cached) return;
@@ -145,31 +170,44 @@ void PrefixCache::share_whole_pages(Sequence& sequence) {
   extend_window(sequence, count);
   skip_to(sequence, position);
   sequence.published = position;
+  states_.resume(sequence, count);
 }
 
 /// A page to stand in for the one that the sequence is to write next, if one gets it further. Tokens beyond
 /// the limit of its skipping have to match as well.
-PagePool::Match PrefixCache::find_next(const Sequence& sequence) const {
-  if (skip_limit(sequence) <= sequence.cached) return {};
+PagePool::Match SequenceMemory::find_next(const Sequence& sequence) const {
+  if (skip_limit(sequence) <= sequence.cached || states_.exist()) return {};
   const std::int64_t index = sequence.cached / page_tokens;
   PagePool::Match match =
       pool_.find(parent_of(sequence, index), tokens_of(sequence, index, sequence.settled()));
   match.can_continue &= index * page_tokens + match.tokens <= skip_limit(sequence);
-  const bool helps = match.tokens > sequence.cached % page_tokens && pool_.has_window(match.page);
+  const bool helps = match.tokens > sequence.cached % page_tokens && pool_.has(match.page, Part::window);
   return helps ? match : PagePool::Match{};
 }
 
-bool PrefixCache::fits(const Sequence& sequence, std::int64_t length) const {
+bool SequenceMemory::fits(const Sequence& sequence, std::int64_t length) const {
+  const std::int64_t windows =
+      std::max<std::int64_t>(0, end_of_window(sequence, length) - sequence.window.end);
   return pool_.can_take(std::max<std::int64_t>(0, pages_for(length) - std::ssize(sequence.pages)),
-                        std::max<std::int64_t>(0, end_of_window(sequence, length) - sequence.window.end));
+                        windows * window_groups_ + states_.missing_frames(sequence));
 }
 
-void PrefixCache::extend(Sequence& sequence, std::int64_t length) {
+std::int64_t SequenceMemory::reach(const Sequence& sequence) const {
+  return std::min(sequence.window.end * page_tokens, states_.reach(sequence));
+}
+
+void SequenceMemory::add_to(Batch& batch, Sequence& sequence, std::int64_t end) {
+  sequence.add_to(batch, {sequence.cached, end}, sequence.first_output, pool_);
+  states_.plan_stores(sequence, batch);
+}
+
+void SequenceMemory::extend(Sequence& sequence, std::int64_t length) {
   while (std::ssize(sequence.pages) < pages_for(length)) sequence.pages.push_back(pool_.take());
   extend_window(sequence, end_of_window(sequence, length));
+  states_.reserve(sequence);
 }
 
-void PrefixCache::reserve(Sequence& sequence, std::int64_t length) {
+void SequenceMemory::reserve(Sequence& sequence, std::int64_t length) {
   const std::int64_t index = sequence.cached / page_tokens;
   const PagePool::Match match = find_next(sequence);
   const std::size_t first_copy = copies_.size();
@@ -190,7 +228,8 @@ void PrefixCache::reserve(Sequence& sequence, std::int64_t length) {
   skip_to(sequence, std::min(sequence.found_end, skip_limit(sequence)));
 }
 
-void PrefixCache::release(Sequence& sequence) {
+void SequenceMemory::release(Sequence& sequence) {
+  states_.release(sequence);
   for (; !sequence.pages.empty(); sequence.pages.pop_back()) {
     release_window_from(sequence, std::ssize(sequence.pages) - 1);
     pool_.release(sequence.pages.back());

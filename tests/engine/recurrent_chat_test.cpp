@@ -1,0 +1,114 @@
+// How much of a chat is computed again, for a model whose states are too large to keep after every page.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "engine/scheduler.hpp"
+#include "support/random.hpp"
+
+namespace pestle::engine {
+namespace {
+
+using Tokens = std::vector<TokenId>;
+
+struct ChatSetting {
+  compiler::PageShape shape;
+  std::int64_t kept_pages;
+};
+
+class RecurrentChatTest : public testing::TestWithParam<ChatSetting> {
+ public:
+  static constexpr TokenId mark = 1000;
+
+  RecurrentChatTest() { scheduler.pool().keep_idle(GetParam().kept_pages); }
+
+  Tokens words(std::int64_t least, std::int64_t most) {
+    return random.tokens(random.between(least, most), mark);
+  }
+
+  static Tokens with_message(Tokens chat, const Tokens& text) {
+    chat.insert(chat.end(), {mark, 1, 2});
+    chat.insert(chat.end(), text.begin(), text.end());
+    return chat;
+  }
+
+  /// Expects that only what follows the last whole page of `known` is computed. Returns prompt and reply.
+  Tokens ask(const Tokens& chat, const Tokens& known, const Tokens& reply) {
+    const Tokens prompt = with_message(chat, {});
+    std::vector<std::int64_t> marks;
+    for (std::int64_t i = 0; i < std::ssize(prompt); ++i) {
+      if (prompt[i] == mark) marks.push_back(i);
+    }
+    Sequence& sequence =
+        scheduler.add(prompt, std::ssize(prompt) - 1, std::ssize(prompt) + std::ssize(reply), {}, marks);
+    std::int64_t computed = 0;
+    for (auto next = reply.begin(); next != reply.end();) {
+      scheduler.plan();
+      computed += std::ssize(scheduler.take_batch().token_ids);
+      if (!scheduler.outputs().empty()) sequence.tokens.push_back(*next++);
+    }
+    const std::int64_t fresh = prompt.end() - std::ranges::mismatch(prompt, known).in1;
+    EXPECT_LE(computed - (std::ssize(reply) - 1), fresh + device::page_tokens);
+    const Tokens all = sequence.tokens;
+    scheduler.finish(sequence);
+    return all;
+  }
+
+  test::Random random{7};
+  Scheduler scheduler{Capacity{512, 16, 20000, 20000, GetParam().shape}};
+  Tokens system = with_message({}, words(900, 1100));
+};
+
+TEST_P(RecurrentChatTest, EachTurnComputesItsNewTokensAndAtMostAPage) {
+  Tokens chat = system;
+  for (int turn = 0; turn < 20; ++turn)
+    chat = ask(with_message(chat, words(1, 300)), turn == 0 ? Tokens{} : chat, words(1, 500));
+  ask(with_message(system, words(1, 300)), chat, words(1, 50));
+}
+
+TEST_P(RecurrentChatTest, SoDoesOneThatIsEditedOrRegenerated) {
+  Tokens chat = system;
+  for (int turn = 0; turn < 20; ++turn) {
+    const Tokens first = ask(with_message(chat, words(1, 300)), turn == 0 ? Tokens{} : chat, words(1, 500));
+    const Tokens edited = with_message(chat, words(1, 300));
+    const Tokens second = ask(edited, first, words(1, 500));
+    chat = ask(edited, second, words(1, 500));
+  }
+  ask(with_message(system, words(1, 300)), chat, words(1, 50));
+}
+
+TEST_P(RecurrentChatTest, AndOneWhoseEarlierThinkingIsDropped) {
+  Tokens chat = system;
+  Tokens known;
+  for (int turn = 0; turn < 20; ++turn) {
+    chat = with_message(chat, words(1, 300));
+    known = ask(chat, known, words(500, 2000));
+    chat = with_message(chat, words(1, 200));
+  }
+}
+
+TEST_P(RecurrentChatTest, AStartWithNoMarksIsFoundOnceTwoPromptsHavePartedThere) {
+  Tokens first = words(700, 700);
+  Tokens second = first;
+  Tokens third = first;
+  for (Tokens* prompt : {&first, &second, &third})
+    std::ranges::copy(words(400, 400), std::back_inserter(*prompt));
+  ask(first, {}, {1});
+  ask(second, {}, {1});
+  ask(third, second, {1});
+}
+
+TEST_P(RecurrentChatTest, ManyRequestsLeaveOnlySoManyCheckpoints) {
+  for (int request = 0; request < 300; ++request) ask(words(70, 120), {}, {1});
+  const compiler::PageShape& shape = GetParam().shape;
+  EXPECT_LE(scheduler.pool().idle(), 300 + 72 * shape.state_groups / shape.groups());
+}
+
+INSTANTIATE_TEST_SUITE_P(ForAServiceAndForOneCaller, RecurrentChatTest,
+                         testing::Values(ChatSetting{{1, 0, 0, 25, 15, 50}, 10000},
+                                         ChatSetting{{1, 0, 0, 25, 15, 50}, 0},
+                                         ChatSetting{{1, 1, 256, 25, 15, 50}, 10000},
+                                         ChatSetting{{1, 1, 256, 25, 15, 50}, 0}));
+
+}  // namespace
+}  // namespace pestle::engine
