@@ -16,7 +16,7 @@ using Declaration = std::shared_ptr<const ir::Argument>;
 /// The input itself, and not a view of one.
 Declaration declaration_of(const Array& x) {
   const ir::Value& node = x.state().storage;
-  const auto* declared = std::get_if<Declaration>(&node->attributes);
+  const auto* declared = node->attributes.find<Declaration>();
   return declared != nullptr && (*declared)->integers.empty() &&
                  x.state().layout.is_all_of(node->shape.count())
              ? *declared
@@ -35,7 +35,7 @@ void check_inputs(const std::vector<Array>& inputs, const ir::Value& results) {
     listed.push_back(declared);
   }
   for (const ir::Value& node : topological_order(results)) {
-    const auto* used = std::get_if<Declaration>(&node->attributes);
+    const auto* used = node->attributes.find<Declaration>();
     if (used != nullptr && (*used)->integers.empty() && std::ranges::count(listed, *used) == 0)
       reject_argument("compile: the outputs depend on the input \"{}\", which is not listed", (*used)->name);
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "arrays/view.hpp"
+#include "ir/ops/linear.hpp"
 
 namespace pestle::graph {
 namespace {

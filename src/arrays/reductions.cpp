@@ -2,6 +2,7 @@
 
 #include "arrays/view.hpp"
 #include "blas/simd/reduce.hpp"
+#include "ir/ops/reduce.hpp"
 
 namespace pestle::graph {
 namespace {

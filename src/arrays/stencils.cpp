@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "arrays/view.hpp"
+#include "ir/shift.hpp"
 
 namespace pestle::graph {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "codegen/loops.hpp"
-#include "ir/node.hpp"
+#include "ir/ops/region.hpp"
 
 namespace pestle::codegen {
 

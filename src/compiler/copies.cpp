@@ -3,7 +3,9 @@
 #include <unordered_set>
 
 #include "compiler/schedule.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/region.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -20,14 +22,12 @@ Value copy(const Value& view) {
 
 }  // namespace
 
-bool reads_flat(Op op) { return op == Op::reshape || op == Op::rearrange || op == Op::reduce; }
-
 Value add_copies(const Value& results) {
   return rebuild(results, [](const Value& node, std::vector<Value> inputs) {
     std::unordered_set<Value> claimed;
     for (Value& input : inputs) {
       if ((input->op == Op::shift && node->op != Op::region) ||
-          (input->op == Op::slice && reads_flat(node->op)))
+          (input->op == Op::slice && descriptor(node->op).reads_flat))
         input = copy(input);
       if (node->op != Op::results) continue;
       while (input->op == Op::reshape) input = input->inputs[0];

@@ -1,6 +1,7 @@
 #include "compiler/cost.hpp"
 
 #include "compiler/schedule.hpp"
+#include "ir/descriptor.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -11,21 +12,12 @@ using ir::Op;
 constexpr double bytes_per_operation = 1.0 / 3;
 
 double operations_of(const ir::RegionStep& step) {
-  switch (step.op) {
-    case Op::sin:
-    case Op::cos: return 400;
-    case Op::exp:
-    case Op::log: return 20;
-    case Op::activate: return step.activation == Activation::relu ? 1 : 20;
-    case Op::divide:
-    case Op::sqrt: return 6;
-    default: return 1;
-  }
+  return step.activation == Activation::relu ? 1 : descriptor(step.op).operations;
 }
 
 double cost_of_kernel(const ir::Value& kernel, const device::StepSize& size) {
   const auto written = static_cast<double>(bytes_of(kernel, size));
-  if (kernel->op == Op::rearrange || kernel->op == Op::gather) return 2 * written;
+  if (descriptor(kernel->op).reads == ir::Extent::moved_element) return 2 * written;
   double cost = written;
   for (const ir::Value& input : kernel->inputs) cost += static_cast<double>(bytes_of(input, size));
   if (kernel->op != Op::region) return cost;

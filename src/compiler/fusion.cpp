@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/ops.hpp"
+#include "ir/ops/region.hpp"
+
 namespace pestle::compiler {
 namespace {
 

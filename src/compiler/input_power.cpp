@@ -6,8 +6,10 @@
 #include <numeric>
 
 #include "ir/constant_values.hpp"
-#include "ir/experts.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/exchange.hpp"
+#include "ir/ops/experts.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -74,7 +76,7 @@ const Power& PowerEstimator::estimate(const Value& value, ThreadPool& pool, OnRe
   if (const auto known = known_.find(value); known != known_.end()) return known->second;
   // Taking the products in order keeps the recursion within one layer.
   for (const Value& node : topological_order(value)) {
-    if (node->op == Op::linear || node->op == Op::experts) look_up(node, pool, on_read);
+    if (descriptor(node->op).weights.size() > 0) look_up(node, pool, on_read);
   }
   return look_up(value, pool, on_read);
 }
@@ -115,57 +117,49 @@ const Power& PowerEstimator::look_up(const Value& value, ThreadPool& pool, OnRea
 Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read) {
   const auto input = [&](int index) -> const Power& { return look_up(node->inputs[index], pool, on_read); };
   const std::size_t columns = node->shape.columns;
-  switch (node->op) {
-    case Op::constant:
-      return tabulate(columns, [&constant = node->get<ir::Constant>()](std::int64_t column) {
-        return value_at(constant, 0, column) * value_at(constant, 0, column);
-      });
-    case Op::add:
-    case Op::subtract:
-      if (is_row_factor(node->inputs[1])) return input(0);
-      return combine(input(0), input(1), std::plus{});
-    case Op::multiply:
-    case Op::divide:
-      if (is_row_factor(node->inputs[1])) return normalize(input(0));
-      if (node->op == Op::multiply) return combine(input(0), input(1), std::multiplies{});
-      break;
-    case Op::activate: return input(0);
-    case Op::gather:
-      if (node->inputs[0]->shape.rows == ir::token_rows) return input(0);
-      break;
-    case Op::slice:
-      return tabulate(columns, [&whole = input(0), first = node->get<Range>().begin](std::int64_t i) {
-        return whole[first + i];
-      });
-    case Op::linear: {
-      Power power;
-      for (const ir::Constant& part : parts_of(node->inputs[1])) {
-        append_row_powers(ir::LoadedMatrix(part, type_of(part), pool).view(), input(0), pool, power);
-        on_read(part);
-      }
-      return power;
-    }
-    case Op::join: {
-      Power power;
-      for (int part = 0; part < std::ssize(node->inputs); ++part)
-        std::ranges::copy(input(part), std::back_inserter(power));
-      return power;
-    }
-    case Op::exchange: {
-      // The other ranks' parts of a sum are taken to be like this one's.
-      const auto& exchange = node->get<ir::Exchange>();
-      if (exchange.origin) return estimate(exchange.origin, pool, on_read);
-      return combine(input(0), {static_cast<double>(exchange.peer)}, std::multiplies{});
-    }
-    case Op::experts: return derive_mixture(node, pool, on_read);
-    case Op::attention: {
-      const Power& values = input(2);
-      const std::size_t size = node->get<ir::AttentionOptions>().head_size;
-      const std::size_t group = columns / values.size();
-      return tabulate(columns, [&](std::size_t i) { return values[i / size / group * size + i % size]; });
-    }
-    default: break;
+  const Op op = node->op;
+  if (const ir::Descriptor& operation = descriptor(op); operation.as_loud_as) {
+    // Several heads of the result may come from one of the input.
+    const Power& source = input(*operation.as_loud_as);
+    const std::size_t size = operation.head_size != nullptr ? operation.head_size(*node) : 1;
+    const std::size_t group = columns / source.size();
+    return tabulate(columns, [&](std::size_t i) { return source[i / size / group * size + i % size]; });
   }
+  if (op == Op::constant) {
+    return tabulate(columns, [&constant = node->get<ir::Constant>()](std::int64_t column) {
+      return value_at(constant, 0, column) * value_at(constant, 0, column);
+    });
+  }
+  if (op == Op::add || op == Op::subtract)
+    return is_row_factor(node->inputs[1]) ? input(0) : combine(input(0), input(1), std::plus{});
+  if ((op == Op::multiply || op == Op::divide) && is_row_factor(node->inputs[1])) return normalize(input(0));
+  if (op == Op::multiply) return combine(input(0), input(1), std::multiplies{});
+  if (op == Op::gather && node->inputs[0]->shape.rows == ir::token_rows) return input(0);
+  if (op == Op::slice) {
+    const auto first = input(0).begin() + node->get<Range>().begin;
+    return {first, first + node->shape.columns};
+  }
+  if (op == Op::linear) {
+    Power power;
+    for (const ir::Constant& part : parts_of(node->inputs[1])) {
+      append_row_powers(ir::LoadedMatrix(part, type_of(part), pool).view(), input(0), pool, power);
+      on_read(part);
+    }
+    return power;
+  }
+  if (op == Op::join) {
+    Power power;
+    for (int part = 0; part < std::ssize(node->inputs); ++part)
+      std::ranges::copy(input(part), std::back_inserter(power));
+    return power;
+  }
+  if (op == Op::exchange) {
+    // The other ranks' parts of a sum are taken to be like this one's.
+    const auto& exchange = node->get<ir::Exchange>();
+    if (exchange.origin) return estimate(exchange.origin, pool, on_read);
+    return combine(input(0), {static_cast<double>(exchange.peer)}, std::multiplies{});
+  }
+  if (op == Op::experts) return derive_mixture(node, pool, on_read);
   return tabulate(columns, [](std::size_t /*column*/) { return 1; });
 }
 

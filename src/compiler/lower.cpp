@@ -6,11 +6,13 @@
 #include "base/error.hpp"
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
-#include "compiler/copies.hpp"
 #include "compiler/schedule.hpp"
 #include "compiler/weight_catalogue.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/ops/linear.hpp"
 #include "ir/print.hpp"
 
 namespace pestle::compiler {
@@ -36,7 +38,7 @@ std::int64_t padded_stride(std::int64_t columns) {
 std::unordered_set<Value> values_read_flat(const Value& results) {
   std::unordered_set<Value> values;
   for (const Value& node : topological_order(results)) {
-    if (reads_flat(node->op)) values.insert({node, node->inputs[0]});
+    if (descriptor(node->op).reads_flat) values.insert({node, node->inputs[0]});
     if (node->shape.columns < least_padded_columns) values.insert(node);
   }
   return values;
@@ -194,7 +196,7 @@ class Lowering {
     const std::vector<Value>& in = node->inputs;
     switch (node->op) {
       case Op::gather:
-        if (const auto* rows = std::get_if<Range>(&node->attributes))
+        if (const auto* rows = node->attributes.find<Range>())
           return device::Embed{weights_.table(in[0]), operand(in[1]), rows->begin};
         if (in[0]->op == Op::constant || in[0]->op == Op::quantize)
           return device::Embed{weights_.table(in[0]), operand(in[1])};
@@ -246,8 +248,15 @@ class Lowering {
       case Op::pool:
         return device::Pool{operand(in[0]), operand(in[1]), plan_.inputs.paging.segments,
                             node->get<std::vector<ir::Pooling>>()};
-      default: fail("there is no kernel for {} of {}", name_of(node->op), describe(node->shape));
+        // clang-format off
+      case Op::input: case Op::argument: case Op::constant: case Op::results:
+      case Op::transpose: case Op::stack: case Op::slice: case Op::quantize: case Op::reshape: case Op::shift:
+      case Op::add: case Op::subtract: case Op::multiply: case Op::divide: case Op::maximum: case Op::minimum:
+      case Op::abs: case Op::sqrt: case Op::exp: case Op::log: case Op::sin: case Op::cos: case Op::activate:
+      case Op::to_float: case Op::row_sum: case Op::row_max: case Op::head_sum: break;
+        // clang-format on
     }
+    fail("there is no kernel for {} of {}", name_of(node->op), describe(node->shape));
   }
 
   const device::Device& device_;

@@ -10,6 +10,7 @@
 #include "compiler/rewrite.hpp"
 #include "compiler/sharding.hpp"
 #include "device/device.hpp"
+#include "ir/ops.hpp"
 
 namespace pestle::compiler {
 

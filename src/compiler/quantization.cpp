@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -20,30 +22,20 @@ bool is_down_projection(const Value& node) {
   return node->inputs[0]->get<ir::LinearOptions>().activation != Activation::none;
 }
 
-bool is_token_embedding(const Value& node) {
-  return node->op == Op::gather && node->inputs[0]->op == Op::constant && node->inputs[1]->op == Op::input &&
-         node->inputs[1]->get<ir::Input>() == ir::Input::token_ids;
-}
-
-/// Which of a node's inputs are matrices to multiply by.
-Range weight_inputs(const Value& node) {
-  if (node->op == Op::linear) return {1, 2};
-  return node->op == Op::experts ? Range{2, 4} : Range{};
-}
-
 std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, const Value& logits, int bits) {
   std::unordered_map<Value, int> chosen;
   std::vector<Value> down_projections;
   for (const Value& node : order) {
     if (is_token_embedding(node)) chosen.emplace(node->inputs[0], table_bits);
-    for (Range at = weight_inputs(node); at.size() > 0; ++at.begin) chosen[node->inputs[at.begin]] = bits;
+    for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin)
+      chosen[node->inputs[at.begin]] = bits;
     if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
     // A router is small, and a slight error in its scores can choose another expert.
     if (node->op == Op::experts && node->inputs[1]->op == Op::linear)
       chosen.erase(node->inputs[1]->inputs[1]);
   }
   const auto widen = [&](const Value& product) {
-    chosen[product->inputs[weight_inputs(product).end - 1]] = std::max(bits, sensitive_bits);
+    chosen[product->inputs[descriptor(product->op).weights.end - 1]] = std::max(bits, sensitive_bits);
   };
   // Its errors go straight into the logits, capped or not.
   const Value& head = logits->op == Op::region ? logits->inputs[0] : logits;
@@ -65,7 +57,7 @@ Value quantize_weights(const Value& result, int bits, const Shard& shard) {
        choose_bits(order, shard.is(Split::tensor) ? own_part(result) : result, bits))
     quantized.emplace(matrix, quantize(matrix, width));
   return rebuild(result, [&](const Value& node, std::vector<Value> inputs) {
-    for (Range at = weight_inputs(node); at.size() > 0; ++at.begin) {
+    for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin) {
       if (const auto found = quantized.find(node->inputs[at.begin]); found != quantized.end())
         inputs[at.begin] = found->second;
     }

@@ -5,6 +5,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/layout.hpp"
+#include "ir/shift.hpp"
+
 namespace pestle::compiler {
 namespace {
 
@@ -15,16 +18,15 @@ struct SameWork {
   std::size_t operator()(const Value& node) const {
     auto hash = static_cast<std::size_t>(node->op);
     for (const Value& input : node->inputs) hash = hash * 1000003 + std::hash<Value>{}(input);
-    if (const auto* constant = std::get_if<ir::Constant>(&node->attributes)) {
+    if (const auto* constant = node->attributes.find<ir::Constant>()) {
       hash += constant->file ? std::hash<const void*>{}(constant->view.data)
                              : std::hash<float>{}(constant->values->front());
     }
     if (node->op == ir::Op::argument) hash += std::hash<const void*>{}(node.get());
     const auto mix = [&](std::int64_t number) { hash = hash * 1000003 + number; };
-    if (const auto* layout = std::get_if<ir::Layout>(&node->attributes)) mix(layout->offset);
-    if (const auto* columns = std::get_if<Range>(&node->attributes)) mix(columns->begin);
-    if (const auto* shift = std::get_if<ir::Shift>(&node->attributes))
-      std::ranges::for_each(shift->offsets, mix);
+    if (const auto* layout = node->attributes.find<ir::Layout>()) mix(layout->offset);
+    if (const auto* columns = node->attributes.find<Range>()) mix(columns->begin);
+    if (const auto* shift = node->attributes.find<ir::Shift>()) std::ranges::for_each(shift->offsets, mix);
     return hash;
   }
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "ir/constant_values.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -38,9 +40,9 @@ bool is_output_indices(const Value& node, const Usage& /*usage*/) {
 
 /// Each row of the node depends on the same row of its inputs, and only the sampled rows are ever read.
 bool is_needed_row_by_row(const Value& node, const Usage& usage) {
-  const bool row_wise = is_elementwise(node->op) || is_along_rows(node->op) || node->op == Op::linear ||
-                        node->op == Op::experts || node->op == Op::slice;
-  return row_wise && node->shape.rows == ir::token_rows && !usage.feeds_attention(node);
+  const ir::Extent reads = descriptor(node->op).reads;
+  const bool row_wise = reads == ir::Extent::element || reads == ir::Extent::row;
+  return row_wise && node->shape.rows == ir::token_rows && !usage.needs_every_token(node);
 }
 
 bool has_no_epilogue(const Value& node, const Usage& /*usage*/) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/descriptor.hpp"
+
 namespace pestle::compiler {
 namespace {
 
@@ -10,12 +12,9 @@ using ir::Op;
 using ir::Value;
 using Indices = std::vector<std::size_t>;
 
-bool is_view(const Value& node) {
-  return node->op == Op::slice || node->op == Op::reshape || node->op == Op::shift;
+Value storage_of(const Value& node) {
+  return descriptor(node->op).storage == ir::Storage::view ? storage_of(node->inputs[0]) : node;
 }
-
-/// Slices, reshapes and shifts are views of their input's memory.
-Value storage_of(const Value& node) { return is_view(node) ? storage_of(node->inputs[0]) : node; }
 
 /// The kernels by number, in the graph's order. The last entry stands for whoever reads the result.
 struct Dependencies {
@@ -90,11 +89,7 @@ struct Dependencies {
 
 }  // namespace
 
-bool is_kernel(const Value& node) {
-  if (node->op == Op::exchange) return true;
-  return !node->inputs.empty() && !is_view(node) && node->op != Op::stack && node->op != Op::quantize &&
-         node->op != Op::results;
-}
+bool is_kernel(const Value& node) { return descriptor(node->op).storage == ir::Storage::computed; }
 
 std::int64_t bytes_of(const Value& node, const device::StepSize& size) {
   return size.count(node->shape.rows) * node->shape.columns * size_of(node->type);

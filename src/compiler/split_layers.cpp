@@ -4,7 +4,9 @@
 #include "compiler/schedule.hpp"
 #include "compiler/sharding.hpp"
 #include "compiler/usage.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/exchange.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -22,8 +24,10 @@ struct Cut {
 
 /// Not their bytes: a quantized copy of a model shares its pages, and so must be cut in the same places.
 std::int64_t count_weights(const Value& node) {
-  if (node->op == Op::experts) return node->inputs[2]->shape.count() + node->inputs[3]->shape.count();
-  return node->op == Op::linear ? node->inputs[1]->shape.count() : 0;
+  std::int64_t count = 0;
+  for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin)
+    count += node->inputs[at.begin]->shape.count();
+  return count;
 }
 
 /// In order, with some weights between each and the next. The last is the result.
@@ -34,8 +38,7 @@ std::vector<Cut> find_cuts(const Value& result) {
   std::int64_t weights = 0;
   for (const Value& node : usage.order()) {
     const auto is_from_tokens = [&](const Value& input) {
-      return live.contains(input) ||
-             (input->op == Op::input && input->get<ir::Input>() == ir::Input::token_ids);
+      return live.contains(input) || is_input(input, ir::Input::token_ids);
     };
     if (std::ranges::none_of(node->inputs, is_from_tokens)) continue;
     for (const Value& input : node->inputs) {

@@ -9,8 +9,12 @@
 #include "base/error.hpp"
 #include "compiler/sharding.hpp"
 #include "ir/constant_values.hpp"
-#include "ir/experts.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/ops/exchange.hpp"
+#include "ir/ops/experts.hpp"
+#include "ir/ops/linear.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -74,18 +78,13 @@ class TensorSplit {
   /// Nothing, if some columns cannot be computed without the others.
   std::optional<Grain> grain_of(const Value& node) const {
     const auto of_input = [&](int index) { return grains_.at(node->inputs[index]); };
-    switch (node->op) {
-      case Op::constant: return node->shape.rows.count == 1 ? std::optional(Grain{}) : std::nullopt;
-      case Op::linear: return is_plain_product(node) ? std::optional(Grain{}) : std::nullopt;
-      case Op::slice: return of_input(0) == Grain{} ? of_input(0) : std::nullopt;
-      case Op::gather: return node->inputs[0]->op == Op::constant ? std::nullopt : of_input(0);
-      case Op::head_sum:
-      case Op::rope: return merge(of_input(0), Grain{node->get<ir::HeadOptions>().head_size});
-      case Op::attention: {
-        const Grain heads{node->get<ir::AttentionOptions>().head_size, node};
-        return merge(merge(merge(heads, of_input(0)), of_input(1)), of_input(2));
-      }
-      default: break;
+    if (node->op == Op::constant) return node->shape.rows.count == 1 ? std::optional(Grain{}) : std::nullopt;
+    if (is_plain_product(node)) return Grain{};
+    if (node->op == Op::slice) return of_input(0) == Grain{} ? of_input(0) : std::nullopt;
+    if (node->op == Op::gather) return node->inputs[0]->op == Op::constant ? std::nullopt : of_input(0);
+    if (const auto head_size = descriptor(node->op).head_size) {
+      if (node->op != Op::attention) return merge(of_input(0), Grain{head_size(*node)});
+      return merge(merge(merge(Grain{head_size(*node), node}, of_input(0)), of_input(1)), of_input(2));
     }
     if (!is_elementwise(node->op) || node->shape.columns == 1) return std::nullopt;
     std::optional grain = Grain{};
@@ -144,16 +143,13 @@ class TensorSplit {
 
   /// Only those columns of a value that has a grain.
   Value part(const Value& node, Range columns) {
+    if (node->op == Op::constant) return columns_of(node, columns);
+    if (node->op == Op::slice) return part(node->inputs[0], shifted(columns, node->get<Range>().begin));
+    if (node->op == Op::linear) return part_of_product(node, columns);
+    if (node->op == Op::attention) return part_of_attention(node, columns);
     std::vector<Value> inputs = whole_inputs(node);
-    switch (node->op) {
-      case Op::constant: return columns_of(node, columns);
-      case Op::slice: return part(node->inputs[0], shifted(columns, node->get<Range>().begin));
-      case Op::linear: return part_of_product(node, columns);
-      case Op::attention: return part_of_attention(node, columns);
-      default:
-        for (std::size_t i = 0; i < (is_elementwise(node->op) ? inputs.size() : 1); ++i) {
-          if (inputs[i]->shape.columns == node->shape.columns) inputs[i] = part(node->inputs[i], columns);
-        }
+    for (std::size_t i = 0; i < (is_elementwise(node->op) ? inputs.size() : 1); ++i) {
+      if (inputs[i]->shape.columns == node->shape.columns) inputs[i] = part(node->inputs[i], columns);
     }
     return make(node->op, std::move(inputs), node->attributes);
   }
@@ -196,8 +192,7 @@ class TensorSplit {
   Value whole(const Value& node) {
     const std::vector<Value>& in = node->inputs;
     if (node->op == Op::experts) return sum(node, part_of_mixture(node));
-    if (node->op == Op::gather && in[0]->op == Op::constant && in[1]->op == Op::input &&
-        in[1]->get<ir::Input>() == ir::Input::token_ids) {
+    if (is_token_embedding(node)) {
       const Range rows = share(in[0]->shape.rows.count, rank_);
       return sum(node, rows.size() == 0 ? nullptr : gather_part(rows_of(in[0], rows), in[1], rows));
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/descriptor.hpp"
+
 namespace pestle::compiler {
 
 bool is_weight_stack(const ir::Value& node) {
@@ -21,8 +23,8 @@ Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
   }
   for (const ir::Value& node : std::views::reverse(order_)) {
     if (is_weight_stack(node)) continue;
-    if (node->op != ir::Op::attention && node->op != ir::Op::pool && !feeds_attention(node)) continue;
-    for (const ir::Value& input : node->inputs) facts_[input.get()].feeds_attention = true;
+    if (descriptor(node->op).reads != ir::Extent::sequence && !needs_every_token(node)) continue;
+    for (const ir::Value& input : node->inputs) facts_[input.get()].needs_every_token = true;
   }
 }
 
@@ -32,9 +34,9 @@ std::span<const ir::Value> Usage::users(const ir::Value& node) const {
   return found->second.users;
 }
 
-bool Usage::feeds_attention(const ir::Value& node) const {
+bool Usage::needs_every_token(const ir::Value& node) const {
   const auto found = facts_.find(node.get());
-  return found != facts_.end() && found->second.feeds_attention;
+  return found != facts_.end() && found->second.needs_every_token;
 }
 
 }  // namespace pestle::compiler

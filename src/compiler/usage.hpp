@@ -22,13 +22,13 @@ class Usage {
   const std::vector<ir::Value>& order() const { return order_; }
   /// Each user once, in graph order.
   std::span<const ir::Value> users(const ir::Value& node) const;
-  /// Whether attention or pooling reads the node, directly or not, so that every token's row is needed.
-  bool feeds_attention(const ir::Value& node) const;
+  /// Whether an operation on whole sequences, such as attention, reads the node, directly or not.
+  bool needs_every_token(const ir::Value& node) const;
 
  private:
   struct Facts {
     std::vector<ir::Value> users;
-    bool feeds_attention = false;
+    bool needs_every_token = false;
   };
 
   std::vector<ir::Value> order_;

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "ir/experts.hpp"
+#include "ir/ops.hpp"
+#include "ir/ops/experts.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -108,7 +109,7 @@ void WeightCatalogue::version_estimates(const std::map<int, device::LayerCache>&
   for (const Value& node : plan_.nodes) {
     if (node->op != Op::exchange || !plan_.options.shard.is(Split::pipeline)) continue;
     for (const Value& earlier : topological_order(node->get<ir::Exchange>().origin)) {
-      if (const auto* constant = std::get_if<ir::Constant>(&earlier->attributes);
+      if (const auto* constant = earlier->attributes.find<ir::Constant>();
           constant != nullptr && constant->file)
         version = version * 1000003 + std::hash<std::string>{}(constant->file->version());
     }

@@ -8,7 +8,7 @@
 
 #include "compiler/input_power.hpp"
 #include "compiler/plan.hpp"
-#include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 
 namespace pestle::compiler {
 

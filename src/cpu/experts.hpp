@@ -7,7 +7,7 @@
 #include "base/page_memory.hpp"
 #include "blas/product.hpp"
 #include "cpu/context.hpp"
-#include "ir/experts.hpp"
+#include "ir/ops/experts.hpp"
 
 namespace pestle::cpu {
 

@@ -1,6 +1,6 @@
 #include "cpu/pooling.hpp"
 
-#include "ir/pooling.hpp"
+#include "ir/ops/pool.hpp"
 
 namespace pestle::cpu {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/isa.hpp"
-#include "ir/node.hpp"
+#include "ir/ops/region.hpp"
 
 namespace pestle::cpu {
 

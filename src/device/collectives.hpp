@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ir/node.hpp"
+#include "ir/ops/exchange.hpp"
 
 namespace pestle::device {
 

@@ -9,7 +9,16 @@
 #include <variant>
 #include <vector>
 
+#include "blas/activation.hpp"
+#include "ir/layout.hpp"
 #include "ir/node.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/ops/exchange.hpp"
+#include "ir/ops/experts.hpp"
+#include "ir/ops/pool.hpp"
+#include "ir/ops/reduce.hpp"
+#include "ir/ops/region.hpp"
+#include "ir/shift.hpp"
 
 namespace pestle::device {
 

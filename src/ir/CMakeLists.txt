@@ -1,1 +1,1 @@
-pestle_layer(ir USES pestle_blas)
+pestle_layer(ir FOLDERS ops USES pestle_blas)

@@ -1,5 +1,6 @@
 #include "ir/node.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <memory_resource>
@@ -9,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
+#include "ir/descriptor.hpp"
 
 namespace pestle::ir {
 namespace {
@@ -48,6 +50,23 @@ void Constant::require_finite() const {
   if (!is_finite(view)) refuse(file.get(), "");
   if (update && !(is_finite(update->left) && is_finite(update->right)))
     refuse(update->file.get(), "the update of ");
+}
+
+Value make(Op op, std::vector<Value> inputs, Attributes attributes) {
+  const Descriptor& operation = descriptor(op);
+  auto node = std::make_shared<Node>(Node{op, std::move(inputs), std::move(attributes), {}, DType::f32});
+  node->shape = operation.shape(*node);
+  for (const Value& input : node->inputs) {
+    require(operation.takes_integers || input->type != DType::i32, *node, "integers need to_float first");
+    node->depth = std::max(node->depth, input->depth + 1);
+  }
+  if (operation.type != nullptr) node->type = operation.type(*node);
+  return node;
+}
+
+Value definition(const Value& node) {
+  const auto define = descriptor(node->op).definition;
+  return define != nullptr ? define(node) : node;
 }
 
 std::vector<Value> topological_order(const Value& result) {

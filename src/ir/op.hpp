@@ -4,6 +4,7 @@
 
 namespace pestle::ir {
 
+/// Each is described in ops/; see `Descriptor`.
 enum class Op : std::uint8_t {
   input,
   argument,
@@ -47,7 +48,7 @@ enum class Op : std::uint8_t {
   pool,
   exchange,
   region,
-  /// Stands for all of an array program's results, and has no values of its own.
+  /// Stands for all of an array program's results, and has no values of its own. It stays last.
   results,
 };
 

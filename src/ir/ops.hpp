@@ -1,14 +1,49 @@
-// The vocabulary that models and rewrite rules are written in.
+// The vocabulary that models and rewrite rules are written in. A whole operation with options of its own has
+// a header in ops/.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
+#include "blas/activation.hpp"
+#include "ir/layout.hpp"
 #include "ir/node.hpp"
 
 namespace pestle::ir {
 
+/// What a step provides: a flat list of tokens from any number of sequences, and which of them need logits.
+/// A token's type says which text of a pair it is from, and its position id is its row in an encoder's table.
+enum class Input : std::uint8_t { token_ids, positions, output_indices, token_types, position_ids };
+
+/// An array that the caller of a program holds. Two are the same only if they are one object.
+struct Argument {
+  std::string name;
+  Shape shape;
+  DType type = DType::f32;
+  std::vector<std::int32_t> integers;  ///< If it is a constant, which the program passes itself.
+};
+
+struct Quantization {
+  int bits = 8;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+struct HeadOptions {
+  std::int64_t head_size = 0;
+
+  bool operator==(const HeadOptions&) const = default;
+};
+
+struct Batches {
+  std::int64_t count = 1;
+
+  bool operator==(const Batches&) const = default;
+};
+
 Value input(Input which);
+bool is_input(const Value& node, Input which);
 /// A row-major matrix.
 Value constant(std::vector<float> values, std::int64_t rows = 1);
 Value scalar(float value);
@@ -21,6 +56,8 @@ Value slice(const Value& x, Range columns);
 Value gather(const Value& table, const Value& indices);
 /// The same, from a constant that holds only those `rows` of a table. Any other index gives zeros.
 Value gather_part(const Value& part, const Value& indices, Range rows);
+/// Whether it looks the step's tokens up in a constant.
+bool is_token_embedding(const Value& node);
 /// Lets a back end round a matrix of weights to 4, 6 or 8 bits, and the inputs of its products to 8. The
 /// interpreter rounds nothing, which makes it the measure of what is lost.
 Value quantize(const Value& matrix, int bits);
@@ -46,37 +83,11 @@ Value row_sum(const Value& x);
 /// Every element becomes the sum over its head.
 Value head_sum(const Value& x, std::int64_t head_size);
 
-/// A linear node's operands by name. `bias` and `residual` may be null.
-struct Linear {
-  Value x;
-  Value weight;
-  Value bias;
-  Activation activation = Activation::none;
-  bool gated = false;
-  Value residual;
-
-  static Linear of(const Value& node);
-  Value node() const;
-};
-
-/// x * weight^T.
-Value linear(const Value& x, const Value& weight);
-
 /// With n cosines and sines, turns the pair (i, i + n) of every head by the angle in their column i. A head
 /// has 2n columns, unless `head_size` gives it more, which stay as they are.
 Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_t head_size = 0);
 
-/// Each token's query heads attend to the keys and values of its own sequence, up to its own position.
-Value attention(const Value& queries, const Value& keys, const Value& values,
-                const AttentionOptions& options);
-
-/// One row for each sequence, whose output index says where to start. The modes' results are side by side.
-Value pool(const Value& x, std::vector<Pooling> modes);
-
 /// The constants whose rows make up a matrix of weights.
 std::vector<Constant> parts_of(const Value& matrix);
-
-/// A region, or a linear node's epilogue, spelled out in primitives; any other node as it is.
-Value definition(const Value& node);
 
 }  // namespace pestle::ir

@@ -3,11 +3,13 @@
 #include <string>
 #include <string_view>
 
+#include "blas/activation.hpp"
 #include "ir/node.hpp"
 
 namespace pestle::ir {
 
 std::string_view name_of(Op op);
+std::string_view name_of(Activation activation);
 
 /// The operation with its attributes, such as `linear+bias`.
 std::string label(const Node& node);

@@ -8,6 +8,7 @@
 #include "compiler/compile.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/model_folder.hpp"
+#include "ir/descriptor.hpp"
 #include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
 #include "models/encoders/heads.hpp"
@@ -24,8 +25,8 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
   std::map<DType, std::int64_t> parameters;
   std::set<const std::byte*> counted;
   for (const ir::Value& node : topological_order(logits)) {
-    if (node->op == ir::Op::attention) ++info.layers;
-    const auto* constant = std::get_if<ir::Constant>(&node->attributes);
+    if (const auto layer = descriptor(node->op).layer) info.layers = std::max(info.layers, layer(*node) + 1);
+    const auto* constant = node->attributes.find<ir::Constant>();
     if (constant == nullptr || !constant->file || !counted.insert(constant->view.data).second) continue;
     parameters[node->type] += constant->view.rows * constant->view.columns;
     info.parameters += constant->view.rows * constant->view.columns;
@@ -39,7 +40,7 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
 void require_files_unchanged(const ir::Value& result) {
   std::set<const MappedFile*> seen;
   for (const ir::Value& node : topological_order(result)) {
-    const auto* constant = std::get_if<ir::Constant>(&node->attributes);
+    const auto* constant = node->attributes.find<ir::Constant>();
     if (constant != nullptr && constant->file && seen.insert(constant->file.get()).second)
       constant->file->require_unchanged();
   }

@@ -34,10 +34,6 @@ std::string name_of_weights(const ir::Value& matrix) {
 }  // namespace
 
 std::string name_of(const ir::Value& operation) {
-  if (operation->op == ir::Op::attention) {
-    const std::int64_t window = operation->get<ir::AttentionOptions>().window;
-    return window == 0 ? "attention" : fmt::format("attention[window {}]", window);
-  }
   const auto is_weight = [](const ir::Value& node) {
     return node->op == ir::Op::constant || node->op == ir::Op::stack || node->op == ir::Op::quantize;
   };

@@ -10,6 +10,7 @@
 #include "compiler/rules.hpp"
 #include "cpu/cpu_device.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 #include "ir/print.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"

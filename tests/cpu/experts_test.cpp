@@ -1,5 +1,5 @@
 // Mixtures of experts: routing, the grouped products, and what they read.
-#include "ir/experts.hpp"
+#include "ir/ops/experts.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

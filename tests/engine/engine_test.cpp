@@ -6,6 +6,7 @@
 #include "compiler/compile.hpp"
 #include "engine/allocation_count.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"
 #include "support/helpers.hpp"
@@ -103,8 +104,11 @@ ir::Value with_windows(const ir::Value& graph, const std::array<int, 2>& windows
     std::vector<ir::Value> inputs = node->inputs;
     for (ir::Value& input : inputs) input = rebuilt.at(input);
     ir::Attributes attributes = node->attributes;
-    if (auto* options = std::get_if<ir::AttentionOptions>(&attributes))
-      options->window = windows.at(options->layer);
+    if (node->op == ir::Op::attention) {
+      auto options = node->get<ir::AttentionOptions>();
+      options.window = windows.at(options.layer);
+      attributes = options;
+    }
     rebuilt[node] = make(node->op, std::move(inputs), std::move(attributes));
   }
   return rebuilt.at(graph);

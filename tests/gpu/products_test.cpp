@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
 #include "gpu/on_gpus.hpp"
-#include "ir/experts.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/experts.hpp"
+#include "ir/ops/linear.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"
 

@@ -2,6 +2,8 @@
 
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/ops/linear.hpp"
 #include "ir/print.hpp"
 #include "support/helpers.hpp"
 

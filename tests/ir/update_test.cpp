@@ -3,6 +3,7 @@
 #include "ir/constant_values.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 #include "support/floats.hpp"
 #include "support/random.hpp"
 

@@ -49,7 +49,8 @@ endfunction()
 
 file(GLOB layers CONFIGURE_DEPENDS
   ${src}/base/*.cpp ${src}/blas/*.cpp ${src}/blas/dense/*.cpp
-  ${src}/ir/*.cpp ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/codegen/*.cpp ${src}/cpu/*.cpp
+  ${src}/ir/*.cpp ${src}/ir/ops/*.cpp
+  ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/codegen/*.cpp ${src}/cpu/*.cpp
   ${src}/engine/memory/*.cpp)
 list(REMOVE_ITEM layers ${src}/base/topology.cpp ${src}/codegen/x86.cpp ${src}/codegen/triton_source.cpp)
 list(APPEND layers ${src}/engine/batch.cpp ${src}/engine/executor.cpp ${src}/engine/scheduler.cpp)

@@ -12,8 +12,9 @@
 #include "cpu/cpu_device.hpp"
 #include "engine/executor.hpp"
 #include "engine/scheduler.hpp"
-#include "ir/experts.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/experts.hpp"
+#include "ir/ops/linear.hpp"
 #include "support/regions.hpp"
 
 namespace pestle {

@@ -6,8 +6,10 @@
 #include <fstream>
 #include <string>
 
-#include "ir/experts.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/ops/experts.hpp"
+#include "ir/ops/linear.hpp"
 #include "models/registry.hpp"
 
 namespace pestle::test {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/interpreter.hpp"
+#include "ir/ops/experts.hpp"
 #include "support/random.hpp"
 
 namespace pestle::test {

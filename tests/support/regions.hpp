@@ -10,6 +10,7 @@
 #include "cpu/regions.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/region.hpp"
 
 namespace pestle::test {
 

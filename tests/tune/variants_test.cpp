@@ -6,6 +6,7 @@
 #include "cpu/cpu_device.hpp"
 #include "engine/executor.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/linear.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"
 

@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "formats/fused_experts.hpp"
-#include "ir/experts.hpp"
+#include "ir/ops/experts.hpp"
 #include "models/decoders/families.hpp"
 #include "models/decoders/qwen.hpp"
 

@@ -50,7 +50,7 @@ EncoderBody encode(const Config& config, const Weights& body, std::int64_t usual
   const Activation activation = read_activation(config, "hidden_act", "gelu");
   const float epsilon = read_epsilon(config, "layer_norm_eps", 1e-12);
   if (width % heads != 0) config.reject("num_attention_heads", "must divide hidden_size");
-  const ir::AttentionOptions everywhere{
+  ir::AttentionOptions everywhere{
       .head_size = width / heads, .scale = static_cast<float>(1 / std::sqrt(width / heads)), .causal = false};
 
   const auto look_up = [&](const char* table, std::int64_t rows, ir::Input indices) {
@@ -63,6 +63,7 @@ EncoderBody encode(const Config& config, const Weights& body, std::int64_t usual
                  body["embeddings"], epsilon);
   for (int layer = 0; layer < layers; ++layer) {
     const Weights w = body["encoder"]["layer"][layer];
+    everywhere.layer = layer;
     x = norm(x + self_attention(x, w["attention"], everywhere), w["attention"]["output"], epsilon);
     x = norm(x + feed_forward(x, w, inner, activation), w["output"], epsilon);
   }

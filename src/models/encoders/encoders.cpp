@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ir/ops/pool.hpp"
 #include "models/encoders/heads.hpp"
 #include "models/encoders/sentence_modules.hpp"
 #include "models/registry.hpp"

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "formats/checkpoint.hpp"
+#include "ir/ops/pool.hpp"
 #include "models/registry.hpp"
 
 namespace pestle::models {

@@ -7,6 +7,8 @@
 
 #include "formats/config.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/ops/linear.hpp"
 #include "models/layers/weights.hpp"
 
 namespace pestle::models {

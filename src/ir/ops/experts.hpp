@@ -5,9 +5,21 @@
 #include <span>
 #include <vector>
 
+#include "blas/activation.hpp"
 #include "ir/node.hpp"
 
 namespace pestle::ir {
+
+/// Each token goes through the gated feed-forward networks that score highest for it.
+struct ExpertOptions {
+  std::int64_t experts = 0;
+  std::int64_t chosen = 0;
+  /// Whether the softmax that weighs the experts is over the chosen ones alone.
+  bool normalize = false;
+  Activation activation = Activation::none;
+
+  bool operator==(const ExpertOptions&) const = default;
+};
 
 /// The matrices of down * (activation(gate * x) * (up * x)).
 struct Expert {

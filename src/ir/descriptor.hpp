@@ -1,0 +1,93 @@
+// All that there is to know about an operation, but for its kernels. Each file in ops/ fills one in.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "ir/node.hpp"
+
+namespace pestle::ir {
+
+/// How much of its inputs one value of a result depends on.
+enum class Extent : std::uint8_t {
+  element,        ///< Those at the same place.
+  moved_element,  ///< One, which may be anywhere.
+  row,
+  sequence,  ///< Other tokens' rows too.
+  matrix,
+};
+
+/// Where a result's values are: given from outside the plan, in the first input's memory, or in its own.
+enum class Storage : std::uint8_t { given, view, computed };
+
+struct Cell {
+  std::int64_t row = 0;
+  std::int64_t column = 0;
+};
+
+class Operands;
+
+/// What the interpreter computes: one value of the result, or all of them, row by row.
+using Meaning = std::variant<double (*)(const Operands&, Cell), std::vector<float> (*)(const Operands&)>;
+
+/// A member that an initializer cannot leave out.
+template <class T>
+struct Required {
+  Required(std::convertible_to<T> auto given) : value(given) {}
+  operator T() const { return value; }
+
+  T value;
+};
+
+/// A property that is left out is the cautious one: passes then split and quantize nothing.
+struct Descriptor {
+  Required<std::string_view> name;
+  Required<Extent> reads;
+  /// It also checks the inputs, with `require`.
+  Required<Shape (*)(const Node&)> shape;
+  Required<Meaning> meaning;
+  /// The node spelled out in simpler operations, or itself. Where they differ, this is its meaning.
+  Value (*definition)(const Value&) = nullptr;
+  /// The name with the options that matter, such as `linear+bias`.
+  std::string (*label)(const Node&) = nullptr;
+  DType (*type)(const Node&) = nullptr;  ///< By default F32.
+  bool takes_integers = false;
+  Storage storage = Storage::computed;
+  /// Whether it finds its first input's values by their number, so that rows can have no gaps.
+  bool reads_flat = false;
+  /// Which inputs are matrices to multiply by, and so are packed and may be quantized.
+  Range weights;
+  /// Set if each head of the result needs only that head of the first input, so that ranks can share them.
+  std::int64_t (*head_size)(const Node&) = nullptr;
+  /// Which of the model's layers it is, if it mixes tokens.
+  int (*layer)(const Node&) = nullptr;
+  /// The input whose columns are about as large as the result's, for a quantizer's estimates.
+  std::optional<int> as_loud_as;
+  /// What one value costs in a region, counted in additions.
+  int operations = 1;
+};
+
+/// Specialized by the operation's file. The program does not link without it.
+template <Op>
+Descriptor describe();
+
+const Descriptor& descriptor(Op op);
+
+// For shape rules.
+
+/// Throws an error that names the operation and its inputs' shapes.
+void require(bool holds, const Node& node, std::string_view rule);
+/// The rows that the inputs have, but for those with one row.
+Rows broadcast_rows(const Node& node);
+/// Of the first input, whose rows must be fixed.
+const Shape& fixed_shape(const Node& node);
+/// Of the first input, whose rows must hold whole heads.
+Shape shape_of_heads(const Node& node);
+/// From the node's `HeadOptions`.
+std::int64_t head_size_of(const Node& node);
+
+}  // namespace pestle::ir

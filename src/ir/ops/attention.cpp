@@ -1,0 +1,83 @@
+#include "ir/ops/attention.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/math.hpp"
+#include "ir/operands.hpp"
+
+namespace pestle::ir {
+namespace {
+
+Shape attention_shape(const Node& node) {
+  const Shape& queries = node.inputs[0]->shape;
+  const Shape& keys = node.inputs[1]->shape;
+  require(queries.rows == token_rows && keys.rows == token_rows && keys == node.inputs[2]->shape, node,
+          "every token needs a query, and a key and a value of one size");
+  require(keys.columns % node.get<AttentionOptions>().head_size == 0 && queries.columns % keys.columns == 0,
+          node, "the query heads must divide evenly among the key heads");
+  return queries;
+}
+
+std::vector<float> attend(const Operands& in) {
+  const auto& options = in.node->get<AttentionOptions>();
+  const Matrix& queries = in[0];
+  const Matrix& keys = in[1];
+  const Matrix& values = in[2];
+  const std::int64_t size = options.head_size;
+  std::vector<float> result;
+  for (std::int64_t token = 0; token < queries.rows; ++token) {
+    const std::int64_t earlier = in.step.positions.at(token);
+    const std::int64_t start =
+        token - (options.window == 0 ? earlier : std::min(earlier, options.window - 1));
+    std::int64_t last = options.causal ? token : in.sequence_of(token).end - 1;
+    if (options.window != 0) last = std::min(last, token + options.window - 1);
+    for (std::int64_t head = 0; head < queries.columns / size; ++head) {
+      const std::int64_t shared = head / (queries.columns / keys.columns) * size;
+      std::vector<double> weights;
+      for (std::int64_t other = start; other <= last; ++other) {
+        const auto term = [&](std::int64_t i) {
+          return queries(token, head * size + i) * keys(other, shared + i);
+        };
+        weights.push_back(options.scale * sum_of(size, term));
+      }
+      const double largest = *std::ranges::max_element(weights);
+      double total = 0;
+      for (double& weight : weights) total += weight = math::exp(weight - largest);
+      for (std::int64_t i = 0; i < size; ++i) {
+        double sum = 0;
+        for (std::int64_t other = start; other <= last; ++other)
+          sum += weights[other - start] * values(other, shared + i);
+        result.push_back(static_cast<float>(sum / total));
+      }
+    }
+  }
+  return result;
+}
+
+std::string attention_label(const Node& node) {
+  const std::int64_t window = node.get<AttentionOptions>().window;
+  return window == 0 ? "attention" : fmt::format("attention[window {}]", window);
+}
+
+}  // namespace
+
+Value attention(const Value& queries, const Value& keys, const Value& values,
+                const AttentionOptions& options) {
+  return make(Op::attention, {queries, keys, values}, options);
+}
+
+template <>
+Descriptor describe<Op::attention>() {
+  return {.name = "attention",
+          .reads = Extent::sequence,
+          .shape = attention_shape,
+          .meaning = attend,
+          .label = attention_label,
+          .head_size = [](const Node& node) { return node.get<AttentionOptions>().head_size; },
+          .layer = [](const Node& node) { return node.get<AttentionOptions>().layer; },
+          .as_loud_as = 2};
+}
+
+}  // namespace pestle::ir

@@ -1,0 +1,104 @@
+// The operations with no inputs, and the one with no users.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ir/constant_values.hpp"
+#include "ir/operands.hpp"
+#include "ir/ops.hpp"
+
+namespace pestle::ir {
+namespace {
+
+const Argument& argument_of(const Node& node) { return *node.get<std::shared_ptr<const Argument>>(); }
+
+}  // namespace
+
+Value input(Input which) { return make(Op::input, {}, which); }
+
+bool is_input(const Value& node, Input which) { return node->op == Op::input && node->get<Input>() == which; }
+
+template <>
+Descriptor describe<Op::input>() {
+  static constexpr std::array names{"token_ids", "positions", "output_indices", "token_types",
+                                    "position_ids"};
+  static constexpr std::array lists{&StepInputs::token_ids, &StepInputs::positions,
+                                    &StepInputs::output_indices, &StepInputs::token_types,
+                                    &StepInputs::position_ids};
+  return {.name = "input",
+          .reads = Extent::matrix,
+          .shape =
+              [](const Node& node) {
+                return Shape{node.get<Input>() == Input::output_indices ? output_rows : token_rows, 1};
+              },
+          .meaning = [](const Operands& in, Cell at) -> double {
+            return (in.step.*lists.at(static_cast<std::size_t>(in.node->get<Input>()))).at(at.row);
+          },
+          .label = [](const Node& node) -> std::string {
+            return names.at(static_cast<std::size_t>(node.get<Input>()));
+          },
+          .type = [](const Node&) { return DType::i32; },
+          .storage = Storage::given};
+}
+
+template <>
+Descriptor describe<Op::argument>() {
+  const auto meaning = [](const Operands& in, Cell at) -> double {
+    const Argument& argument = argument_of(*in.node);
+    if (!argument.integers.empty()) return argument.integers.at(in.index(at));
+    return in.step.arguments.at(argument.name).at(in.index(at));
+  };
+  return {.name = "argument",
+          .reads = Extent::matrix,
+          .shape = [](const Node& node) { return argument_of(node).shape; },
+          .meaning = meaning,
+          .label = [](const Node& node) { return fmt::format("argument[{}]", argument_of(node).name); },
+          .type = [](const Node& node) { return argument_of(node).type; },
+          .storage = Storage::given};
+}
+
+Value constant(std::vector<float> values, std::int64_t rows) {
+  const auto columns = static_cast<std::int64_t>(values.size()) / rows;
+  auto owned = std::make_shared<const std::vector<float>>(std::move(values));
+  const MatrixView view{DType::f32, reinterpret_cast<const std::byte*>(owned->data()), rows, columns,
+                        columns};
+  return make(Op::constant, {}, Constant{view, nullptr, std::move(owned)});
+}
+
+Value scalar(float value) { return constant({value}); }
+
+template <>
+Descriptor describe<Op::constant>() {
+  const auto shape = [](const Node& node) {
+    const MatrixView& view = node.get<Constant>().view;
+    return Shape{{.count = view.rows}, view.columns};
+  };
+  const auto meaning = [](const Operands& in, Cell at) {
+    return value_at(in.node->get<Constant>(), at.row, at.column);
+  };
+  return {.name = "constant",
+          .reads = Extent::matrix,
+          .shape = shape,
+          .meaning = meaning,
+          .label = [](const Node& node) { return fmt::format("constant[{}]", name_of(node.type)); },
+          .type = [](const Node& node) { return type_of(node.get<Constant>()); },
+          .storage = Storage::given};
+}
+
+template <>
+Descriptor describe<Op::results>() {
+  const auto meaning = [](const Operands& in) {
+    std::vector<float> values;
+    for (const Value& each : in.node->inputs)
+      std::ranges::copy(in.evaluate(each).values, std::back_inserter(values));
+    return values;
+  };
+  return {.name = "results",
+          .reads = Extent::matrix,
+          .shape = [](const Node&) { return Shape{}; },
+          .meaning = meaning,
+          .storage = Storage::given};
+}
+
+}  // namespace pestle::ir
