@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "formats/fused_experts.hpp"
 #include "formats/paths.hpp"
 #include "formats/safetensors.hpp"
+#include "formats/tensor_names.hpp"
 #include "formats/weight_files.hpp"
 
 namespace pestle {
@@ -85,7 +85,7 @@ TensorMap open_checkpoint(const std::filesystem::path& folder) {
   const std::string weights = find_weights_in(folder);
   TensorMap tensors =
       is_shard_index(weights) ? open_shards(folder, folder / weights) : read_safetensors(folder / weights);
-  split_fused_experts(tensors);
+  standardize_names(tensors);
   return tensors;
 }
 

@@ -44,7 +44,13 @@ template <>
 struct Field<double> {
   static constexpr std::string_view expected = "a number";
   static std::optional<double> read(const Json& value) {
-    return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
+    if (value.is_number()) return value.get<double>();
+    // This is how transformers saves the numbers that JSON lacks.
+    const Json* tag = value.is_object() && value.size() == 1 ? member(value, "__float__") : nullptr;
+    if (tag == nullptr) return std::nullopt;
+    if (*tag == "Infinity") return std::numeric_limits<double>::infinity();
+    if (*tag == "-Infinity") return -std::numeric_limits<double>::infinity();
+    return *tag == "NaN" ? std::optional(std::numeric_limits<double>::quiet_NaN()) : std::nullopt;
   }
 };
 
@@ -170,6 +176,11 @@ std::int64_t Config::size(std::string_view key, std::optional<std::int64_t> fall
 std::int64_t Config::field_count() const { return std::ssize(*object_); }
 
 bool Config::has(std::string_view key) const { return member(*object_, key) != nullptr; }
+
+bool Config::says(std::string_view key, std::string_view word) const {
+  const Json* value = member(*object_, key);
+  return value != nullptr && value->is_string() && value->get_ref<const std::string&>() == word;
+}
 
 void Config::reject(std::string_view key, std::string_view problem) const {
   fail("{}: \"{}{}\" {}", origin_, prefix_, key, problem);

@@ -47,6 +47,8 @@ class Config {
   std::int64_t size(std::string_view key, std::optional<std::int64_t> fallback = std::nullopt) const;
 
   bool has(std::string_view key) const;
+  /// Whether the field is that string, such as "auto" in place of a number.
+  bool says(std::string_view key, std::string_view word) const;
   std::int64_t field_count() const;
 
   /// Throws `<file>: "<key>" <problem>`.

@@ -1,5 +1,7 @@
 #include "formats/config.hpp"
 
+#include <cmath>
+
 #include "formats/checkpoint.hpp"
 #include "formats/generation_config.hpp"
 #include "support/helpers.hpp"
@@ -60,6 +62,14 @@ TEST(Config, AnotherTypeIsAnErrorAndNeverADefault) {
     EXPECT_THAT(error_reading<Integers>(value), HasSubstr("a list of integers")) << value;
   }
   EXPECT_THAT(error_of([] { parse("[1]"); }), HasSubstr("c.json: must hold a JSON object"));
+}
+
+TEST(Config, ReadsInfinityAsTransformersSavesIt) {
+  const Config config = parse(R"({"k":[{"__float__":"-Infinity"},{"__float__":"Infinity"},Infinity]})");
+  EXPECT_EQ(config.get<std::vector<double>>("k"), (std::vector<double>{-HUGE_VAL, HUGE_VAL, HUGE_VAL}));
+  for (const char* value : {R"({"__float__":"1"})", R"({"__float__":"NaN","a":1})", "{}"}) {
+    EXPECT_THAT(error_reading<double>(value), HasSubstr("must be a number")) << value;
+  }
 }
 
 TEST(Config, SizesArePositiveAndFitIn31Bits) {

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "formats/fused_experts.hpp"
 #include "formats/safetensors.hpp"
+#include "formats/tensor_names.hpp"
 
 namespace pestle::adapter {
 namespace {
@@ -56,8 +56,9 @@ void require_complete(const std::string& module, const Factors& factors, const S
   if (!factors.a || !factors.b)
     fail("{}: \"{}\" has no {}", file.string(), module, factors.a ? "lora_B" : "lora_A");
   if (factors.a->shape.size() != 2 || factors.b->shape.size() != 2) {
-    fail("{}: the factors of \"{}\" have shapes {} and {}, but must be matrices", file.string(), module,
-         factors.a->shape, factors.b->shape);
+    fail("{}: the factors of \"{}\" have shapes {} and {}, but must be matrices{}", file.string(), module,
+         factors.a->shape, factors.b->shape,
+         factors.a->shape.size() > 2 ? "; LoRA on a convolution is not supported" : "");
   }
   if (factors.bias.has_value() != settings.has_biases()) {
     fail("{}: \"{}\" has {} lora_B.bias, though \"lora_bias\" is {}", file.string(), module,
@@ -94,8 +95,8 @@ Contents read_contents(const std::filesystem::path& file, const Settings& settin
     add_whole(name, tensor, settings, contents);
   }
   for (const auto& [module, factors] : contents.factors) require_complete(module, factors, settings, file);
-  split_fused_experts(contents.originals);
-  split_fused_experts(contents.copies);
+  standardize_names(contents.originals);
+  standardize_names(contents.copies);
   return contents;
 }
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "formats/tensor_names.hpp"
+
 namespace pestle::adapter {
 namespace {
 
@@ -11,7 +13,8 @@ constexpr auto wrappers = std::to_array<std::string_view>(
     {"base_model.", "model.", "language_model.", "transformer.", "bert.", "roberta.", "auto_model.", "0."});
 
 bool is_for_images(std::string_view bare) {
-  return bare.starts_with("vision_tower.") || bare.starts_with("multi_modal_projector.");
+  return bare.starts_with("vision_tower.") || bare.starts_with("multi_modal_projector.") ||
+         bare.starts_with("visual.");
 }
 
 /// The first BERT checkpoints have other words for a norm's weight and bias.
@@ -72,6 +75,7 @@ void TensorIndex::name_tied_tables(TensorMap& tensors) {
   };
   // A decoder's embedding is named beside its final norm.
   auto norm = find_bare("norm.weight");
+  if (norm == tensors.end()) norm = find_bare("embedding_norm.weight");
   if (norm == tensors.end()) norm = find_bare("ln_f.weight");
   if (norm == tensors.end()) return;
   const std::string body = norm->first.substr(0, norm->first.size() - bare_name(norm->first).size());
@@ -86,7 +90,7 @@ void TensorIndex::name_tied_tables(TensorMap& tensors) {
 }
 
 StoredTensor* TensorIndex::find(std::string_view name) const {
-  const auto found = by_name_.find(bare_name(name));
+  const auto found = by_name_.find(standard_name(bare_name(name)));
   return found == by_name_.end() ? nullptr : found->second;
 }
 
@@ -99,7 +103,8 @@ bool TensorIndex::is_idle(std::string_view name) const {
   const std::string_view bare = bare_name(name);
   // transformers makes up a pooler for an encoder that was saved without one.
   if (bare.starts_with("pooler.")) return find("pooler.dense.weight") == nullptr;
-  return sees_images_ && is_for_images(bare);
+  // Qwen's head that predicts several tokens at once is `mtp`.
+  return bare.starts_with("mtp.") || (sees_images_ && is_for_images(bare));
 }
 
 }  // namespace pestle::adapter
