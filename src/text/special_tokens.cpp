@@ -19,7 +19,7 @@ SpecialTokens class_defaults(std::string_view tokenizer_class) {
   if (tokenizer_class.starts_with("GPT2Tokenizer")) {
     return {{"bos_token", end_of_text}, {"eos_token", end_of_text}, {"unk_token", end_of_text}};
   }
-  if (tokenizer_class.starts_with("Qwen2Tokenizer")) {
+  if (tokenizer_class.starts_with("Qwen2Tokenizer") || tokenizer_class.starts_with("Qwen3_5Tokenizer")) {
     return {{"eos_token", end_of_text}, {"unk_token", end_of_text}, {"pad_token", end_of_text}};
   }
   if (tokenizer_class.starts_with("LlamaTokenizer")) {

@@ -1,10 +1,12 @@
 #include "text/tokenizer/bare_vocabulary.hpp"
 
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "base/error.hpp"
 #include "text/tokenizer/bpe.hpp"
+#include "text/tokenizer/scanners.hpp"
 #include "text/tokenizer/settings.hpp"
 #include "text/tokenizer/word_piece.hpp"
 
@@ -18,16 +20,18 @@ std::string_view class_name(const Field& field) {
   return name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name;
 }
 
-enum class Family : std::uint8_t { gpt2, qwen2, roberta };
+enum class Family : std::uint8_t { gpt2, qwen2, qwen3_5, roberta };
 
 Family read_family(const fs::path& folder, const Field& config) {
+  // Its published files name Qwen 2's class, whose pattern is not the one that it was trained with.
+  if (read_tokenizer_class(folder, config) == "Qwen3_5") return Family::qwen3_5;
   if (const std::optional<Field> field = config.find("tokenizer_class")) {
     const std::string_view name = class_name(*field);
     if (name == "GPT2Tokenizer" || name == "CodeGenTokenizer") return Family::gpt2;
     if (name == "Qwen2Tokenizer") return Family::qwen2;
     if (name == "RobertaTokenizer" || name == "BartTokenizer") return Family::roberta;
     field->reject_kind(
-        "the GPT2, CodeGen, Qwen2, Roberta and Bart tokenizers when there is no tokenizer.json");
+        "the GPT2, CodeGen, Qwen2, Qwen3_5, Roberta and Bart tokenizers when there is no tokenizer.json");
   }
   const Field model_config = read_if_present(folder / "config.json");
   const std::string_view model_type = model_config.string("model_type", "");
@@ -36,16 +40,16 @@ Family read_family(const fs::path& folder, const Field& config) {
 }
 
 Field steps_of_family(Family family, const Field& config) {
-  constexpr std::string_view qwen2_split =
-      R"({"type": "Split", "pattern": {"Regex": "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|)"
-      R"(\\p{N}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"}},)";
-  const bool qwen2 = family == Family::qwen2;
+  const bool is_qwen = family == Family::qwen2 || family == Family::qwen3_5;
+  // Debug formatting escapes the pattern's backslashes as JSON does.
+  const std::string split = fmt::format(R"({{"type": "Split", "pattern": {{"Regex": {:?}}}}},)",
+                                        family == Family::qwen2 ? qwen2_pattern : qwen3_5_pattern);
   return Field::parse(
       fmt::format(
           R"({{"normalizer": {}, "decoder": {{"type": "ByteLevel"}}, "pre_tokenizer": {{"type": "Sequence",
                        "pretokenizers": [{} {{"type": "ByteLevel", "add_prefix_space": {}, "use_regex": {}}}]}}}})",
-          qwen2 ? R"({"type": "NFC"})" : "null", qwen2 ? qwen2_split : "",
-          config.flag("add_prefix_space", false), !qwen2),
+          is_qwen ? R"({"type": "NFC"})" : "null", is_qwen ? split : "",
+          config.flag("add_prefix_space", false), !is_qwen),
       config.place());
 }
 

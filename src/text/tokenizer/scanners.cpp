@@ -25,23 +25,28 @@ constexpr auto ascii_kinds = [] {
   return kinds;
 }();
 
-[[gnu::noinline]] ScannedCharacter read_beyond_ascii(std::string_view text, std::size_t offset) {
+[[gnu::noinline]] ScannedCharacter read_beyond_ascii(std::string_view text, std::size_t offset, Kind marks) {
   const char32_t code = utf8::next(text, offset);
   if (unicode::is_letter(code)) return {Kind::letter, offset};
   if (unicode::is_number(code)) return {Kind::number, offset};
+  if (marks != Kind::symbol && unicode::is_mark(code)) return {marks, offset};
   return {unicode::is_space(code) ? Kind::space : Kind::symbol, offset};
 }
 
+/// `marks` is the kind that the pattern takes combining marks for.
+template <Kind marks = Kind::symbol>
 inline ScannedCharacter read(std::string_view text, std::size_t offset) {
   if (offset == text.size()) return {Kind::end_of_text, offset};
   const auto byte = static_cast<unsigned char>(text[offset]);
-  return byte < 0x80 ? ScannedCharacter{ascii_kinds[byte], offset + 1} : read_beyond_ascii(text, offset);
+  return byte < 0x80 ? ScannedCharacter{ascii_kinds[byte], offset + 1}
+                     : read_beyond_ascii(text, offset, marks);
 }
 
 /// The end of the run of characters like `first`.
+template <Kind marks = Kind::symbol>
 inline std::size_t finish_run(std::string_view text, ScannedCharacter first) {
   std::size_t end = first.end;
-  for (ScannedCharacter next = read(text, end); next.kind == first.kind; next = read(text, end))
+  for (ScannedCharacter next = read<marks>(text, end); next.kind == first.kind; next = read<marks>(text, end))
     end = next.end;
   return end;
 }
@@ -75,26 +80,27 @@ std::size_t leave_last_space(std::string_view text, std::size_t begin, std::size
   return last > begin ? last : end;
 }
 
-/// The pattern of GPT-4 and Llama 3, which Qwen 2 has with single digits.
-template <int max_digits>
+/// The pattern of GPT-4 and Llama 3, which Qwen 2 has with single digits, and Qwen 3.5 also with marks as
+/// letters.
+template <int max_digits, Kind marks = Kind::symbol>
 std::size_t scan_llama3(std::string_view text, std::size_t begin) {
   if (text[begin] == '\'') {
     if (const std::size_t length = contraction_length(text.substr(begin + 1), true))
       return begin + 1 + length;
   }
-  ScannedCharacter first = read(text, begin);
-  if (first.kind == Kind::letter) return finish_run(text, first);
+  ScannedCharacter first = read<marks>(text, begin);
+  if (first.kind == Kind::letter) return finish_run<marks>(text, first);
   if (first.kind == Kind::number) {
-    for (int digits = 1; digits < max_digits && read(text, first.end).kind == Kind::number; ++digits) {
-      first = read(text, first.end);
+    for (int digits = 1; digits < max_digits && read<marks>(text, first.end).kind == Kind::number; ++digits) {
+      first = read<marks>(text, first.end);
     }
     return first.end;
   }
-  const ScannedCharacter second = read(text, first.end);
-  if (second.kind == Kind::letter && !is_line_break(text[begin])) return finish_run(text, second);
+  const ScannedCharacter second = read<marks>(text, first.end);
+  if (second.kind == Kind::letter && !is_line_break(text[begin])) return finish_run<marks>(text, second);
   if (second.kind == Kind::symbol && text[begin] == ' ') first = second;
 
-  std::size_t end = finish_run(text, first);
+  std::size_t end = finish_run<marks>(text, first);
   if (first.kind == Kind::symbol) {
     while (end < text.size() && is_line_break(text[end])) ++end;
     return end;
@@ -121,11 +127,12 @@ std::size_t scan_gpt2(std::string_view text, std::size_t begin) {
 Scanner find_scanner(std::string_view pattern) {
   if (pattern == R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)")
     return scan_gpt2;
-  constexpr std::string_view words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)";
-  if (!pattern.starts_with(words)) return nullptr;
-  pattern.remove_prefix(words.size());
-  if (pattern == R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)") return scan_llama3<3>;
-  if (pattern == R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)") return scan_llama3<1>;
+  constexpr std::string_view llama3_pattern =
+      R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)"
+      R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  if (pattern == llama3_pattern) return scan_llama3<3>;
+  if (pattern == qwen2_pattern) return scan_llama3<1>;
+  if (pattern == qwen3_5_pattern) return scan_llama3<1, Kind::letter>;
   return nullptr;
 }
 

@@ -136,7 +136,8 @@ Field with_stated_settings(const Field& file, const std::filesystem::path& folde
           : is_among({"Bert", "DistilBert", "Electra", "MPNet", "MobileBert", "SqueezeBert", "ConvBert"});
   if (reads_like_bert) state_bert_settings(steps, config);
   const std::optional<bool> prefix = stated_flag(config, "add_prefix_space");
-  if (prefix && is_among({"GPT2", "GPTNeoX", "CodeGen", "Qwen2", "Roberta", "Bart", "Longformer"})) {
+  if (prefix &&
+      is_among({"GPT2", "GPTNeoX", "CodeGen", "Qwen2", "Qwen3_5", "Roberta", "Bart", "Longformer"})) {
     if (Json* step = steps.pre_tokenizer.find(of_type("ByteLevel"))) (*step)["add_prefix_space"] = *prefix;
   }
   if (is_among({"Llama", "CodeLlama"})) {

@@ -104,6 +104,11 @@ bool is_letter(char32_t code) {
   return in_categories(letters, code);
 }
 
+bool is_mark(char32_t code) {
+  constexpr std::uint32_t marks = categories_named("m");
+  return in_categories(marks, code);
+}
+
 bool is_number(char32_t code) {
   constexpr std::uint32_t numbers = categories_named("n");
   return in_categories(numbers, code);

@@ -19,6 +19,8 @@ constexpr bool is_space(char32_t code) {
 
 /// `\p{L}` in a pattern.
 bool is_letter(char32_t code);
+/// `\p{M}` in a pattern.
+bool is_mark(char32_t code);
 /// `\p{N}` in a pattern.
 bool is_number(char32_t code);
 /// What the Digits pre-tokenizer splits off.

@@ -22,6 +22,7 @@ def cased_pattern(suffix, digits):
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 LLAMA3 = rf"{CONTRACTIONS}|{NOT_A_WORD}?\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{WHITE_SPACE}"
 QWEN2 = LLAMA3.replace("{1,3}", "")
+QWEN3_5 = QWEN2.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
 O200K = cased_pattern(f"{CONTRACTIONS}?", r"\p{N}{1,3}")
 TEKKEN = cased_pattern("", r"\p{N}")
 DEEPSEEK3 = [

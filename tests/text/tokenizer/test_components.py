@@ -16,6 +16,7 @@ from text.tokenizer.oracle import (
     LLAMA3,
     O200K,
     QWEN2,
+    QWEN3_5,
     TEKKEN,
     revealing_tokenizer,
     split,
@@ -72,6 +73,7 @@ PATTERNS = [
     GPT2,
     LLAMA3,
     QWEN2,
+    QWEN3_5,
     f"(?:{LLAMA3})",  # In a group, no scanner takes it.
     O200K,
     TEKKEN,
@@ -168,10 +170,16 @@ def test_regular_expression(oracle, pattern):
     oracle(revealing_tokenizer(pre_tokenizer=split(pattern))).check_encoding(STRINGS)
 
 
-@pytest.mark.parametrize("pattern", [GPT2, LLAMA3, QWEN2], ids=["gpt2", "llama3", "qwen2"])
-def test_scanner_on_every_short_text(oracle, pattern):
+@pytest.mark.parametrize(
+    ("pattern", "letter"),
+    [(GPT2, "é"), (LLAMA3, "é"), (QWEN2, "é"), (QWEN3_5, "\u0301")],
+    ids=["gpt2", "llama3", "qwen2", "qwen3.5"],
+)
+def test_scanner_on_every_short_text(oracle, pattern, letter):
     strings = [
-        "".join(each) for size in range(5) for each in itertools.product(" \n\u2003'lS1é!", repeat=size)
+        "".join(each)
+        for size in range(5)
+        for each in itertools.product(f" \n\u2003'lS1{letter}!", repeat=size)
     ]
     oracle(revealing_tokenizer(pre_tokenizer=split(pattern))).check_encoding(strings)
 

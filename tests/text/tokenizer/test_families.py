@@ -14,6 +14,7 @@ from text.tokenizer.oracle import (
     LLAMA3,
     O200K,
     QWEN2,
+    QWEN3_5,
     TEKKEN,
     byte_level_vocabulary,
     revealing_tokenizer,
@@ -65,6 +66,7 @@ FAMILIES = {
         MARK_SPACES, pre_tokenizers.Split(" ", "merged_with_previous"), strips=False, merges_cross_words=True
     ),
     "llama3": lambda: with_bos(byte_level([split(LLAMA3)], ignore_merges=True)),
+    "qwen3_5": lambda: byte_level([split(QWEN3_5)], normalizers.NFC()),
     "qwen2": lambda: byte_level([split(QWEN2)], normalizers.NFC()),
     "deepseek2": lambda: byte_level([*map(split, DEEPSEEK2), pre_tokenizers.Digits(individual_digits=True)]),
     "deepseek3": lambda: byte_level(map(split, DEEPSEEK3), normalizers.Sequence([])),
@@ -147,8 +149,10 @@ def test_vocabulary_and_merges_with_added_tokens(oracle, add_prefix_space):
     both.check(STRINGS)
 
 
-def test_vocabulary_and_merges_of_qwen(oracle):
-    both = oracle(FAMILIES["qwen2"]())
+@pytest.mark.parametrize("model_type", ["qwen2", "qwen3_5"])
+def test_vocabulary_and_merges_of_qwen(oracle, model_type):
+    both = oracle(FAMILIES[model_type]())
+    (both.folder / "config.json").write_text(json.dumps({"model_type": model_type}), encoding="utf-8")
     config = {"tokenizer_class": "Qwen2Tokenizer", "added_tokens_decoder": listed_tokens(both.reference)}
     keep_only_vocabulary_and_merges(both, tokenizer_config=config)
     both.check(STRINGS)
