@@ -1,43 +1,45 @@
-#include <unistd.h>
-
-#include "base/error.hpp"
-#include "loading/model_state.hpp"
+#include "api/states.hpp"
+#include "requests/generation.hpp"
+#include "requests/scoring.hpp"
 
 namespace pestle {
+
+Model Model::load(std::string_view model, const LoadOptions& options) {
+  return State::wrap(load_decoder(model, options));
+}
 
 Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Model::Model(Model&& other) noexcept = default;
 Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
 
-const ModelInfo& Model::info() const { return state_->info; }
+const ModelInfo& Model::info() const { return state_->loaded->info; }
 const Tokenizer& Model::tokenizer() const { return state_->tokenizer; }
 
-Model::State::Turn::Turn(State& state) : state_(state) {
-  // Two waits would never end: for this very thread, and for a thread that a fork left behind.
-  // A child's new thread may have the id of the one that was left behind.
-  if (state.user_process == ::getpid() && state.user_thread == std::this_thread::get_id())
-    fail("a model cannot be used from inside its own callback");
-  if (!state.mutex.try_lock()) {
-    if (state.user_process != ::getpid())
-      fail("the process forked while the model was in use; load it again in the child");
-    state.mutex.lock();
-  }
-  state.user_process = ::getpid();
-  state.user_thread = std::this_thread::get_id();
+Completion Model::generate(std::span<const TokenId> prompt, const GenerateOptions& options,
+                           const TextCallback& on_text) {
+  return std::move(
+      complete(*state_->loaded, {std::vector(prompt.begin(), prompt.end())}, options, on_text).front());
 }
 
-Model::State::Turn::~Turn() {
-  state_.engine->cancel_all();
-  state_.user_thread = std::thread::id();
-  state_.mutex.unlock();
+Completion Model::generate(std::string_view prompt, const GenerateOptions& options,
+                           const TextCallback& on_text) {
+  return generate(tokenizer().encode(prompt), options, on_text);
 }
 
-void fail_on_invalid_logits(std::int64_t position) {
-  fail(
-      "the logits after token {} are NaN or infinite: the weights are damaged, or values overflow their type "
-      "(try --kv f32 and --quant none)",
-      position + 1);
+std::vector<Completion> Model::generate_batch(std::span<const std::vector<TokenId>> prompts,
+                                              const GenerateOptions& options) {
+  return complete(*state_->loaded, {prompts.begin(), prompts.end()}, options, {});
+}
+
+Completion Model::chat(std::span<const Message> messages, const GenerateOptions& options,
+                       const TextCallback& on_text) {
+  return generate(tokenizer().chat_prompt(messages).ids, options, on_text);
+}
+
+Score Model::score(std::span<const TokenId> ids, const ScoreOptions& options) {
+  LoadedModel* reference = options.reference == nullptr ? nullptr : options.reference->state_->loaded.get();
+  return score_tokens(*state_->loaded, reference, ids, options);
 }
 
 }  // namespace pestle

@@ -1,12 +1,13 @@
-// The hand-over between callers' threads and the one that runs the model.
+// A request loop with a thread of its own, and a bound on its queue.
 #include "pestle/service.hpp"
 
-#include <condition_variable>
+#include <algorithm>
 #include <mutex>
 #include <thread>
 
+#include "api/states.hpp"
 #include "base/error.hpp"
-#include "requests/service_batch.hpp"
+#include "requests/generation.hpp"
 
 namespace pestle {
 namespace {
@@ -23,10 +24,10 @@ void require_memory(const ModelInfo& model, const Request& request) {
   }
 }
 
-std::unique_ptr<const Jobs> checked_jobs(const Model::State& model, const Request& request) {
+Jobs checked_jobs(const LoadedModel& model, const Request& request) {
   if (request.prompts.empty()) reject_argument("a request needs at least one prompt");
   try {
-    auto jobs = std::make_unique<const Jobs>(model, request);
+    Jobs jobs(model, request);
     require_memory(model.info, request);
     return jobs;
   } catch (const Error& error) {
@@ -40,106 +41,44 @@ std::unique_ptr<const Jobs> checked_jobs(const Model::State& model, const Reques
 
 class Service::Worker {
  public:
-  Worker(Model::State& model, const ServiceOptions& options)
-      : model_(model), options_(options), batch_(model, options.max_running), stats_(batch_.stats()) {
-    thread_ = std::thread([this] { run(); });
-  }
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-
-  ~Worker() {
-    {
-      const std::scoped_lock lock(mutex_);
-      stopping_ = true;
-    }
-    wake_.notify_one();
-    thread_.join();
-  }
+  Worker(LoadedModel& model, const ServiceOptions& options)
+      : model_(model),
+        max_running_(std::min<std::int64_t>(options.max_running, model.engine->width())),
+        max_queued_(options.max_queued),
+        loop_(model, max_running_),
+        thread_([this](const std::stop_token& stop) { loop_.serve(stop); }) {}
 
   Ticket submit(const Request& request, Listener listener) {
     // Before the work of compiling it, and again after.
-    require_place(stats());
-    std::unique_ptr<const Jobs> jobs = checked_jobs(model_, request);
-    const std::scoped_lock lock(mutex_);
-    require_place(stats_);
-    stats_.queued += std::ssize(*jobs);
-    inbox_.push_back({++last_ticket_, std::move(jobs), std::move(listener)});
-    wake_.notify_one();
-    return last_ticket_;
+    require_place();
+    const auto task = std::make_shared<Generation>(checked_jobs(model_, request), std::move(listener));
+    const std::scoped_lock lock(admission_);
+    require_place();
+    return loop_.submit(task);
   }
 
-  void cancel(Ticket ticket) {
-    const std::scoped_lock lock(mutex_);
-    cancellations_.push_back(ticket);
-    wake_.notify_one();
-  }
-
-  ServiceStats stats() const {
-    const std::scoped_lock lock(mutex_);
-    return stats_;
-  }
+  DecoderLoop& loop() { return loop_; }
 
  private:
-  void require_place(const ServiceStats& stats) const {
-    if (stats.running + stats.queued < batch_.max_running() + options_.max_queued) return;
+  void require_place() const {
+    if (loop_.status().parts < max_running_ + max_queued_) return;
     throw Error(fmt::format("the queue is full: {} replies may run and {} may wait; try again later",
-                            batch_.max_running(), options_.max_queued),
+                            max_running_, max_queued_),
                 Error::Kind::busy);
   }
 
-  /// Waits until there is something to do. Returns false if that is to stop.
-  bool read_inbox() {
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock,
-               [&] { return stopping_ || !inbox_.empty() || !cancellations_.empty() || !batch_.idle(); });
-    std::vector<Submission> submissions = std::exchange(inbox_, {});
-    const std::vector<Ticket> cancellations = std::exchange(cancellations_, {});
-    const bool stopping = stopping_;
-    lock.unlock();
-    for (Submission& submission : submissions) batch_.add(std::move(submission));
-    for (const Ticket ticket : cancellations) batch_.cancel(ticket);
-    batch_.cancel_flagged();
-    return !stopping;
-  }
-
-  void publish_stats() {
-    const std::scoped_lock lock(mutex_);
-    stats_ = batch_.stats();
-    for (const Submission& submission : inbox_) stats_.queued += std::ssize(*submission.jobs);
-  }
-
-  void run() {
-    while (read_inbox()) {
-      batch_.start_replies();
-      publish_stats();
-      batch_.step();
-      // First, so that whoever hears of a reply's end finds it counted.
-      publish_stats();
-      batch_.deliver();
-      publish_stats();
-    }
-    batch_.cancel_all();
-    batch_.deliver();
-  }
-
-  const Model::State& model_;
-  ServiceOptions options_;
-  ServiceBatch batch_;
-
-  mutable std::mutex mutex_;
-  std::condition_variable wake_;
-  std::vector<Submission> inbox_;
-  std::vector<Ticket> cancellations_;
-  Ticket last_ticket_ = 0;
-  ServiceStats stats_;
-  bool stopping_ = false;
-  std::thread thread_;
+  const LoadedModel& model_;
+  std::int64_t max_running_;
+  std::int64_t max_queued_;
+  std::mutex admission_;
+  DecoderLoop loop_;
+  std::jthread thread_;
 };
 
 Service::Service(Model& model, const ServiceOptions& options) {
   if (options.max_running < 1 || options.max_queued < 0)
     reject_argument("a service needs room for 1 or more running replies, and 0 or more queued ones");
-  worker_ = std::make_unique<Worker>(*model.state_, options);
+  worker_ = std::make_unique<Worker>(*model.state_->loaded, options);
 }
 
 Service::~Service() = default;
@@ -148,8 +87,14 @@ Service::Ticket Service::submit(const Request& request, Listener listener) {
   return worker_->submit(request, std::move(listener));
 }
 
-void Service::cancel(Ticket ticket) { worker_->cancel(ticket); }
+void Service::cancel(Ticket ticket) { worker_->loop().cancel(ticket); }
 
-ServiceStats Service::stats() const { return worker_->stats(); }
+ServiceStats Service::stats() const {
+  const DecoderLoop::Status status = worker_->loop().status();
+  ServiceStats stats = status.batch;
+  stats.queued = status.parts - stats.running;
+  stats.cancelled_requests = status.cancelled;
+  return stats;
+}
 
 }  // namespace pestle

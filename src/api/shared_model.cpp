@@ -2,10 +2,11 @@
 
 #include <unistd.h>
 
-#include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <limits>
 #include <mutex>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -15,8 +16,6 @@
 namespace pestle {
 namespace {
 
-/// Setting a flag wakes nobody.
-constexpr std::chrono::milliseconds cancel_check_interval{10};
 /// Callers block, so their own number bounds the queue.
 constexpr ServiceOptions never_busy{.max_queued = std::numeric_limits<int>::max()};
 
@@ -33,22 +32,31 @@ ModelKind checked_kind_of(std::string_view model, const LoadOptions& options) {
 /// Carries updates from the service's thread to the caller's.
 class Inbox {
  public:
+  explicit Inbox(std::size_t replies) : unfinished_(replies) {}
+
   void put(Update update) {
     const std::scoped_lock lock(mutex_);
+    if (update.finish_reason) --unfinished_;
+    if (update.error) unfinished_ = 0;
     updates_.push_back(std::move(update));
     arrived_.notify_one();
   }
 
-  std::vector<Update> take_within(std::chrono::milliseconds patience) {
+  /// Waits for the next. There is none once the request has ended.
+  std::optional<Update> take() {
     std::unique_lock lock(mutex_);
-    arrived_.wait_for(lock, patience, [&] { return !updates_.empty(); });
-    return std::exchange(updates_, {});
+    arrived_.wait(lock, [&] { return !updates_.empty() || unfinished_ == 0; });
+    if (updates_.empty()) return std::nullopt;
+    Update update = std::move(updates_.front());
+    updates_.pop_front();
+    return update;
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable arrived_;
-  std::vector<Update> updates_;
+  std::deque<Update> updates_;
+  std::size_t unfinished_;
 };
 
 }  // namespace
@@ -95,46 +103,38 @@ Encoder& SharedModel::encoder(ModelKind kind) {
 Service& SharedModel::service() {
   ProcessService* current = service_;
   if (current != nullptr && current->process == ::getpid()) return current->service;
-  // Throws if the model was in use at the fork, which the service's own thread could tell nobody.
-  if (loading_process_ != ::getpid()) decoder().generate_batch({});
   // A parent's service has no thread here to be joined, and is abandoned.
   auto started = std::make_unique<ProcessService>(decoder());
   if (service_.compare_exchange_strong(current, started.get())) current = started.release();
   return current->service;
 }
 
-std::vector<Update> SharedModel::generate(Request request, const ReplyHooks& hooks) {
+std::vector<Update> SharedModel::generate(const Request& request, const ReplyHooks& hooks) {
   require(ModelKind::decoder);
   if (request.prompts.empty()) return {};
   Service& running = service();
-  const auto inbox = std::make_shared<Inbox>();
   std::vector<Update> replies(request.prompts.size() * request.choices,
                               {.finish_reason = FinishReason::cancelled});
-  // The service must not read it, since a hook's exception ends this call before the request.
-  const Observer caller{.cancel = std::exchange(request.options.cancel, nullptr)};
+  const auto inbox = std::make_shared<Inbox>(replies.size());
   const Service::Ticket ticket =
       running.submit(request, [inbox](Update update) { inbox->put(std::move(update)); });
-
+  const Observer caller{.cancel = request.options.cancel};
   bool stopped = false;
-  const auto stop_if = [&](bool wanted) {
-    if (wanted && !std::exchange(stopped, true)) running.cancel(ticket);
-  };
   try {
     if (hooks.on_start) hooks.on_start();
-    for (std::size_t unfinished = replies.size(); unfinished > 0;) {
-      stop_if(caller.cancelled());
-      for (const Update& update : inbox->take_within(cancel_check_interval)) {
-        if (update.error) throw Error(*update.error);
-        if (update.finish_reason) --unfinished;
-        stop_if(caller.cancelled());
-        // The service may have run ahead of a slow hook.
-        if (stopped) continue;
-        replies[update.reply].append(update);
-        stop_if(hooks.on_update && !hooks.on_update(update));
-      }
+    while (const std::optional<Update> update = inbox->take()) {
+      if (update->error) throw Error(*update->error);
+      // The service may have run ahead of a slow hook.
+      if (stopped || caller.cancelled()) continue;
+      replies[update->reply].append(*update);
+      stopped = hooks.on_update && !hooks.on_update(*update);
+      if (stopped) running.cancel(ticket);
     }
   } catch (...) {
-    stop_if(true);
+    // The service reads the caller's flag until the request has ended.
+    running.cancel(ticket);
+    while (inbox->take()) {
+    }
     throw;
   }
   return replies;

@@ -41,7 +41,7 @@ class SharedModel {
   Encoder& encoder(ModelKind kind);
 
   /// Returns each reply as one update: the sum of those that the hook has seen. It reads `options.cancel`.
-  std::vector<Update> generate(Request request, const ReplyHooks& hooks = {});
+  std::vector<Update> generate(const Request& request, const ReplyHooks& hooks = {});
 
  private:
   struct ProcessService;

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/states.hpp"
 #include "base/utf8.hpp"
 #include "formats/model_folder.hpp"
-#include "loading/tokenizer_state.hpp"
 
 namespace pestle {
 namespace {
@@ -19,24 +19,15 @@ ChatPrompt encode_chat(const Tokenizer::State& state, text::RenderedChat chat, c
                                .max_ids = options.max_tokens,
                                .is_markup = chat.is_markup};
   if (!options.parse_special) encoding.literal = chat.from_request;
-  std::vector<TokenId> ids = state.tokenizer.encode(chat.text, encoding);
+  std::vector<TokenId> ids = state.pipeline.encode(chat.text, encoding);
   return {.text = std::move(chat.text), .ids = std::move(ids)};
 }
 
 }  // namespace
 
-std::shared_ptr<const Tokenizer::State> load_tokenizer_state(const TokenizerFolders& folders,
-                                                             const TokenizerOptions& options) {
-  return std::make_shared<const Tokenizer::State>(Tokenizer::State{
-      .tokenizer = text::Tokenizer::load(folders.vocabulary),
-      .chat_template = text::ChatTemplate::load(folders.chat_template, options.chat_template),
-      .observer = options.observer,
-  });
-}
-
 Tokenizer Tokenizer::load(std::string_view model, const TokenizerOptions& options) {
   const auto folder = find_model_folder(model, {.parts = ModelParts::tokenizer}, options.observer);
-  return Tokenizer(load_tokenizer_state({folder, folder}, options));
+  return State::wrap({{folder, folder}, options});
 }
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
@@ -46,24 +37,24 @@ std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_t
 std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_tokens,
                                        std::size_t max_tokens) const {
   utf8::require_valid(text, "the text");
-  return state_->tokenizer.encode(
+  return state_->pipeline.encode(
       text, {.add_special_tokens = add_special_tokens, .observer = &state_->observer, .max_ids = max_tokens});
 }
 
 std::string Tokenizer::decode(std::span<const TokenId> ids, bool keep_special_tokens) const {
-  const std::size_t size = state_->tokenizer.size();
+  const std::size_t size = state_->pipeline.size();
   const auto stray =
       std::ranges::find_if(ids, [size](TokenId id) { return id < 0 || std::cmp_greater_equal(id, size); });
   if (stray != ids.end()) {
     state_->observer.warn(
         fmt::format("id {} is left out: the tokenizer's ids run from 0 to {}", *stray, size - 1));
   }
-  return state_->tokenizer.decode(ids, keep_special_tokens);
+  return state_->pipeline.decode(ids, keep_special_tokens);
 }
 
-std::string Tokenizer::token_bytes(TokenId id) const { return state_->tokenizer.token_bytes(id); }
+std::string Tokenizer::token_bytes(TokenId id) const { return state_->pipeline.token_bytes(id); }
 
-bool Tokenizer::is_special(TokenId id) const { return state_->tokenizer.is_special(id); }
+bool Tokenizer::is_special(TokenId id) const { return state_->pipeline.is_special(id); }
 
 std::optional<std::string> Tokenizer::named_token(std::string_view name) const {
   const text::SpecialTokens tokens = state_->chat_template.special_tokens();
@@ -88,7 +79,7 @@ ChatPrompt Tokenizer::chat_prompt(std::span<const Message> messages, const ChatO
 ChatPrompt Tokenizer::chat_prompt_from_json(std::string_view request, const ChatOptions& options) const {
   const text::ChatTemplate& chat_template = state_->chat_template;
   if (!options.adapt_to_template) return encode_chat(*state_, chat_template.render_request(request), options);
-  return encode_chat(*state_, chat_template.render_adapted(request, state_->tokenizer), options);
+  return encode_chat(*state_, chat_template.render_adapted(request, state_->pipeline), options);
 }
 
 }  // namespace pestle

@@ -11,7 +11,7 @@
 #include "cli/text_source.hpp"
 #include "formats/json_text.hpp"
 #include "pestle/encoder.hpp"
-#include "server/encoder_inputs.hpp"
+#include "requests/encoding.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -138,31 +138,21 @@ void execute(const EmbedCommand& command) {
 
   const int context = encoder.info().context;
   Report report(source, context, source.is_stream() && can_show_status() && !output.uses_terminal());
-  const auto embed = [&](const TextSource::Batch& batch) {
-    Encodings encodings = encoder.embed(batch.texts, options);
-    report.add(batch, encodings);
-    return encodings;
-  };
-  // A batch that fails is run again a text at a time, to give the results before the bad one and to name it.
-  const auto embed_each = [&](const TextSource::Batch& batch) {
-    for (std::size_t i = 0; i < batch.texts.size(); ++i) {
-      Encodings encodings;
-      try {
-        encodings = embed({{batch.texts[i]}, {batch.numbers[i]}});
-      } catch (const Error& error) {
-        throw server::error_at(source.place(batch.numbers[i]), error);
-      }
-      output.add(std::move(encodings));
-    }
-  };
   for (TextSource::Batch batch = source.next(context); !batch.texts.empty(); batch = source.next(context)) {
-    std::optional<Encodings> encodings;
-    try {
-      encodings = embed(batch);
-    } catch (const Error&) {
-      embed_each(batch);
+    // If a text fails, those before it run again without it, so that their results are not lost.
+    std::optional<Error> failure;
+    while (!batch.texts.empty()) {
+      try {
+        Encodings encodings = encoder.embed(batch.texts, options);
+        report.add(batch, encodings);
+        output.add(std::move(encodings));
+        break;
+      } catch (const InputError& error) {
+        failure = error.at(source.place(batch.numbers[error.index()]));
+        batch.texts.resize(error.index());
+      }
     }
-    if (encodings) output.add(*std::move(encodings));
+    if (failure) throw Error(*failure);
   }
   output.finish(columns, report);
   report.finish();

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "api/states.hpp"
 #include "loading/devices.hpp"
 #include "loading/kv_memory.hpp"
 #include "loading/team.hpp"
@@ -9,8 +10,8 @@
 namespace pestle::cli {
 
 Model load_model(const std::string& source, const ModelFlags& flags, int index) {
-  if (flags.team == nullptr) return load_with_kv_share(source, flags, flags.kv_share);
-  return flags.team->load({source, flags, flags.kv_share}, index);
+  if (flags.team == nullptr) return Model::State::wrap(load_decoder(source, flags, flags.kv_share));
+  return Model::State::wrap(flags.team->load({source, flags, flags.kv_share}, index));
 }
 
 LoadOptions local_options(const ModelFlags& flags) {

@@ -75,8 +75,9 @@ std::vector<TokenId> prompt_ids(const Model& model, const std::string& prompt, c
          model.info().context);
   }
   try {
-    return fitting_prompt(
-        model, [&](std::size_t most) { return encode_prompt(model.tokenizer(), prompt, command, most); });
+    return fitting_prompt(model.info().context, [&](std::size_t most) {
+      return encode_prompt(model.tokenizer(), prompt, command, most);
+    });
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::context_overflow) throw;
     throw Error(origin + error.what(), error.kind());

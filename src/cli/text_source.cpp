@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/console.hpp"
-#include "server/encoder_inputs.hpp"
+#include "requests/encoding.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -64,7 +64,7 @@ void TextSource::read_lines(int context, Batch& batch) {
     }
     batch.numbers.push_back(lines_->line_number());
     bytes += batch.texts.back().size();
-    tokens += server::likely_tokens(batch.texts.back().size(), context);
+    tokens += likely_tokens(batch.texts.back().size(), context);
   }
 }
 

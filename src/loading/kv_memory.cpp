@@ -8,8 +8,8 @@
 #include "base/topology.hpp"
 #include "loading/address_room.hpp"
 #include "loading/devices.hpp"
+#include "loading/loaded_encoder.hpp"
 #include "loading/prepared_model.hpp"
-#include "pestle/encoder.hpp"
 
 namespace pestle {
 namespace {
@@ -40,14 +40,14 @@ KvMemory find_kv_memory(const device::Device& device, std::int64_t fixed_bytes, 
 }
 
 std::int64_t fixed_bytes_to_load(std::string_view model, const LoadOptions& options) {
-  if (kind_of(model, options.observer) != ModelKind::decoder) {
-    const ModelInfo info = inspect(model, options);
+  const std::filesystem::path folder = find_supported_model(model, options.observer);
+  if (models::read_kind(folder) != ModelKind::decoder) {
+    const ModelInfo info = inspect_encoder(folder, *open_device(options), options).info;
     return static_cast<std::int64_t>(info.weight_bytes + info.arena_bytes);
   }
   LoadOptions whole = options;
   whole.kv_memory.reset();
-  return PreparedModel(find_supported_model(model, options.observer), open_device(whole), whole)
-      .fixed_bytes();
+  return PreparedModel(folder, open_device(whole), whole).fixed_bytes();
 }
 
 }  // namespace pestle

@@ -22,8 +22,4 @@ KvMemory find_kv_memory(const device::Device& device, std::int64_t fixed_bytes, 
 /// The weights and working memory that a model of any kind will take, its draft's included.
 std::int64_t fixed_bytes_to_load(std::string_view model, const LoadOptions& options);
 
-/// As `Model::load`, but without `kv_memory` it plans on at most `kv_share` bytes of keys and values.
-Model load_with_kv_share(std::string_view model, const LoadOptions& options,
-                         std::optional<std::int64_t> kv_share);
-
 }  // namespace pestle

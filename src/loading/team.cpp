@@ -7,7 +7,7 @@
 #include "comm/host_collectives.hpp"
 #include "gpu/gpu_device.hpp"
 #include "loading/fingerprint.hpp"
-#include "loading/model_state.hpp"
+#include "loading/loaded_model.hpp"
 #include "loading/order_format.hpp"
 #include "loading/prepared_model.hpp"
 
@@ -109,15 +109,14 @@ PreparedModel Team::prepare(const std::filesystem::path& folder, std::unique_ptr
   return prepared;
 }
 
-Model Team::load(const ModelChoice& choice, int index) {
+std::unique_ptr<LoadedModel> Team::load(const ModelChoice& choice, int index) {
   is_loading_ = true;
   orders_.post(OrderWriter().begin(OrderKind::load, index).numbers());
   const LoadOptions options = localize(choice.options);
   std::unique_ptr<device::Device> device = open(options);
   const std::filesystem::path folder = find_supported_model(choice.source, options.observer);
-  Model model = Model::State::load(folder, options, std::make_unique<Followers>(*this, models_++), [&] {
-    return prepare(folder, std::move(device), options, choice.kv_share);
-  });
+  auto model = load_prepared(folder, options, std::make_unique<Followers>(*this, models_++),
+                             [&] { return prepare(folder, std::move(device), options, choice.kv_share); });
   job_.share("loaded");
   is_loading_ = false;
   return model;

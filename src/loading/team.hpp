@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,12 +17,13 @@
 
 namespace pestle {
 
+struct LoadedModel;
 struct PreparedModel;
 
 struct ModelChoice {
   std::string source;
   LoadOptions options;
-  /// As for `load_with_kv_share`. Rank 0's holds for all, since they have the same pages.
+  /// As for `load_decoder`. Rank 0's holds for all, since they have the same pages.
   std::optional<std::int64_t> kv_share;
 };
 
@@ -42,7 +44,7 @@ class Team {
   device::Collectives& connect(device::Device& device, const Observer& observer);
 
   /// On rank 0. The others load what their `choose` gives for `index`. No model may have run yet.
-  Model load(const ModelChoice& choice, int index);
+  std::unique_ptr<LoadedModel> load(const ModelChoice& choice, int index);
   /// On rank 0, once no model runs. False if a load was cut short, and so the others cannot be told.
   bool dismiss();
   /// On the others, until they are dismissed.

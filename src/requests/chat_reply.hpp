@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "loading/tokenizer_state.hpp"
+#include "loading/loaded_tokenizer.hpp"
 #include "pestle/service.hpp"
 #include "text/tools/reply_parser.hpp"
 
@@ -16,10 +16,10 @@ enum class Thinking : std::uint8_t {
   opened,    ///< The prompt ends inside it.
 };
 
-Thinking thinking_after(const Tokenizer::State& tokenizer, std::span<const TokenId> prompt);
+Thinking thinking_after(const LoadedTokenizer& tokenizer, std::span<const TokenId> prompt);
 
 /// The request's `chat` must be set.
-text::ReplySyntax reply_syntax(const Tokenizer::State& tokenizer, const Request& request,
+text::ReplySyntax reply_syntax(const LoadedTokenizer& tokenizer, const Request& request,
                                std::span<const TokenId> prompt);
 
 }  // namespace pestle

@@ -20,11 +20,11 @@ text::Grammar schema_grammar(const std::string& schema, text::GrammarBudget& bud
   }
 }
 
-std::shared_ptr<const text::TokenTable> token_table_of(const Model::State& model) {
+std::shared_ptr<const text::TokenTable> token_table_of(const LoadedModel& model) {
   std::call_once(model.token_table_built, [&] {
     const WorkWatch unstoppable;
-    model.token_table =
-        std::make_shared<const text::TokenTable>(model.text, model.info.vocabulary, model.generation.end_ids);
+    model.token_table = std::make_shared<const text::TokenTable>(
+        model.tokenizer.pipeline, model.info.vocabulary, model.generation.end_ids);
   });
   return model.token_table;
 }
@@ -35,27 +35,27 @@ text::Grammar with_thinking(Thinking thinking, const text::Grammar& answer) {
 }
 
 text::Grammar::FilterMaker filters_for(const text::ReplyGrammar& grammar, Thinking thinking,
-                                       const Model::State& model, const Request& request,
+                                       const LoadedModel& model, const Request& request,
                                        std::span<const TokenId> prompt) {
   const std::shared_ptr<const text::TokenTable> tokens = token_table_of(model);
   text::Grammar::FilterMaker usual = with_thinking(thinking, grammar.usual).filters(tokens);
   if (!grammar.calls) return usual;
   return [usual, tokens, calls = with_thinking(thinking, *grammar.calls).filters(tokens),
-          syntax = reply_syntax(model.tokenizer.state(), request, prompt)] {
+          syntax = reply_syntax(model.tokenizer, request, prompt)] {
     return text::calls_or_answer(calls(), usual(), syntax, tokens);
   };
 }
 
 }  // namespace
 
-Constraints::Constraints(const Model::State& model, const Request& request)
+Constraints::Constraints(const LoadedModel& model, const Request& request)
     : model_(model), chat_(request.chat.has_value()) {
   text::GrammarBudget budget;
   std::optional<text::Grammar> json;
   if (request.options.json_schema) json = schema_grammar(*request.options.json_schema, budget);
   std::optional<text::ReplyGrammar> answer;
   if (chat_) {
-    const text::CallForm form = model.tokenizer.state().chat_template.dialect().form;
+    const text::CallForm form = model.tokenizer.chat_template.dialect().form;
     answer = text::answer_grammar(*request.chat, form, json, budget);
   } else if (json) {
     answer = text::ReplyGrammar{*json};
@@ -73,7 +73,7 @@ std::shared_ptr<text::TokenFilter> Constraints::make_filter(std::span<const Toke
 }
 
 Thinking Constraints::thinking_of(std::span<const TokenId> prompt) const {
-  return chat_ ? thinking_after(model_.tokenizer.state(), prompt) : Thinking::none;
+  return chat_ ? thinking_after(model_.tokenizer, prompt) : Thinking::none;
 }
 
 }  // namespace pestle

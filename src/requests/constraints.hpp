@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "loading/model_state.hpp"
+#include "loading/loaded_model.hpp"
 #include "pestle/service.hpp"
 #include "requests/chat_reply.hpp"
 #include "text/grammar/grammar.hpp"
@@ -15,7 +15,7 @@ namespace pestle {
 class Constraints {
  public:
   /// Compiles the request's schema and tools. Throws if they cannot be enforced.
-  Constraints(const Model::State& model, const Request& request);
+  Constraints(const LoadedModel& model, const Request& request);
 
   /// A filter for one reply to `prompt`; null if anything may follow. A request's filters share their masks.
   std::shared_ptr<text::TokenFilter> make_filter(std::span<const TokenId> prompt) const;
@@ -23,7 +23,7 @@ class Constraints {
  private:
   Thinking thinking_of(std::span<const TokenId> prompt) const;
 
-  const Model::State& model_;
+  const LoadedModel& model_;
   bool chat_;
   std::map<Thinking, text::Grammar::FilterMaker> filters_;  ///< For the ways that the prompts end.
 };

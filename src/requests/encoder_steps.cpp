@@ -1,13 +1,11 @@
-// Packs whole texts into steps, with no padding.
+#include "requests/encoder_steps.hpp"
+
 #include <algorithm>
-#include <cmath>
 #include <exception>
 #include <mutex>
-#include <numeric>
 #include <utility>
 
-#include "base/error.hpp"
-#include "loading/encoder_state.hpp"
+#include "loading/loaded_encoder.hpp"
 
 namespace pestle {
 namespace {
@@ -31,33 +29,25 @@ void append(engine::Batch& batch, const text::EncoderInput& input, std::int64_t 
   }
 }
 
-void normalize(std::span<float> row) {
-  double squares = 0;
-  for (const double value : row) squares += value * value;
-  const double length = std::max(std::sqrt(squares), 1e-12);
-  for (float& value : row) value = static_cast<float>(value / length);
-}
-
-/// One call's texts. If there are many short ones, each thread takes steps of its own, and so neither waits
+/// One batch's texts. If there are many short ones, each thread takes steps of its own, and so neither waits
 /// for the others nor reads what they wrote. Otherwise the threads share each step.
 class Pass {
  public:
-  Pass(Encoder::State& state, std::span<const text::EncoderInput> inputs, std::int64_t unpooled,
-       const Observer& caller, Encodings& result)
-      : state_(state), inputs_(inputs), unpooled_(unpooled), caller_(caller), result_(result) {}
+  using Texts = std::span<const EncoderRow* const>;
 
-  void run() {
-    std::vector<std::size_t> order(inputs_.size());
-    std::iota(order.begin(), order.end(), 0);
+  Pass(LoadedEncoder& encoder, FunctionRef<void()> check) : encoder_(encoder), check_(check) {}
+
+  void run(Texts texts) {
+    std::vector order(texts.begin(), texts.end());
     // With the longest first, the threads end together.
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t text) { return length_of(text); });
+    std::ranges::stable_sort(order, std::greater(), length_of);
     Texts rest = order;
     std::int64_t tokens = tokens_of(rest);
     while (!rest.empty() && !suits_lanes(length_of(rest.front()), tokens)) {
-      const Texts step = take(rest, state_.step_tokens);
+      const Texts step = take(rest, encoder_.step_tokens);
       tokens -= tokens_of(step);
-      const std::scoped_lock turn(state_.turns);
-      run_step(*state_.executor, step);
+      const std::scoped_lock turn(encoder_.turns);
+      run_step(*encoder_.executor, step);
     }
     std::vector<Texts> steps;
     for (; !rest.empty(); tokens -= tokens_of(steps.back()))
@@ -66,13 +56,11 @@ class Pass {
   }
 
  private:
-  using Texts = std::span<const std::size_t>;
+  static std::int64_t length_of(const EncoderRow* text) { return std::ssize(text->input.ids); }
 
-  std::int64_t length_of(std::size_t text) const { return std::ssize(inputs_[text].ids); }
-
-  std::int64_t tokens_of(Texts texts) const {
+  static std::int64_t tokens_of(Texts texts) {
     std::int64_t tokens = 0;
-    for (const std::size_t text : texts) tokens += length_of(text);
+    for (const EncoderRow* text : texts) tokens += length_of(text);
     return tokens;
   }
 
@@ -83,7 +71,7 @@ class Pass {
   }
 
   /// At least one.
-  Texts take(Texts& rest, std::int64_t budget) const {
+  static Texts take(Texts& rest, std::int64_t budget) {
     std::size_t count = 1;
     for (budget -= length_of(rest[0]); count < rest.size() && length_of(rest[count]) <= budget; ++count)
       budget -= length_of(rest[count]);
@@ -91,25 +79,23 @@ class Pass {
   }
 
   void run_step(engine::Executor& executor, Texts texts) {
-    caller_.throw_if_cancelled();
+    check_();
     engine::Batch batch({});
-    for (const std::size_t text : texts)
-      append(batch, inputs_[text], unpooled_, state_.graph.body.padding_id);
+    for (const EncoderRow* text : texts)
+      append(batch, text->input, text->unpooled, encoder_.graph.body.padding_id);
     const std::span<const float> rows = executor.run(batch);
-    for (std::size_t row = 0; row < texts.size(); ++row) {
-      std::ranges::copy(executor.row(rows, row).first(result_.columns),
-                        &result_.values[texts[row] * result_.columns]);
-    }
+    for (std::size_t row = 0; row < texts.size(); ++row)
+      std::copy_n(executor.row(rows, row).begin(), texts[row]->values.size(), texts[row]->values.begin());
   }
 
   /// Only the CPU has lanes.
-  cpu::CpuDevice& host() const { return static_cast<cpu::CpuDevice&>(*state_.device); }
+  cpu::CpuDevice& host() const { return static_cast<cpu::CpuDevice&>(*encoder_.device); }
 
   engine::Executor& executor_of(int thread) {
-    auto& [device, executor] = state_.lanes[thread];
+    auto& [device, executor] = encoder_.lanes[thread];
     if (!executor) {
       device = host().without_threads();
-      executor = std::make_unique<engine::Executor>(*device, state_.plan, *state_.executor);
+      executor = std::make_unique<engine::Executor>(*device, encoder_.plan, *encoder_.executor);
     }
     return *executor;
   }
@@ -119,7 +105,7 @@ class Pass {
     std::atomic<std::size_t> next = 0;
     std::vector<std::exception_ptr> failures(threads_);
     while (next < steps.size()) {
-      const std::scoped_lock turn(state_.turns);
+      const std::scoped_lock turn(encoder_.turns);
       host().repeat_on_each_thread([&](int thread) {
         const std::size_t step = next++;
         try {
@@ -128,7 +114,7 @@ class Pass {
           failures[thread] = std::current_exception();
           next = steps.size();
         }
-        return step < steps.size() && !state_.turns.is_wanted();
+        return step < steps.size() && !encoder_.turns.is_wanted();
       });
     }
     for (const std::exception_ptr& failure : failures) {
@@ -136,33 +122,16 @@ class Pass {
     }
   }
 
-  Encoder::State& state_;
-  std::span<const text::EncoderInput> inputs_;
-  std::int64_t unpooled_;
-  const Observer& caller_;
-  Encodings& result_;
-  const std::int64_t threads_ = std::ssize(state_.lanes);
-  const std::int64_t lane_tokens_ = std::min(max_lane_tokens, state_.step_tokens);
+  LoadedEncoder& encoder_;
+  FunctionRef<void()> check_;
+  const std::int64_t threads_ = std::ssize(encoder_.lanes);
+  const std::int64_t lane_tokens_ = std::min(max_lane_tokens, encoder_.step_tokens);
 };
 
 }  // namespace
 
-Encodings Encoder::State::run(std::span<const text::EncoderInput> inputs, std::int64_t unpooled,
-                              const EncoderOptions& options) {
-  Encodings result{.columns = options.dimensions.value_or(static_cast<int>(graph.dimensions))};
-  result.values.resize(inputs.size() * result.columns);
-  const Observer caller{.cancel = options.cancel};
-  Pass(*this, inputs, unpooled, caller, result).run();
-  const bool shortens = options.dimensions && result.columns < executor->result_columns();
-  for (std::size_t index = 0; index < inputs.size(); ++index) {
-    const std::span<float> row = std::span(result.values).subspan(index * result.columns, result.columns);
-    if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); }))
-      fail("input {}: the result is NaN or infinite; the weights are damaged", index);
-    if (shortens && graph.normalized) normalize(row);
-    result.tokens.push_back(static_cast<int>(inputs[index].ids.size()));
-    if (inputs[index].truncated) result.truncated.push_back(static_cast<std::int64_t>(index));
-  }
-  return result;
+void run_rows(LoadedEncoder& encoder, std::span<const EncoderRow* const> rows, FunctionRef<void()> check) {
+  Pass(encoder, check).run(rows);
 }
 
 }  // namespace pestle

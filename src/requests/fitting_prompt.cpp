@@ -4,11 +4,10 @@
 
 namespace pestle {
 
-std::vector<TokenId> fitting_prompt(const Model& model,
+std::vector<TokenId> fitting_prompt(std::size_t context,
                                     FunctionRef<std::vector<TokenId>(std::size_t)> encode) {
   // An exact count tells a user how much to cut, and up to here it is cheap.
   constexpr std::size_t counted_excess = 65536;
-  const std::size_t context = model.info().context;
   std::string count;
   try {
     std::vector<TokenId> ids = encode(context + counted_excess);

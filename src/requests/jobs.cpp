@@ -43,7 +43,7 @@ engine::Sharing choose_sharing(const Request& request) {
 
 }  // namespace
 
-Jobs::Jobs(const Model::State& model, Request request)
+Jobs::Jobs(const LoadedModel& model, Request request)
     : model_(model),
       request_(std::move(request)),
       sampling_(choose_sampling(request_.options, model.generation)),
@@ -64,16 +64,19 @@ Jobs::Jobs(const Model::State& model, Request request)
     model.engine->validate(work_for(index));
 }
 
+std::vector<TokenId> Jobs::prompt(std::size_t index) const {
+  const std::vector<TokenId>& given = request_.prompts[index / request_.choices];
+  return given.empty() && model_.generation.bos_id ? std::vector{*model_.generation.bos_id} : given;
+}
+
 engine::Request Jobs::work_for(std::size_t index) const {
   const GenerateOptions& options = request_.options;
-  engine::Request work{.id = index,
-                       .prompt = request_.prompts[index / request_.choices],
+  engine::Request work{.prompt = prompt(index),
                        .sampling = sampling_,
                        .recompute = !options.kv_cache,
                        .all_logits = request_.logprobs.has_value(),
                        .prompt_logits = request_.prompt_logprobs,
                        .sharing = sharing_};
-  if (work.prompt.empty() && model_.generation.bos_id) work.prompt = {*model_.generation.bos_id};
   const std::int64_t room = model_.engine->room_after(work.prompt);
   work.max_tokens = std::min<std::int64_t>(options.max_tokens.value_or(room), room);
   work.sampling.seed = seed(index);

@@ -20,18 +20,19 @@ struct Job {
 class Jobs {
  public:
   /// Throws if any of them cannot run. It does not step the engine, so any thread may call it at any time.
-  Jobs(const Model::State& model, Request request);
+  Jobs(const LoadedModel& model, Request request);
 
   std::size_t size() const { return request_.prompts.size() * request_.choices; }
-  /// `index` is `Update::reply`, and also `work.id`.
+  /// `index` is `Update::reply`.
   Job make(std::size_t index) const;
+  std::vector<TokenId> prompt(std::size_t index) const;
   std::uint64_t seed(std::size_t index) const { return seeds_[index / request_.choices]; }
-  bool is_cancelled() const { return Observer{.cancel = request_.options.cancel}.cancelled(); }
+  const std::atomic<bool>* cancel_flag() const { return request_.options.cancel; }
 
  private:
   engine::Request work_for(std::size_t index) const;
 
-  const Model::State& model_;
+  const LoadedModel& model_;
   Request request_;
   engine::Sampling sampling_;
   engine::Sharing sharing_;

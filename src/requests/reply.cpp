@@ -3,21 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.hpp"
 #include "engine/distribution.hpp"
 #include "requests/chat_reply.hpp"
 
 namespace pestle {
 
-Reply::Reply(const Model::State& model, const Request& request, std::span<const TokenId> prompt, int index)
+Reply::Reply(const LoadedModel& model, const Request& request, std::span<const TokenId> prompt, int index)
     : logprobs_(request.logprobs.value_or(request.prompt_logprobs ? 0 : -1)),
       // A chat reply is a text of its own, whose first word has no space before it.
-      decoder_(model.text, request.chat ? std::span<const TokenId>() : prompt),
+      decoder_(model.tokenizer.pipeline, request.chat ? std::span<const TokenId>() : prompt),
       stops_(request.options.stop),
       update_{.reply = index} {
   if (request.chat) {
-    text::ReplySyntax syntax = reply_syntax(model.tokenizer.state(), request, prompt);
+    text::ReplySyntax syntax = reply_syntax(model.tokenizer, request, prompt);
     for (const std::string_view marker : syntax.markers()) {
-      if (const std::optional<TokenId> id = model.text.find_token(marker)) marker_ids_.push_back(*id);
+      if (const std::optional<TokenId> id = model.tokenizer.pipeline.find_token(marker))
+        marker_ids_.push_back(*id);
     }
     parser_.emplace(std::move(syntax));
   }
@@ -39,7 +41,6 @@ ScoredToken Reply::score(TokenId token, std::span<const float> logits, std::int6
 }
 
 void Reply::accept(const engine::Event& event) {
-  if (ended_) return;
   if (event.error) std::rethrow_exception(event.error);
   if (event.ending == engine::Ending::invalid_logits) fail_on_invalid_logits(event.position);
   update_.cached_tokens = static_cast<int>(event.reused_tokens);
@@ -71,6 +72,13 @@ void Reply::add_text(const std::string& piece) {
 std::optional<Update> Reply::take() {
   if (update_.tokens.empty() && !update_.finish_reason) return std::nullopt;
   return std::exchange(update_, {.reply = update_.reply, .cached_tokens = update_.cached_tokens});
+}
+
+void fail_on_invalid_logits(std::int64_t position) {
+  fail(
+      "the logits after token {} are NaN or infinite: the weights are damaged, or values overflow their type "
+      "(try --kv f32 and --quant none)",
+      position + 1);
 }
 
 }  // namespace pestle

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/stop_strings.hpp"
-#include "loading/model_state.hpp"
+#include "loading/loaded_model.hpp"
 #include "pestle/service.hpp"
 #include "text/tokenizer/stream_decoder.hpp"
 #include "text/tools/reply_parser.hpp"
@@ -15,10 +15,10 @@ namespace pestle {
 
 class Reply {
  public:
-  Reply(const Model::State& model, const Request& request, std::span<const TokenId> prompt, int index);
+  Reply(const LoadedModel& model, const Request& request, std::span<const TokenId> prompt, int index);
 
   /// Throws if the event is a failure. The reply may end before its engine request does, at a stop string
-  /// or after its calls; later events are ignored.
+  /// or after its calls, and then takes no more events.
   void accept(const engine::Event& event);
   void end(FinishReason reason);
   bool ended() const { return ended_; }
@@ -39,5 +39,7 @@ class Reply {
   Update update_;
   bool ended_ = false;
 };
+
+[[noreturn]] void fail_on_invalid_logits(std::int64_t position);
 
 }  // namespace pestle

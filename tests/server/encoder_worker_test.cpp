@@ -16,12 +16,15 @@ TEST(EncoderWorker, NeverRunsAJobThatWasCancelledBeforeItWasSubmitted) {
   test::write_tiny_embedder(folder.path());
   EncoderWorker worker(Encoder::load(folder.path().string(), {.threads = 1}), 64, 4);
 
-  const auto unwanted =
-      worker.prepare({.texts = {"ebb"}}, [](const auto& /*outcome*/) { ADD_FAILURE() << "it was answered"; });
-  worker.cancel(unwanted);
+  const std::vector<std::string> texts{"tide"};
+  const auto unwanted = worker.prepare({texts}, {});
+  unwanted->listener = [](const Encoding& /*task*/) { ADD_FAILURE() << "it was answered"; };
+  unwanted->cancel();
   worker.submit(unwanted);
   std::promise<void> answered;
-  worker.submit(worker.prepare({.texts = {"tide"}}, [&](const auto& /*outcome*/) { answered.set_value(); }));
+  const auto wanted = worker.prepare({texts}, {});
+  wanted->listener = [&](const Encoding& /*task*/) { answered.set_value(); };
+  worker.submit(wanted);
   answered.get_future().wait();
   EXPECT_EQ(worker.stats().inputs, 1);
   EXPECT_EQ(worker.stats().cancelled_requests, 1);

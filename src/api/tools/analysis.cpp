@@ -4,7 +4,7 @@
 
 #include "api/tools/profiling.hpp"
 #include "base/error.hpp"
-#include "loading/encoder_state.hpp"
+#include "loading/loaded_encoder.hpp"
 
 namespace pestle {
 namespace {

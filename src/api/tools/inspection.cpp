@@ -3,10 +3,10 @@
 #include <memory>
 #include <utility>
 
-#include "loading/encoder_state.hpp"
+#include "loading/loaded_encoder.hpp"
+#include "loading/loaded_tokenizer.hpp"
 #include "loading/model_files.hpp"
 #include "loading/prepared_model.hpp"
-#include "loading/tokenizer_state.hpp"
 #include "models/encoders/encoders.hpp"
 
 namespace pestle {
@@ -33,8 +33,7 @@ Inspection inspect_model(std::string_view model, LoadOptions options, std::optio
   const PreparedModel prepared(outline.folder, std::move(device), options);
   if (outline.is_downloaded() && draft.is_downloaded()) {
     const TokenizerFolders folders = find_tokenizer_folders(outline.folder, options);
-    prepared.draft.check_tokens(
-        load_tokenizer_state(folders, {options.chat_template, options.observer})->tokenizer);
+    prepared.draft.check_tokens(LoadedTokenizer(folders, {options.chat_template, options.observer}).pipeline);
   }
   result.info = prepared.info();
   result.info.folder = outline.home;

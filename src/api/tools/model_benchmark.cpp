@@ -1,9 +1,10 @@
 #include <algorithm>
 
+#include "api/states.hpp"
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
-#include "loading/model_state.hpp"
-#include "loading/plan_options.hpp"
+#include "requests/decoder_batch.hpp"
+#include "requests/reply.hpp"
 
 namespace pestle {
 namespace {
@@ -29,8 +30,8 @@ void validate(const BenchmarkOptions& options, int context) {
 /// Runs streams with different tokens. The first `depth` of each stay cached from one run to the next.
 class Streams {
  public:
-  Streams(engine::Engine& engine, const BenchmarkOptions& options, int vocabulary)
-      : engine_(engine), options_(options), vocabulary_(vocabulary) {
+  Streams(LoadedModel& model, const BenchmarkOptions& options)
+      : loop_(model), engine_(*model.engine), options_(options), vocabulary_(model.info.vocabulary) {
     engine_.pages().forget_idle();  // An earlier benchmark's prompts may be there.
     // Enough for the streams' own, and so few that every run reuses the same memory.
     std::int64_t kept = engine::pages_for(options.depth);
@@ -47,25 +48,26 @@ class Streams {
   double time(int fresh, int sampled) {
     ++run_;  // Its tokens differ from the last run's, so that none comes from the cache.
     std::vector<TokenId> prompt(options_.depth + fresh);
+    std::vector<engine::Request> streams;
     for (int stream = 0; stream < options_.streams; ++stream) {
       for (std::int64_t i = 0; i < std::ssize(prompt); ++i) {
         const std::int64_t variant = (i < options_.depth ? 0 : run_ * options_.streams) + stream;
         prompt[i] = static_cast<TokenId>((i * 7919 + variant) % vocabulary_);
       }
-      engine_.submit({.id = static_cast<std::size_t>(stream), .prompt = prompt, .max_tokens = sampled});
+      streams.push_back({.prompt = prompt, .max_tokens = sampled});
     }
-    const Observer observer{.cancel = options_.cancel};
+    const auto require_token = [&](const engine::Event& event) {
+      if (!event.token) fail_on_invalid_logits(std::ssize(prompt) - 1);
+    };
+    const auto task = std::make_shared<RawTask>(std::move(streams), require_token, options_.cancel);
     const Stopwatch stopwatch;
-    while (!engine_.idle()) {
-      observer.throw_if_cancelled();
-      for (const engine::Event& event : engine_.step()) {
-        if (!event.token) fail_on_invalid_logits(std::ssize(prompt) - 1);
-      }
-    }
+    loop_.run(task);
+    Observer{.cancel = options_.cancel}.throw_if_cancelled();
     return stopwatch.seconds();
   }
 
  private:
+  DecoderLoop loop_;
   engine::Engine& engine_;
   const BenchmarkOptions& options_;
   int vocabulary_;
@@ -76,8 +78,8 @@ class Streams {
 
 Benchmark Model::benchmark(const BenchmarkOptions& options) {
   validate(options, info().context);
-  const State::Turn turn(*state_);
-  Streams streams(*state_->engine, options, info().vocabulary);
+  LoadedModel& model = *state_->loaded;
+  Streams streams(model, options);
   // As a prompt of its own, since only then is all of it reused.
   if (options.depth > 0) streams.time(0, 1);
   // Touches all the memory that the timed runs will.
@@ -91,11 +93,11 @@ Benchmark Model::benchmark(const BenchmarkOptions& options) {
       result.decode_tok_s.push_back(count * options.new_tokens / streams.time(1, options.new_tokens));
   }
   const std::int64_t mean_length = options.depth + (options.new_tokens + 1) / 2;
-  const compiler::PageShape& shape = state_->engine->executor().capacity().shape;
+  const compiler::PageShape& shape = model.engine->executor().capacity().shape;
   const std::uint64_t group_tokens =
       shape.lasting_groups * mean_length + shape.window_groups * std::min(mean_length, shape.window);
   result.decode_bytes_per_step =
-      state_->streamed_bytes + options.streams * group_tokens * info().kv_bytes_per_token / shape.groups();
+      model.streamed_bytes + options.streams * group_tokens * info().kv_bytes_per_token / shape.groups();
   return result;
 }
 

@@ -56,8 +56,8 @@ Order read_chat_order(const Field& body, const Model& model) {
     body["top_logprobs"].refuse("needs logprobs to be true");
   }
   request.chat = read_tools(body);
-  request.prompts = {
-      fitting_prompt(model, [&](std::size_t most) { return read_chat_prompt(body, model, most); })};
+  request.prompts = {fitting_prompt(model.info().context,
+                                    [&](std::size_t most) { return read_chat_prompt(body, model, most); })};
   return order;
 }
 

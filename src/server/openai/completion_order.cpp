@@ -69,8 +69,10 @@ Order read_completion_order(const Field& body, const Model& model) {
 
   const bool add_special_tokens = body["add_special_tokens"].boolean().value_or(true);
   for (const Field& prompt : split_prompts(body["prompt"], request.choices)) {
-    const auto& ids = request.prompts.emplace_back(fitting_prompt(
-        model, [&](std::size_t most) { return read_ids(prompt, model, add_special_tokens, most); }));
+    const auto& ids =
+        request.prompts.emplace_back(fitting_prompt(model.info().context, [&](std::size_t most) {
+          return read_ids(prompt, model, add_special_tokens, most);
+        }));
     if (echo) order.echoes.push_back(prompt.is_string() ? prompt.string() : model.tokenizer().decode(ids));
     count_echo(order, body[echo ? "echo" : "return_token_ids"]);
   }

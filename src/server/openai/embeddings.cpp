@@ -61,7 +61,6 @@ void read_input(const Field& input, const ServedModel& served, EncoderRequest& r
   }
 }
 
-/// As a prefix, by which the worker tells the requests that can share a batch.
 void read_input_type(const Field& type, const Encoder& encoder, EncoderRequest& request) {
   if (!type || request.options.prefix) return;
   std::string prefix = blaming(type.path(), [&] { return encoder.prefix_for(type.string()); });

@@ -25,24 +25,44 @@ std::optional<bool> read_truncate(const Field& body) {
 
 /// Owns all that it needs, since it may outlast the list of models.
 struct EncoderAnswer {
-  decltype(EncoderOrder::describe) describe;
+  EncoderOrder order;
   std::string model;
-  std::filesystem::path folder;
+  ModelInfo info;
   std::shared_ptr<Exchange> exchange;
 
-  void write(const EncoderWorker::Outcome& outcome) const {
+  void write(const Encodings& encodings) const {
     try {
-      if (outcome.error) return refuse(refusal_of(*outcome.error));
-      exchange->respond({200, "application/json", body_of(outcome)});
+      exchange->respond({200, "application/json", body_of(encodings)});
     } catch (const std::exception& error) {
       refuse(Refusal(500, message_of(error)));
     }
   }
 
-  std::string body_of(const EncoderWorker::Outcome& outcome) const {
-    const Encodings& encodings = outcome.encodings;
+  /// Nothing, if the task has failed and the request has been refused.
+  std::optional<Encodings> result_of(Encoding& task) const {
+    try {
+      return task.take_result();
+    } catch (const InputError& error) {
+      refuse(refusal_of(in_own_words(error)));
+    } catch (const std::exception&) {
+      refuse(refusal_of(error_from(std::current_exception())));
+    }
+    return std::nullopt;
+  }
+
+  Error in_own_words(const InputError& error) const {
+    const std::string input = fmt::format("the input at index {}", error.index());
+    if (error.kind() != Error::Kind::context_overflow) return error.at(input);
+    return Error(
+        fmt::format("{} is longer than the context of {} tokens; shorten it, or have it cut by setting "
+                    "truncate to true or by starting the server with --truncate",
+                    input, info.context),
+        error.kind());
+  }
+
+  std::string body_of(const Encodings& encodings) const {
     const auto tokens = std::accumulate(encodings.tokens.begin(), encodings.tokens.end(), std::int64_t{0});
-    JsonFields fields = describe(outcome.request, encodings);
+    JsonFields fields = order.describe(order.request, encodings);
     fields.emplace_back("model", model);
     fields.emplace_back("usage", JsonText::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}}));
     fields.emplace_back("truncated", JsonText::array(std::vector<JsonText>(encodings.truncated.begin(),
@@ -51,7 +71,7 @@ struct EncoderAnswer {
   }
 
   void refuse(const Refusal& refusal) const {
-    respond_with_error(*exchange, refusal.status, without_folder(refusal.what(), folder), refusal.code);
+    respond_with_error(*exchange, refusal.status, without_folder(refusal.what(), info.folder), refusal.code);
   }
 };
 
@@ -59,19 +79,24 @@ struct EncoderAnswer {
 
 void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr<Exchange>& exchange,
             AnswerThread& answer_thread) {
-  const EncoderAnswer pending{std::move(order.describe), served.name, served.info.folder, exchange};
-  EncoderWorker& worker = *served.worker;
-  order.request.count_work = [exchange] { return exchange->count_work(); };
-  const std::shared_ptr<EncoderWorker::Job> job =
-      worker.prepare(std::move(order.request), [pending, &answer_thread](EncoderWorker::Outcome outcome) {
-        if (outcome.encodings.values.size() <= small_answer_values) return pending.write(outcome);
-        answer_thread.post([pending, outcome = std::move(outcome)] { pending.write(outcome); });
-      });
+  const auto pending = std::make_shared<const EncoderAnswer>(
+      EncoderAnswer{std::move(order), served.name, served.info, exchange});
+  const EncoderRequest& request = pending->order.request;
+  EncoderInputs inputs{.texts = request.texts, .query = request.query};
+  if (request.texts.empty()) inputs.token_ids = request.token_ids;
+  const std::shared_ptr<Encoding> task = served.worker->prepare(inputs, request.options);
+  task->count_work = [exchange] { return exchange->count_work(); };
+  task->listener = [pending, &answer_thread](Encoding& ended) {
+    std::optional<Encodings> result = pending->result_of(ended);
+    if (!result) return;
+    if (result->values.size() <= small_answer_values) return pending->write(*result);
+    answer_thread.post([pending, large = *std::move(result)] { pending->write(large); });
+  };
   // First, since the worker may run many batches before this thread runs again.
-  exchange->on_abandoned([&worker, weak = std::weak_ptr(job)] {
-    if (const auto abandoned = weak.lock()) worker.cancel(abandoned);
+  exchange->on_abandoned([weak = std::weak_ptr(task)] {
+    if (const auto abandoned = weak.lock()) abandoned->cancel();
   });
-  worker.submit(job);
+  served.worker->submit(task);
 }
 
 EncoderOptions read_encoder_options(const Field& body, const ServedModel& served) {

@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "server/encoder_worker.hpp"
 #include "server/openai/answer.hpp"
@@ -18,6 +20,14 @@ inline constexpr std::size_t documents = 16384;
 /// Of a prefix or a query, which goes with every input.
 inline constexpr std::size_t repeated_bytes = std::size_t{256} << 10;
 }  // namespace limits
+
+struct EncoderRequest {
+  /// One of these two has the inputs.
+  std::vector<std::string> texts;
+  std::vector<std::vector<TokenId>> token_ids;
+  std::optional<std::string> query;  ///< Makes the texts documents to score.
+  EncoderOptions options;
+};
 
 struct EncoderOrder {
   EncoderRequest request;

@@ -1,13 +1,10 @@
-// From a name to a running engine.
+#include "loading/loaded_model.hpp"
+
 #include <algorithm>
 #include <future>
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/memory_caps.hpp"
-#include "loading/kv_memory.hpp"
-#include "loading/model_files.hpp"
-#include "loading/model_state.hpp"
 #include "loading/prepared_model.hpp"
 #include "text/special_tokens.hpp"
 
@@ -58,53 +55,42 @@ void require_forced_tokens(const TokenRules& rules, int vocabulary) {
 
 }  // namespace
 
-Model Model::load(std::string_view model, const LoadOptions& options) {
-  return load_with_kv_share(model, options, std::nullopt);
-}
-
-Model load_with_kv_share(std::string_view model, const LoadOptions& options,
-                         std::optional<std::int64_t> kv_share) {
+std::unique_ptr<LoadedModel> load_decoder(std::string_view model, const LoadOptions& options,
+                                          std::optional<std::int64_t> kv_share) {
   std::unique_ptr<device::Device> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  return Model::State::load(folder, options, nullptr, [&] {
+  return load_prepared(folder, options, nullptr, [&] {
     PreparedModel prepared(folder, std::move(device), options, {}, 1, kv_share);
     prepared.require_room(options);
     return prepared;
   });
 }
 
-Model Model::State::load(const std::filesystem::path& folder, const LoadOptions& options,
-                         std::unique_ptr<engine::Followers> followers, FunctionRef<PreparedModel()> prepare) {
+std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, const LoadOptions& options,
+                                           std::unique_ptr<engine::Followers> followers,
+                                           FunctionRef<PreparedModel()> prepare) {
   const TokenizerFolders folders = find_tokenizer_folders(folder, options);
-  // The tokenizer takes about as long to load as everything else together.
-  // The observer is copied on this thread, since reporting progress may change it.
-  auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
-    return load_tokenizer_state(folders, {options.chat_template, observer});
-  });
-  // What is left under a cap can be measured only once the tokenizer has its share.
-  if (address_space_cap()) loading.wait();
+  std::future<LoadedTokenizer> loading = start_loading_tokenizer(folders, options);
   PreparedModel prepared = prepare();
   GenerationConfig generation = read_generation_config(folder);
   const text::SpecialTokens named = text::read_special_tokens(folders.vocabulary);
-  const std::shared_ptr<const Tokenizer::State> tokenizer = loading.get();
-  add_tokenizer_ids(generation, tokenizer->tokenizer, named);
-  add_stop_tokens(generation, tokenizer->tokenizer);
-  prepared.draft.check_tokens(tokenizer->tokenizer);
+  auto model = std::make_unique<LoadedModel>(loading.get());
+  add_tokenizer_ids(generation, model->tokenizer.pipeline, named);
+  add_stop_tokens(generation, model->tokenizer.pipeline);
+  prepared.draft.check_tokens(model->tokenizer.pipeline);
 
-  auto state = std::make_unique<State>(Tokenizer(tokenizer), tokenizer->tokenizer);
-  state->info = prepared.info();
-  state->prefix_cache_pages = prepared.pages.cached;
-  state->observer = options.observer;
-  state->streamed_bytes = prepared.compiled.streamed_bytes;
-  if (generation.token_rules) require_forced_tokens(*generation.token_rules, state->info.vocabulary);
-  state->generation = std::move(generation);
-  state->device = std::move(prepared.device);
-  state->engine =
-      std::make_unique<engine::Engine>(*state->device, prepared.compiled.plan, state->info.context,
-                                       prepared.pages.all, options.observer, mixed_tokens(*state->device));
-  if (followers) state->engine->lead(std::move(followers));
-  prepared.draft.attach_to(*state->engine, *state->device, options.observer);
-  return Model(std::move(state));
+  model->info = prepared.info();
+  model->prefix_cache_pages = prepared.pages.cached;
+  model->streamed_bytes = prepared.compiled.streamed_bytes;
+  if (generation.token_rules) require_forced_tokens(*generation.token_rules, model->info.vocabulary);
+  model->generation = std::move(generation);
+  model->device = std::move(prepared.device);
+  model->engine =
+      std::make_unique<engine::Engine>(*model->device, prepared.compiled.plan, model->info.context,
+                                       prepared.pages.all, options.observer, mixed_tokens(*model->device));
+  if (followers) model->engine->lead(std::move(followers));
+  prepared.draft.attach_to(*model->engine, *model->device, options.observer);
+  return model;
 }
 
 }  // namespace pestle

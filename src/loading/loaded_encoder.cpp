@@ -1,11 +1,9 @@
-// From a name to an encoder that is ready to run.
+#include "loading/loaded_encoder.hpp"
+
 #include <algorithm>
 #include <future>
 
 #include "base/error.hpp"
-#include "base/memory_caps.hpp"
-#include "loading/encoder_state.hpp"
-#include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
 #include "loading/prepared_model.hpp"
 
@@ -40,44 +38,33 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const devic
 
 }  // namespace
 
-ModelKind kind_of(std::string_view model, const Observer& observer) {
-  return models::read_kind(find_supported_model(model, observer));
-}
-
 CompiledModel inspect_encoder(const std::filesystem::path& folder, const device::Device& device,
                               const LoadOptions& options) {
   return compile_encoder(folder, device, options).model;
 }
 
-Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
+std::unique_ptr<LoadedEncoder> load_encoder(std::string_view model, const LoadOptions& options) {
   std::unique_ptr<device::Device> device = open_device(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   models::require_encoder(folder, model);
   CompiledEncoder compiled = compile_encoder(folder, *device, options);
-  const TokenizerFolders folders = find_tokenizer_folders(folder, options);
-  // The tokenizer takes about as long to load as everything else together.
-  // The observer is copied on this thread, since reporting progress may change it.
-  auto loading = std::async(std::launch::async | std::launch::deferred, [&, observer = options.observer] {
-    return std::make_shared<const Tokenizer::State>(
-        Tokenizer::State{text::Tokenizer::load(folders.vocabulary, compiled.graph.text.lowercase),
-                         text::ChatTemplate::load(folders.chat_template, options.chat_template), observer});
-  });
-  if (address_space_cap()) loading.wait();  // As for a decoder.
+  std::future<LoadedTokenizer> loading = start_loading_tokenizer(find_tokenizer_folders(folder, options),
+                                                                 options, compiled.graph.text.lowercase);
   require_room(compiled.model, 0, *device, static_cast<std::int64_t>(device->memory_bytes()), options);
   auto executor = std::make_unique<engine::Executor>(*device, compiled.model.plan, 0, options.observer);
 
-  auto state = std::make_unique<State>(loading.get());
-  state->info = std::move(compiled.model.info);
-  state->graph = std::move(compiled.graph);
-  state->step_tokens = options.batch_tokens;
-  state->plan = std::move(compiled.model.plan);
-  state->plan.weights.clear();
-  state->plan.nodes.clear();
-  state->plan.optimized = nullptr;
-  state->lanes.resize(device->traits().is_host ? device->traits().threads : 1);
-  state->device = std::move(device);
-  state->executor = std::move(executor);
-  return Encoder(std::move(state));
+  auto encoder = std::make_unique<LoadedEncoder>(loading.get());
+  encoder->info = std::move(compiled.model.info);
+  encoder->graph = std::move(compiled.graph);
+  encoder->step_tokens = options.batch_tokens;
+  encoder->plan = std::move(compiled.model.plan);
+  encoder->plan.weights.clear();
+  encoder->plan.nodes.clear();
+  encoder->plan.optimized = nullptr;
+  encoder->lanes.resize(device->traits().is_host ? device->traits().threads : 1);
+  encoder->device = std::move(device);
+  encoder->executor = std::move(executor);
+  return encoder;
 }
 
 }  // namespace pestle
