@@ -62,7 +62,7 @@ bool can_share_a_product(const Value& first, const Value& second) {
   const Linear x = Linear::of(first);
   const Linear y = Linear::of(second);
   const auto is_plain = [](const Linear& part) {
-    return part.weight->op == Op::constant && (!part.bias || part.bias->op == Op::constant);
+    return is_stored(part.weight) && (!part.bias || part.bias->op == Op::constant);
   };
   return x.x == y.x && is_plain(x) && is_plain(y) && !x.bias == !y.bias;
 }

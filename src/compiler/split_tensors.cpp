@@ -33,8 +33,7 @@ Value columns_of(const Value& matrix, Range columns) { return submatrix(matrix, 
 bool is_plain_product(const Value& node) {
   if (node->op != Op::linear) return false;
   const ir::Linear parts = ir::Linear::of(node);
-  return parts.weight->op == Op::constant && (!parts.bias || parts.bias->op == Op::constant) &&
-         !parts.residual;
+  return is_stored(parts.weight) && (!parts.bias || parts.bias->op == Op::constant) && !parts.residual;
 }
 
 /// Where a value's columns may be cut.

@@ -1,16 +1,13 @@
 #include "compiler/usage.hpp"
 
-#include <algorithm>
 #include <ranges>
 
 #include "ir/descriptor.hpp"
+#include "ir/ops.hpp"
 
 namespace pestle::compiler {
 
-bool is_weight_stack(const ir::Value& node) {
-  const auto is_constant = [](const ir::Value& part) { return part->op == ir::Op::constant; };
-  return node->op == ir::Op::stack && std::ranges::all_of(node->inputs, is_constant);
-}
+bool is_weight_stack(const ir::Value& node) { return node->op == ir::Op::stack && is_stored(node); }
 
 Usage::Usage(const ir::Value& result) : order_(ir::topological_order(result)) {
   facts_.reserve(order_.size());

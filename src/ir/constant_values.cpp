@@ -1,5 +1,7 @@
 #include "ir/constant_values.hpp"
 
+#include <algorithm>
+
 #include "base/low_rank_update.hpp"
 #include "blas/product.hpp"
 #include "ir/ops.hpp"
@@ -73,8 +75,18 @@ Constant transposed(Constant constant) {
   return constant;
 }
 
-Value submatrix(const Value& constant, Range rows, Range columns) {
-  Constant part = constant->get<Constant>();
+Value submatrix(const Value& matrix, Range rows, Range columns) {
+  if (matrix->op == Op::stack) {
+    std::vector<Value> pieces;
+    for (const Value& piece : matrix->inputs) {
+      const std::int64_t count = piece->shape.rows.count;
+      const Range own{std::max<std::int64_t>(rows.begin, 0), std::min(rows.end, count)};
+      if (own.begin < own.end) pieces.push_back(submatrix(piece, own, columns));
+      rows = {rows.begin - count, rows.end - count};
+    }
+    return stack(pieces);
+  }
+  Constant part = matrix->get<Constant>();
   if (!part.file) {
     std::vector<float> values;
     for (std::int64_t row = rows.begin; row < rows.end; ++row) {

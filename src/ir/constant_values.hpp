@@ -14,8 +14,8 @@ double value_at(const Constant& constant, std::int64_t row, std::int64_t column)
 
 Constant transposed(Constant constant);
 
-/// Of a checkpoint's tensor it reads nothing.
-Value submatrix(const Value& constant, Range rows, Range columns);
+/// Of a constant, or a stack of them. Of a checkpoint's tensor it reads nothing.
+Value submatrix(const Value& matrix, Range rows, Range columns);
 
 /// Takes the constant's bytes out of the resident set, once they have been read.
 void release_pages(const Constant& constant);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -49,8 +50,12 @@ Value constant(std::vector<float> values, std::int64_t rows = 1);
 Value scalar(float value);
 
 Value transpose(const Value& matrix);
-/// The rows of each part in turn.
-Value stack(std::vector<Value> parts);
+/// The rows of each part in turn. A stack of constants serves wherever a matrix of weights does.
+Value stack(const std::vector<Value>& parts);
+/// A stack's parts, none of which is a stack; or else the matrix itself.
+std::span<const Value> pieces_of(const Value& matrix);
+/// Whether it is a constant, or a stack of them.
+bool is_stored(const Value& matrix);
 Value slice(const Value& x, Range columns);
 /// Row i of the result is row indices[i] of the table.
 Value gather(const Value& table, const Value& indices);

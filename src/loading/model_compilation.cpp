@@ -1,6 +1,7 @@
 #include "loading/model_compilation.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -22,14 +23,23 @@ constexpr std::int64_t max_logits_bytes = 32 << 20;
 
 /// Counts the checkpoint's tensors that the graph uses, and its layers.
 void describe_graph(const ir::Value& logits, ModelInfo& info) {
-  std::map<DType, std::int64_t> parameters;
-  std::set<const std::byte*> counted;
+  std::multimap<const std::byte*, ir::Value> tensors;
   for (const ir::Value& node : topological_order(logits)) {
     if (const auto layer = descriptor(node->op).layer) info.layers = std::max(info.layers, layer(*node) + 1);
     const auto* constant = node->attributes.find<ir::Constant>();
-    if (constant == nullptr || !constant->file || !counted.insert(constant->view.data).second) continue;
-    parameters[node->type] += constant->view.rows * constant->view.columns;
-    info.parameters += constant->view.rows * constant->view.columns;
+    if (constant != nullptr && constant->file) tensors.emplace(constant->view.data, node);
+  }
+  // Several constants may view one tensor, whole or in parts, so each stored byte is counted once.
+  std::map<DType, std::int64_t> parameters;
+  const std::byte* counted = nullptr;
+  for (const auto& [start, node] : tensors) {
+    const MatrixView& view = node->get<ir::Constant>().view;
+    const std::byte* first = std::max(start, counted, std::less());
+    counted =
+        std::max(first, view.address(view.rows - 1, view.columns - 1) + size_of(view.type), std::less());
+    const std::int64_t count = (counted - first) / size_of(view.type);
+    parameters[node->type] += count;
+    info.parameters += count;
   }
   info.weight_type = name_of(
       std::ranges::max_element(parameters, {}, [](const auto& entry) { return entry.second; })->first);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <set>
 
 #include "ir/ops.hpp"
 #include "ir/print.hpp"
@@ -23,9 +24,10 @@ std::string_view within_layer(std::string_view tensor) {
 
 std::string name_of_weights(const ir::Value& matrix) {
   std::string names;
+  std::set<std::string> seen;  // Several parts may be rows of one tensor.
   for (const ir::Constant& part : parts_of(matrix)) {
     const std::string_view name = within_layer(part.name);
-    if (name.empty()) continue;
+    if (name.empty() || !seen.insert(part.name).second) continue;
     names += names.empty() ? fmt::format(" {}", name) : fmt::format("+{}", name.substr(name.rfind('.') + 1));
   }
   return names;

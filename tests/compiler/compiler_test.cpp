@@ -3,12 +3,14 @@
 #include <rapidcheck/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/input_power.hpp"
 #include "compiler/rules.hpp"
 #include "cpu/cpu_device.hpp"
+#include "ir/constant_values.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/print.hpp"
@@ -33,6 +35,10 @@ void expect_same_results(const Transform& transform) {
     ASSERT_TRUE(test::same_bits(interpret(transform(graph), inputs), interpret(graph, inputs)))
         << print(graph);
   }
+}
+
+std::int64_t count_of(Op op, const Value& graph) {
+  return std::ranges::count(topological_order(graph), op, &ir::Node::op);
 }
 
 TEST(Rules, EachFiresAndNoneChangesABit) {
@@ -74,8 +80,52 @@ TEST(Optimize, KeepsAProductThatIsUsedTwice) {
   const Value x = gather(test::random_matrix(random, 4, 4), input(ir::Input::token_ids));
   const Value product = linear(x, test::random_matrix(random, 4, 4));
   RuleCounts counts;
-  const auto nodes = topological_order(optimize(activate(Activation::relu, product) + product, counts));
-  EXPECT_EQ(std::ranges::count(nodes, Op::linear, [](const Value& node) { return node->op; }), 1);
+  EXPECT_EQ(count_of(Op::linear, optimize(activate(Activation::relu, product) + product, counts)), 1);
+}
+
+/// Every other run of `run` rows, from run number `first`.
+Value every_other(const Value& matrix, std::int64_t run, std::int64_t first) {
+  std::vector<Value> runs;
+  for (std::int64_t row = first * run; row < matrix->shape.rows.count; row += 2 * run)
+    runs.push_back(submatrix(matrix, {row, row + run}, {0, matrix->shape.columns}));
+  return stack(runs);
+}
+
+/// The first sum of a graph that is split over the ranks.
+std::vector<float> interpret_split(const Value& graph, int ranks, const ir::StepInputs& inputs) {
+  std::vector<Value> parts;
+  for (int rank = 0; rank < ranks; ++rank) {
+    const std::vector<Value> nodes = topological_order(split_tensors(graph, rank, ranks));
+    parts.push_back((*std::ranges::find(nodes, Op::exchange, &ir::Node::op))->inputs[0]);
+  }
+  return interpret(std::accumulate(parts.begin() + 1, parts.end(), parts[0]), inputs);
+}
+
+class StackedWeights : public testing::Test {
+ protected:
+  test::Random random{1};
+  const Value x = gather(test::random_matrix(random, 8, 6), input(ir::Input::positions));
+  const Value matrix = test::random_matrix(random, 60, 6);
+  const Value even = linear(x, every_other(matrix, 5, 0));
+  const Value odd = linear(x, every_other(matrix, 5, 1));
+  const ir::StepInputs inputs = test::random_sequences(random, {3, 2});
+};
+
+TEST_F(StackedWeights, AreJoinedAndGatedLikeConstants) {
+  const Value plain = linear(x, test::random_matrix(random, 30, 6));
+  for (const Value& graph : {sin(even) * odd * plain, activate(Activation::silu, even) * odd}) {
+    RuleCounts counts;
+    const Value optimized = optimize(graph, counts);
+    EXPECT_EQ(count_of(Op::linear, optimized), 1);
+    EXPECT_EQ(count_of(Op::stack, optimized), 1);
+    EXPECT_TRUE(test::same_bits(interpret(optimized, inputs), interpret(graph, inputs)));
+  }
+}
+
+TEST_F(StackedWeights, AreSplitOverRanksWithinTheirParts) {
+  const Value summed = linear(sin(even) * odd, every_other(test::random_matrix(random, 12, 30), 2, 0));
+  const Value graph = linear(summed, test::random_matrix(random, 9, 6));
+  EXPECT_TRUE(test::all_close(interpret_split(graph, 4, inputs), interpret(summed, inputs), 1e-6F));
 }
 
 class Family : public testing::TestWithParam<std::string> {};

@@ -79,7 +79,7 @@ Value experts(const Value& x, const Value& scores, std::span<const Expert> netwo
     ups.insert(ups.end(), {expert.gate, expert.up});
     downs.push_back(expert.down);
   }
-  return make(Op::experts, {x, scores, stack(std::move(ups)), stack(std::move(downs))}, options);
+  return make(Op::experts, {x, scores, stack(ups), stack(downs)}, options);
 }
 
 Expert expert_of(const Value& node, std::int64_t index) {

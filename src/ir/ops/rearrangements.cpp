@@ -34,7 +34,19 @@ Descriptor describe<Op::transpose>() {
           .type = first_type};
 }
 
-Value stack(std::vector<Value> parts) { return make(Op::stack, std::move(parts)); }
+Value stack(const std::vector<Value>& parts) {
+  std::vector<Value> pieces;
+  for (const Value& part : parts) std::ranges::copy(pieces_of(part), std::back_inserter(pieces));
+  return make(Op::stack, std::move(pieces));
+}
+
+std::span<const Value> pieces_of(const Value& matrix) {
+  return matrix->op == Op::stack ? std::span(matrix->inputs) : std::span(&matrix, 1);
+}
+
+bool is_stored(const Value& matrix) {
+  return std::ranges::all_of(pieces_of(matrix), [](const Value& piece) { return piece->op == Op::constant; });
+}
 
 template <>
 Descriptor describe<Op::stack>() {
@@ -142,7 +154,7 @@ Descriptor describe<Op::quantize>() {
 std::vector<Constant> parts_of(const Value& matrix) {
   if (matrix->op == Op::quantize) return parts_of(matrix->inputs[0]);
   std::vector<Constant> parts;
-  for (const Value& part : matrix->op == Op::stack ? matrix->inputs : std::vector{matrix}) {
+  for (const Value& part : pieces_of(matrix)) {
     if (part->op != Op::constant) fail("linear: the weight must be a constant, not a {}", name_of(part->op));
     parts.push_back(part->get<Constant>());
   }
