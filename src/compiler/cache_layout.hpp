@@ -1,9 +1,10 @@
-// Where each layer's keys and values go in a page.
+// Where each layer's keys and values go in a page, and its recurrent state in the frames of that.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "device/device.hpp"
@@ -30,13 +31,15 @@ struct PageShape {
 struct CacheLayout {
   std::int64_t frame_bytes = 0;
   std::map<int, device::LayerCache> layers;
+  std::map<std::pair<int, ir::Op>, device::LayerState> states;  ///< By layer and operation.
 };
 
-/// One shape for the attention operations of all these graphs, each of which has its own frames.
-PageShape page_shape_for(std::span<const ir::Value> graphs);
+/// One shape for all these graphs, each of which has its own frames.
+PageShape page_shape_for(std::span<const ir::Value> graphs, const device::Device& device,
+                         device::CacheType type);
 
-/// `layers` are attention operations, which the shape's groups must have room for.
-CacheLayout lay_out_cache(std::vector<ir::Value> layers, const PageShape& shape, const device::Device& device,
+/// The shape's groups must have room for the graph's layers.
+CacheLayout lay_out_cache(const ir::Value& graph, const PageShape& shape, const device::Device& device,
                           device::CacheType type);
 
 }  // namespace pestle::compiler

@@ -38,14 +38,14 @@ Plan compile(const ir::Value& result, const device::Device& device, const PlanOp
   PlanOptions own = options;
   ir::Value graph = result;
   if (shard.is(Split::tensor)) {
-    own.page_shape = page_shape_for({&result, 1});
+    own.page_shape = page_shape_for({&result, 1}, device, options.cache_type);
     graph = split_tensors(rewrite(graph, rule_stages().front(), counts), shard.rank, shard.ranks);
   }
   graph = optimize(graph, counts, options);
   if (quantizes) graph = quantize_weights(graph, options.weight_bits, shard);
   if (shard.is(Split::pipeline)) {
     const std::vector<ir::Value> stages = split_layers(graph, shard.ranks);
-    own.page_shape = page_shape_for(stages);
+    own.page_shape = page_shape_for(stages, device, options.cache_type);
     graph = stages[shard.rank];
   }
   Plan plan = lower(graph, device, own);

@@ -87,7 +87,7 @@ class Lowering {
       for (const Value& each : result->inputs) place_array(each);
     }
     place_values(kernels, is_model ? values_handed_on(result, kernels) : values_read_flat(result));
-    place_caches(kernels);
+    place_caches();
     for (const Value& node : kernels)
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
     if (is_model) plan_.result = operand(result);
@@ -96,7 +96,7 @@ class Lowering {
     if (logits->op == Op::linear && device.traits().is_host) weights_.add_screen(logits);
     if (options.shard.is(Split::pipeline) && result->op == Op::exchange)
       weights_.describe_tied_tables(result->get<ir::Exchange>().origin);
-    weights_.version_estimates(caches_);
+    weights_.version_estimates(caches_.layers);
   }
 
   Plan take() { return std::move(plan_); }
@@ -130,19 +130,21 @@ class Lowering {
            !plan_.options.whole_sequences;
   }
 
-  void place_caches(const std::vector<Value>& kernels) {
-    std::vector<Value> cached;
-    std::ranges::copy_if(kernels, std::back_inserter(cached),
-                         [&](const Value& node) { return is_cached(node); });
-    if (plan_.options.page_shape) {
-      plan_.page_shape = *plan_.options.page_shape;
-    } else if (!cached.empty()) {
-      plan_.page_shape = page_shape_for({&plan_.optimized, 1});
-    }
-    CacheLayout layout =
-        lay_out_cache(std::move(cached), plan_.page_shape, device_, plan_.options.cache_type);
-    plan_.page_bytes = plan_.page_shape.groups() * layout.frame_bytes;
-    caches_ = std::move(layout.layers);
+  void place_caches() {
+    const PlanOptions& options = plan_.options;
+    if (options.whole_sequences) return;
+    plan_.page_shape = options.page_shape
+                           ? *options.page_shape
+                           : page_shape_for({&plan_.optimized, 1}, device_, options.cache_type);
+    caches_ = lay_out_cache(plan_.optimized, plan_.page_shape, device_, options.cache_type);
+    plan_.page_bytes = plan_.page_shape.groups() * caches_.frame_bytes;
+  }
+
+  /// Whole sequences have no frames, and start from zero.
+  device::LayerState state_of(const Value& node) {
+    device::LayerState state = caches_.states[{descriptor(node->op).layer(*node), node->op}];
+    state.paging = plan_.inputs.paging;
+    return state;
   }
 
   Operand operand(const Value& node) {
@@ -227,9 +229,25 @@ class Lowering {
                                        options.scale,  options.head_size, plan_.inputs.paging.segments,
                                        options.causal, options.window};
         }
-        return device::Attention{
-            operand(in[0]),      operand(in[1]), operand(in[2]), options.scale, caches_.at(options.layer),
-            plan_.inputs.paging, options.window};
+        return device::Attention{operand(in[0]),
+                                 operand(in[1]),
+                                 operand(in[2]),
+                                 options.scale,
+                                 caches_.layers.at(options.layer),
+                                 plan_.inputs.paging,
+                                 options.window};
+      }
+      case Op::causal_convolution:
+        return device::CausalConvolution{operand(in[0]),
+                                         operand(in[1]),
+                                         optional_operand(in.size() > 2 ? in[2] : nullptr),
+                                         in[1]->shape.rows.count,
+                                         node->get<ir::ConvolutionOptions>().activation,
+                                         state_of(node)};
+      case Op::recurrence: {
+        const auto& [layer, key_size, corrects] = node->get<ir::RecurrenceOptions>();
+        return device::Recurrence{operand(in[0]), operand(in[1]), operand(in[2]), operand(in[3]),
+                                  operand(in[4]), key_size,       corrects,       state_of(node)};
       }
       case Op::experts: {
         device::Experts kernel{operand(in[0]),
@@ -263,7 +281,7 @@ class Lowering {
   Plan plan_;
   WeightCatalogue weights_{plan_, device_};
   std::unordered_map<Value, Operand> operands_;
-  std::map<int, device::LayerCache> caches_;
+  CacheLayout caches_;
 };
 
 }  // namespace

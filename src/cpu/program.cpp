@@ -9,6 +9,7 @@
 #include "cpu/full_attention.hpp"
 #include "cpu/moves.hpp"
 #include "cpu/pooling.hpp"
+#include "cpu/recurrent.hpp"
 #include "cpu/reduce.hpp"
 #include "cpu/row_kernels.hpp"
 
@@ -24,6 +25,8 @@ std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels, cons
       most = std::max(most, scratch_bytes(*attention));
     } else if (const auto* full = std::get_if<device::FullAttention>(&kernel.operation)) {
       most = std::max(most, scratch_bytes(*full));
+    } else if (const auto* recurrence = std::get_if<device::Recurrence>(&kernel.operation)) {
+      most = std::max(most, scratch_bytes(*recurrence));
     }
   }
   return round_up(most, 4096);
@@ -91,6 +94,8 @@ struct Launch {
 
   void operator()(const device::FullAttention& attention) const { run(attention, out, context); }
 
+  void operator()(const device::CausalConvolution& convolution) const { run(convolution, out, context); }
+  void operator()(const device::Recurrence& recurrence) const { run(recurrence, out, context); }
   void operator()(const device::Pool& pool) const { run(pool, out, context); }
 
   void operator()(const device::Experts& experts) const { mixtures.run(experts, rows, out, context); }

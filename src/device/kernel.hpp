@@ -13,9 +13,11 @@
 #include "ir/layout.hpp"
 #include "ir/node.hpp"
 #include "ir/ops/attention.hpp"
+#include "ir/ops/causal_convolution.hpp"
 #include "ir/ops/exchange.hpp"
 #include "ir/ops/experts.hpp"
 #include "ir/ops/pool.hpp"
+#include "ir/ops/recurrence.hpp"
 #include "ir/ops/reduce.hpp"
 #include "ir/ops/region.hpp"
 #include "ir/shift.hpp"
@@ -98,6 +100,21 @@ struct Segment {
 struct Paging {
   Operand segments;
   Operand page_table;
+};
+
+/// Equal blocks in a list of frames, as many in each frame as fit whole.
+struct Blocks {
+  std::int64_t first = 0;  ///< How many such blocks would fit before them.
+  std::int64_t bytes = 0;
+  std::int64_t per_frame = 1;
+};
+
+/// One operation's part of every recurrent state, and of every journal.
+struct LayerState {
+  Blocks state;
+  Blocks journal;
+  std::int64_t frame_bytes = 0;
+  Paging paging;
 };
 
 /// In both, a negative index counts from the end, and one that is out of range is an error.
@@ -183,6 +200,26 @@ struct FullAttention {
   std::int64_t window = 0;  ///< If not 0, a token sees only those that are less than this far from it.
 };
 
+struct CausalConvolution {
+  Operand x;
+  Operand weights;
+  std::optional<Operand> bias;
+  std::int64_t taps = 0;
+  Activation activation = Activation::none;
+  LayerState state;
+};
+
+struct Recurrence {
+  Operand queries;
+  Operand keys;
+  Operand values;
+  Operand decays;
+  Operand rates;
+  std::int64_t key_size = 0;
+  bool corrects = false;
+  LayerState state;
+};
+
 /// One row for each segment, from its tokens at its start and after, with the modes side by side.
 struct Pool {
   Operand x;
@@ -208,8 +245,9 @@ struct Exchange {
   Operand x;  ///< For a `receive`, its result.
 };
 
-using Operation = std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, Pool, Experts,
-                               Rearrange, Reduce, Join, Matmul, Exchange>;
+using Operation =
+    std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, CausalConvolution, Recurrence,
+                 Pool, Experts, Rearrange, Reduce, Join, Matmul, Exchange>;
 
 struct Kernel {
   Operation operation;

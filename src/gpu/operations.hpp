@@ -16,6 +16,10 @@ Launcher bind(const device::Attention& attention, const device::Kernel& kernel, 
 Launcher bind(const device::FullAttention& attention, const device::Kernel& kernel, Binder& binder);
 std::int64_t page_bytes_per_head(device::CacheType type, std::int64_t head_size);
 
+// recurrent.cpp
+Launcher bind(const device::CausalConvolution& convolution, const device::Kernel& kernel, Binder& binder);
+Launcher bind(const device::Recurrence& recurrence, const device::Kernel& kernel, Binder& binder);
+
 // moves.cpp
 Launcher bind(const device::Gather& gather, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Join& join, const device::Kernel& kernel, Binder& binder);

@@ -29,6 +29,13 @@ struct Cell {
   std::int64_t column = 0;
 };
 
+/// What a recurrent operation keeps of a sequence, in equal blocks that can be worked on apart.
+struct StateShape {
+  std::int64_t blocks = 0;
+  std::int64_t values = 0;        ///< Of a block.
+  std::int64_t token_values = 0;  ///< What a block needs of a token's inputs, to read it again.
+};
+
 class Operands;
 
 /// What the interpreter computes: one value of the result, or all of them, row by row.
@@ -65,6 +72,8 @@ struct Descriptor {
   std::int64_t (*head_size)(const Node&) = nullptr;
   /// Which of the model's layers it is, if it mixes tokens.
   int (*layer)(const Node&) = nullptr;
+  /// Set, with `layer`, if it carries a state from token to token.
+  StateShape (*state)(const Node&) = nullptr;
   /// The input whose columns are about as large as the result's, for a quantizer's estimates.
   std::optional<int> as_loud_as;
   /// What one value costs in a region, counted in additions.

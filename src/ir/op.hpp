@@ -44,6 +44,8 @@ enum class Op : std::uint8_t {
   reduce,
   rope,
   attention,
+  causal_convolution,
+  recurrence,
   experts,
   pool,
   exchange,

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "blas/activation.hpp"
 #include "ir/descriptor.hpp"
 #include "ir/interpreter.hpp"
 
@@ -55,6 +56,8 @@ double sum_of(std::int64_t count, const auto& term) {
   for (std::int64_t i = 0; i < count; ++i) sum += term(i);
   return sum;
 }
+
+double activated(Activation activation, double x);
 
 /// NaN wins, and 0 is above -0.
 inline double larger(double a, double b) {

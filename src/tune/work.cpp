@@ -119,6 +119,26 @@ struct Counter {
     });
   }
 
+  /// For a state of so many values, which a sequence reads unless it has just begun, and then writes.
+  double state_bytes(std::int64_t values) const {
+    double bytes = 0;
+    for (const device::Segment& segment : step.segments)
+      bytes += value_bytes * values * (segment.first_position > 0 ? 2 : 1);
+    return bytes;
+  }
+
+  Work operator()(const device::CausalConvolution& kernel) const {
+    return {bytes_of(kernel.x) + value_bytes * kernel.taps * out.columns +
+                state_bytes((kernel.taps - 1) * out.columns),
+            2.0 * kernel.taps * rows * out.columns};
+  }
+
+  Work operator()(const device::Recurrence& kernel) const {
+    const std::int64_t cells = kernel.key_size * out.columns;
+    return {bytes_of(kernel.queries) + bytes_of(kernel.keys) + bytes_of(kernel.values) + state_bytes(cells),
+            (kernel.corrects ? 7.0 : 5.0) * rows * cells};
+  }
+
   Work operator()(const device::Pool& pool) const {
     const auto values = static_cast<double>(step.size.tokens * pool.x.columns);
     return {value_bytes * values, values * std::ssize(pool.modes)};

@@ -8,6 +8,7 @@
 #include "engine/executor.hpp"
 #include "engine/scheduler.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/recurrence.hpp"
 #include "ir/print.hpp"
 #include "support/floats.hpp"
 #include "support/graphs.hpp"
@@ -24,7 +25,7 @@ std::vector<float> execute(const Value& graph, const ir::StepInputs& inputs, con
                            int step_tokens, CacheType cache_type = CacheType::f32) {
   test::SealedDevice device(options);
   engine::Executor executor(device, compiler::compile(graph, device, {step_tokens, step_tokens, cache_type}),
-                            16, {});
+                            40, {});
   engine::Scheduler scheduler(executor.capacity());
   std::map<const engine::Sequence*, std::size_t> first_rows;
   for (std::span<const TokenId> rest = inputs.token_ids; !rest.empty();) {
@@ -99,6 +100,42 @@ TEST(Attention, HoldsAcrossPagesAndSoftmaxBlocksForAnyHeadShape) {
       }
     }
   }
+}
+
+TEST(Recurrence, HoldsAcrossStepsAndPagesForAnyHeadShape) {
+  for (const test::RecurrentSizes sizes :
+       {test::RecurrentSizes{1, 3, 7, 5, 2}, {2, 2, 32, 128, 4}, {2, 4, 20, 83, 7}, {1, 1, 1, 1, 1}}) {
+    for (const bool corrects : {false, true}) {
+      test::Random random(sizes.key_size);
+      const Value x = gather(ir::constant(random.normal(test::tiny_vocabulary * 8), test::tiny_vocabulary),
+                             input(ir::Input::token_ids));
+      const Value graph =
+          gather(random_recurrent_layer(random, x, 0, sizes, corrects), input(ir::Input::output_indices));
+      const ir::StepInputs inputs = test::random_sequences(random, {2, 140, 66});
+      const std::vector<float> portable = execute(graph, inputs, {Isa::portable, 2}, 300);
+      ASSERT_TRUE(test::all_close(portable, interpret(graph, inputs), 2e-5F));
+      for (const int step_tokens : {1, 37}) {
+        for (const Isa isa : supported_isas())
+          ASSERT_TRUE(
+              test::same_bits(execute(graph, inputs, {isa, 1 + step_tokens % 3}, step_tokens), portable));
+      }
+    }
+  }
+}
+
+TEST(Recurrence, AStateThatOnlyDecaysComesToZero) {
+  // Left alone, it would stay at the smallest subnormal number, which 0.6 times rounds to.
+  const Value ids = to_float(input(ir::Input::token_ids));
+  const Value one = ids * ir::scalar(0) + ir::scalar(1);
+  const Value graph = gather(ir::recurrence({one, one, ids, one * ir::scalar(0.6F), one}, {.key_size = 1}),
+                             input(ir::Input::output_indices));
+  test::Random random(1);
+  ir::StepInputs inputs = test::random_sequences(random, {300});
+  std::ranges::fill(inputs.token_ids, 0);
+  inputs.token_ids[0] = 1;
+  const std::vector<float> results = execute(graph, inputs, {supported_isas().back(), 1}, 300);
+  EXPECT_GT(results[100], 0);
+  EXPECT_EQ(results.back(), 0);
 }
 
 TEST(Activations, AreAccurateOverTheWholeRangeAndKeepNaN) {

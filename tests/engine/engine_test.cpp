@@ -342,6 +342,46 @@ TEST_P(EngineTest, GuessesChangeNoBitWhateverTheSampling) {
   }
 }
 
+TEST_P(EngineTest, RecurrentLayersKeepTheirBitsHoweverTheWorkIsArranged) {
+  graph = test::random_hybrid(random);
+  std::vector<Request> requests{request(0, 200, 70), request(1, 200, 60), request(2, 3, 140),
+                                request(3, 128, 2),  request(4, 70, 3),   request(5, 150, 0)};
+  std::copy_n(requests[0].prompt.begin(), 140, requests[1].prompt.begin());
+  std::copy_n(requests[0].prompt.begin(), 128, requests[3].prompt.begin());
+  requests[2].sampling = {};
+  requests[4].recompute = true;
+  std::map<std::size_t, Result> alone;
+  for (const Request& each : requests) {
+    start({.batch_tokens = 512});
+    alone.merge(run({each}));
+  }
+  const std::int64_t few = 2 * engine->executor().capacity().state_pages() + 1;
+  const std::vector<Arrangement> setups{{.batch_tokens = 7, .pages = 200},
+                                        {.pages = few},
+                                        {.pages = few, .stages = 3},
+                                        {.pages = 200, .guessing = Guessing::ngram},
+                                        {.pages = few, .guessing = Guessing::self},
+                                        {.pages = 200, .guessing = Guessing::self},
+                                        {.batch_tokens = 30, .pages = 200, .guessing = Guessing::model}};
+  std::int64_t preemptions = 0;
+  for (const Arrangement& setup : setups) {
+    SCOPED_TRACE(&setup - setups.data());
+    start(setup);
+    for (const auto& [id, result] : run(requests)) {
+      EXPECT_EQ(result.tokens, alone[id].tokens);
+      EXPECT_TRUE(id == 2 || test::same_bits(result.logits, alone[id].logits));
+    }
+    const Totals& totals = engine->totals();
+    EXPECT_TRUE(setup.pages == few || totals.reused_tokens >= 128);
+    // A draft that read a wrong state would seldom be right.
+    EXPECT_TRUE(setup.guessing < Guessing::self || totals.accepted_tokens > 100) << totals.accepted_tokens;
+    EXPECT_EQ(totals.drafted_tokens > totals.accepted_tokens, setup.guessing != Guessing::none);
+    EXPECT_EQ(engine->pages().held(), 0);
+    preemptions += engine->preemptions();
+  }
+  EXPECT_GT(preemptions, 0);
+}
+
 TEST_P(EngineTest, AFilterChoosesAmongTokensAndItsFaultEndsOnlyItsOwnRequest) {
   start({.guessing = Guessing::self});
   std::vector<Request> requests{request(0, 5, 30), request(1, 5, 30)};
@@ -394,6 +434,17 @@ TEST_P(EngineTest, AStepAllocatesNothing) {
     while (!engine->idle()) events += engine->step().size();
     EXPECT_EQ(test::allocation_count(), before);
     EXPECT_EQ(events, 20U + 70 + 90);
+  }
+}
+
+TEST_P(EngineTest, RecurrentLayersAllocateNothing) {
+  graph = test::random_hybrid(random);
+  for (const Guessing guessing : {Guessing::self, Guessing::model}) {
+    start({.guessing = guessing});
+    for (const Request& each : {request(0, 250, 20), request(1, 1, 70)}) engine->submit(each);
+    const std::int64_t before = test::allocation_count();
+    while (!engine->idle()) engine->step();
+    EXPECT_EQ(test::allocation_count(), before);
   }
 }
 

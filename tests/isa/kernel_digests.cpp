@@ -13,8 +13,10 @@
 #include "engine/executor.hpp"
 #include "engine/scheduler.hpp"
 #include "ir/ops.hpp"
+#include "ir/ops/causal_convolution.hpp"
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
+#include "ir/ops/recurrence.hpp"
 #include "support/regions.hpp"
 
 namespace pestle {
@@ -90,7 +92,17 @@ Value make_layer(std::int64_t head_size) {
   const Value keys = rope(dense(x, head_size, DType::f16), cos(angles), sin(angles));
   const Value mixed =
       attention(queries, keys, dense(x, head_size, DType::f16), {0, head_size, 0.2F, /*window=*/270});
-  const Value attended = x + dense(mixed, width, DType::f32);
+  Value attended = x + dense(mixed, width, DType::f32);
+  for (const int layer : {0, 1}) {
+    const Value inputs = dense(attended, 10 + 2 * 75, DType::f32);
+    const Value smooth =
+        causal_convolution(inputs, numbers.matrix(3, 160), nullptr, {layer, Activation::tanh});
+    const Value gates = activate(Activation::sigmoid, dense(x, 2, DType::f32));
+    const Value read = ir::recurrence({slice(smooth, {0, 5}), slice(smooth, {5, 10}),
+                                       slice(smooth, {10, 160}), gates, gates * ir::scalar(0.25F)},
+                                      {layer, 5, layer == 0});
+    attended = attended + dense(read, width, DType::f32);
+  }
   const Value gate = activate(Activation::silu, dense(attended, 41, DType::bf16));
   const Value gated = gate * dense(attended, 41, DType::bf16);
   const Value bias = numbers.matrix(1, width);
@@ -107,7 +119,7 @@ Value make_layer(std::int64_t head_size) {
 void digest_layer(Isa isa, int bits, CacheType cache, std::int64_t head_size) {
   cpu::CpuDevice device({.isa = isa, .threads = 2, .jit = is_real(isa)});
   engine::Executor executor(device, compiler::compile(make_layer(head_size), device, {64, 64, cache, bits}),
-                            8, {});
+                            40, {});
   engine::Scheduler scheduler(executor.capacity());
   Numbers numbers;
   Digest digest;

@@ -8,8 +8,10 @@
 
 #include "ir/ops.hpp"
 #include "ir/ops/attention.hpp"
+#include "ir/ops/causal_convolution.hpp"
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
+#include "ir/ops/recurrence.hpp"
 #include "models/registry.hpp"
 
 namespace pestle::test {
@@ -120,6 +122,44 @@ Value random_mixture(Random& random, const Value& x, std::int64_t inner, const i
   return experts(x, linear(x, random_matrix(random, options.experts, width)), networks, options);
 }
 
+Value random_recurrent_layer(Random& random, const Value& x, int layer, const RecurrentSizes& sizes,
+                             bool corrects) {
+  const auto project = [&](std::int64_t outputs) {
+    return linear(x, random_matrix(random, outputs, x->shape.columns));
+  };
+  const std::int64_t keys = sizes.key_heads * sizes.key_size;
+  const std::int64_t columns = 2 * keys + sizes.heads * sizes.value_size;
+  const Value inputs = project(columns);
+  const Value weights = ir::constant(random.normal(sizes.taps * columns, 0.5F), sizes.taps);
+  const Value mixed =
+      causal_convolution(inputs, weights, corrects ? nullptr : random_matrix(random, 1, columns),
+                         {layer, corrects ? Activation::silu : Activation::none});
+  const auto unit = [&](const Value& heads) {
+    return heads / sqrt(head_sum(heads * heads, sizes.key_size) + ir::scalar(0.1F));
+  };
+  return ir::recurrence(
+      {unit(slice(mixed, {0, keys})), unit(slice(mixed, {keys, 2 * keys})), slice(mixed, {2 * keys, columns}),
+       activate(Activation::sigmoid, project(sizes.heads) + ir::scalar(5)),
+       activate(Activation::sigmoid, project(sizes.heads) - ir::scalar(1))},
+      {layer, sizes.key_size, corrects});
+}
+
+Value random_hybrid(Random& random) {
+  constexpr std::int64_t width = 24;
+  const auto project = [&](const Value& x, std::int64_t outputs) {
+    return linear(x, random_matrix(random, outputs, x->shape.columns));
+  };
+  Value x = gather(ir::constant(random.normal(tiny_vocabulary * width), tiny_vocabulary),
+                   input(ir::Input::token_ids));
+  for (const int layer : {0, 1}) {
+    x = x + project(random_recurrent_layer(random, x, layer, {2, 4, 12, 20, 4 - layer}, layer == 0), width);
+    const Value queries = project(x, 32);
+    const Value keys = project(x, 32);
+    x = x + project(attention(queries, keys, project(x, 32), {layer, 32, 0.1F, layer * 37}), width);
+  }
+  return project(gather(x, input(ir::Input::output_indices)), tiny_vocabulary);
+}
+
 Value random_graph(Random& random) {
   const std::int64_t half = random.between(1, 20);
   const std::int64_t width = 2 * half;
@@ -137,7 +177,7 @@ Value random_graph(Random& random) {
   };
   const auto next = [&](const Value& x, int layer) -> Value {
     const Value angles = to_float(input(ir::Input::positions)) * random_matrix(random, 1, half);
-    switch (random.between(0, 12)) {
+    switch (random.between(0, 13)) {
       case 0: return project(x) + pick();
       case 1: return activate(activation(), project(x));
       case 2: return project(x) * activate(activation(), project(x));
@@ -152,6 +192,9 @@ Value random_graph(Random& random) {
         return rope(x, cos(slice(angles, {0, (half + 1) / 2})), sin(slice(angles, {0, (half + 1) / 2})),
                     width);
       case 11: return random_mixture(random, x, half + 2, {4, 2, random.chance(), activation()});
+      case 12:
+        return random_recurrent_layer(random, x, layer, {1, 2, 5, half, random.between(1, 4)},
+                                      random.chance());
       default: return activate(activation(), x) + project(x);
     }
   };

@@ -30,6 +30,22 @@ ir::Value random_matrix(Random& random, std::int64_t rows, std::int64_t columns)
 ir::Value random_mixture(Random& random, const ir::Value& x, std::int64_t inner,
                          const ir::ExpertOptions& options);
 
+struct RecurrentSizes {
+  std::int64_t key_heads;
+  std::int64_t heads;
+  std::int64_t key_size;
+  std::int64_t value_size;
+  std::int64_t taps;
+};
+
+/// Projections, a convolution and a recurrence, whose decays are slow enough for a long past to matter.
+ir::Value random_recurrent_layer(Random& random, const ir::Value& x, int layer, const RecurrentSizes& sizes,
+                                 bool corrects);
+
+/// The logits of a model with a layer of each kind: two recurrent ones, and attention with and without a
+/// window.
+ir::Value random_hybrid(Random& random);
+
 /// Every kind of operation in a random arrangement, with shared and repeated parts, ending in selected rows.
 ir::Value random_graph(Random& random);
 

@@ -39,7 +39,9 @@ Descriptor each(std::string_view name, Formula /*formula*/, int operations = 1) 
           .operations = operations};
 }
 
-double apply(Activation activation, double x) {
+}  // namespace
+
+double activated(Activation activation, double x) {
   switch (activation) {
     case Activation::none: break;
     case Activation::relu: return x < 0 ? 0 : x;
@@ -47,15 +49,13 @@ double apply(Activation activation, double x) {
     case Activation::gelu: return x * (1 + math::erf(x / std::numbers::sqrt2)) / 2;
     case Activation::gelu_tanh: {
       const double u = std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x);
-      return x * (1 + apply(Activation::tanh, u)) / 2;
+      return x * (1 + activated(Activation::tanh, u)) / 2;
     }
     case Activation::tanh: return std::abs(x) < 1e-5 ? x : 1 - 2 / (math::exp(2 * x) + 1);
     case Activation::sigmoid: return 1 / (1 + math::exp(-x));
   }
   return x;
 }
-
-}  // namespace
 
 Value operator+(const Value& a, const Value& b) { return make(Op::add, {a, b}); }
 Value operator-(const Value& a, const Value& b) { return make(Op::subtract, {a, b}); }
@@ -126,7 +126,7 @@ Descriptor describe<Op::cos>() {
 template <>
 Descriptor describe<Op::activate>() {
   const auto meaning = [](const Operands& in, Cell at) {
-    return apply(in.node->get<Activation>(), in[0](at));
+    return activated(in.node->get<Activation>(), in[0](at));
   };
   const auto label = [](const Node& node) { return std::string(name_of(node.get<Activation>())); };
   return {.name = "activate",
