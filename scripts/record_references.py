@@ -24,8 +24,9 @@ from support.raw_safetensors import read_safetensors
 TOLERANCE = 2e-3
 
 
-def is_for_images(tensor_name: str) -> bool:
-    return "vision_tower" in tensor_name or "multi_modal_projector" in tensor_name
+def is_idle(tensor_name: str) -> bool:
+    """Whether it is for images, or for predicting several tokens at once."""
+    return any(part in tensor_name for part in ("vision_tower", "multi_modal_projector", "visual.", "mtp."))
 
 
 class Reference:
@@ -41,7 +42,7 @@ class Reference:
             experts_implementation="eager",
             output_loading_info=True,
         )
-        if missing := [key for key in report["missing_keys"] if not is_for_images(key)]:
+        if missing := [key for key in report["missing_keys"] if not is_idle(key)]:
             sys.exit(f"{model}: transformers made up values for {missing}")
 
     def save(self) -> Path:
@@ -60,7 +61,7 @@ class Reference:
 
     def score(self, text: str) -> tuple[Array, Array]:
         ids = self.encode(Prompt(text))
-        return np.array(ids), self.model(torch.tensor([ids])).logits[0].numpy()
+        return np.array(ids), self.model(torch.tensor([ids]), use_cache=False).logits[0].numpy()
 
     def greedy(self, prompt: Prompt, count: int) -> tuple[list[int], list[int]]:
         """The prompt's ids and the next `count`; an end token does not stop it."""
@@ -106,7 +107,7 @@ def renamed_tensors(written: Path, saved: Path) -> dict[str, str]:
     names = {
         name: by_values[tensor.array().astype("<f4").tobytes()]
         for name, tensor in ours.items()
-        if not is_for_images(name)
+        if not is_idle(name)
     }
     return {name: new for name, new in names.items() if new != name}
 

@@ -13,8 +13,6 @@ namespace {
 struct Family {
   std::string_view model_type;
   Decoder (*build)(const Source&);
-  /// If only some models of the type can run, this refuses the others.
-  void (*check)(const Config&) = nullptr;
 };
 
 constexpr auto families = std::to_array<Family>({
@@ -22,14 +20,20 @@ constexpr auto families = std::to_array<Family>({
     {"gemma3_text", gemma3_text},
     {"gpt2", gpt2},
     {"granite", granite},
-    {"granitemoehybrid", dense_granite_hybrid, require_dense_granite_hybrid},
+    {"granitemoehybrid", granite_hybrid},
+    {"lfm2", lfm2},
     {"llama", llama},
     {"ministral", mistral},  // What transformers calls a Mistral with `layer_types` when it saves it.
     {"mistral", mistral},
     {"phi3", phi3},
     {"qwen2", qwen2},
     {"qwen3", qwen3},
+    {"qwen3_5", qwen3_5},
+    {"qwen3_5_moe", qwen3_5_moe},
+    {"qwen3_5_moe_text", qwen3_5_moe_text},
+    {"qwen3_5_text", qwen3_5_text},
     {"qwen3_moe", qwen3_moe},
+    {"qwen3_next", qwen3_next},
     {"smollm3", smollm3},
 });
 
@@ -55,9 +59,7 @@ const Family& find_family(const Config& config) {
   std::vector<std::string_view> known;
   for (const Family& family : families) {
     known.push_back(family.model_type);
-    if (family.model_type != model_type) continue;
-    if (family.check != nullptr) family.check(config);
-    return family;
+    if (family.model_type == model_type) return family;
   }
   if (is_encoder_family(config)) {
     config.reject("model_type", fmt::format("is \"{}\", an encoder, which generates no text; use `pestle "

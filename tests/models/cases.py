@@ -1,5 +1,6 @@
 """The models and inputs whose outputs scripts/record_references.sh records from transformers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,15 @@ from support.tiny_families import (
     qwen2,
     qwen3,
     smollm3,
+)
+from support.tiny_hybrids import (
+    granite_mamba,
+    lfm2,
+    qwen3_5,
+    qwen3_5_moe,
+    qwen3_5_moe_text,
+    qwen3_5_text,
+    qwen3_next,
 )
 from support.tiny_models import ABSENT, TinyModel, gpt2, llama
 
@@ -247,6 +257,131 @@ FAMILY_CASES = {
     "granite-hybrid": TinyCase(granite_hybrid, GRANITE | {"position_embedding_type": "rope"}, ODD),
     "granite-hybrid-nope": TinyCase(granite_hybrid, setting=GRANITE | {"position_embedding_type": "nope"}),
 }
+
+CONV, LINEAR = "conv", "linear_attention"
+# What Qwen3.5's published configs have that changes nothing for a text.
+QWEN_PUBLISHED = {
+    "attn_output_gate": True,
+    "full_attention_interval": 4,
+    "mamba_ssm_dtype": "float32",
+    "mlp_only_layers": [],
+    "mtp_num_hidden_layers": 1,
+    "rope_parameters": {
+        "rope_type": "default",
+        "rope_theta": 1e7,
+        "partial_rotary_factor": 0.25,
+        "mrope_interleaved": True,
+        "mrope_section": [1, 1, 1],
+    },
+    "dtype": "BF16",
+}
+
+HYBRID_CASES = {
+    "lfm2": TinyCase(
+        lfm2,
+        {
+            "full_attn_idxs": [1],
+            "block_ff_dim": 130,
+            "block_ffn_dim_multiplier": 1.3,
+            "block_multiple_of": 7,
+            "conv_L_cache": 4,
+            "conv_bias": True,
+            "norm_eps": 1e-2,
+            "rope_theta": 3000.0,
+            "tie_embedding": True,
+        },
+        # transformers reads neither of the last two.
+        ODD | {"num_hidden_layers": 3, "hidden_act": "relu", "rms_norm_eps": 0.5},
+    ),
+    "lfm2-layer-types": TinyCase(
+        lfm2,
+        {"layer_types": [FULL, CONV], "block_auto_adjust_ff_dim": False, "head_dim": 22},
+        {"dtype": "BF16"},
+    ),
+    "lfm2-defaults": TinyCase(
+        lfm2, setting=dict.fromkeys(["full_attn_idxs", "block_multiple_of", "tie_word_embeddings"], ABSENT)
+    ),
+    "lfm2-no-attention": TinyCase(lfm2, {"full_attn_idxs": [], "conv_L_cache": 1}),
+    "granite-mamba": TinyCase(
+        granite_mamba,
+        GRANITE
+        | {
+            "layer_types": ["mamba", "attention", "mamba"],
+            "num_local_experts": 5,
+            "num_experts_per_tok": 3,
+            "mamba_n_heads": 6,
+            "mamba_d_state": 21,
+        },
+        ODD
+        | {
+            "num_hidden_layers": 3,
+            "intermediate_size": 37,
+            "mamba_d_head": 18,
+            "position_embedding_type": "nope",
+            "time_step_limit": [0.0, math.inf],
+        },
+    ),
+    "granite-mamba-groups": TinyCase(
+        granite_mamba,
+        {
+            "layers_block_type": [FULL, LINEAR],
+            "position_embedding_type": "rope",
+            "num_local_experts": 0,
+            "mamba_n_groups": 2,
+            "mamba_expand": 3,
+            "mamba_d_conv": 3,
+            "mamba_conv_bias": False,
+            "mamba_proj_bias": True,
+            "time_step_limit": [0.05, 0.6],
+            "hidden_act": "gelu",
+        },
+        {"mamba_n_heads": 6, "mamba_d_head": "auto", "attention_multiplier": 0.25, "dtype": "BF16"},
+    ),
+    "granite-mamba-no-attention": TinyCase(granite_mamba, setting={"tie_word_embeddings": True}),
+    "qwen3.5": TinyCase(
+        qwen3_5,
+        setting=ODD
+        | QWEN_PUBLISHED
+        | {"layer_types": [LINEAR, FULL, LINEAR], "num_hidden_layers": 3, "tie_word_embeddings": True},
+    ),
+    "qwen3.5-text": TinyCase(
+        qwen3_5_text,
+        {
+            "full_attention_interval": 2,
+            "partial_rotary_factor": 0.5,
+            "rope_scaling": YARN,
+            "attention_bias": True,
+            "linear_conv_kernel_dim": 3,
+            "hidden_act": "gelu",
+            "rms_norm_eps": 1e-2,
+        },
+        {"num_hidden_layers": 2, "linear_num_key_heads": 3, "linear_num_value_heads": 3},
+    ),
+    "qwen3.5-no-attention": TinyCase(
+        qwen3_5_text, setting={"num_hidden_layers": 2, "linear_key_head_dim": 128, "linear_num_key_heads": 1}
+    ),
+    "qwen3.5-moe": TinyCase(
+        qwen3_5_moe,
+        setting=ODD
+        | QWEN_PUBLISHED
+        | {"layer_types": [LINEAR, FULL], "num_hidden_layers": 2, "intermediate_size": ABSENT},
+    ),
+    "qwen3.5-moe-text": TinyCase(
+        qwen3_5_moe_text,
+        {"layer_types": [FULL, LINEAR], "num_experts_per_tok": 3},
+        # transformers does not read the last.
+        {"num_hidden_layers": 2, "norm_topk_prob": False},
+    ),
+    "qwen3-next": TinyCase(
+        qwen3_next,
+        {"decoder_sparse_step": 2, "mlp_only_layers": [3], "norm_topk_prob": False, "rope_theta": 300.0},
+        ODD | {"linear_num_value_heads": 6},
+    ),
+    "qwen3-next-defaults": TinyCase(
+        qwen3_next, setting={"layer_types": [LINEAR, FULL], "num_hidden_layers": 2, "dtype": "BF16"}
+    ),
+}
+FAMILY_CASES |= HYBRID_CASES
 TINY_CASES |= FAMILY_CASES
 # For what every family must do alike.
 ONE_OF_EACH = (
@@ -259,4 +394,9 @@ ONE_OF_EACH = (
     "smollm3",
     "granite",
     "granite-hybrid",
+    "lfm2",
+    "granite-mamba",
+    "qwen3.5",
+    "qwen3.5-moe",
+    "qwen3-next",
 )

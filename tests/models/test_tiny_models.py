@@ -5,6 +5,7 @@ import functools
 import operator
 import subprocess
 
+import numpy as np
 import pytest
 
 from models.cases import FAMILY_CASES, FULL, ONE_OF_EACH, SLIDING, TINY_CASES, TINY_PROMPT, longrope
@@ -80,12 +81,14 @@ def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, pat
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize("name", ["gpt2-untied", "llama-both-biases"])
+@pytest.mark.parametrize(
+    "name", ["gpt2-untied", "llama-both-biases", "granite-mamba-groups", "qwen3.5-moe"]
+)
 def test_every_tensor_moves_the_logits(score, tmp_path, name):
     recording = Recording.load(name)
-    for key, tensor in TINY_CASES[name].build().tensors.items():
-        model = TINY_CASES[name].build()
-        model.tensors[key] = Tensor.of(tensor.array()[::-1])
+    tensors = (model := TINY_CASES[name].build()).tensors
+    for key in (key for key in tensors if not key.startswith(("mtp.", "model.visual."))):
+        model.tensors = tensors | {key: Tensor.of(np.flip(tensors[key].array()))}
         assert recording.worst_error(score(model.write(tmp_path / key)).logits) > 10 * TOLERANCE, key
 
 
@@ -119,8 +122,6 @@ def test_every_tensor_moves_the_logits(score, tmp_path, name):
         (phi3, {"partial_rotary_factor": 0.01}, "partial_rotary_factor"),
         (smollm3, {"no_rope_layers": [1]}, "no_rope_layers"),
         (granite, {"residual_multiplier": 0}, "residual_multiplier"),
-        (granite_hybrid, {"layer_types": ["attention", "mamba"]}, "mamba"),
-        (granite_hybrid, {"num_local_experts": 4}, "num_local_experts"),
         (granite_hybrid, {"position_embedding_type": "alibi"}, "alibi"),
         (gpt2, {"activation_function": "wiggle"}, "wiggle"),
         (gpt2, {"n_head": 5}, "n_head"),

@@ -14,7 +14,7 @@ from typing import Any, Self
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from support.raw_safetensors import Tensor, write_safetensors
-from support.tiny_models import TinyModel, _merged, _Weights, noise
+from support.tiny_models import RandomWeights, TinyModel, merged, noise
 
 LETTERS = string.ascii_letters + string.digits + string.punctuation
 WORDS = ["the", "tide", "query", "sea", "is", "of"]
@@ -56,7 +56,7 @@ def pooling(*modes: str, width: int = 64, **settings: Any) -> Module:
 
 def dense(inputs: int, outputs: int, activation: str = "activation.Tanh", **settings: Any) -> Module:
     config = {"in_features": inputs, "out_features": outputs, "bias": True, **settings}
-    weights = _Weights(outputs, "F32", None)
+    weights = RandomWeights(outputs, "F32", None)
     weights.linear("linear", inputs, outputs, bias=config["bias"])
     if config.get("use_residual") and inputs != outputs:
         weights.linear("residual", inputs, outputs)
@@ -65,7 +65,7 @@ def dense(inputs: int, outputs: int, activation: str = "activation.Tanh", **sett
 
 
 def layer_norm(width: int) -> Module:
-    weights = _Weights(0, "F32", None)
+    weights = RandomWeights(0, "F32", None)
     weights.norm("norm", width, bias=True)
     return Module("sentence_transformers.models.LayerNorm", {"dimension": width}, weights.tensors)
 
@@ -98,9 +98,9 @@ class TinyEncoder(TinyModel):
         return folder
 
 
-def _body(config: dict[str, Any], prefix: str, dtype: str) -> _Weights:
+def _body(config: dict[str, Any], prefix: str, dtype: str) -> RandomWeights:
     hidden, inner = config["hidden_size"], config["intermediate_size"]
-    weights = _Weights(0, dtype, None)
+    weights = RandomWeights(0, dtype, None)
     weights.linear(f"{prefix}embeddings.word_embeddings", hidden, config["vocab_size"])
     weights.linear(f"{prefix}embeddings.position_embeddings", hidden, config["max_position_embeddings"])
     weights.linear(f"{prefix}embeddings.token_type_embeddings", hidden, config["type_vocab_size"])
@@ -125,7 +125,7 @@ def _classifier(name: str, labels: int | None) -> dict[str, Any]:
 
 def bert(labels: int | None = None, prefix: str = "", dtype: str = "F32", **overrides: Any) -> TinyEncoder:
     own = {"model_type": "bert", "type_vocab_size": 2, **_classifier("Bert", labels)}
-    config = _merged(CONFIG | own, overrides)
+    config = merged(CONFIG | own, overrides)
     prefix = "bert." if labels else prefix
     weights, hidden = _body(config, prefix, dtype), config["hidden_size"]
     weights.linear(f"{prefix}pooler.dense", hidden, hidden, bias=True)
@@ -140,7 +140,7 @@ def roberta(labels: int | None = None, prefix: str = "", **overrides: Any) -> Ti
     """Also `xlm-roberta`, by its `model_type`."""
     name = "XLMRoberta" if overrides.get("model_type") == "xlm-roberta" else "Roberta"
     own = {"model_type": "roberta", "type_vocab_size": 1, "pad_token_id": 1, **_classifier(name, labels)}
-    config = _merged(CONFIG | own, overrides)
+    config = merged(CONFIG | own, overrides)
     weights, hidden = _body(config, "roberta." if labels else prefix, "F32"), config["hidden_size"]
     if labels:
         weights.linear("classifier.dense", hidden, hidden, bias=True)

@@ -82,7 +82,7 @@ def noise(seed: int, name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
     return values
 
 
-class _Weights:
+class RandomWeights:
     """Collects random tensors. Each depends on the seed, its name and its shape alone."""
 
     def __init__(self, seed: int, dtype: str, norm_dtype: str | None) -> None:
@@ -91,24 +91,24 @@ class _Weights:
         self.norm_dtype = norm_dtype or dtype
         self.tensors: dict[str, Tensor] = {}
 
-    def _add(self, name: str, shape: tuple[int, ...], deviation: float, dtype: str, mean: float = 0) -> None:
+    def add(self, name: str, shape: tuple[int, ...], deviation: float, dtype: str, mean: float = 0) -> None:
         self.tensors[name] = Tensor.of(mean + deviation * noise(self.seed, name, shape), dtype)
 
     def linear(
         self, name: str, inputs: int, outputs: int, *, bias: bool = False, conv1d: bool = False
     ) -> None:
         shape = (inputs, outputs) if conv1d else (outputs, inputs)
-        self._add(f"{name}.weight", shape, 1.5 / math.sqrt(inputs), self.dtype)
+        self.add(f"{name}.weight", shape, 1.5 / math.sqrt(inputs), self.dtype)
         if bias:
-            self._add(f"{name}.bias", (outputs,), 0.3, self.dtype)
+            self.add(f"{name}.bias", (outputs,), 0.3, self.dtype)
 
     def norm(self, name: str, size: int, *, bias: bool = False) -> None:
-        self._add(f"{name}.weight", (size,), 0.2, self.norm_dtype, mean=1)
+        self.add(f"{name}.weight", (size,), 0.2, self.norm_dtype, mean=1)
         if bias:
-            self._add(f"{name}.bias", (size,), 0.2, self.norm_dtype)
+            self.add(f"{name}.bias", (size,), 0.2, self.norm_dtype)
 
 
-def _merged(config: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+def merged(config: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in (config | overrides).items() if value is not ABSENT}
 
 
@@ -119,10 +119,10 @@ def gpt2(
     chat_template: str | None = None,
     **overrides: Any,
 ) -> TinyModel:
-    config = _merged(GPT2_CONFIG, overrides)
+    config = merged(GPT2_CONFIG, overrides)
     hidden = config["n_embd"]
     inner = config.get("n_inner") or 4 * hidden
-    weights = _Weights(seed, dtype, norm_dtype)
+    weights = RandomWeights(seed, dtype, norm_dtype)
     weights.linear("transformer.wte", hidden, config["vocab_size"])
     weights.linear("transformer.wpe", hidden, config["n_positions"])
     for index in range(config["n_layer"]):
@@ -146,12 +146,12 @@ def llama(
     chat_template: str | None = None,
     **overrides: Any,
 ) -> TinyModel:
-    config = _merged(LLAMA_CONFIG, overrides)
+    config = merged(LLAMA_CONFIG, overrides)
     hidden, inner, heads = config["hidden_size"], config["intermediate_size"], config["num_attention_heads"]
     head_dim = config.get("head_dim") or hidden // heads
     kv_heads = config.get("num_key_value_heads") or heads
     attention_bias, mlp_bias = config.get("attention_bias", False), config.get("mlp_bias", False)
-    weights = _Weights(seed, dtype, norm_dtype)
+    weights = RandomWeights(seed, dtype, norm_dtype)
     weights.linear("model.embed_tokens", hidden, config["vocab_size"])
     for index in range(config["num_hidden_layers"]):
         layer = f"model.layers.{index}"

@@ -9,16 +9,19 @@ Decoder gemma3(const Source& source);
 Decoder gemma3_text(const Source& source);
 Decoder gpt2(const Source& source);
 Decoder granite(const Source& source);
+Decoder granite_hybrid(const Source& source);
+Decoder lfm2(const Source& source);
 Decoder llama(const Source& source);
 Decoder mistral(const Source& source);
 Decoder phi3(const Source& source);
 Decoder qwen2(const Source& source);
 Decoder qwen3(const Source& source);
+Decoder qwen3_5(const Source& source);
+Decoder qwen3_5_moe(const Source& source);
+Decoder qwen3_5_moe_text(const Source& source);
+Decoder qwen3_5_text(const Source& source);
 Decoder qwen3_moe(const Source& source);
+Decoder qwen3_next(const Source& source);
 Decoder smollm3(const Source& source);
-
-/// Those models of the type `granitemoehybrid` that have neither experts nor Mamba layers.
-Decoder dense_granite_hybrid(const Source& source);
-void require_dense_granite_hybrid(const Config& config);
 
 }  // namespace pestle::models

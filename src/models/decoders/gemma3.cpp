@@ -21,9 +21,6 @@ Rotary read_rotary(const Transformer& model, bool local) {
   return model.rotary({.parameters = model.config.get("rope_scaling", own).with_defaults(own)});
 }
 
-/// Gemma stores a norm's weights less one.
-Value gain(const Weights& w, std::int64_t size) { return w.vector("weight", size) + ir::scalar(1); }
-
 Decoder uncapped(const Source& source) {
   Transformer model(source, R"({
     "vocab_size": 262208, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,
@@ -32,6 +29,7 @@ Decoder uncapped(const Source& source) {
   const Config& config = model.config;
   model.activation = read_activation(config, "hidden_activation", "gelu_pytorch_tanh");
   model.attention_scale = 1 / std::sqrt(read_positive(config, "query_pre_attn_scalar", 256));
+  model.stores_gains_less_one = true;
   const bool bias = config.get<bool>("attention_bias", false);
   const auto windows = read_layer_windows(config, model.layers, read_window(config), [&](int layer) {
     const bool local = (layer + 1) % config.size("sliding_window_pattern", 6) != 0;
@@ -42,25 +40,20 @@ Decoder uncapped(const Source& source) {
   const Rotary local = read_rotary(model, true);
   const Rotary global = read_rotary(model, false);
 
-  const auto norm = [&](const Value& x, const Weights& w) {
-    return rms_norm(x, gain(w, model.width), model.epsilon);
-  };
   const auto self_attention = [&](const Value& x, const Weights& w, int layer) {
-    Heads heads = model.project(x, w, bias);
-    heads.queries = head_norm(heads.queries, gain(w["q_norm"], model.head_size), model.epsilon);
-    heads.keys = head_norm(heads.keys, gain(w["k_norm"], model.head_size), model.epsilon);
+    const Heads heads = model.norm_heads(model.project(x, w, bias), w["q_norm"], w["k_norm"]);
     return model.attend(heads.rotated(windows[layer] != 0 ? local : global), w, bias, layer, windows[layer]);
   };
 
   Value x = model.embed() * ir::scalar(static_cast<float>(std::sqrt(model.width)));
   for (int layer = 0; layer < model.layers; ++layer) {
     const Weights w = model.layer(layer);
-    const Value attended = self_attention(norm(x, w["input_layernorm"]), w["self_attn"], layer);
-    x = x + norm(attended, w["post_attention_layernorm"]);
-    const Value fed = model.feed_forward(norm(x, w["pre_feedforward_layernorm"]), w["mlp"]);
-    x = x + norm(fed, w["post_feedforward_layernorm"]);
+    const Value attended = self_attention(model.norm(x, w["input_layernorm"]), w["self_attn"], layer);
+    x = x + model.norm(attended, w["post_attention_layernorm"]);
+    const Value fed = model.feed_forward(model.norm(x, w["pre_feedforward_layernorm"]), w["mlp"]);
+    x = x + model.norm(fed, w["post_feedforward_layernorm"]);
   }
-  return model.decoder(norm(x, model.body["norm"]), global.reach());
+  return model.decoder(model.norm(x, model.body["norm"]), global.reach());
 }
 
 }  // namespace

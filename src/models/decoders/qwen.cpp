@@ -2,6 +2,9 @@
 // those, and norms its queries and keys.
 #include "models/decoders/qwen.hpp"
 
+#include <algorithm>
+#include <vector>
+
 #include "models/decoders/families.hpp"
 #include "models/layers/windows.hpp"
 
@@ -21,6 +24,11 @@ std::int64_t read_qwen_window(const Config& config) {
   return config.get<bool>("use_sliding_window", false) ? read_window(config) : 0;
 }
 
+bool is_dense_qwen_layer(const Config& config, int layer) {
+  const auto listed = config.get<std::vector<std::int64_t>>("mlp_only_layers", {});
+  return (layer + 1) % config.size("decoder_sparse_step", 1) != 0 || std::ranges::count(listed, layer) > 0;
+}
+
 Decoder qwen2(const Source& source) {
   const Transformer model(source, R"({
     "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016, "num_hidden_layers": 32,
@@ -38,9 +46,7 @@ Decoder qwen2(const Source& source) {
 Value qwen3_attention(const Transformer& model, const Rotary& rotate, const Value& x, const Weights& w,
                       int layer, std::int64_t window) {
   const bool bias = model.config.get<bool>("attention_bias", false);
-  Heads heads = model.project(x, w, bias);
-  heads.queries = head_norm(heads.queries, w["q_norm"].vector("weight", model.head_size), model.epsilon);
-  heads.keys = head_norm(heads.keys, w["k_norm"].vector("weight", model.head_size), model.epsilon);
+  const Heads heads = model.norm_heads(model.project(x, w, bias), w["q_norm"], w["k_norm"]);
   return model.attend(heads.rotated(rotate), w, bias, layer, window);
 }
 

@@ -10,6 +10,9 @@ namespace pestle::models {
 /// `sliding_window` if `use_sliding_window` is set, else 0.
 std::int64_t read_qwen_window(const Config& config);
 
+/// Whether a model with experts has none in that layer.
+bool is_dense_qwen_layer(const Config& config, int layer);
+
 /// Each head of the queries and keys is normed before it is turned.
 Value qwen3_attention(const Transformer& model, const Rotary& rotate, const Value& x, const Weights& w,
                       int layer, std::int64_t window);

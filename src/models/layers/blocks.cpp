@@ -23,10 +23,13 @@ Value rms_norm(const Value& x, const Weights& w, float epsilon) {
   return rms_norm(x, w.vector("weight", x->shape.columns), epsilon);
 }
 
-Value head_norm(const Value& x, const Value& weight, float epsilon) {
-  const std::int64_t head_size = weight->shape.columns;
+Value unit_heads(const Value& x, std::int64_t head_size, float epsilon) {
   const Value mean_square = head_sum(x * x, head_size) * ir::scalar(1 / static_cast<float>(head_size));
-  return x / sqrt(mean_square + ir::scalar(epsilon)) * weight;
+  return x / sqrt(mean_square + ir::scalar(epsilon));
+}
+
+Value head_norm(const Value& x, const Value& weight, float epsilon) {
+  return unit_heads(x, weight->shape.columns, epsilon) * weight;
 }
 
 Value layer_norm(const Value& x, const Weights& w, float epsilon) {

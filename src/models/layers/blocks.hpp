@@ -20,6 +20,7 @@ struct Source {
   Config config;
   Weights root;
   Weights head = root["lm_head"];
+  std::optional<bool> tied = std::nullopt;  ///< In place of `tie_word_embeddings`.
 };
 
 /// A language model as mathematics.
@@ -34,6 +35,8 @@ struct Decoder {
 
 Value rms_norm(const Value& x, const Value& weight, float epsilon);
 Value rms_norm(const Value& x, const Weights& w, float epsilon);
+/// Norms each head on its own, with no weight.
+Value unit_heads(const Value& x, std::int64_t head_size, float epsilon);
 /// Norms each head on its own, and scales them all by the one `weight`, which is as wide as a head.
 Value head_norm(const Value& x, const Value& weight, float epsilon);
 Value layer_norm(const Value& x, const Weights& w, float epsilon);

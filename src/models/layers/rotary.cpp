@@ -116,6 +116,14 @@ void scale_as_longrope(Spectrum& spectrum, const Config& scaling, double trained
   spectrum.short_context = std::clamp<double>(trained_positions, 1, INT32_MAX);
 }
 
+/// Only the fastest `share` of the pairs turn, at the frequencies that they have in a whole head.
+void scale_proportionally(Spectrum& spectrum, const Config& scaling, double share) {
+  const auto factor = static_cast<float>(read_positive(scaling, "factor", 1));
+  const auto turning = static_cast<std::size_t>(share * static_cast<double>(spectrum.columns) / 2);
+  for (std::size_t pair = 0; pair < spectrum.frequencies.size(); ++pair)
+    spectrum.frequencies[pair] = pair < turning ? spectrum.frequencies[pair] / factor : 0;
+}
+
 Config read_parameters(const Config& config) {
   const Config parameters =
       config.get<Config>(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters", Config::empty());
@@ -126,16 +134,22 @@ Config read_parameters(const Config& config) {
   return parameters;
 }
 
-/// How many of a head's columns turn.
-std::int64_t read_turned(const Config& config, const Config& scaling, std::int64_t head_size, bool partial) {
-  constexpr std::int64_t max_head_size = 4096;
+std::string_view kind_key(const Config& scaling) { return scaling.has("rope_type") ? "rope_type" : "type"; }
+
+/// How much of a head turns.
+double read_share(const Config& config, const Config& scaling, std::int64_t head_size, bool partial) {
   const std::string_view key = "partial_rotary_factor";
   const Config& source = scaling.has(key) ? scaling : config;
   const double share = read_positive(source, key, 1);
   if (share > 1 || (share < 1 && !partial)) source.reject(key, partial ? "must be at most 1" : "must be 1");
+  if (static_cast<double>(head_size) * share < 1) source.reject(key, "leaves nothing of a head to turn");
+  return share;
+}
+
+std::int64_t turned_columns(const Config& config, std::int64_t head_size, double share) {
+  constexpr std::int64_t max_head_size = 4096;
   // As in transformers, an odd part of a head is rounded up to a whole pair.
   const auto turned = static_cast<std::int64_t>(static_cast<double>(head_size) * share);
-  if (turned == 0) source.reject(key, "leaves nothing of a head to turn");
   if (round_up(turned, 2) > head_size || head_size > max_head_size) {
     config.reject("head_dim",
                   fmt::format("comes to {}, but must be even and at most {}", head_size, max_head_size));
@@ -143,13 +157,12 @@ std::int64_t read_turned(const Config& config, const Config& scaling, std::int64
   return turned;
 }
 
-void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scaling, double positions) {
+void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scaling, std::string_view kind,
+                   double positions) {
   const std::string_view trained_key = "original_max_position_embeddings";
   const auto trained = [&] {
     return read_positive(config, trained_key, read_positive(scaling, trained_key, positions));
   };
-  const std::string_view kind_key = scaling.has("rope_type") ? "rope_type" : "type";
-  const auto kind = scaling.get<std::string>(kind_key, "default");
   // Dynamic scaling starts only beyond the model's context.
   if (kind == "default" || kind == "dynamic") return;
   if (kind == "linear") return scale_linearly(spectrum, scaling, trained());
@@ -158,9 +171,9 @@ void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scali
   if (kind == "longrope" || kind == "su" || (kind == "yarn" && scaling.has("long_factor")))
     return scale_as_longrope(spectrum, scaling, trained(), positions);
   if (kind == "yarn") return scale_as_yarn(spectrum, scaling, trained(), positions);
-  scaling.reject(kind_key,
-                 fmt::format("is \"{}\"; supported kinds are default, linear, dynamic, llama3, yarn "
-                             "and longrope",
+  scaling.reject(kind_key(scaling),
+                 fmt::format("is \"{}\"; supported kinds are default, linear, dynamic, llama3, yarn, "
+                             "longrope and proportional",
                              kind));
 }
 
@@ -170,9 +183,17 @@ Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions
     : head_size_(head_size) {
   const Config scaling = options.parameters ? *options.parameters : read_parameters(config);
   const auto positions = static_cast<double>(config.size("max_position_embeddings"));
+  auto kind = scaling.get<std::string>(kind_key(scaling), "default");
+  if (kind == "default") kind = options.default_kind;
+  const bool is_proportional = kind == "proportional";
+  const double share = read_share(config, scaling, head_size, options.partial || is_proportional);
   Spectrum spectrum(read_positive(scaling, "rope_theta", read_positive(config, options.theta_key, 10000)),
-                    read_turned(config, scaling, head_size, options.partial));
-  apply_scaling(spectrum, config, scaling, positions);
+                    turned_columns(config, head_size, is_proportional ? 1 : share));
+  if (is_proportional) {
+    scale_proportionally(spectrum, scaling, share);
+  } else {
+    apply_scaling(spectrum, config, scaling, kind, positions);
+  }
   reach_ = {static_cast<std::int64_t>(positions),
             static_cast<std::int64_t>(std::clamp<double>(spectrum.reach, positions, INT32_MAX)),
             static_cast<std::int64_t>(spectrum.short_context)};

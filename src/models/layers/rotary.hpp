@@ -20,7 +20,8 @@ struct Reach {
 struct RotaryOptions {
   std::optional<Config> parameters;  ///< In place of `rope_scaling` or `rope_parameters`.
   std::string_view theta_key = "rope_theta";
-  bool partial = false;  ///< Whether `partial_rotary_factor` may be below 1.
+  bool partial = false;                       ///< Whether `partial_rotary_factor` may be below 1.
+  std::string_view default_kind = "default";  ///< What the kind "default" stands for.
 };
 
 /// Rotary position embedding, as `rope_theta` with `rope_scaling`, or `rope_parameters`, describes it.

@@ -19,12 +19,22 @@ Transformer::Transformer(const Source& source, std::string_view defaults)
   if (heads % kv_heads != 0) config.reject("num_key_value_heads", "must divide num_attention_heads");
   require_plain_decoder(config);
   tables_ = read_token_tables(body["embed_tokens"], source.head, config.size("vocab_size"), width,
-                              config.get<bool>("tie_word_embeddings", false));
+                              source.tied.value_or(config.get<bool>("tie_word_embeddings", false)));
 }
 
 Rotary Transformer::rotary(const RotaryOptions& options) const { return {config, head_size, options}; }
 
 Value Transformer::embed() const { return gather(tables_.embedding, input(ir::Input::token_ids)); }
+
+Value Transformer::gain(const Weights& w, std::int64_t size) const {
+  const Value weight = w.vector("weight", size);
+  return stores_gains_less_one ? weight + ir::scalar(1) : weight;
+}
+
+Heads Transformer::norm_heads(const Heads& parts, const Weights& for_queries, const Weights& for_keys) const {
+  return {head_norm(parts.queries, gain(for_queries, head_size), epsilon),
+          head_norm(parts.keys, gain(for_keys, head_size), epsilon), parts.values};
+}
 
 Heads Transformer::project(const Value& x, const Weights& w, bool has_bias) const {
   return {dense(x, w["q_proj"], heads * head_size, has_bias),
@@ -32,14 +42,21 @@ Heads Transformer::project(const Value& x, const Weights& w, bool has_bias) cons
           dense(x, w["v_proj"], kv_heads * head_size, has_bias)};
 }
 
+Value Transformer::attention(const Heads& parts, int layer, std::int64_t window) const {
+  const ir::AttentionOptions options{layer, head_size, static_cast<float>(attention_scale), window};
+  return ir::attention(parts.queries, parts.keys, parts.values, options);
+}
+
 Value Transformer::attend(const Heads& parts, const Weights& w, bool has_bias, int layer,
                           std::int64_t window) const {
-  const ir::AttentionOptions options{layer, head_size, static_cast<float>(attention_scale), window};
-  return dense(attention(parts.queries, parts.keys, parts.values, options), w["o_proj"], width, has_bias);
+  return dense(attention(parts, layer, window), w["o_proj"], width, has_bias);
 }
 
 Value Transformer::feed_forward(const Value& x, const Weights& w) const {
-  const std::int64_t inner = config.size("intermediate_size");
+  return feed_forward(x, w, config.size("intermediate_size"));
+}
+
+Value Transformer::feed_forward(const Value& x, const Weights& w, std::int64_t inner) const {
   const Value gate = activate(activation, dense(x, w["gate_proj"], inner, mlp_bias));
   return dense(gate * dense(x, w["up_proj"], inner, mlp_bias), w["down_proj"], width, mlp_bias);
 }

@@ -33,13 +33,19 @@ class Transformer {
 
   Value embed() const;
   Weights layer(int index) const { return body["layers"][index]; }
-  Value norm(const Value& x, const Weights& w) const { return rms_norm(x, w, epsilon); }
+  Value norm(const Value& x, const Weights& w) const { return rms_norm(x, gain(w, width), epsilon); }
+  /// Norms each head of the queries and of the keys.
+  Heads norm_heads(const Heads& parts, const Weights& for_queries, const Weights& for_keys) const;
 
   /// `q_proj`, `k_proj` and `v_proj`.
   Heads project(const Value& x, const Weights& w, bool has_bias) const;
-  /// Attention, then `o_proj`. A window of 0 is none.
+  /// A window of 0 is none.
+  Value attention(const Heads& parts, int layer, std::int64_t window = 0) const;
+  /// Attention, then `o_proj`.
   Value attend(const Heads& parts, const Weights& w, bool has_bias, int layer, std::int64_t window = 0) const;
   /// `gate_proj`, `up_proj` and `down_proj`.
+  Value feed_forward(const Value& x, const Weights& w, std::int64_t inner) const;
+  /// The same, `intermediate_size` wide.
   Value feed_forward(const Value& x, const Weights& w) const;
 
   /// Every layer adds both its blocks to `x`, each behind a norm. Returns the last norm's result.
@@ -62,8 +68,11 @@ class Transformer {
   float epsilon;
   double attention_scale;
   bool mlp_bias = false;
+  bool stores_gains_less_one = false;  ///< Whether a norm multiplies by 1 + its weight.
 
  private:
+  Value gain(const Weights& w, std::int64_t size) const;
+
   TokenTables tables_;
 };
 

@@ -38,6 +38,10 @@ ir::Value Weights::token_table(std::int64_t vocabulary, std::int64_t width) cons
 
 ir::Value Weights::vector(std::string_view name, std::int64_t size) const { return load(name, {size}); }
 
+ir::Value Weights::filters(std::string_view name, std::int64_t channels, std::int64_t taps) const {
+  return load(name, {channels, 1, taps});
+}
+
 ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& shape) const {
   const std::string full_name = prefix_ + std::string(name);
   const auto found = tensors_->find(full_name);
@@ -54,7 +58,7 @@ ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& 
          full_name, tensor.shape, shape);
   }
   used_->insert(full_name);
-  const MatrixView view{*tensor.type, tensor.bytes.data(), shape.size() == 2 ? shape[0] : 1, shape.back(),
+  const MatrixView view{*tensor.type, tensor.bytes.data(), shape.size() > 1 ? shape[0] : 1, shape.back(),
                         shape.back()};
   return ir::make(ir::Op::constant, {}, ir::Constant{view, tensor.file, nullptr, full_name, tensor.update});
 }

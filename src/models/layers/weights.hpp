@@ -32,6 +32,8 @@ class Weights {
   /// This module's `weight`, with a row for each token. An adapter may have changed how many there are.
   ir::Value token_table(std::int64_t vocabulary, std::int64_t width) const;
   ir::Value vector(std::string_view name, std::int64_t size) const;
+  /// Of a convolution that takes each channel alone: a row for each.
+  ir::Value filters(std::string_view name, std::int64_t channels, std::int64_t taps) const;
 
  private:
   ir::Value load(std::string_view name, const std::vector<std::int64_t>& shape) const;

@@ -1,0 +1,130 @@
+// Qwen3-Next (Qwen Team, 2025) and Qwen3.5 (2026): several layers of the gated delta rule for each one of
+// attention, whose result is gated too.
+#include <cstdint>
+#include <string_view>
+
+#include "models/decoders/families.hpp"
+#include "models/decoders/qwen.hpp"
+#include "models/layers/gated_delta_net.hpp"
+#include "models/layers/layer_types.hpp"
+#include "models/layers/mixture.hpp"
+#include "models/layers/projections.hpp"
+
+namespace pestle::models {
+namespace {
+
+/// `q_proj` holds each head's query, and then that head's gate.
+Value gated_attention(const Transformer& model, const Rotary& rotate, const Value& x, const Weights& w,
+                      int layer) {
+  const bool bias = model.config.get<bool>("attention_bias", false);
+  const std::int64_t size = model.head_size;
+  const std::int64_t wide = model.heads * size;
+  const std::int64_t narrow = model.kv_heads * size;
+  const Projection both(w["q_proj"], model.width, 2 * wide, bias);
+  const Value projected = project_together(x, {both.of_each_head(model.heads, {0, size}),
+                                               {w["k_proj"], model.width, narrow, bias},
+                                               {w["v_proj"], model.width, narrow, bias},
+                                               both.of_each_head(model.heads, {size, 2 * size})});
+  const auto [queries, keys, values, gate] = split_columns(projected, wide, narrow, narrow, wide);
+  const Heads heads = model.norm_heads({queries, keys, values}, w["q_norm"], w["k_norm"]).rotated(rotate);
+  return dense(model.attention(heads, layer) * activate(Activation::sigmoid, gate), w["o_proj"], model.width,
+               bias);
+}
+
+/// Every token also goes through one more expert, behind a gate of its own.
+Value mixture_with_shared_expert(const Transformer& model, const ir::ExpertOptions& options, const Value& x,
+                                 const Weights& w) {
+  const Value routed =
+      mixture(x, w["gate"], w["experts"], model.config.size("moe_intermediate_size", 512), options);
+  const Value share = activate(Activation::sigmoid, dense(x, w["shared_expert_gate"], 1, no_bias));
+  const std::int64_t inner = model.config.size("shared_expert_intermediate_size", 512);
+  return routed + share * model.feed_forward(x, w["shared_expert"], inner);
+}
+
+/// Published configs have these keys, which transformers takes to have one value.
+void require_usual_gates(const Config& config) {
+  if (!config.get<bool>("attn_output_gate", true)) config.reject("attn_output_gate", "must be true");
+  if (read_activation(config, "output_gate_type", "silu") != Activation::silu)
+    config.reject("output_gate_type", "must be silu or swish");
+}
+
+/// These families may be saved beside a vision tower, and a head that predicts several tokens at once.
+Transformer text_transformer(const Source& source, std::string_view defaults) {
+  const Weights parts = source.root.inside_optional("model");
+  parts["visual"].ignore();
+  source.root["mtp"].ignore();
+  Transformer model({source.config, parts.inside_optional("language_model"), source.head, source.tied},
+                    defaults);
+  model.stores_gains_less_one = true;
+  require_usual_gates(model.config);
+  return model;
+}
+
+Decoder hybrid_qwen(const Transformer& model, GatedDeltaNet::Storage storage, Transformer::Block mlp) {
+  using enum LayerType;
+  const auto types =
+      read_layer_types(model.config, model.layers, {linear_attention, full_attention}, [&](int layer) {
+        return (layer + 1) % model.config.size("full_attention_interval", 4) == 0 ? full_attention
+                                                                                  : linear_attention;
+      });
+  const GatedDeltaNet delta_net(model, storage);
+  const Rotary rotate = model.rotary({.partial = true});
+
+  const auto mix_tokens = [&](const Value& x, const Weights& w, int layer) {
+    if (types[layer] == full_attention) return gated_attention(model, rotate, x, w, layer);
+    return delta_net(x, model.layer(layer)["linear_attn"], layer);
+  };
+  return model.decoder(model.run_layers(model.embed(), mix_tokens, mlp), rotate.reach());
+}
+
+/// Which of the two configs says that the head is tied depends on the class that saved them.
+Source text_part_of(const Source& source) {
+  Source text{source.config.get("text_config", Config::empty()), source.root};
+  if (source.config.get<bool>("tie_word_embeddings", false)) text.tied = true;
+  return text;
+}
+
+}  // namespace
+
+Decoder qwen3_5_text(const Source& source) {
+  const Transformer model = text_transformer(source, R"({
+    "vocab_size": 248320, "hidden_size": 4096, "intermediate_size": 12288, "num_hidden_layers": 32,
+    "num_attention_heads": 16, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 32768,
+    "partial_rotary_factor": 0.25})");
+  return hybrid_qwen(
+      model, GatedDeltaNet::Storage::apart,
+      [&](const Value& x, const Weights& w, int /*layer*/) { return model.feed_forward(x, w); });
+}
+
+Decoder qwen3_5_moe_text(const Source& source) {
+  const Transformer model = text_transformer(source, R"({
+    "vocab_size": 248320, "hidden_size": 2048, "num_hidden_layers": 40, "num_attention_heads": 16,
+    "num_key_value_heads": 2, "head_dim": 256, "max_position_embeddings": 32768, "partial_rotary_factor": 0.25})");
+  const auto options = read_experts(model, "num_experts", {.experts = 256, .chosen = 8, .normalize = true});
+  if (options.experts == 0) model.config.reject("num_experts", "must be at least 1");
+  return hybrid_qwen(model, GatedDeltaNet::Storage::apart,
+                     [&](const Value& x, const Weights& w, int /*layer*/) {
+                       return mixture_with_shared_expert(model, options, x, w);
+                     });
+}
+
+Decoder qwen3_next(const Source& source) {
+  const Transformer model = text_transformer(source, R"({
+    "vocab_size": 151936, "hidden_size": 2048, "intermediate_size": 5632, "num_hidden_layers": 48,
+    "num_attention_heads": 16, "num_key_value_heads": 2, "head_dim": 256, "max_position_embeddings": 32768,
+    "partial_rotary_factor": 0.25})");
+  const auto options = read_experts(
+      model, "num_experts",
+      {.experts = 512, .chosen = 10, .normalize = model.config.get<bool>("norm_topk_prob", true)});
+  return hybrid_qwen(model, GatedDeltaNet::Storage::by_head,
+                     [&](const Value& x, const Weights& w, int layer) {
+                       if (options.experts == 0 || is_dense_qwen_layer(model.config, layer))
+                         return model.feed_forward(x, w);
+                       return mixture_with_shared_expert(model, options, x, w);
+                     });
+}
+
+Decoder qwen3_5(const Source& source) { return qwen3_5_text(text_part_of(source)); }
+Decoder qwen3_5_moe(const Source& source) { return qwen3_5_moe_text(text_part_of(source)); }
+
+}  // namespace pestle::models
