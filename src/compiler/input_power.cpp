@@ -10,6 +10,7 @@
 #include "ir/ops.hpp"
 #include "ir/ops/exchange.hpp"
 #include "ir/ops/experts.hpp"
+#include "ir/ops/route.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -59,6 +60,14 @@ Power combine(const Power& a, const Power& b, const auto& operation) {
 /// One computed factor for each row, as a norm has.
 bool is_row_factor(const Value& node) { return node->shape.columns == 1 && node->op != Op::constant; }
 
+/// One over a typical expert's weight. Given weights are taken to be sigmoids, and so about a half.
+double sharers_of(const Value& routes) {
+  if (routes->op == Op::gather) return sharers_of(routes->inputs[0]);
+  const auto& [chosen, normalize, scale] = routes->get<ir::Routing>();
+  const std::int64_t unnormalized = routes->inputs.size() > 1 ? 2 : routes->inputs[0]->shape.columns;
+  return static_cast<double>(normalize ? chosen : unnormalized) / scale;
+}
+
 /// What the layers write to a column is not independent but tends to add up, so a norm's loud columns are
 /// louder than estimated. The even part keeps any column from being taken for silent.
 Power normalize(const Power& power) {
@@ -94,16 +103,16 @@ Power PowerEstimator::inside(const Value& mixture, const Value& value, ThreadPoo
 
 /// The average expert's, times the sum of the squared weights if those were equal.
 Power PowerEstimator::derive_mixture(const Value& node, ThreadPool& pool, OnRead on_read) {
-  const auto& options = node->get<ir::ExpertOptions>();
-  const std::int64_t samples = std::min(options.experts, sampled_experts);
+  const std::int64_t count = expert_count(*node);
+  const std::int64_t samples = std::min(count, sampled_experts);
   Power sum{0};
   for (std::int64_t i = 0; i < samples; ++i) {
-    const Value result = expert_result(node, even_part(options.experts, samples, i).begin);
+    const Value result = expert_result(node, even_part(count, samples, i).begin);
     sum = combine(sum, inside(node, result, pool, on_read), std::plus{});
   }
-  const auto sharers = static_cast<double>(options.normalize ? options.chosen : options.experts);
+  const double sharers = sharers_of(node->inputs[1]);
   const double scale =
-      static_cast<double>(options.chosen) / (sharers * sharers * static_cast<double>(samples));
+      static_cast<double>(chosen_count(*node)) / (sharers * sharers * static_cast<double>(samples));
   return combine(sum, {scale}, std::multiplies{});
 }
 

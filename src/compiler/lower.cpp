@@ -12,6 +12,7 @@
 #include "ir/interpreter.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/attention.hpp"
+#include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/print.hpp"
 
@@ -249,13 +250,15 @@ class Lowering {
         return device::Recurrence{operand(in[0]), operand(in[1]), operand(in[2]), operand(in[3]),
                                   operand(in[4]), key_size,       corrects,       state_of(node)};
       }
+      case Op::route:
+        return device::Route{operand(in[0]), optional_operand(in.size() > 1 ? in[1] : nullptr),
+                             node->get<ir::Routing>()};
       case Op::experts: {
-        device::Experts kernel{operand(in[0]),
-                               operand(in[1]),
-                               node->get<ir::ExpertOptions>(),
-                               {},
-                               {},
-                               plan_.options.largest_step().count(node->shape.rows)};
+        device::Experts kernel{.x = operand(in[0]),
+                               .routes = operand(in[1]),
+                               .chosen = chosen_count(*node),
+                               .activation = node->get<Activation>(),
+                               .max_rows = plan_.options.largest_step().count(node->shape.rows)};
         weights_.add_experts(node, kernel);
         return kernel;
       }

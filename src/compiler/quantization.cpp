@@ -22,6 +22,14 @@ bool is_down_projection(const Value& node) {
   return node->inputs[0]->get<ir::LinearOptions>().activation != Activation::none;
 }
 
+/// A router is small, and a slight error in its scores can choose another expert.
+void spare_router(const Value& node, std::unordered_map<Value, int>& chosen) {
+  for (const Value& input : node->inputs) {
+    if (input->op == Op::linear) chosen.erase(input->inputs[1]);
+    if (input->op == Op::region || input->op == Op::slice) spare_router(input, chosen);
+  }
+}
+
 std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, const Value& logits, int bits) {
   std::unordered_map<Value, int> chosen;
   std::vector<Value> down_projections;
@@ -30,9 +38,7 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, cons
     for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin)
       chosen[node->inputs[at.begin]] = bits;
     if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
-    // A router is small, and a slight error in its scores can choose another expert.
-    if (node->op == Op::experts && node->inputs[1]->op == Op::linear)
-      chosen.erase(node->inputs[1]->inputs[1]);
+    if (node->op == Op::route) spare_router(node, chosen);
   }
   const auto widen = [&](const Value& product) {
     chosen[product->inputs[descriptor(product->op).weights.end - 1]] = std::max(bits, sensitive_bits);

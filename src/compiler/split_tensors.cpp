@@ -209,15 +209,15 @@ class TensorSplit {
 
   /// A share of every expert's width, so that the ranks are evenly loaded whichever experts are chosen.
   Value part_of_mixture(const Value& node) const {
-    const auto& options = node->get<ir::ExpertOptions>();
     const Range own = share(node->inputs[3]->shape.columns, rank_);
     if (own.size() == 0) return nullptr;
     std::vector<ir::Expert> networks;
-    for (std::int64_t index = 0; index < options.experts; ++index) {
+    for (std::int64_t index = 0; index < expert_count(*node); ++index) {
       const auto [gate, up, down] = expert_of(node, index);
       networks.push_back({rows_of(gate, own), rows_of(up, own), columns_of(down, own)});
     }
-    return experts(wholes_.at(node->inputs[0]), wholes_.at(node->inputs[1]), networks, options);
+    return experts(wholes_.at(node->inputs[0]), wholes_.at(node->inputs[1]), networks,
+                   node->get<Activation>());
   }
 
   /// Of all ranks' parts of `node`. `own` is null on a rank that has none.

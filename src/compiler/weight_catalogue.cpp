@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/ops.hpp"
 #include "ir/ops/experts.hpp"
@@ -53,13 +54,13 @@ device::WeightMatrix WeightCatalogue::product(const ir::Linear& parts) {
 }
 
 void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
-  const auto& options = node->get<ir::ExpertOptions>();
+  const std::int64_t count = expert_count(*node);
   const Value& x = node->inputs[0];
   const Value& ups = node->inputs[2];
   const Value& downs = node->inputs[3];
   const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, bits_of(ups)};
   const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, bits_of(downs)};
-  for (std::int64_t index = 0; index < options.experts; ++index) {
+  for (std::int64_t index = 0; index < count; ++index) {
     const ir::Expert expert = expert_of(node, index);
     kernel.up.push_back(add_matrix(ir::stack({expert.gate, expert.up}), up).matrix);
     if (up.bits != 0) describe_inputs(plan_.weights.back(), x);
@@ -69,7 +70,7 @@ void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
       return estimator->estimate_hidden(node, index, pool, on_read);
     };
   }
-  idle_bytes_ += (options.experts - options.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
+  idle_bytes_ += (count - kernel.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
 }
 
 void WeightCatalogue::add_screen(const Value& logits) {
@@ -102,8 +103,10 @@ void WeightCatalogue::version_estimates(const std::map<int, device::LayerCache>&
   const auto mix = [&](std::int64_t number) { version = version * 1000003 + number; };
   for (const auto& [layer, cache] : caches) mix(cache.head_size);
   for (const device::Kernel& kernel : plan_.kernels) {
-    if (const auto* experts = std::get_if<device::Experts>(&kernel.operation))
-      mix(2 * experts->options.chosen + (experts->options.normalize ? 1 : 0));
+    const auto* route = std::get_if<device::Route>(&kernel.operation);
+    if (route == nullptr) continue;
+    mix(2 * route->routing.chosen + (route->routing.normalize ? 1 : 0));
+    if (route->routing.scale != 1) mix(std::bit_cast<std::int32_t>(route->routing.scale));
   }
   // A stage's estimates also follow the weights of other stages.
   for (const Value& node : plan_.nodes) {

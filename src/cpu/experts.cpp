@@ -15,6 +15,14 @@ constexpr std::int64_t values_per_score = 8;
 
 }  // namespace
 
+void run(const device::Route& route, std::int64_t rows, const device::Operand& out, const Context& context) {
+  context.for_rows(rows, values_per_score * route.scores.columns, [&](std::int64_t row, int /*thread*/) {
+    route_row(std::span<const float>(context.row(route.scores, row), route.scores.columns),
+              route.weights ? context.row(*route.weights, row) : nullptr, route.routing,
+              context.row(out, row));
+  });
+}
+
 // An odd number of cache lines keeps a tile's rows in different L1 sets.
 ExpertRunner::Rows::Rows(std::int64_t count, std::int64_t columns)
     : stride((ceil_div(columns, 16) | 1) * 16), memory(count * stride * sizeof(float)) {}
@@ -24,8 +32,8 @@ ExpertRunner::Needs ExpertRunner::needs_of(std::span<const device::Kernel> kerne
   for (const device::Kernel& kernel : kernels) {
     const auto* mixture = std::get_if<device::Experts>(&kernel.operation);
     if (mixture == nullptr) continue;
-    most = {std::max(most.experts, mixture->options.experts),
-            std::max(most.visits, std::min(mixture->max_rows, blas::slab_rows) * mixture->options.chosen),
+    most = {std::max(most.experts, std::ssize(mixture->up)),
+            std::max(most.visits, std::min(mixture->max_rows, blas::slab_rows) * mixture->chosen),
             std::max(most.width, mixture->x.columns), std::max(most.inner, mixture->up[0].format.outputs)};
   }
   return most;
@@ -46,7 +54,7 @@ ExpertRunner::ExpertRunner(const Needs& needs)
 
 void ExpertRunner::run(const device::Experts& mixture, std::int64_t rows, const device::Operand& out,
                        const Context& context) {
-  const std::int64_t chosen = mixture.options.chosen;
+  const std::int64_t chosen = mixture.chosen;
   const std::int64_t slabs = ceil_div(rows, blas::slab_rows);
   for (std::int64_t slab = 0; slab < slabs; ++slab) {
     const Range tokens = even_part(rows, slabs, slab);
@@ -55,20 +63,19 @@ void ExpertRunner::run(const device::Experts& mixture, std::int64_t rows, const 
     };
     const auto hidden_of = [&](std::int64_t visit) -> const float* { return hidden_[places_[visit]]; };
     sort_visits(mixture, tokens, context);
-    multiply(mixture.up, mixture.options.activation, token_of, outer_, hidden_, context);
+    multiply(mixture.up, mixture.activation, token_of, outer_, hidden_, context);
     multiply(mixture.down, Activation::none, hidden_of, hidden_, outer_, context);
     add_results(chosen, tokens, out, context);
   }
 }
 
 void ExpertRunner::sort_visits(const device::Experts& mixture, Range tokens, const Context& context) {
-  const ir::ExpertOptions& options = mixture.options;
-  routes_.resize(tokens.size() * options.chosen);
-  context.for_rows(tokens.size(), values_per_score * options.experts, [&](std::int64_t row, int /*thread*/) {
-    ir::route(std::span<const float>(context.row(mixture.scores, tokens.begin + row), options.experts),
-              options.normalize, std::span(routes_).subspan(row * options.chosen, options.chosen));
-  });
-  ends_.assign(options.experts, 0);
+  routes_.clear();
+  for (std::int64_t token = tokens.begin; token < tokens.end; ++token) {
+    for (std::int64_t choice = 0; choice < mixture.chosen; ++choice)
+      routes_.push_back(ir::route_at(context.row(mixture.routes, token), mixture.chosen, choice));
+  }
+  ends_.assign(mixture.up.size(), 0);
   for (const ir::Route& route : routes_) ++ends_[route.expert];
   std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), 0);
   places_.clear();

@@ -7,9 +7,11 @@
 #include "base/page_memory.hpp"
 #include "blas/product.hpp"
 #include "cpu/context.hpp"
-#include "ir/ops/experts.hpp"
+#include "ir/ops/route.hpp"
 
 namespace pestle::cpu {
+
+void run(const device::Route& route, std::int64_t rows, const device::Operand& out, const Context& context);
 
 /// Runs a plan's mixtures of experts, with the working memory that the largest of them needs.
 ///

@@ -98,6 +98,8 @@ struct Launch {
   void operator()(const device::Recurrence& recurrence) const { run(recurrence, out, context); }
   void operator()(const device::Pool& pool) const { run(pool, out, context); }
 
+  void operator()(const device::Route& route) const { run(route, rows, out, context); }
+
   void operator()(const device::Experts& experts) const { mixtures.run(experts, rows, out, context); }
 
   void operator()(const device::Rearrange& rearrange) const { run(rearrange, out, context); }

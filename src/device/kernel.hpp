@@ -15,11 +15,11 @@
 #include "ir/ops/attention.hpp"
 #include "ir/ops/causal_convolution.hpp"
 #include "ir/ops/exchange.hpp"
-#include "ir/ops/experts.hpp"
 #include "ir/ops/pool.hpp"
 #include "ir/ops/recurrence.hpp"
 #include "ir/ops/reduce.hpp"
 #include "ir/ops/region.hpp"
+#include "ir/ops/route.hpp"
 #include "ir/shift.hpp"
 
 namespace pestle::device {
@@ -228,11 +228,18 @@ struct Pool {
   std::vector<ir::Pooling> modes;
 };
 
+struct Route {
+  Operand scores;
+  std::optional<Operand> weights;
+  ir::Routing routing;
+};
+
 /// Reads the weights of only those experts that a token is routed to.
 struct Experts {
   Operand x;
-  Operand scores;
-  ir::ExpertOptions options;
+  Operand routes;
+  std::int64_t chosen = 0;
+  Activation activation = Activation::none;
   std::vector<WeightMatrix> up;  ///< Gated.
   std::vector<WeightMatrix> down;
   std::int64_t max_rows = 0;
@@ -247,7 +254,7 @@ struct Exchange {
 
 using Operation =
     std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, CausalConvolution, Recurrence,
-                 Pool, Experts, Rearrange, Reduce, Join, Matmul, Exchange>;
+                 Pool, Route, Experts, Rearrange, Reduce, Join, Matmul, Exchange>;
 
 struct Kernel {
   Operation operation;

@@ -8,6 +8,7 @@ namespace pestle::gpu {
 // products.cpp
 Launcher bind(const device::Embed& embed, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Linear& linear, const device::Kernel& kernel, Binder& binder);
+Launcher bind(const device::Route& route, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Experts& mixture, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Matmul& matmul, const device::Kernel& kernel, Binder& binder);
 

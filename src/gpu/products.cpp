@@ -126,24 +126,41 @@ Launcher bind(const device::Matmul& matmul, const device::Kernel& kernel, Binder
                      binder);
 }
 
+Launcher bind(const device::Route& route, const device::Kernel& kernel, Binder& binder) {
+  const ChoiceArguments arguments{.scores = binder.rows(route.scores),
+                                  .weights = binder.rows(route.weights.value_or(route.scores)),
+                                  .routes = binder.rows<float>(kernel.out),
+                                  .experts = static_cast<int>(route.scores.columns),
+                                  .chosen = static_cast<int>(route.routing.chosen),
+                                  .epsilon = ir::routing_epsilon,
+                                  .scale = route.routing.scale,
+                                  .is_softmax = !route.weights,
+                                  .normalize = route.routing.normalize};
+  return [arguments, choose = binder.function<ChoiceArguments>("choose_experts"),
+          &hardware = binder.hardware](Queue& queue, std::int64_t rows, const StepSize& /*size*/) {
+    ChoiceArguments own = arguments;
+    own.tokens = static_cast<int>(rows);
+    queue.launch(choose, hardware.grid_of_waves(rows), own);
+  };
+}
+
 Launcher bind(const device::Experts& mixture, const device::Kernel& kernel, Binder& binder) {
-  const ir::ExpertOptions& options = mixture.options;
-  const std::int64_t max_visits = mixture.max_rows * options.chosen;
-  const RoutingArguments routing{.scores = binder.rows(mixture.scores),
-                                 .routes = binder.scratch<Route>(max_visits),
-                                 .counts = binder.scratch<int>(options.experts),
+  const std::int64_t experts = std::ssize(mixture.up);
+  const std::int64_t max_visits = mixture.max_rows * mixture.chosen;
+  const RoutingArguments routing{.routes = binder.rows(mixture.routes),
+                                 .places = binder.scratch<int>(max_visits),
+                                 .counts = binder.scratch<int>(experts),
                                  .routed = binder.scratch<Routed>(max_visits),
-                                 .tiles = binder.scratch<ExpertTile>(tiles_for(max_visits, options.experts)),
-                                 .experts = static_cast<int>(options.experts),
-                                 .chosen = static_cast<int>(options.chosen),
-                                 .normalize = options.normalize};
+                                 .tiles = binder.scratch<ExpertTile>(tiles_for(max_visits, experts)),
+                                 .experts = static_cast<int>(experts),
+                                 .chosen = static_cast<int>(mixture.chosen)};
   const auto inner = static_cast<int>(mixture.up[0].format.outputs);
   const auto width = static_cast<int>(kernel.out.columns);
   const Rows<float> hidden{binder.scratch<float>(max_visits * inner), inner};
   const Rows<float> results{binder.scratch<float>(max_visits * width), width};
   Product up(
       binder.rows(mixture.x), mixture.up[0],
-      {.out = hidden, .outputs = inner, .activation = static_cast<int>(options.activation), .gated = true},
+      {.out = hidden, .outputs = inner, .activation = static_cast<int>(mixture.activation), .gated = true},
       max_visits, binder);
   up.route(mixture.up, routing);
   up.preparation.reads_tokens = true;
@@ -151,21 +168,20 @@ Launcher bind(const device::Experts& mixture, const device::Kernel& kernel, Bind
                max_visits, binder);
   down.route(mixture.down, routing);
   const MixArguments mixing{{{results.first.address}, width},
-                            {routing.routes.address},
+                            routing.routes,
+                            {routing.places.address},
                             binder.rows<float>(kernel.out),
                             0,
                             width,
                             routing.chosen};
 
-  return [=, choose = binder.function<RoutingArguments>("choose_experts"),
-          sort = binder.function<RoutingArguments>("sort_routes"),
+  return [=, sort = binder.function<RoutingArguments>("sort_routes"),
           mix = binder.function<MixArguments>("mix_experts"),
           &hardware = binder.hardware](Queue& queue, std::int64_t rows, const StepSize& /*size*/) {
     const std::int64_t visits = rows * routing.chosen;
     RoutingArguments own_routing = routing;
     own_routing.tokens = static_cast<int>(rows);
     own_routing.tile_count = static_cast<int>(tiles_for(visits, routing.experts));
-    queue.launch(choose, hardware.grid_of_waves(rows), own_routing);
     queue.launch(sort, {1}, own_routing);
     up.launch_routed(queue, visits, own_routing.tile_count);
     down.launch_routed(queue, visits, own_routing.tile_count);

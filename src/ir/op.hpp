@@ -46,6 +46,7 @@ enum class Op : std::uint8_t {
   attention,
   causal_convolution,
   recurrence,
+  route,
   experts,
   pool,
   exchange,

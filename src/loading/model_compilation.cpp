@@ -62,7 +62,7 @@ std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& d
     if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
       bytes += device.packed_bytes(linear->screen.value_or(linear->weight).format);
     if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation)) {
-      bytes += mixture->options.chosen *
+      bytes += mixture->chosen *
                (device.packed_bytes(mixture->up[0].format) + device.packed_bytes(mixture->down[0].format));
     }
   }

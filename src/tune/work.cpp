@@ -144,10 +144,14 @@ struct Counter {
     return {value_bytes * values, values * std::ssize(pool.modes)};
   }
 
+  Work operator()(const device::Route& route) const {
+    return {bytes_of(route.scores) + (route.weights ? bytes_of(*route.weights) : 0)};
+  }
+
   Work operator()(const device::Experts& experts) const {
-    const std::int64_t choices = rows * experts.options.chosen;
-    const std::int64_t used = std::min(choices, experts.options.experts);
-    Work work{bytes_of(experts.x) + bytes_of(experts.scores)};
+    const std::int64_t choices = rows * experts.chosen;
+    const std::int64_t used = std::min(choices, std::ssize(experts.up));
+    Work work{bytes_of(experts.x) + bytes_of(experts.routes)};
     work += product(experts.up[0].format, used, choices);
     return work += product(experts.down[0].format, used, choices);
   }

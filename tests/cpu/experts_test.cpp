@@ -31,8 +31,11 @@ class Rig {
         plan_(compiler::compile(graph, device_, {step_tokens, step_tokens, device::CacheType::f32, bits})),
         weights_(device_.pack(plan_.weights, plan_.weight_bytes, {})),
         inputs_(plan_.inputs.paging.page_table.offset),
+        constants_(std::ssize(plan_.constants) * sizeof(float)),
         arena_(plan_.arena_bytes),
-        program_(device_.load(plan_.kernels, {{weights_.get(), &unused_, &inputs_, &arena_, &unused_}})) {}
+        program_(device_.load(plan_.kernels, {{weights_.get(), &constants_, &inputs_, &arena_, &unused_}})) {
+    device_.upload(std::as_bytes(std::span(plan_.constants)), constants_, 0);
+  }
 
   std::vector<float> run(std::span<const std::int32_t> ids) {
     std::vector<float> rows;
@@ -64,6 +67,7 @@ class Rig {
   compiler::Plan plan_;
   std::unique_ptr<device::Buffer> weights_;
   device::HostBuffer inputs_;
+  device::HostBuffer constants_;
   device::HostBuffer arena_;
   device::HostBuffer unused_{64};
   std::unique_ptr<device::Program> program_;
@@ -74,10 +78,16 @@ Value embedded(test::Random& random, std::int64_t width) {
                 input(ir::Input::token_ids));
 }
 
-std::vector<ir::Route> routes(const std::vector<float>& scores, std::size_t chosen, bool normalize) {
-  std::vector<ir::Route> result(chosen);
-  ir::route(scores, normalize, result);
+std::vector<ir::Route> read_routes(const Value& node) {
+  const std::vector<float> row = interpret(node, {{5}});
+  std::vector<ir::Route> result(row.size() / 2);
+  for (int choice = 0; choice < std::ssize(result); ++choice)
+    result[choice] = ir::route_at(row.data(), std::ssize(result), choice);
   return result;
+}
+
+std::vector<ir::Route> routes(const std::vector<float>& scores, std::int64_t chosen, bool normalize) {
+  return read_routes(route(ir::constant(scores), {chosen, normalize}));
 }
 
 TEST(Routing, TakesTheBestAndOfEqualsTheEarlier) {
@@ -88,6 +98,16 @@ TEST(Routing, TakesTheBestAndOfEqualsTheEarlier) {
               ElementsAre(FieldsAre(2, FloatEq(5.0F / 7)), FieldsAre(0, FloatEq(2.0F / 7))));
   EXPECT_THAT(routes({1e30F, 1e30F, -1e30F}, 3, false),
               ElementsAre(FieldsAre(0, 0.5F), FieldsAre(1, 0.5F), FieldsAre(2, 0)));
+}
+
+TEST(Routing, ChoosesByScoresAndTakesGivenWeights) {
+  const Value scores = ir::constant({3, 1, 4, 2});
+  const Value weights = ir::constant({3e-6F, 0.9F, 1e-6F, 0.8F});
+  EXPECT_THAT(read_routes(route(scores, weights, {2, false, 2})),
+              ElementsAre(FieldsAre(2, 2e-6F), FieldsAre(0, 6e-6F)));
+  EXPECT_THAT(read_routes(route(scores, weights, {2, true, 2})),
+              ElementsAre(FieldsAre(2, FloatEq(0.4F)), FieldsAre(0, FloatEq(1.2F))));
+  EXPECT_TRUE(std::isnan(read_routes(route(ir::constant({3, 1, 4, NAN}), weights, {2}))[0].weight));
 }
 
 TEST(Routing, KeepsANaNWhereverItIs) {
@@ -103,7 +123,7 @@ TEST(Routing, KeepsANaNWhereverItIs) {
 
 TEST(Experts, MatchTheInterpreterWithTheSameBitsEverywhere) {
   struct Sizes {
-    ir::ExpertOptions options;
+    test::Mixture options;
     int width;
     int inner;
     int tokens;
@@ -111,6 +131,8 @@ TEST(Experts, MatchTheInterpreterWithTheSameBitsEverywhere) {
   // The last has more rows than a slab, and experts with more than one task can take.
   for (const Sizes& sizes :
        {Sizes{{7, 3, true, Activation::silu}, 70, 41, 40}, Sizes{{1, 1, false, Activation::gelu}, 16, 130, 9},
+        Sizes{{9, 4, true, Activation::silu, true}, 20, 7, 12},
+        Sizes{{5, 2, false, Activation::silu, true}, 21, 7, 12},
         Sizes{{40, 8, false, Activation::silu}, 33, 5, 25},
         Sizes{{3, 2, true, Activation::relu}, 9, 17, 1100}}) {
     test::Random random(sizes.width);
@@ -153,6 +175,14 @@ TEST(Experts, AreQuantizedButTheirRouterIsNot) {
   }
 }
 
+TEST(Experts, LeaveARouterUnquantizedBehindItsSigmoidAndBias) {
+  test::Random random(1);
+  const Value graph =
+      test::random_mixture(random, embedded(random, 8), 4, {6, 2, true, Activation::silu, true});
+  const compiler::Plan plan = compiler::compile(graph, CpuDevice({}), {.weight_bits = 4});
+  EXPECT_EQ(std::get<device::Linear>(plan.kernels.at(1).operation).weight.format.bits, 0);
+}
+
 TEST(Experts, HaveTheLoudnessAndWidthsOfDenseNetworks) {
   test::Random random(4);
   Value x = embedded(random, 8) * ir::constant(random.normal(8));
@@ -181,7 +211,7 @@ TEST(Experts, AreNotReadUnlessRoutedTo) {
   for (const int bits : {0, 4}) {
     Rig rig(graph, {supported_isas().back(), 2}, 19, bits);
     const std::vector<float> expected = rig.run(ids);
-    const std::vector<ir::Route> chosen = routes(interpret(graph->inputs[1], {{5}}), 2, true);
+    const std::vector<ir::Route> chosen = read_routes(graph->inputs[1]);
     for (int expert = 0; expert < 8; ++expert) {
       if (expert == chosen[0].expert || expert == chosen[1].expert) continue;
       rig.forbid(rig.mixture().up[expert]);
@@ -197,7 +227,7 @@ TEST(Experts, ThatDoNotFitAreAnError) {
   const Value wide = test::random_matrix(random, 8, 4);
   const Value tall = transpose(wide);
   const auto refusal = [&](const ir::Expert& expert, const Value& scores, std::int64_t chosen) {
-    return test::error_of([&] { ir::experts(x, scores, {&expert, 1}, {1, chosen}); });
+    return test::error_of([&] { ir::experts(x, route(scores, {chosen}), {&expert, 1}, Activation::silu); });
   };
   EXPECT_THAT(refusal({tall, tall, wide}, row_sum(x), 2), testing::HasSubstr("chosen"));
   EXPECT_THAT(refusal({tall, tall, wide}, x, 1), testing::HasSubstr("a score for every expert"));

@@ -103,9 +103,11 @@ PESTLE_ON_GPUS(Experts);
 TEST_P(Experts, MatchTheInterpreterAndHaveTheSameBitsForAnyRows) {
   const auto gpu = open();
   // Few experts get several tiles each, and many get few rows or none.
-  for (const ir::ExpertOptions options : {ir::ExpertOptions{1, 1, true, Activation::silu},
-                                          {3, 2, false, Activation::gelu},
-                                          {300, 3, true, Activation::silu}}) {
+  for (const test::Mixture options : {test::Mixture{1, 1, true, Activation::silu},
+                                      {3, 2, false, Activation::gelu},
+                                      {300, 3, true, Activation::silu},
+                                      {12, 3, true, Activation::silu, true},
+                                      {11, 2, false, Activation::silu, true}}) {
     SCOPED_TRACE(options.experts);
     test::Random random(options.experts);
     std::vector<ir::Expert> networks(options.experts);
@@ -115,9 +117,17 @@ TEST_P(Experts, MatchTheInterpreterAndHaveTheSameBitsForAnyRows) {
     // Whole numbers, so that rounding changes no choice and some scores tie.
     std::vector<float> scores = random.normal(test::tiny_vocabulary * options.experts, 2);
     for (float& score : scores) score = std::round(score);
-    const Value graph = experts(
-        random_rows(random, 35),
-        gather(ir::constant(scores, test::tiny_vocabulary), input(ir::Input::positions)), networks, options);
+    const auto by_position = [](const Value& table) { return gather(table, input(ir::Input::positions)); };
+    const Value ranks = by_position(ir::constant(scores, test::tiny_vocabulary));
+    const Value x = random_rows(random, 35);
+    const Value routes =
+        options.is_biased
+            ? route(ranks,
+                    activate(Activation::sigmoid, by_position(test::random_matrix(
+                                                      random, test::tiny_vocabulary, options.experts))),
+                    {options.chosen, options.normalize, 1.25F})
+            : route(ranks, {options.chosen, options.normalize});
+    const Value graph = experts(x, routes, networks, options.activation);
     const ir::StepInputs step = test::random_sequences(random, {options.experts < 10 ? 37 : 11});
     const std::vector<float> together = execute(*gpu, graph, step);
     EXPECT_TRUE(test::all_close(together, interpret(graph, step), 2 * half_tolerance));

@@ -111,7 +111,7 @@ Value make_layer(std::int64_t head_size) {
   for (ir::Expert& expert : networks)
     expert = {numbers.matrix(9, width), numbers.matrix(9, width), numbers.matrix(width, 9)};
   const Value routed =
-      experts(hidden, dense(hidden, 3, DType::f32), networks, {3, 2, false, Activation::silu});
+      experts(hidden, route(dense(hidden, 3, DType::f32), {.chosen = 2}), networks, Activation::silu);
   const Value last = activate(Activation::gelu_tanh, routed - attended);
   return dense(gather(last, input(ir::Input::output_indices)), vocabulary, DType::f32);
 }

@@ -12,6 +12,7 @@
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/ops/recurrence.hpp"
+#include "ir/ops/route.hpp"
 #include "models/registry.hpp"
 
 namespace pestle::test {
@@ -112,14 +113,20 @@ Value random_matrix(Random& random, std::int64_t rows, std::int64_t columns) {
   return ir::constant(random.normal(rows * columns, 1 / std::sqrt(static_cast<float>(columns))), rows);
 }
 
-Value random_mixture(Random& random, const Value& x, std::int64_t inner, const ir::ExpertOptions& options) {
+Value random_mixture(Random& random, const Value& x, std::int64_t inner, const Mixture& options) {
   const std::int64_t width = x->shape.columns;
   std::vector<ir::Expert> networks(options.experts);
   for (ir::Expert& expert : networks) {
     expert = {random_matrix(random, inner, width), random_matrix(random, inner, width),
               random_matrix(random, width, inner)};
   }
-  return experts(x, linear(x, random_matrix(random, options.experts, width)), networks, options);
+  const Value scores = linear(x, random_matrix(random, options.experts, width));
+  if (!options.is_biased)
+    return experts(x, route(scores, {options.chosen, options.normalize}), networks, options.activation);
+  const Value weights = activate(Activation::sigmoid, scores);
+  const Value routes = route(weights + random_matrix(random, 1, options.experts), weights,
+                             {options.chosen, options.normalize, 2.5F});
+  return experts(x, routes, networks, options.activation);
 }
 
 Value random_recurrent_layer(Random& random, const Value& x, int layer, const RecurrentSizes& sizes,

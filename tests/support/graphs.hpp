@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "blas/activation.hpp"
 #include "ir/interpreter.hpp"
-#include "ir/ops/experts.hpp"
 #include "support/random.hpp"
 
 namespace pestle::test {
@@ -26,9 +26,17 @@ ir::Value load_graph(const std::filesystem::path& folder);
 
 ir::Value random_matrix(Random& random, std::int64_t rows, std::int64_t columns);
 
+struct Mixture {
+  std::int64_t experts = 0;
+  std::int64_t chosen = 0;
+  bool normalize = false;
+  Activation activation = Activation::none;
+  /// Whether the weights are scaled sigmoids, and a bias steers the choice.
+  bool is_biased = false;
+};
+
 /// Random experts of `inner` hidden values, behind a random router.
-ir::Value random_mixture(Random& random, const ir::Value& x, std::int64_t inner,
-                         const ir::ExpertOptions& options);
+ir::Value random_mixture(Random& random, const ir::Value& x, std::int64_t inner, const Mixture& options);
 
 struct RecurrentSizes {
   std::int64_t key_heads;

@@ -8,10 +8,10 @@
 namespace pestle::gpu {
 
 /// A wave takes a token, and finds the next best expert again and again. It means what `ir::route` does.
-PESTLE_KERNEL(choose_experts, block_threads, RoutingArguments) {
+PESTLE_KERNEL(choose_experts, block_threads, ChoiceArguments) {
   for_each_row<wave_size>(a.tokens, [&](Index token, int lane) {
     const Global<const float> scores = a.scores[token];
-    const Global<Route> routes = a.routes + token * a.chosen;
+    const Global<float> routes = a.routes[token];
     Rank last = ~Rank{0};
     float best = 0;
     float total = 0;
@@ -23,26 +23,39 @@ PESTLE_KERNEL(choose_experts, block_threads, RoutingArguments) {
       }
       last = combine_lanes<wave_size>(next, HigherRank());
       if (choice == 0) best = value_of(last);
-      const float share = exponential(value_of(last) - best);
+      const float share =
+          a.is_softmax ? exponential(value_of(last) - best) : a.weights[token][index_of(last)];
       total += share;
-      if (lane == 0) routes[choice] = {index_of(last), share, 0};
+      if (lane != 0) continue;
+      routes[choice] = static_cast<float>(index_of(last));
+      routes[a.chosen + choice] = share;
     }
-    if (!a.normalize) {
+    if (!a.is_softmax) {
+      // A NaN ranks first.
+      total = best != best ? best : a.normalize ? total + a.epsilon : 1;
+    } else if (!a.normalize) {
       total = 0;
       for (int expert = lane; expert < a.experts; expert += wave_size)
         total += exponential(scores[expert] - best);
       total = combine_lanes<wave_size>(total, Sum());
     }
-    for (int choice = 0; lane == 0 && choice < a.chosen; ++choice) routes[choice].weight /= total;
+    for (int choice = 0; lane == 0 && choice < a.chosen; ++choice)
+      routes[a.chosen + choice] = routes[a.chosen + choice] / total * a.scale;
   });
 }
 
 /// A counting sort by one block, with a thread for each expert.
 PESTLE_KERNEL(sort_routes, block_threads, RoutingArguments) {
-  const int routes = a.tokens * a.chosen;
+  const auto for_each_visit = [&](int expert, const auto& action) {
+    for (int token = 0; token < a.tokens; ++token) {
+      for (int choice = 0; choice < a.chosen; ++choice) {
+        if (a.routes[token][choice] == static_cast<float>(expert)) action(token, choice);
+      }
+    }
+  };
   for (int expert = thread_index(); expert < a.experts; expert += block_threads) {
     int count = 0;
-    for (int i = 0; i < routes; ++i) count += a.routes[i].expert == expert ? 1 : 0;
+    for_each_visit(expert, [&](int /*token*/, int /*choice*/) { ++count; });
     a.counts[expert] = count;
   }
   for (int tile = thread_index(); tile < a.tile_count; tile += block_threads) a.tiles[tile].rows = 0;
@@ -58,11 +71,10 @@ PESTLE_KERNEL(sort_routes, block_threads, RoutingArguments) {
     }
     for (int first = 0; first < count; first += tile_size)
       a.tiles[tile++] = {expert, place + first, smaller(count - first, int{tile_size})};
-    for (int i = 0; i < routes; ++i) {
-      if (a.routes[i].expert != expert) continue;
-      a.routed[place] = {i / a.chosen, expert};
-      a.routes[i].place = place++;
-    }
+    for_each_visit(expert, [&](int token, int choice) {
+      a.routed[place] = {token, expert};
+      a.places[token * a.chosen + choice] = place++;
+    });
   }
 }
 
@@ -72,8 +84,8 @@ PESTLE_KERNEL(mix_experts, block_threads, MixArguments) {
     const Index column = index % a.columns;
     float sum = 0;
     for (int choice = 0; choice < a.chosen; ++choice) {
-      const Route route = a.routes[token * a.chosen + choice];
-      sum = fma(route.weight, a.results[route.place][column], sum);
+      const int place = a.places[token * a.chosen + choice];
+      sum = fma(a.routes[token][a.chosen + choice], a.results[place][column], sum);
     }
     a.out[token][column] = sum;
   });

@@ -107,28 +107,36 @@ struct MatmulArguments {
   Index columns;
 };
 
-struct Route {
-  int expert;
-  float weight;
-  int place;  ///< In the sorted list.
+/// A row of `routes` is as `ir::route` says: the chosen experts' numbers, and then their weights.
+struct ChoiceArguments {
+  Rows<const float> scores;
+  Rows<const float> weights;  ///< Unless they are the scores' softmax.
+  Rows<float> routes;
+  int tokens;
+  int experts;
+  int chosen;
+  float epsilon;
+  float scale;
+  bool is_softmax;
+  bool normalize;
 };
 
 struct RoutingArguments {
-  Rows<const float> scores;
-  Global<Route> routes;  ///< [tokens][chosen]
-  Global<int> counts;    ///< Of each expert's routes.
+  Rows<const float> routes;
+  Global<int> places;  ///< [tokens][chosen], in the sorted list.
+  Global<int> counts;  ///< Of each expert's routes.
   Global<Routed> routed;
   Global<ExpertTile> tiles;
   int tile_count;  ///< Those that are not needed get no rows.
   int tokens;
   int experts;
   int chosen;
-  bool normalize;
 };
 
 struct MixArguments {
   Rows<const float> results;
-  Global<const Route> routes;
+  Rows<const float> routes;
+  Global<const int> places;
   Rows<float> out;
   Index tokens;
   int columns;
