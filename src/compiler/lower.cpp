@@ -223,6 +223,7 @@ class Lowering {
       case Op::rope:
         return device::Rope{operand(in[0]), operand(in[1]), operand(in[2]),
                             node->get<ir::HeadOptions>().head_size};
+      case Op::scale_heads: return device::ScaleHeads{operand(in[0]), operand(in[1])};
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
         if (!is_cached(node)) {

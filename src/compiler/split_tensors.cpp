@@ -150,6 +150,11 @@ class TensorSplit {
     for (std::size_t i = 0; i < (is_elementwise(node->op) ? inputs.size() : 1); ++i) {
       if (inputs[i]->shape.columns == node->shape.columns) inputs[i] = part(node->inputs[i], columns);
     }
+    const ir::Descriptor& operation = descriptor(node->op);
+    for (Range at = operation.per_head; at.size() > 0; ++at.begin) {
+      const std::int64_t size = operation.head_size(*node);
+      inputs[at.begin] = slice(inputs[at.begin], {columns.begin / size, columns.end / size});
+    }
     return make(node->op, std::move(inputs), node->attributes);
   }
 

@@ -90,6 +90,18 @@ struct Launch {
     });
   }
 
+  void operator()(const device::ScaleHeads& scaling) const {
+    const std::int64_t size = out.columns / scaling.factors.columns;
+    context.for_rows(rows, out.columns, [&](std::int64_t row, int /*thread*/) {
+      for (std::int64_t head = 0; head < scaling.factors.columns; ++head) {
+        const float* x = context.row(scaling.x, row) + head * size;
+        std::transform(
+            x, x + size, context.row(out, row) + head * size,
+            [factor = context.row(scaling.factors, row)[head]](float value) { return value * factor; });
+      }
+    });
+  }
+
   void operator()(const device::Attention& attention) const { run(attention, out, context); }
 
   void operator()(const device::FullAttention& attention) const { run(attention, out, context); }

@@ -176,6 +176,11 @@ struct Rope {
   std::int64_t head_size = 0;  ///< If not 0, only the start of each head of this size is turned.
 };
 
+struct ScaleHeads {
+  Operand x;
+  Operand factors;
+};
+
 /// Stores the step's keys and values, then attends to the cache, so a token sees its own rounded like all
 /// others.
 struct Attention {
@@ -253,8 +258,8 @@ struct Exchange {
 };
 
 using Operation =
-    std::variant<Embed, Gather, Linear, Region, Rope, Attention, FullAttention, CausalConvolution, Recurrence,
-                 Pool, Route, Experts, Rearrange, Reduce, Join, Matmul, Exchange>;
+    std::variant<Embed, Gather, Linear, Region, Rope, ScaleHeads, Attention, FullAttention, CausalConvolution,
+                 Recurrence, Pool, Route, Experts, Rearrange, Reduce, Join, Matmul, Exchange>;
 
 struct Kernel {
   Operation operation;

@@ -86,6 +86,16 @@ Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& bi
   return bind_each("rope", std::vector{arguments}, binder);
 }
 
+Launcher bind(const device::ScaleHeads& scaling, const device::Kernel& kernel, Binder& binder) {
+  const HeadScaleArguments arguments{binder.rows(scaling.x),
+                                     binder.rows(scaling.factors),
+                                     binder.rows<float>(kernel.out),
+                                     0,
+                                     static_cast<int>(kernel.out.columns),
+                                     static_cast<int>(kernel.out.columns / scaling.factors.columns)};
+  return bind_each("scale_heads", std::vector{arguments}, binder);
+}
+
 Launcher bind(const device::Exchange& exchange, const device::Kernel& kernel, Binder& binder) {
   return [exchange, x = binder.rows(exchange.x).first.address,
           out = binder.rows<float>(kernel.out).first.address, &collectives = *binder.hardware.collectives](

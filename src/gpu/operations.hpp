@@ -26,6 +26,7 @@ Launcher bind(const device::Gather& gather, const device::Kernel& kernel, Binder
 Launcher bind(const device::Join& join, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Rearrange& rearrange, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& binder);
+Launcher bind(const device::ScaleHeads& scaling, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Pool& pool, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Exchange& exchange, const device::Kernel& kernel, Binder& binder);
 /// Value `column` of row `index` is at `table[index][column * column_stride]`.

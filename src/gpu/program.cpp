@@ -12,10 +12,12 @@ namespace {
 constexpr std::int64_t max_replayed_tokens = 64;
 constexpr std::size_t max_graphs = 256;
 
-constexpr std::array operation_names{
-    "embed",      "gather", "linear", "region",  "rope",      "attention", "attention", "causal_convolution",
-    "recurrence", "pool",   "route",  "experts", "rearrange", "reduce",    "join",      "matmul",
-    "exchange"};
+constexpr std::array operation_names{"embed",      "gather",    "linear",
+                                     "region",     "rope",      "scale_heads",
+                                     "attention",  "attention", "causal_convolution",
+                                     "recurrence", "pool",      "route",
+                                     "experts",    "rearrange", "reduce",
+                                     "join",       "matmul",    "exchange"};
 static_assert(operation_names.size() == std::variant_size_v<device::Operation>);
 
 }  // namespace

@@ -70,6 +70,8 @@ struct Descriptor {
   Range weights;
   /// Set if each head of the result needs only that head of the first input, so that ranks can share them.
   std::int64_t (*head_size)(const Node&) = nullptr;
+  /// Which of the other inputs have a column for each of those heads.
+  Range per_head;
   /// Which of the model's layers it is, if it mixes tokens.
   int (*layer)(const Node&) = nullptr;
   /// Set, with `layer`, if it carries a state from token to token.

@@ -43,6 +43,7 @@ enum class Op : std::uint8_t {
   matmul,
   reduce,
   rope,
+  scale_heads,
   attention,
   causal_convolution,
   recurrence,

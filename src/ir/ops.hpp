@@ -92,6 +92,9 @@ Value head_sum(const Value& x, std::int64_t head_size);
 /// has 2n columns, unless `head_size` gives it more, which stay as they are.
 Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_t head_size = 0);
 
+/// Multiplies each head of a row by its own factor. `factors` has a column for each head.
+Value scale_heads(const Value& x, const Value& factors);
+
 /// The constants whose rows make up a matrix of weights.
 std::vector<Constant> parts_of(const Value& matrix);
 

@@ -86,6 +86,10 @@ struct Counter {
     return {bytes_of(rope.x) + bytes_of(rope.cosines) + bytes_of(rope.sines), 3.0 * rows * out.columns};
   }
 
+  Work operator()(const device::ScaleHeads& scaling) const {
+    return {bytes_of(scaling.x) + bytes_of(scaling.factors), 1.0 * rows * out.columns};
+  }
+
   /// `seen(position, length)` counts the keys of one token.
   Work attention(const auto& kernel, const auto& seen) const {
     Work work{bytes_of(kernel.queries) + bytes_of(kernel.keys) + bytes_of(kernel.values)};

@@ -128,6 +128,29 @@ TEST_F(StackedWeights, AreSplitOverRanksWithinTheirParts) {
   EXPECT_TRUE(test::all_close(interpret_split(graph, 4, inputs), interpret(summed, inputs), 1e-6F));
 }
 
+TEST(ScaleHeads, MultipliesEachHeadByItsFactor) {
+  const Value x = ir::constant({1, 2, 3, 4, 5, 6, 7, 8}, 2);
+  EXPECT_THAT(interpret(scale_heads(x, ir::constant({1, 10, 0, -1}, 2))),
+              testing::ElementsAre(1, 2, 30, 40, 0, 0, -7, -8));
+  EXPECT_THAT(test::error_of([&] { scale_heads(x, slice(x, {0, 3})); }),
+              testing::HasSubstr("a factor for every head"));
+}
+
+TEST(ScaleHeads, IsSplitOverRanksWithItsAttention) {
+  test::Random random(2);
+  const Value x = gather(test::random_matrix(random, 8, 5), input(ir::Input::positions));
+  const auto project = [&](const Value& from, int outputs) {
+    return linear(from, test::random_matrix(random, outputs, from->shape.columns));
+  };
+  const Value mixed = attention(project(x, 24), project(x, 8), project(x, 8), {.head_size = 4});
+  const Value summed = project(scale_heads(mixed, activate(Activation::sigmoid, project(x, 6))), 5);
+  const ir::StepInputs inputs = test::random_sequences(random, {3, 2});
+  for (const int ranks : {2, 3, 4}) {
+    EXPECT_TRUE(test::all_close(interpret_split(project(summed, 9), ranks, inputs), interpret(summed, inputs),
+                                1e-6F));
+  }
+}
+
 class Family : public testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Compile, Family,
                          testing::Values("llama", "mistral", "qwen3", "gemma3_text", "phi3", "smollm3",

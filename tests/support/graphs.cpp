@@ -190,7 +190,7 @@ Value random_graph(Random& random) {
       case 2: return project(x) * activate(activation(), project(x));
       case 3: return x / sqrt(row_sum(x * x) + ir::scalar(1));
       case 4: return (x - pick()) * (ir::scalar(0.5F) + ir::scalar(0.5F));
-      case 5: return sin(x) + sin(x) * ir::scalar(0.25F);
+      case 5: return scale_heads(sin(x), cos(slice(x, {0, 2}))) + sin(x) * ir::scalar(0.25F);
       case 6: return slice(linear(x, random_matrix(random, width + 3, width)), {3, width + 3});
       case 7: return rope(x, cos(angles), sin(angles));
       case 8: return attention(project(x), project(x), project(x), {layer, half, 0.3F});

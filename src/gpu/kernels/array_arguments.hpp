@@ -26,6 +26,15 @@ struct RopeArguments {
   int pairs;  ///< That are turned in each head.
 };
 
+struct HeadScaleArguments {
+  Rows<const float> x;
+  Rows<const float> factors;
+  Rows<float> out;
+  Index rows;
+  int columns;
+  int head_size;
+};
+
 /// As `ir::Pooling`.
 enum class Pooling : Byte { first, max, mean, mean_sqrt, weighted_mean, last };
 

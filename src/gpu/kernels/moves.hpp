@@ -31,6 +31,14 @@ PESTLE_KERNEL(rope, block_threads, RopeArguments) {
   });
 }
 
+PESTLE_KERNEL(scale_heads, block_threads, HeadScaleArguments) {
+  for_each_index(a.rows * a.columns, [&](Index index) {
+    const Index row = index / a.columns;
+    const int column = static_cast<int>(index % a.columns);
+    a.out[row][column] = a.x[row][column] * a.factors[row][column / a.head_size];
+  });
+}
+
 PESTLE_KERNEL(pool, block_threads, PoolArguments) {
   for_each_index(a.rows * a.columns, [&](Index index) {
     const Index row = index / a.columns;
