@@ -59,6 +59,7 @@ def parse_arguments(cores: int) -> argparse.Namespace:
         help=f"any of {', '.join(MODELS)}",
     )
     add("--prepare", action="store_true", help="only convert the models and score the peers")
+    add("--skip-trials", action="store_true", help="give each peer its best setting so far, or its usual one")
     add("--rounds", type=int, default=5, help="timed runs of each program (default: 5)")
     add("--threads", type=int, default=cores, help="default: one for each core")
     add(
@@ -116,8 +117,10 @@ def main() -> int:
     isolate(cores[: args.threads])
     args.work.mkdir(parents=True, exist_ok=True)
     pestle = Pestle(args.pestle, args.threads)
-    models = Conversions(pestle, args.llama_quantize, args.work)
-    trials = Trials(args.work / f"settings-{args.threads}-threads.json")
+    models = Conversions(
+        pestle, args.llama_quantize, args.work, [each.quantizer for each in args.llama_bench]
+    )
+    trials = Trials(args.work / f"settings-{args.threads}-threads.json", args.skip_trials)
     session = Session(pestle, args.llama_bench, args.llama_cli, models, trials, args.rounds)
     if args.prepare:
         for row in args.rows:

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -87,14 +87,27 @@ class Pestle:
         )
 
 
+@cache
+def _usage_of(program: Path) -> str:
+    return subprocess.run([program, "--help"], capture_output=True, text=True, check=False).stdout
+
+
+def makes_type(llama_quantize: Path, matrix_type: str) -> bool:
+    return llama_quantize.is_file() and matrix_type in _usage_of(llama_quantize).split()
+
+
 @dataclass(frozen=True)
 class LlamaBench:
     name: str
     path: Path
 
-    @cached_property
+    @property
     def _usage(self) -> str:
-        return subprocess.run([self.path, "--help"], capture_output=True, text=True, check=False).stdout
+        return _usage_of(self.path)
+
+    @property
+    def quantizer(self) -> Path:
+        return self.path.with_name("llama-quantize")
 
     @property
     def keeps_depth(self) -> bool:
@@ -109,6 +122,18 @@ class LlamaBench:
             choices += [["-fa", on, "-ctk", "q8_0", "-ctv", "q8_0"], ["-fa", off, "-ctk", "q8_0"]]
         repack = ["-rtr", "1"] if "--run-time-repack" in self._usage else []
         return [[*choice, *repack] for choice in choices]
+
+    def variations(self, experts: bool) -> list[list[str]]:
+        """The settings that are usually best, then each change to them that this build has."""
+        usual, plain_attention = self.settings()
+        choices = [usual, plain_attention]
+        if "-rtr" in usual:
+            choices.append(usual[: usual.index("-rtr")])
+        changes = {"--repack": ["--repack", "0"]}
+        if experts:
+            changes["--fused-moe"] = ["-fmoe", "0"]
+            changes["--merge-up-gate-experts"] = ["-muge", "1", "-mqkv", "1"]
+        return choices + [[*usual, *flags] for option, flags in changes.items() if option in self._usage]
 
     def test_flags(self, work: Workload) -> list[object]:
         """They run one test, whose last repetition counts."""

@@ -115,8 +115,10 @@ class Result:
 class Trials:
     """What each setting has scored. With a file, that outlasts the run."""
 
-    def __init__(self, file: Path | None = None) -> None:
+    def __init__(self, file: Path | None = None, skip: bool = False) -> None:
+        """With `skip`, an entrant gets the best setting of an earlier trial, or else its first."""
         self._file = file
+        self._skip = skip
         self._values: dict[str, dict[str, list[float]]] = {}
         if file and file.exists():
             self._values = json.loads(file.read_text(encoding="utf-8"))
@@ -127,7 +129,7 @@ class Trials:
         warm: set[Trial] = set()
 
         def merit(label: str, runs: int) -> float:
-            while len(values.setdefault(label, [])) < runs:
+            while len(values.setdefault(label, [])) < runs and not self._skip:
                 trial = (entrant.rehearsals or entrant.settings)[label]
                 values[label].append(trial())
                 warm.add(trial)
@@ -136,6 +138,8 @@ class Trials:
             return max(1 / value if lower_is_better else value for value in values[label][:runs])
 
         labels = list(entrant.settings)
+        if self._skip:
+            labels = [label for label in labels if values.get(label)] or labels[:1]
         if len(labels) > 1:
             merits, failures = {}, []
             for label in labels:

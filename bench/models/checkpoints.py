@@ -1,5 +1,6 @@
 """The models that are timed."""
 
+import json
 import math
 import re
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from safetensors import safe_open
 
 LAYER_MATRICES = r"(^|\.)(h|layers)\.\d+\."
+EXPERT_MATRICES = r"\.experts\.\d+\."
 POSITION_TABLE = r"(^|\.)wpe\."
 
 
@@ -20,13 +22,28 @@ class Model:
     decode_tokens: int = 128
     random_shape: str = ""
     """Set if the weights are random: the conversion that writes them. The tokenizer is then `hub_id`'s."""
+    recurrent: bool = False
+    experts: bool = False
+
+    @property
+    def gguf_peers_only(self) -> bool:
+        return self.recurrent or self.experts
 
 
 GPT2 = Model("GPT-2", "openai-community/gpt2", ())
 SMOLLM2 = Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", ("bf16", "f16"))
 QWEN3_SHAPE = Model("Qwen3-0.6B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3")
+QWEN3_5_SHAPE = Model("Qwen3.5-0.8B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3_5", recurrent=True)
+MOE_SHAPE = Model("1B-A400M experts shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3_moe", experts=True)
 MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
-MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2, "qwen3-shape": QWEN3_SHAPE, "minilm": MINILM}
+MODELS = {
+    "gpt2": GPT2,
+    "smollm2": SMOLLM2,
+    "qwen3-shape": QWEN3_SHAPE,
+    "qwen3.5-shape": QWEN3_5_SHAPE,
+    "moe-shape": MOE_SHAPE,
+    "minilm": MINILM,
+}
 
 
 def with_real_weights(model: Model) -> Model:
@@ -40,3 +57,11 @@ def matrix_parameters(folder: Path, pattern: str) -> int:
         names = tensors.keys()
         shapes = [tensors.get_slice(name).get_shape() for name in names if re.search(pattern, name)]
     return sum(math.prod(shape) for shape in shapes if len(shape) == 2)
+
+
+def parameters_per_token(folder: Path) -> int:
+    """Those of the layers' matrices, less the experts that a token does not choose."""
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    idle_share = 1 - config.get("num_experts_per_tok", 1) / config.get("num_experts", 1)
+    idle: int = round(idle_share * matrix_parameters(folder, EXPERT_MATRICES))
+    return matrix_parameters(folder, LAYER_MATRICES) - idle

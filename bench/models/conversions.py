@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.programs import Pestle, python_module
+from harness.programs import Pestle, makes_type, python_module
 from harness.timing import CannotRun, log, output_of
 from models.checkpoints import Model, with_real_weights
+from models.random_shapes import CONFIGS, write_checkpoint
 
 PROMPT_TOKENS = 512
 HERE = Path(__file__).parent
@@ -30,6 +31,8 @@ class Conversions:
     pestle: Pestle
     llama_quantize: Path | None
     work: Path
+    fork_quantizers: list[Path] = field(default_factory=list)
+    """For the types that `llama_quantize` lacks."""
     _downloads: dict[str, Path] = field(default_factory=dict)
 
     def checkpoint(self, model: Model) -> Path:
@@ -45,15 +48,28 @@ class Conversions:
         folder = self.work / f"{model.random_shape or model.name}-{version}-{form}"
         return _make(folder, lambda output: self._write(model, form, output))
 
-    def gguf(self, model: Model, matrix_type: str) -> Path:
-        return self.converted(model, f"gguf-{matrix_type}") / "model.gguf"
+    def gguf(self, model: Model, matrix_type: str, joined: bool = False) -> Path:
+        """For `joined`, see random_gguf.py."""
+        return self.converted(model, f"gguf-{'joined-' * joined}{matrix_type}") / "model.gguf"
+
+    def _quantizer(self, matrix_type: str) -> Path:
+        if not self.llama_quantize:
+            raise CannotRun("no --llama-quantize was given")
+        programs = [self.llama_quantize, *self.fork_quantizers]
+        return next((each for each in programs if makes_type(each, matrix_type)), self.llama_quantize)
 
     def _write(self, model: Model, form: str, output: Path) -> None:
-        if form.startswith("gguf-Q"):
-            if not self.llama_quantize:
-                raise CannotRun("no --llama-quantize was given")
-            exact = self.gguf(model, model.narrow_types[0] if model.narrow_types else "f32")
-            output_of([self.llama_quantize, exact, output / "model.gguf", form.removeprefix("gguf-")])
+        layout, _, matrix_type = form.rpartition("-")
+        joined = layout == "gguf-joined"
+        if form in CONFIGS:
+            write_checkpoint(CONFIGS[form], self.checkpoint(model), output)
+        elif form.startswith("gguf-") and matrix_type.isupper():
+            quantizer = self._quantizer(matrix_type)
+            exact = self.gguf(model, model.narrow_types[0] if model.narrow_types else "f32", joined)
+            output_of([quantizer, exact, output / "model.gguf", matrix_type])
+        elif model.random_shape in CONFIGS:
+            files = [self.checkpoint(model), output / "model.gguf"]
+            output_of([*python_module("models.random_gguf"), *files, *["joined"] * joined])
         elif form.startswith("embedding-"):
             output_of([*python_module("models.embedding_export"), form, self.checkpoint(model), output])
         elif form == "openvino-stateful":

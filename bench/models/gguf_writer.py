@@ -1,12 +1,13 @@
 """Writes the benchmark's gpt2, llama and qwen3 checkpoints as GGUF, unquantized."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import gguf
 import torch
 import transformers
+
+from models.gguf_parts import describe_tokenizer, finish
 
 
 def write_gguf(folder: Path, path: Path, matrix_type: str) -> None:
@@ -19,17 +20,15 @@ def write_gguf(folder: Path, path: Path, matrix_type: str) -> None:
     writer.add_embedding_length(config.hidden_size)
     writer.add_head_count(config.num_attention_heads)
     tensors = (_describe_gpt2 if config.model_type == "gpt2" else _describe_llama)(writer, model)
-    _describe_tokenizer(writer, folder, config)
+    splitting = "gpt-2" if config.model_type == "gpt2" else "smollm"
+    describe_tokenizer(writer, folder, splitting, config.bos_token_id, config.eos_token_id)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.model_type.upper()], config.num_hidden_layers)
     for name, tensor in tensors.items():
         kind = gguf.GGMLQuantizationType[matrix_type.upper() if tensor.dim() == 2 else "F32"]
         data = gguf.quantize(tensor.detach().contiguous().numpy(), kind)
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), data, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
 
 
 def _describe_gpt2(writer: Any, model: Any) -> dict[str, Any]:
@@ -63,20 +62,3 @@ def _describe_llama(writer: Any, model: Any) -> dict[str, Any]:
         name: interleave_halves(tensor) if name.endswith(("q_proj.weight", "k_proj.weight")) else tensor
         for name, tensor in model.named_parameters()
     }
-
-
-def _describe_tokenizer(writer: Any, folder: Path, config: Any) -> None:
-    tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
-    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
-    ids = tokenizer["model"]["vocab"] | special
-    tokens = sorted(ids, key=ids.get)
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2" if config.model_type == "gpt2" else "smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
-    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
-    writer.add_bos_token_id(config.bos_token_id)
-    writer.add_eos_token_id(config.eos_token_id)
-    writer.add_add_bos_token(False)

@@ -1,10 +1,11 @@
 """A checkpoint with Qwen3-0.6B's config and random weights, which serves for speed alone."""
 
-import json
 from pathlib import Path
 
 import torch
 import transformers
+
+from models.random_shapes import write_tokenizer
 
 
 def write_random_qwen3(tokenizer_folder: Path, output: Path) -> None:
@@ -24,10 +25,4 @@ def write_random_qwen3(tokenizer_folder: Path, output: Path) -> None:
     )
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(output)
-
-    # Converters want a token for every row of the embedding.
-    tokenizer = json.loads((tokenizer_folder / "tokenizer.json").read_text(encoding="utf-8"))
-    vocabulary = tokenizer["model"]["vocab"]
-    vocabulary |= {f"<unused{id_}>": id_ for id_ in range(len(vocabulary), config.vocab_size)}
-    (output / "tokenizer.json").write_text(json.dumps(tokenizer), encoding="utf-8")
-    (output / "tokenizer_config.json").write_bytes((tokenizer_folder / "tokenizer_config.json").read_bytes())
+    write_tokenizer(tokenizer_folder, config.vocab_size, output)

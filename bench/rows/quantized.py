@@ -11,14 +11,18 @@ from harness.programs import Workload
 from harness.report import Comparison, Limit
 from harness.session import Session
 from harness.timing import CannotRun, Entrant, Result, log
-from models.checkpoints import LAYER_MATRICES, Model, matrix_parameters, with_real_weights
+from models.checkpoints import Model, parameters_per_token, with_real_weights
 from models.conversions import PROMPT_TOKENS
+from peers import gguf_types
 from peers.quantized import LINE, PYTHON_PEERS, forms, peers
 
 ALSO_SCORED = {"q8": [], "q4": ["Q4_K_M"]}
 
 
 def prepare(session: Session, model: Model, *, quant: str) -> None:
+    if model.gguf_peers_only:
+        gguf_types.prepare(session, model, quant)
+        return
     for form in forms(quant):
         try:
             session.models.converted(model, form)
@@ -40,7 +44,8 @@ def _race(
         )
         return float(replies[-1]["prefill_tok_s" if work.prompt else "decode_tok_s"])
 
-    entrants = [Entrant("Pestle", {"": pestle}, warms_itself=True), *peers(session, model, quant, work)]
+    others = (gguf_types.peers if model.gguf_peers_only else peers)(session, model, quant, work)
+    entrants = [Entrant("Pestle", {"": pestle}, warms_itself=True), *others]
     results = session.alternate(entrants)
     if not session.llama_benches:
         results.append(Result("llama.cpp", failure="no --llama-bench was given"))
@@ -67,13 +72,14 @@ def prefill(session: Session, model: Model, *, quant: str) -> Comparison:
     results, replies = _race(session, model, quant, work)
     limit = None
     if replies:
-        operations = 2 * matrix_parameters(session.models.checkpoint(model), LAYER_MATRICES)
+        operations = 2 * parameters_per_token(session.models.checkpoint(model))
         try:
             peak = session.pestle.json("bench", "--kernel", "limits", "--size", 1 << 20)["gops"]
             limit = Limit(operations * results[0].median / 1e9, peak, "GOP/s")
         except CannotRun as error:
             log(f"  no hardware limit: {error}")
-    return Comparison(model.name, f"{quant}, {work}", "tok/s", 1.5, results, limit=limit)
+    target = 2 if model.recurrent or model.experts else 1.5
+    return Comparison(model.name, f"{quant}, {work}", "tok/s", target, results, limit=limit)
 
 
 def quality(session: Session, model: Model, *, quant: str) -> Iterator[Comparison]:

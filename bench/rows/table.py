@@ -6,7 +6,7 @@ from functools import partial
 
 from harness.report import Comparison
 from harness.session import Session
-from models.checkpoints import GPT2, MINILM, QWEN3_SHAPE, SMOLLM2, Model
+from models.checkpoints import GPT2, MINILM, MOE_SHAPE, QWEN3_5_SHAPE, QWEN3_SHAPE, SMOLLM2, Model
 from peers.array_engines import SHAPES as ARRAY_KERNELS
 from rows import embeddings, quantized, serving, unquantized
 from rows.arrays import array_kernel
@@ -44,7 +44,7 @@ def _embedding(quant: str) -> Row:
 
 
 REAL = [GPT2, SMOLLM2]
-ALL = [*REAL, QWEN3_SHAPE]
+ALL = [*REAL, QWEN3_SHAPE, QWEN3_5_SHAPE, MOE_SHAPE]
 
 ROWS = {
     "generate": Row(

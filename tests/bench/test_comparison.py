@@ -85,3 +85,13 @@ def test_a_later_run_reuses_the_trial_of_settings(tmp_path, warms_itself, runs):
     calls.clear()
     alternate([peer], 1, trials=Trials(tmp_path / "trials.json"))
     assert calls == ["faster"] * runs
+
+
+def test_without_trials_a_peer_gets_its_best_setting_so_far_or_else_its_first(tmp_path):
+    def setting(skip, **settings):
+        peer = Entrant("peer", settings, trial_name="peer", warms_itself=True)
+        return alternate([peer], 1, trials=Trials(tmp_path / "trials.json", skip))[0].setting
+
+    assert setting(True, usual=lambda: 1, faster=lambda: 2) == "usual"
+    assert setting(False, usual=lambda: 1, faster=lambda: 2) == "faster"
+    assert setting(True, usual=lambda: 1, faster=lambda: 2, untried=lambda: 3) == "faster"
