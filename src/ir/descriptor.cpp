@@ -8,10 +8,22 @@
 #include "ir/print.hpp"
 
 namespace pestle::ir {
+namespace {
+
+template <Op Which>
+Descriptor describe_any() {
+  if constexpr (Which >= Op::add && Which < Op::activate) {
+    return describe_formula(Which);
+  } else {
+    return describe<Which>();
+  }
+}
+
+}  // namespace
 
 const Descriptor& descriptor(Op op) {
   static const auto all = []<std::size_t... Number>(std::index_sequence<Number...>) {
-    return std::array{describe<static_cast<Op>(Number)>()...};
+    return std::array{describe_any<static_cast<Op>(Number)>()...};
   }(std::make_index_sequence<static_cast<std::size_t>(Op::results) + 1>());
   return all.at(static_cast<std::size_t>(op));
 }

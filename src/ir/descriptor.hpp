@@ -1,7 +1,6 @@
 // All that there is to know about an operation, but for its kernels. Each file in ops/ fills one in.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -41,22 +40,9 @@ class Operands;
 /// What the interpreter computes: one value of the result, or all of them, row by row.
 using Meaning = std::variant<double (*)(const Operands&, Cell), std::vector<float> (*)(const Operands&)>;
 
-/// A member that an initializer cannot leave out.
-template <class T>
-struct Required {
-  Required(std::convertible_to<T> auto given) : value(given) {}
-  operator T() const { return value; }
-
-  T value;
-};
-
-/// A property that is left out is the cautious one: passes then split and quantize nothing.
-struct Descriptor {
-  Required<std::string_view> name;
-  Required<Extent> reads;
-  /// It also checks the inputs, with `require`.
-  Required<Shape (*)(const Node&)> shape;
-  Required<Meaning> meaning;
+/// What passes may want to know. One that is left out is the cautious one: they then split and quantize
+/// nothing.
+struct Properties {
   /// The node spelled out in simpler operations, or itself. Where they differ, this is its meaning.
   Value (*definition)(const Value&) = nullptr;
   /// The name with the options that matter, such as `linear+bias`.
@@ -82,9 +68,25 @@ struct Descriptor {
   int operations = 1;
 };
 
+struct Descriptor : Properties {
+  /// It also checks the inputs, with `require`.
+  using ShapeRule = Shape (*)(const Node&);
+
+  Descriptor(std::string_view called, Extent extent, ShapeRule rule, Meaning values,
+             const Properties& properties = {})
+      : Properties(properties), name(called), reads(extent), shape(rule), meaning(values) {}
+
+  std::string_view name;
+  Extent reads;
+  ShapeRule shape;
+  Meaning meaning;
+};
+
 /// Specialized by the operation's file. The program does not link without it.
 template <Op>
 Descriptor describe();
+/// Those that are a formula of one value or two share a function.
+Descriptor describe_formula(Op op);
 
 const Descriptor& descriptor(Op op);
 

@@ -16,7 +16,7 @@ class Interpreter {
     if (const Value defined = definition(node); defined != node) return results_[node] = evaluate(defined);
     Matrix result{count(node->shape.rows), node->shape.columns, {}};
     const Operands operands(*this, node, inputs_);
-    const Meaning meaning = descriptor(node->op).meaning;
+    const Meaning& meaning = descriptor(node->op).meaning;
     if (const auto* all_values = std::get_if<1>(&meaning)) {
       result.values = (*all_values)(operands);
     } else {

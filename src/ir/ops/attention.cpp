@@ -70,14 +70,14 @@ Value attention(const Value& queries, const Value& keys, const Value& values,
 
 template <>
 Descriptor describe<Op::attention>() {
-  return {.name = "attention",
-          .reads = Extent::sequence,
-          .shape = attention_shape,
-          .meaning = attend,
-          .label = attention_label,
-          .head_size = [](const Node& node) { return node.get<AttentionOptions>().head_size; },
-          .layer = [](const Node& node) { return node.get<AttentionOptions>().layer; },
-          .as_loud_as = 2};
+  return {"attention",
+          Extent::sequence,
+          attention_shape,
+          attend,
+          {.label = attention_label,
+           .head_size = [](const Node& node) { return node.get<AttentionOptions>().head_size; },
+           .layer = [](const Node& node) { return node.get<AttentionOptions>().layer; },
+           .as_loud_as = 2}};
 }
 
 }  // namespace pestle::ir

@@ -50,12 +50,12 @@ Value causal_convolution(const Value& x, const Value& weights, const Value& bias
 
 template <>
 Descriptor describe<Op::causal_convolution>() {
-  return {.name = "causal_convolution",
-          .reads = Extent::sequence,
-          .shape = convolved_shape,
-          .meaning = convolve,
-          .layer = [](const Node& node) { return node.get<ConvolutionOptions>().layer; },
-          .state = convolution_state};
+  return {"causal_convolution",
+          Extent::sequence,
+          convolved_shape,
+          convolve,
+          {.layer = [](const Node& node) { return node.get<ConvolutionOptions>().layer; },
+           .state = convolution_state}};
 }
 
 }  // namespace pestle::ir

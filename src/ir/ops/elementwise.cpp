@@ -1,4 +1,5 @@
 // The operations that regions are made of: elementwise ones, and sums and maxima along a row.
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numbers>
@@ -24,7 +25,7 @@ Shape one_column(const Node& node) { return {node.inputs[0]->shape.rows, 1}; }
 
 /// An operation that is a formula of one value or two.
 template <class Formula>
-Descriptor each(std::string_view name, Formula /*formula*/, int operations = 1) {
+Descriptor each(std::string_view name, int operations, Formula /*formula*/) {
   const auto meaning = [](const Operands& in, Cell at) -> double {
     if constexpr (std::invocable<Formula, double>) {
       return Formula{}(in[0](at));
@@ -32,11 +33,7 @@ Descriptor each(std::string_view name, Formula /*formula*/, int operations = 1) 
       return Formula{}(in[0](at), in[1](at));
     }
   };
-  return {.name = name,
-          .reads = Extent::element,
-          .shape = broadcast_shape,
-          .meaning = meaning,
-          .operations = operations};
+  return {name, Extent::element, broadcast_shape, meaning, {.operations = operations}};
 }
 
 }  // namespace
@@ -74,53 +71,24 @@ Value activate(Activation activation, const Value& x) {
   return activation == Activation::none ? x : make(Op::activate, {x}, activation);
 }
 
-template <>
-Descriptor describe<Op::add>() {
-  return each("add", std::plus());
-}
-template <>
-Descriptor describe<Op::subtract>() {
-  return each("subtract", std::minus());
-}
-template <>
-Descriptor describe<Op::multiply>() {
-  return each("multiply", std::multiplies());
-}
-template <>
-Descriptor describe<Op::divide>() {
-  return each("divide", std::divides(), 6);
-}
-template <>
-Descriptor describe<Op::maximum>() {
-  return each("maximum", [](double a, double b) { return larger(a, b); });
-}
-template <>
-Descriptor describe<Op::minimum>() {
-  return each("minimum", [](double a, double b) { return -larger(-a, -b); });
-}
-template <>
-Descriptor describe<Op::abs>() {
-  return each("abs", [](double x) { return std::abs(x); });
-}
-template <>
-Descriptor describe<Op::sqrt>() {
-  return each("sqrt", [](double x) { return std::sqrt(x); }, 6);
-}
-template <>
-Descriptor describe<Op::exp>() {
-  return each("exp", [](double x) { return x < -87 ? 0 : math::exp(x); }, 20);
-}
-template <>
-Descriptor describe<Op::log>() {
-  return each("log", [](double x) { return math::log(x); }, 20);
-}
-template <>
-Descriptor describe<Op::sin>() {
-  return each("sin", [](double x) { return math::sin(x); }, 400);
-}
-template <>
-Descriptor describe<Op::cos>() {
-  return each("cos", [](double x) { return math::cos(x); }, 400);
+Descriptor describe_formula(Op op) {
+  const std::array all{
+      each("add", 1, std::plus()),
+      each("subtract", 1, std::minus()),
+      each("multiply", 1, std::multiplies()),
+      each("divide", 6, std::divides()),
+      each("maximum", 1, [](double a, double b) { return larger(a, b); }),
+      each("minimum", 1, [](double a, double b) { return -larger(-a, -b); }),
+      each("abs", 1, [](double x) { return std::abs(x); }),
+      each("sqrt", 6, [](double x) { return std::sqrt(x); }),
+      each("exp", 20, [](double x) { return x < -87 ? 0 : math::exp(x); }),
+      each("log", 20, [](double x) { return math::log(x); }),
+      each("sin", 400, [](double x) { return math::sin(x); }),
+      each("cos", 400, [](double x) { return math::cos(x); }),
+  };
+  static_assert(all.size() == static_cast<int>(Op::activate) - static_cast<int>(Op::add),
+                "in the order of Op");
+  return all.at(static_cast<int>(op) - static_cast<int>(Op::add));
 }
 
 template <>
@@ -129,13 +97,11 @@ Descriptor describe<Op::activate>() {
     return activated(in.node->get<Activation>(), in[0](at));
   };
   const auto label = [](const Node& node) { return std::string(name_of(node.get<Activation>())); };
-  return {.name = "activate",
-          .reads = Extent::element,
-          .shape = broadcast_shape,
-          .meaning = meaning,
-          .label = label,
-          .as_loud_as = 0,
-          .operations = 20};
+  return {"activate",
+          Extent::element,
+          broadcast_shape,
+          meaning,
+          {.label = label, .as_loud_as = 0, .operations = 20}};
 }
 
 template <>
@@ -145,11 +111,7 @@ Descriptor describe<Op::to_float>() {
     return node.inputs[0]->shape;
   };
   const auto meaning = [](const Operands& in) { return in[0].values; };
-  return {.name = "to_float",
-          .reads = Extent::element,
-          .shape = shape,
-          .meaning = meaning,
-          .takes_integers = true};
+  return {"to_float", Extent::element, shape, meaning, {.takes_integers = true}};
 }
 
 template <>
@@ -157,7 +119,7 @@ Descriptor describe<Op::row_sum>() {
   const auto meaning = [](const Operands& in, Cell at) {
     return sum_of(in[0].columns, [&](std::int64_t i) { return in[0](at.row, i); });
   };
-  return {.name = "row_sum", .reads = Extent::row, .shape = one_column, .meaning = meaning};
+  return {"row_sum", Extent::row, one_column, meaning};
 }
 
 template <>
@@ -166,7 +128,7 @@ Descriptor describe<Op::row_max>() {
     const auto row = in[0].values.begin() + at.row * in[0].columns;
     return std::accumulate(row, row + in[0].columns, double{*row}, larger);
   };
-  return {.name = "row_max", .reads = Extent::row, .shape = one_column, .meaning = meaning};
+  return {"row_max", Extent::row, one_column, meaning};
 }
 
 template <>
@@ -175,11 +137,7 @@ Descriptor describe<Op::head_sum>() {
     const std::int64_t size = head_size_of(*in.node);
     return sum_of(size, [&](std::int64_t i) { return in[0](at.row, at.column / size * size + i); });
   };
-  return {.name = "head_sum",
-          .reads = Extent::row,
-          .shape = shape_of_heads,
-          .meaning = meaning,
-          .head_size = head_size_of};
+  return {"head_sum", Extent::row, shape_of_heads, meaning, {.head_size = head_size_of}};
 }
 
 }  // namespace pestle::ir

@@ -27,11 +27,7 @@ Descriptor describe<Op::exchange>() {
   const auto meaning = [](const Operands&, Cell) -> double {
     fail("an exchange has no meaning on one rank");
   };
-  return {.name = "exchange",
-          .reads = Extent::matrix,
-          .shape = exchanged_shape,
-          .meaning = meaning,
-          .label = exchange_label};
+  return {"exchange", Extent::matrix, exchanged_shape, meaning, {.label = exchange_label}};
 }
 
 }  // namespace pestle::ir

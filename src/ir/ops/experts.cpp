@@ -59,12 +59,7 @@ std::string experts_label(const Node& node) {
 
 template <>
 Descriptor describe<Op::experts>() {
-  return {.name = "experts",
-          .reads = Extent::row,
-          .shape = experts_shape,
-          .meaning = mix_experts,
-          .label = experts_label,
-          .weights = {2, 4}};
+  return {"experts", Extent::row, experts_shape, mix_experts, {.label = experts_label, .weights = {2, 4}}};
 }
 
 Value experts(const Value& x, const Value& routes, std::span<const Expert> networks, Activation activation) {

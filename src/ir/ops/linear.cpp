@@ -76,13 +76,11 @@ Value linear(const Value& x, const Value& weight) { return Linear{.x = x, .weigh
 
 template <>
 Descriptor describe<Op::linear>() {
-  return {.name = "linear",
-          .reads = Extent::row,
-          .shape = linear_shape,
-          .meaning = plain_product,
-          .definition = define_linear,
-          .label = linear_label,
-          .weights = {1, 2}};
+  return {"linear",
+          Extent::row,
+          linear_shape,
+          plain_product,
+          {.definition = define_linear, .label = linear_label, .weights = {1, 2}}};
 }
 
 }  // namespace pestle::ir

@@ -25,7 +25,7 @@ double batch_product(const Operands& in, Cell at) {
 
 template <>
 Descriptor describe<Op::matmul>() {
-  return {.name = "matmul", .reads = Extent::matrix, .shape = matmul_shape, .meaning = batch_product};
+  return {"matmul", Extent::matrix, matmul_shape, batch_product};
 }
 
 }  // namespace pestle::ir

@@ -29,11 +29,7 @@ Value pool(const Value& x, std::vector<Pooling> modes) {
 
 template <>
 Descriptor describe<Op::pool>() {
-  return {.name = "pool",
-          .reads = Extent::sequence,
-          .shape = pooled_shape,
-          .meaning = pool_sequence,
-          .takes_integers = true};
+  return {"pool", Extent::sequence, pooled_shape, pool_sequence, {.takes_integers = true}};
 }
 
 }  // namespace pestle::ir

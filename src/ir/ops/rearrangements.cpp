@@ -17,6 +17,8 @@ DType integers_or_floats(const Node& node) {
   return first_type(node) == DType::i32 ? DType::i32 : DType::f32;
 }
 
+std::vector<float> same_values(const Operands& in) { return in[0].values; }
+
 }  // namespace
 
 Value transpose(const Value& matrix) { return make(Op::transpose, {matrix}); }
@@ -27,11 +29,11 @@ Descriptor describe<Op::transpose>() {
     const Shape& x = fixed_shape(node);
     return Shape{{.count = x.columns}, x.rows.count};
   };
-  return {.name = "transpose",
-          .reads = Extent::moved_element,
-          .shape = shape,
-          .meaning = [](const Operands& in, Cell at) { return in[0](at.column, at.row); },
-          .type = first_type};
+  return {"transpose",
+          Extent::moved_element,
+          shape,
+          [](const Operands& in, Cell at) { return in[0](at.column, at.row); },
+          {.type = first_type}};
 }
 
 Value stack(const std::vector<Value>& parts) {
@@ -68,12 +70,7 @@ Descriptor describe<Op::stack>() {
     const auto is_like_first = [&](const Value& part) { return part->type == first_type(node); };
     return std::ranges::all_of(node.inputs, is_like_first) ? first_type(node) : DType::f32;
   };
-  return {.name = "stack",
-          .reads = Extent::moved_element,
-          .shape = shape,
-          .meaning = meaning,
-          .type = type,
-          .storage = Storage::given};
+  return {"stack", Extent::moved_element, shape, meaning, {.type = type, .storage = Storage::given}};
 }
 
 Value slice(const Value& x, Range columns) { return make(Op::slice, {x}, columns); }
@@ -92,12 +89,7 @@ Descriptor describe<Op::slice>() {
   const auto label = [](const Node& node) {
     return fmt::format("slice[{}:{}]", node.get<Range>().begin, node.get<Range>().end);
   };
-  return {.name = "slice",
-          .reads = Extent::row,
-          .shape = shape,
-          .meaning = meaning,
-          .label = label,
-          .storage = Storage::view};
+  return {"slice", Extent::row, shape, meaning, {.label = label, .storage = Storage::view}};
 }
 
 Value gather(const Value& table, const Value& indices) { return make(Op::gather, {table, indices}); }
@@ -122,12 +114,8 @@ Descriptor describe<Op::gather>() {
       return wanted >= part->begin && wanted < part->end ? in[0](wanted - part->begin, at.column) : 0;
     return in[0](wanted + (wanted < 0 ? in[0].rows : 0), at.column);
   };
-  return {.name = "gather",
-          .reads = Extent::moved_element,
-          .shape = shape,
-          .meaning = meaning,
-          .type = integers_or_floats,
-          .takes_integers = true};
+  return {
+      "gather", Extent::moved_element, shape, meaning, {.type = integers_or_floats, .takes_integers = true}};
 }
 
 Value quantize(const Value& matrix, int bits) { return make(Op::quantize, {matrix}, Quantization{bits}); }
@@ -140,15 +128,14 @@ Descriptor describe<Op::quantize>() {
     require(x.is_fixed() && (bits == 4 || bits == 6 || bits == 8), node, "weights take 4, 6 or 8 bits");
     return x;
   };
-  return {
-      .name = "quantize",
-      .reads = Extent::matrix,
-      .shape = shape,
-      .meaning = [](const Operands& in) { return in[0].values; },
-      .label =
-          [](const Node& node) { return fmt::format("quantize[{} bits]", node.get<Quantization>().bits); },
-      .type = first_type,
-      .storage = Storage::given};
+  const auto label = [](const Node& node) {
+    return fmt::format("quantize[{} bits]", node.get<Quantization>().bits);
+  };
+  return {"quantize",
+          Extent::matrix,
+          shape,
+          same_values,
+          {.label = label, .type = first_type, .storage = Storage::given}};
 }
 
 std::vector<Constant> parts_of(const Value& matrix) {
@@ -173,14 +160,11 @@ Descriptor describe<Op::reshape>() {
     require(node.get<Shape>().count() == fixed_shape(node).count(), node, "the number of values must stay");
     return node.get<Shape>();
   };
-  return {.name = "reshape",
-          .reads = Extent::moved_element,
-          .shape = shape,
-          .meaning = [](const Operands& in) { return in[0].values; },
-          .type = integers_or_floats,
-          .takes_integers = true,
-          .storage = Storage::view,
-          .reads_flat = true};
+  return {"reshape",
+          Extent::moved_element,
+          shape,
+          same_values,
+          {.type = integers_or_floats, .takes_integers = true, .storage = Storage::view, .reads_flat = true}};
 }
 
 Value rearrange(const Value& x, const Layout& layout) {
@@ -203,13 +187,11 @@ Descriptor describe<Op::rearrange>() {
   const auto meaning = [](const Operands& in, Cell at) -> double {
     return in[0].values.at(in.node->get<Layout>().source(in.index(at)));
   };
-  return {.name = "rearrange",
-          .reads = Extent::moved_element,
-          .shape = shape,
-          .meaning = meaning,
-          .type = integers_or_floats,
-          .takes_integers = true,
-          .reads_flat = true};
+  return {"rearrange",
+          Extent::moved_element,
+          shape,
+          meaning,
+          {.type = integers_or_floats, .takes_integers = true, .reads_flat = true}};
 }
 
 Value join(std::vector<Value> parts) { return make(Op::join, std::move(parts)); }
@@ -226,12 +208,7 @@ Descriptor describe<Op::join>() {
     for (; at.column >= in[part].columns; ++part) at.column -= in[part].columns;
     return in[part](at);
   };
-  return {.name = "join",
-          .reads = Extent::row,
-          .shape = shape,
-          .meaning = meaning,
-          .type = integers_or_floats,
-          .takes_integers = true};
+  return {"join", Extent::row, shape, meaning, {.type = integers_or_floats, .takes_integers = true}};
 }
 
 template <>
@@ -251,12 +228,7 @@ Descriptor describe<Op::shift>() {
   const auto label = [](const Node& node) {
     return fmt::format("shift[{}]", fmt::join(node.get<Shift>().offsets, " "));
   };
-  return {.name = "shift",
-          .reads = Extent::moved_element,
-          .shape = shape,
-          .meaning = meaning,
-          .label = label,
-          .storage = Storage::view};
+  return {"shift", Extent::moved_element, shape, meaning, {.label = label, .storage = Storage::view}};
 }
 
 }  // namespace pestle::ir

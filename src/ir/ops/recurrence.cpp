@@ -71,13 +71,13 @@ Value recurrence(const RecurrenceInputs& inputs, const RecurrenceOptions& option
 
 template <>
 Descriptor describe<Op::recurrence>() {
-  return {.name = "recurrence",
-          .reads = Extent::sequence,
-          .shape = recurrence_shape,
-          .meaning = recur,
-          .label = recurrence_label,
-          .layer = [](const Node& node) { return node.get<RecurrenceOptions>().layer; },
-          .state = recurrence_state};
+  return {"recurrence",
+          Extent::sequence,
+          recurrence_shape,
+          recur,
+          {.label = recurrence_label,
+           .layer = [](const Node& node) { return node.get<RecurrenceOptions>().layer; },
+           .state = recurrence_state}};
 }
 
 }  // namespace pestle::ir

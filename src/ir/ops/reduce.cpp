@@ -37,12 +37,7 @@ Descriptor describe<Op::reduce>() {
   const auto label = [](const Node& node) {
     return fmt::format("reduce[{}]", name_of(node.get<Reduction>().combine));
   };
-  return {.name = "reduce",
-          .reads = Extent::matrix,
-          .shape = reduced_shape,
-          .meaning = reduce_block,
-          .label = label,
-          .reads_flat = true};
+  return {"reduce", Extent::matrix, reduced_shape, reduce_block, {.label = label, .reads_flat = true}};
 }
 
 }  // namespace pestle::ir

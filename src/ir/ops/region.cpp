@@ -38,13 +38,11 @@ Descriptor describe<Op::region>() {
     return Shape{broadcast_rows(node), node.get<Region>().back().columns};
   };
   const auto meaning = [](const Operands& in) { return in.evaluate(define_region(in.node)).values; };
-  return {.name = "region",
-          .reads = Extent::row,
-          .shape = shape,
-          .meaning = meaning,
-          .definition = define_region,
-          .label = region_label,
-          .takes_integers = true};
+  return {"region",
+          Extent::row,
+          shape,
+          meaning,
+          {.definition = define_region, .label = region_label, .takes_integers = true}};
 }
 
 }  // namespace pestle::ir

@@ -30,8 +30,7 @@ Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_
 
 template <>
 Descriptor describe<Op::rope>() {
-  return {
-      .name = "rope", .reads = Extent::row, .shape = rope_shape, .meaning = turn, .head_size = head_size_of};
+  return {"rope", Extent::row, rope_shape, turn, {.head_size = head_size_of}};
 }
 
 }  // namespace pestle::ir

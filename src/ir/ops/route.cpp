@@ -70,7 +70,7 @@ void route_row(std::span<const float> scores, const float* weights, const Routin
 
 template <>
 Descriptor describe<Op::route>() {
-  return {.name = "route", .reads = Extent::row, .shape = routes_shape, .meaning = route_rows};
+  return {"route", Extent::row, routes_shape, route_rows};
 }
 
 }  // namespace pestle::ir

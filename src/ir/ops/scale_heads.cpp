@@ -18,13 +18,11 @@ Descriptor describe<Op::scale_heads>() {
   const auto meaning = [](const Operands& in, Cell at) {
     return in[0](at) * in[1](at.row, at.column / head_size_of(*in.node));
   };
-  return {.name = "scale_heads",
-          .reads = Extent::row,
-          .shape = shape,
-          .meaning = meaning,
-          .head_size = head_size_of,
-          .per_head = {1, 2},
-          .as_loud_as = 0};
+  return {"scale_heads",
+          Extent::row,
+          shape,
+          meaning,
+          {.head_size = head_size_of, .per_head = {1, 2}, .as_loud_as = 0}};
 }
 
 }  // namespace pestle::ir

@@ -26,20 +26,19 @@ Descriptor describe<Op::input>() {
   static constexpr std::array lists{&StepInputs::token_ids, &StepInputs::positions,
                                     &StepInputs::output_indices, &StepInputs::token_types,
                                     &StepInputs::position_ids};
-  return {.name = "input",
-          .reads = Extent::matrix,
-          .shape =
-              [](const Node& node) {
-                return Shape{node.get<Input>() == Input::output_indices ? output_rows : token_rows, 1};
-              },
-          .meaning = [](const Operands& in, Cell at) -> double {
+  return {"input",
+          Extent::matrix,
+          [](const Node& node) {
+            return Shape{node.get<Input>() == Input::output_indices ? output_rows : token_rows, 1};
+          },
+          [](const Operands& in, Cell at) -> double {
             return (in.step.*lists.at(static_cast<std::size_t>(in.node->get<Input>()))).at(at.row);
           },
-          .label = [](const Node& node) -> std::string {
-            return names.at(static_cast<std::size_t>(node.get<Input>()));
-          },
-          .type = [](const Node&) { return DType::i32; },
-          .storage = Storage::given};
+          {.label = [](const Node& node) -> std::string {
+             return names.at(static_cast<std::size_t>(node.get<Input>()));
+           },
+           .type = [](const Node&) { return DType::i32; },
+           .storage = Storage::given}};
 }
 
 template <>
@@ -49,13 +48,13 @@ Descriptor describe<Op::argument>() {
     if (!argument.integers.empty()) return argument.integers.at(in.index(at));
     return in.step.arguments.at(argument.name).at(in.index(at));
   };
-  return {.name = "argument",
-          .reads = Extent::matrix,
-          .shape = [](const Node& node) { return argument_of(node).shape; },
-          .meaning = meaning,
-          .label = [](const Node& node) { return fmt::format("argument[{}]", argument_of(node).name); },
-          .type = [](const Node& node) { return argument_of(node).type; },
-          .storage = Storage::given};
+  return {"argument",
+          Extent::matrix,
+          [](const Node& node) { return argument_of(node).shape; },
+          meaning,
+          {.label = [](const Node& node) { return fmt::format("argument[{}]", argument_of(node).name); },
+           .type = [](const Node& node) { return argument_of(node).type; },
+           .storage = Storage::given}};
 }
 
 Value constant(std::vector<float> values, std::int64_t rows) {
@@ -77,13 +76,13 @@ Descriptor describe<Op::constant>() {
   const auto meaning = [](const Operands& in, Cell at) {
     return value_at(in.node->get<Constant>(), at.row, at.column);
   };
-  return {.name = "constant",
-          .reads = Extent::matrix,
-          .shape = shape,
-          .meaning = meaning,
-          .label = [](const Node& node) { return fmt::format("constant[{}]", name_of(node.type)); },
-          .type = [](const Node& node) { return type_of(node.get<Constant>()); },
-          .storage = Storage::given};
+  return {"constant",
+          Extent::matrix,
+          shape,
+          meaning,
+          {.label = [](const Node& node) { return fmt::format("constant[{}]", name_of(node.type)); },
+           .type = [](const Node& node) { return type_of(node.get<Constant>()); },
+           .storage = Storage::given}};
 }
 
 template <>
@@ -94,11 +93,8 @@ Descriptor describe<Op::results>() {
       std::ranges::copy(in.evaluate(each).values, std::back_inserter(values));
     return values;
   };
-  return {.name = "results",
-          .reads = Extent::matrix,
-          .shape = [](const Node&) { return Shape{}; },
-          .meaning = meaning,
-          .storage = Storage::given};
+  return {
+      "results", Extent::matrix, [](const Node&) { return Shape{}; }, meaning, {.storage = Storage::given}};
 }
 
 }  // namespace pestle::ir
