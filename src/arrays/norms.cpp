@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "arrays/view.hpp"
+#include "ir/norms.hpp"
 
 namespace pestle::graph {
 namespace {
@@ -9,8 +10,8 @@ Array below_maximum(std::string_view name, const Array& x, int axis) {
   return x - max(x, Axes{Check(name, {x.shape()}).axis(axis, rank_of(x))}, true);
 }
 
-/// The last axes of `x`, which any of the parameters must have for its shape.
-Axes normalized_axes(std::string_view name, const Array& x, const std::optional<Array>& weight,
+/// Averages over the last axes of `x`, which any of the parameters must have for its shape.
+auto normalized_mean(std::string_view name, const Array& x, const std::optional<Array>& weight,
                      const std::optional<Array>& bias) {
   const int count = weight ? rank_of(*weight) : bias ? rank_of(*bias) : 1;
   for (const std::optional<Array>& parameter : {weight, bias}) {
@@ -22,13 +23,11 @@ Axes normalized_axes(std::string_view name, const Array& x, const std::optional<
   }
   Check(name, {x.shape()}).require(rank_of(x) > 0, "it needs an axis");
   const Axes all = all_axes(rank_of(x));
-  return {all.end() - count, all.end()};
+  return
+      [axes = Axes(all.end() - count, all.end())](const Array& values) { return mean(values, axes, true); };
 }
 
-Array scale_to_unit(const Array& x, const Axes& axes, const std::optional<Array>& weight, float epsilon) {
-  const Array scaled = x * (1 / sqrt(mean(x * x, axes, true) + epsilon));
-  return weight ? scaled * *weight : scaled;
-}
+Array weighted(const Array& x, const std::optional<Array>& weight) { return weight ? x * *weight : x; }
 
 }  // namespace
 
@@ -44,13 +43,14 @@ Array log_softmax(const Array& x, int axis) {
 
 Array layer_norm(const Array& x, const std::optional<Array>& weight, const std::optional<Array>& bias,
                  float epsilon) {
-  const Axes axes = normalized_axes("layer_norm", x, weight, bias);
-  const Array scaled = scale_to_unit(x - mean(x, axes, true), axes, weight, epsilon);
+  const Array scaled =
+      weighted(ir::unit_variance(x, normalized_mean("layer_norm", x, weight, bias), epsilon), weight);
   return bias ? scaled + *bias : scaled;
 }
 
 Array rms_norm(const Array& x, const std::optional<Array>& weight, float epsilon) {
-  return scale_to_unit(x, normalized_axes("rms_norm", x, weight, std::nullopt), weight, epsilon);
+  return weighted(ir::unit_mean_square(x, normalized_mean("rms_norm", x, weight, std::nullopt), epsilon),
+                  weight);
 }
 
 Array batch_norm(const Array& x, const Array& running_mean, const Array& running_variance,

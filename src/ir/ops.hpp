@@ -79,6 +79,8 @@ Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
 Value operator/(const Value& a, const Value& b);
+inline Value operator+(const Value& a, float b) { return a + scalar(b); }
+inline Value operator/(float a, const Value& b) { return scalar(a) / b; }
 Value sqrt(const Value& x);
 Value sin(const Value& x);
 Value cos(const Value& x);

@@ -10,11 +10,8 @@ namespace {
 
 Value norm(const Value& x, const Weights& module, float epsilon) {
   const Weights w = module["LayerNorm"];
-  if (!w.has("gamma")) return layer_norm(x, w, epsilon);
   // Checkpoints that came from TensorFlow keep its names.
-  const std::int64_t width = x->shape.columns;
-  const Value centred = x - row_sum(x) / ir::scalar(static_cast<float>(width));
-  return rms_norm(centred, w.vector("gamma", width), epsilon) + w.vector("beta", width);
+  return w.has("gamma") ? layer_norm(x, w, epsilon, "gamma", "beta") : layer_norm(x, w, epsilon);
 }
 
 Value self_attention(const Value& x, const Weights& w, const ir::AttentionOptions& options) {

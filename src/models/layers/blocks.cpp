@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "ir/norms.hpp"
 
 namespace pestle::models {
 namespace {
@@ -16,7 +17,7 @@ Value mean(const Value& x) { return row_sum(x) / ir::scalar(static_cast<float>(x
 }  // namespace
 
 Value rms_norm(const Value& x, const Value& weight, float epsilon) {
-  return x * (ir::scalar(1) / sqrt(mean(x * x) + ir::scalar(epsilon))) * weight;
+  return unit_mean_square(x, mean, epsilon) * weight;
 }
 
 Value rms_norm(const Value& x, const Weights& w, float epsilon) {
@@ -25,15 +26,17 @@ Value rms_norm(const Value& x, const Weights& w, float epsilon) {
 
 Value unit_heads(const Value& x, std::int64_t head_size, float epsilon) {
   const Value mean_square = head_sum(x * x, head_size) * ir::scalar(1 / static_cast<float>(head_size));
-  return x / sqrt(mean_square + ir::scalar(epsilon));
+  return x / sqrt(mean_square + epsilon);
 }
 
 Value head_norm(const Value& x, const Value& weight, float epsilon) {
   return unit_heads(x, weight->shape.columns, epsilon) * weight;
 }
 
-Value layer_norm(const Value& x, const Weights& w, float epsilon) {
-  return rms_norm(x - mean(x), w, epsilon) + w.vector("bias", x->shape.columns);
+Value layer_norm(const Value& x, const Weights& w, float epsilon, std::string_view weight,
+                 std::string_view bias) {
+  const Value scaled = unit_variance(x, mean, epsilon) * w.vector(weight, x->shape.columns);
+  return scaled + w.vector(bias, x->shape.columns);
 }
 
 Value dense(const Value& x, const Weights& w, std::int64_t outputs, bool has_bias) {
