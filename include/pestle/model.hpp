@@ -125,7 +125,7 @@ struct BenchmarkOptions {
 struct Benchmark {
   std::vector<double> prefill_tok_s;
   std::vector<double> decode_tok_s;
-  std::uint64_t decode_bytes_per_step = 0;  ///< Weights, keys and values that an average decode step reads.
+  std::uint64_t decode_bytes_per_step = 0;  ///< Weights and cache that an average decode step reads.
 };
 
 struct ModelInfo {
@@ -143,6 +143,8 @@ struct ModelInfo {
   std::string isa;
   int threads = 0;
   int dimensions = 0;  ///< An encoder's values for each text; 0 for a model that generates.
+  /// What the recurrent layers keep of one sequence, however long. It counts towards `kv_memory`.
+  std::uint64_t state_bytes = 0;
 };
 
 /// Checks that a model can run, and says what it needs, without reading its weights. Throws if it cannot.

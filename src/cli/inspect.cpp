@@ -29,6 +29,7 @@ void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelI
   for (const ModelInfo& rank : ranks) {
     shares.push_back(JsonText::object({{"weight_bytes", rank.weight_bytes},
                                        {"kv_bytes_per_token", rank.kv_bytes_per_token},
+                                       {"state_bytes", rank.state_bytes},
                                        {"arena_bytes", rank.arena_bytes}}));
   }
   print_json({
@@ -45,6 +46,7 @@ void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelI
       {"weight_bytes", info.weight_bytes},
       {"kv_bytes_per_token", info.kv_bytes_per_token},
       {"kv_bytes", full_kv_bytes(info)},
+      {"state_bytes", info.state_bytes},
       {"arena_bytes", info.arena_bytes},
       {"isa", info.isa},
       {"threads", info.threads},
@@ -71,6 +73,8 @@ void print_as_text(const ModelInfo& info, ModelKind kind, std::span<const ModelI
     row("KV cache", fmt::format("{} a token, {} when the context is full",
                                 format_bytes(info.kv_bytes_per_token), format_bytes(full_kv_bytes(info))));
   }
+  if (info.state_bytes > 0)
+    row("state", fmt::format("{} a sequence, in the recurrent layers", format_bytes(info.state_bytes)));
   row("activations", format_bytes(info.arena_bytes));
   row("kernels", info.isa);
   row("threads", info.threads);

@@ -94,6 +94,7 @@ ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& r
   describe_graph(result, info);
   info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
   info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
+  info.state_bytes = plan.page_bytes / plan.page_shape.groups() * plan.page_shape.state_groups;
   info.arena_bytes = plan.arena_bytes;
   info.isa = device.traits().target;
   info.threads = device.traits().threads;

@@ -30,20 +30,23 @@ PageCounts choose_page_counts(const PreparedModel& prepared, int sharers,
   // A rank that has no attention sets no limit.
   const std::int64_t page_bytes =
       std::max<std::int64_t>(model.plan.page_bytes + prepared.draft.page_bytes(), 1);
-  if (options.kv_memory && std::cmp_less(*options.kv_memory, page_bytes)) {
-    fail("--kv-memory is {} bytes, but one page of {} tokens takes {}", *options.kv_memory,
-         device::page_tokens, page_bytes);
+  const std::int64_t state_pages = engine::Capacity::of(model.plan, 0).state_pages();
+  const std::int64_t least = state_pages + 1;
+  if (options.kv_memory && std::cmp_less(*options.kv_memory, least * page_bytes)) {
+    fail("--kv-memory is {} bytes, but one page of {} tokens takes {}{}", *options.kv_memory,
+         device::page_tokens, least * page_bytes,
+         state_pages > 0 ? " with the state of the recurrent layers" : "");
   }
   const KvMemory memory = find_kv_memory(*prepared.device, prepared.fixed_bytes(), sharers, options);
   if (memory.is_chosen) return {memory.bytes / page_bytes, memory.bytes / page_bytes};
   const std::int64_t fitting = std::min(memory.bytes, kv_share.value_or(memory.bytes)) / page_bytes;
-  const std::int64_t context_pages = engine::pages_for(model.info.context);
+  const std::int64_t context_pages = engine::pages_for(model.info.context) + state_pages;
   if (!prepared.device->traits().is_host) {
     const std::int64_t wanted = std::clamp(fitting / 2, context_pages, gpu_full_contexts * context_pages);
-    const std::int64_t pages = std::max<std::int64_t>(std::min(wanted, fitting), 1);
+    const std::int64_t pages = std::max(std::min(wanted, fitting), least);
     return {pages, pages};
   }
-  const auto pages = std::clamp<std::int64_t>(fitting, 1, max_full_contexts * context_pages);
+  const auto pages = std::clamp(fitting, least, max_full_contexts * context_pages);
   return {pages, std::min(pages / 2, std::max(cached_contexts * context_pages, cached_bytes / page_bytes))};
 }
 

@@ -102,7 +102,7 @@ PreparedModel Team::prepare(const std::filesystem::path& folder, std::unique_ptr
     *count = std::ranges::min(job_.share(*count));
   ModelInfo& info = prepared.compiled.info;
   for (std::uint64_t* bytes :
-       {&info.weight_bytes, &info.kv_bytes_per_token, &prepared.compiled.streamed_bytes}) {
+       {&info.weight_bytes, &info.kv_bytes_per_token, &info.state_bytes, &prepared.compiled.streamed_bytes}) {
     const std::vector<std::int64_t> each = job_.share(static_cast<std::int64_t>(*bytes));
     *bytes = std::reduce(each.begin(), each.end());
   }

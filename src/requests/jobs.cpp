@@ -89,6 +89,10 @@ engine::Request Jobs::work_for(std::size_t index) const {
 
 Job Jobs::make(std::size_t index) const {
   engine::Request work = work_for(index);
+  // Templates set their messages apart with special tokens.
+  for (std::int64_t i = 0; model_.info.state_bytes > 0 && i < std::ssize(work.prompt); ++i) {
+    if (model_.tokenizer.pipeline.is_special(work.prompt[i])) work.marks.push_back(i);
+  }
   Reply reply(model_, request_, work.prompt, static_cast<int>(index));
   if (work.max_tokens == 0 && !work.prompt_logits) reply.end(FinishReason::length);
   return {std::move(work), std::move(reply)};

@@ -9,6 +9,8 @@ import pytest
 
 from cli.processes import wait_until
 from server.serving import request_bytes
+from support.tiny_hybrids import qwen3_5
+from support.tiny_models import CHATML, llama
 
 CLIENTS = 64
 ROUNDS = 5
@@ -63,7 +65,9 @@ def abandon(server, route, body, rng):
 
 @pytest.mark.release_only
 @pytest.mark.alone
-def test_soak(serve, chat_model):
+@pytest.mark.parametrize("family", [llama, qwen3_5])
+def test_soak(serve, tmp_path, family):
+    chat_model = family(chat_template=CHATML).write(tmp_path)
     requests = [make_request(seed) for seed in range(KINDS)]
     alone = serve(chat_model, "--threads", 1)
     expected = [replies_of(alone.post(*request)) for request in requests]

@@ -1,6 +1,7 @@
 #include "api/tools/analysis.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "api/tools/profiling.hpp"
 #include "base/error.hpp"
@@ -38,6 +39,12 @@ CompiledModel compile_any_model(std::string_view model, const device::Device& de
                                                          : inspect_encoder(folder, device, options);
 }
 
+std::int64_t sample_pages(const compiler::Plan& plan, std::int64_t tokens) {
+  return plan.options.whole_sequences
+             ? 0
+             : engine::pages_for(tokens) + engine::Capacity::of(plan, 0).state_pages();
+}
+
 void append_sample_sequence(const CompiledModel& model, Range positions, engine::Batch& batch) {
   std::vector<TokenId> ids(positions.end);
   for (std::int64_t i = 0; i < positions.end; ++i)
@@ -47,11 +54,19 @@ void append_sample_sequence(const CompiledModel& model, Range positions, engine:
   if (pools) batch.output_indices.back() = batch.segments.back().first_token;
   batch.token_types.resize(batch.token_ids.size());
   batch.position_ids = batch.positions;
-  const std::int64_t groups = pools ? 0 : model.plan.page_shape.groups();
+  if (pools) return;
+  const std::int64_t groups = model.plan.page_shape.groups();
+  std::vector<engine::FrameId> state(model.plan.page_shape.state_groups);
+  std::iota(state.begin(), state.end(), 0);
   for (std::int64_t group = 0; group < groups; ++group) {
     for (std::int64_t page = 0; page < engine::pages_for(positions.end); ++page)
-      batch.page_table.push_back(static_cast<engine::FrameId>(page * groups + group));
+      batch.page_table.push_back(static_cast<engine::FrameId>(std::ssize(state) + page * groups + group));
   }
+  device::Segment& segment = batch.segments.back();
+  std::vector<std::int32_t> stores(segment.tokens, -1);
+  stores.back() = batch.list(state);
+  segment.stores = batch.list(stores);
+  if (positions.begin > 0) segment.state = stores.back();
 }
 
 tune::Profile profile_model(std::string_view model, const LoadOptions& options,
@@ -61,7 +76,7 @@ tune::Profile profile_model(std::string_view model, const LoadOptions& options,
   const std::int64_t tokens = choose_tokens(compiled, options, profiling.tokens);
   const compiler::Plan& plan = compiled.plan;
   const bool is_encoder = plan.options.whole_sequences;
-  const std::int64_t pages = is_encoder ? 0 : engine::pages_for(tokens + 1);
+  const std::int64_t pages = sample_pages(plan, tokens + 1);
   engine::Executor executor(*device, plan, pages, options.observer);
   tune::Profile profile = start_profile(model, plan, *device);
   engine::Batch batch({});

@@ -16,6 +16,8 @@ CompiledModel compile_any_model(std::string_view model, const device::Device& de
 
 /// Adds these positions of a sequence of arbitrary tokens, with its last as the output.
 void append_sample_sequence(const CompiledModel& model, Range positions, engine::Batch& batch);
+/// The memory that such a sequence needs.
+std::int64_t sample_pages(const compiler::Plan& plan, std::int64_t tokens);
 
 struct ProfileOptions {
   std::optional<int> tokens;  ///< By default a full step, if the context allows.

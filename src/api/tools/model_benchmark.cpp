@@ -38,7 +38,8 @@ class Streams {
     // A window is given up during a run, and must outlast what the run gives up after it.
     if (engine_.executor().capacity().shape.window > 0)
       kept += 1 + engine::pages_for(std::max(options.prompt_tokens, options.new_tokens));
-    engine_.pages().keep_idle(options.streams * kept, std::int64_t{2} * options.streams);
+    engine_.pages().keep_idle(options.streams * kept, std::int64_t{2} * options.streams,
+                              std::int64_t{4} * options.streams);
   }
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
@@ -78,10 +79,13 @@ class Streams {
 
 Benchmark Model::benchmark(const BenchmarkOptions& options) {
   validate(options, info().context);
+  BenchmarkOptions timed = options;
+  // A recurrent state is cached only at the end of a page.
+  if (info().state_bytes > 0) timed.depth -= timed.depth % device::page_tokens;
   LoadedModel& model = *state_->loaded;
-  Streams streams(model, options);
+  Streams streams(model, timed);
   // As a prompt of its own, since only then is all of it reused.
-  if (options.depth > 0) streams.time(0, 1);
+  if (timed.depth > 0) streams.time(0, 1);
   // Touches all the memory that the timed runs will.
   streams.time(std::max(options.prompt_tokens, 1), 1);
   Benchmark result;
@@ -92,12 +96,13 @@ Benchmark Model::benchmark(const BenchmarkOptions& options) {
     if (options.new_tokens > 0)
       result.decode_tok_s.push_back(count * options.new_tokens / streams.time(1, options.new_tokens));
   }
-  const std::int64_t mean_length = options.depth + (options.new_tokens + 1) / 2;
+  const std::int64_t mean_length = timed.depth + (options.new_tokens + 1) / 2;
   const compiler::PageShape& shape = model.engine->executor().capacity().shape;
   const std::uint64_t group_tokens =
       shape.lasting_groups * mean_length + shape.window_groups * std::min(mean_length, shape.window);
   result.decode_bytes_per_step =
-      model.streamed_bytes + options.streams * group_tokens * info().kv_bytes_per_token / shape.groups();
+      model.streamed_bytes +
+      options.streams * (group_tokens * info().kv_bytes_per_token / shape.groups() + info().state_bytes);
   return result;
 }
 

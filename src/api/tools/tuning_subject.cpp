@@ -46,8 +46,7 @@ TuningSubject::TuningSubject(std::string_view model, const LoadOptions& options)
           std::min({prompt_rows, std::int64_t{options.batch_tokens}, std::int64_t{model_.info.context}})) {
   const compiler::Plan& plan = model_.plan;
   device_->use_tuning({});
-  executor_.emplace(*device_, plan, plan.options.whole_sequences ? 0 : engine::pages_for(max_rows_),
-                    observer_);
+  executor_.emplace(*device_, plan, sample_pages(plan, max_rows_), observer_);
   std::map<device::MatrixFormat, std::pair<std::string, std::vector<device::Kernel>>> alike;
   for (std::size_t index = 0; index < plan.kernels.size(); ++index) {
     const auto* linear = std::get_if<device::Linear>(&plan.kernels[index].operation);
