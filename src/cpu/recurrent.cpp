@@ -14,7 +14,7 @@ void for_state_blocks(const device::LayerState& layer, std::int64_t blocks, cons
   context.pool.run(blocks * context.size.segments, [&](std::int64_t task, int thread) {
     const auto& segment = *context.row<device::Segment>(layer.paging.segments, task % context.size.segments);
     const auto rows = [&](const device::Operand& operand, std::int64_t column) {
-      return TokenRows{context.row(operand, segment.first_token) + column, operand.stride};
+      return SegmentRows{context.row(operand, segment.first_token) + column, operand.stride};
     };
     action(StateBlock{layer, segment, context.row<std::int32_t>(layer.paging.page_table),
                       context.buffer(device::Space::cache), task / context.size.segments},

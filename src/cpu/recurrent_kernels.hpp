@@ -9,7 +9,7 @@
 namespace pestle::cpu {
 
 /// The rows that a segment has of an operand, from one column on.
-struct TokenRows {
+struct SegmentRows {
   [[gnu::always_inline]] float* operator[](std::int64_t token) const { return first + token * stride; }
 
   float* first;
@@ -50,10 +50,10 @@ struct StateBlock {
 /// The state is the inputs of the last `taps - 1` tokens, the oldest first.
 struct ConvolutionWork {
   StateBlock state;
-  TokenRows x;
-  TokenRows weights;  ///< A row for each tap.
-  const float* bias;  ///< May be null.
-  TokenRows out;
+  SegmentRows x;
+  SegmentRows weights;  ///< A row for each tap.
+  const float* bias;    ///< May be null.
+  SegmentRows out;
   std::int64_t columns;
   std::int64_t taps;
   Activation activation;
@@ -62,12 +62,12 @@ struct ConvolutionWork {
 /// One head. Its state is in panels, `[value_size / 16][key_size][16]`.
 struct RecurrenceWork {
   StateBlock state;
-  TokenRows queries;
-  TokenRows keys;
-  TokenRows values;
-  TokenRows decays;
-  TokenRows rates;
-  TokenRows out;
+  SegmentRows queries;
+  SegmentRows keys;
+  SegmentRows values;
+  SegmentRows decays;
+  SegmentRows rates;
+  SegmentRows out;
   std::int64_t key_size;
   std::int64_t value_size;
   bool corrects;

@@ -39,7 +39,11 @@ class Chat:
 
     def ask(self, messages):
         """The reply. Its letters never merge, so its text has the same tokens when it comes back."""
-        body = {"messages": messages, "max_tokens": self.random.randint(1, 200), "seed": len(self.known)}
+        body = {
+            "messages": list(messages),
+            "max_tokens": self.random.randint(1, 200),
+            "seed": len(self.known),
+        }
         body |= {"temperature": 1, "logit_bias": {ord(letter): 100 for letter in "bcd?"}}
         answer = post(self.server, CHAT, body | {"return_token_ids": True})
         prompt, choice = answer["prompt_token_ids"], answer["choices"][0]

@@ -48,7 +48,7 @@ void convolve_block(const ConvolutionWork& work) {
   const StateBlock& state = work.state;
   const std::int64_t earlier = work.taps - 1;
   const std::size_t row_bytes = work.columns * sizeof(float);
-  const TokenRows journal{state.journal(), ir::convolution_block};
+  const SegmentRows journal{state.journal(), ir::convolution_block};
   const float* const start = state.start();
   const float* inputs[ir::max_taps];
   for (std::int64_t i = 0; i < earlier; ++i)

@@ -51,7 +51,7 @@ class Tokens {
 
  private:
   const RecurrenceWork& work_;
-  TokenRows journal_;
+  SegmentRows journal_;
 };
 
 /// The columns of a head's state from `first` on, which starts a panel.
