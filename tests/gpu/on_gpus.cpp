@@ -1,7 +1,9 @@
 #include "gpu/on_gpus.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
+#include <utility>
 
 #include "compiler/compile.hpp"
 #include "cpu/cpu_device.hpp"
@@ -20,6 +22,45 @@ std::vector<Range> sequences_of(const ir::StepInputs& inputs) {
   }
   return sequences;
 }
+
+/// One sequence's frames for recurrent layers: two states and a journal.
+class StateFrames {
+ public:
+  static std::int64_t count(const compiler::PageShape& shape) {
+    return 2 * shape.state_groups + shape.journal_groups;
+  }
+
+  StateFrames(const compiler::PageShape& shape, std::int64_t first)
+      : groups_(shape.state_groups), frames_(count(shape)) {
+    std::iota(frames_.rbegin(), frames_.rend(), first);
+  }
+
+  /// For the batch's last segment. The state is stored in place before the guesses, and in the other frames
+  /// after them. Every third step goes on from those, and the others replay the journal.
+  void describe(engine::Batch& batch, int guesses) {
+    device::Segment& segment = batch.segments.back();
+    const std::int32_t place = batch.list(frames_);
+    const auto state = [&](int which) { return static_cast<std::int32_t>(place + which * groups_); };
+    if (++steps_ % 3 == 0 && behind_ > 0) {
+      current_ = 1 - current_;
+      behind_ = 0;
+    }
+    if (segment.first_position > 0) segment.state = state(current_);
+    if (guesses > 0) segment.journal = state(2);
+    segment.replayed = std::exchange(behind_, std::min(guesses, segment.tokens - 1));
+    std::vector<engine::FrameId> stores(segment.tokens, -1);
+    stores.back() = state(1 - current_);
+    stores[segment.tokens - 1 - behind_] = state(current_);
+    segment.stores = batch.list(stores);
+  }
+
+ private:
+  std::int64_t groups_;
+  std::vector<engine::FrameId> frames_;
+  int steps_ = 0;
+  int current_ = 0;
+  int behind_ = 0;
+};
 
 }  // namespace
 
@@ -64,8 +105,12 @@ std::vector<float> execute(device::Device& device, const ir::Value& graph, const
   const compiler::Plan plan = (stepping.optimizes ? compiler::compile : compiler::lower)(
       graph, device, {tokens, tokens, stepping.cache_type, stepping.weight_bits, stepping.whole_sequences});
   const std::int64_t pages = engine::pages_for(longest) * std::ssize(sequences);
-  engine::Executor executor(device, plan, pages, {});
   const std::int64_t groups = plan.page_shape.groups();
+  std::int64_t frames = pages * groups;
+  std::vector<StateFrames> states;
+  for (; states.size() < sequences.size(); frames += StateFrames::count(plan.page_shape))
+    states.emplace_back(plan.page_shape, frames);
+  engine::Executor executor(device, plan, ceil_div(frames, groups), {});
   const std::int64_t columns = executor.result_columns();
   const std::int64_t chunk = stepping.chunk == 0 ? longest : stepping.chunk;
   std::vector<float> all(tokens * columns);
@@ -83,6 +128,7 @@ std::vector<float> execute(device::Device& device, const ir::Value& graph, const
         for (std::int64_t page = 0; page < engine::pages_for(end); ++page)
           batch.page_table.push_back((pages - 1 - page * std::ssize(sequences) - index) * groups + group);
       }
+      if (plan.page_shape.state_groups > 0) states[index].describe(batch, stepping.guesses);
     }
     if (stepping.chunk == 0) batch.output_indices = inputs.output_indices;
     const std::span<const float> rows = executor.run(batch);

@@ -53,6 +53,8 @@ struct Stepping {
   int weight_bits = 0;
   /// The optimiser would fold a graph's own `quantize` away.
   bool optimizes = true;
+  /// Recurrent layers take up to this many of a step's last tokens for guesses, which all prove right.
+  int guesses = 0;
 };
 
 /// The graph's rows, as `interpret` gives them.

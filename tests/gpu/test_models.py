@@ -73,6 +73,18 @@ def test_tokens_depend_on_neither_the_cache_nor_drafts(pestle, tiny_case, device
     assert drafted["timings"]["drafted_tokens"] > 0
 
 
+@pytest.mark.parametrize(("case", "name"), [("granite-mamba", "emulated:64"), ("qwen3.5", "emulated:32")])
+@pytest.mark.usefixtures("unpaced")
+def test_wrong_guesses_leave_no_trace_in_a_recurrent_state(pestle, tiny_case, case, name):
+    """The reply passes the end of a page, where a checkpoint is stored too."""
+    command = ["run", tiny_case(case), TEXT[:56], "--raw", "--ignore-eos", "-n", 14, "--no-jit"]
+    command += ["--device", name, *SAMPLING["seeded"]]
+    plain, drafted = (pestle.json(*command, *more) for more in ([], ["--draft", "self"]))
+    assert drafted["ids"] == plain["ids"]
+    assert 50 < drafted["timings"]["prompt_tokens"] < 64
+    assert 0 < drafted["timings"]["accepted_tokens"] < drafted["timings"]["drafted_tokens"]
+
+
 @pytest.mark.parametrize("case", THREE)
 def test_a_served_reply_is_the_same_alone_or_batched(serve, tiny_case, device, case):
     def complete(server, length):

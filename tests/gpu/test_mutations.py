@@ -18,6 +18,7 @@ SUITES = {
     "experts.hpp": "Experts",
     "matmul.hpp": "Arrays.ProductsInFp32",
     "products.hpp": "Products",
+    "recurrence.hpp": "Recurrent",
     "stencil.hpp": "Stencils",
     "sweeps.hpp": "Regions",
     "teams.hpp": "Draws",

@@ -1,10 +1,12 @@
 // Every precompiled kernel. This one source is compiled for each GPU, and for the emulator.
 #include "gpu/kernels/attention.hpp"
+#include "gpu/kernels/convolution.hpp"
 #include "gpu/kernels/experts.hpp"
 #include "gpu/kernels/matmul.hpp"
 #include "gpu/kernels/moves.hpp"
 #include "gpu/kernels/probes.hpp"
 #include "gpu/kernels/products.hpp"
+#include "gpu/kernels/recurrence.hpp"
 #include "gpu/kernels/reductions.hpp"
 #include "gpu/kernels/regions.hpp"
 #include "gpu/kernels/sampling.hpp"

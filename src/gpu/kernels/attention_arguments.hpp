@@ -1,23 +1,9 @@
 // The layout of cached keys and values, and the arguments of the kernels that use them.
 #pragma once
 
-#include "gpu/kernels/memory.hpp"
+#include "gpu/kernels/segments.hpp"
 
 namespace pestle::gpu {
-
-inline constexpr int page_keys = 64;
-
-/// As `device::Segment`.
-struct Segment {
-  int first_token;
-  int tokens;
-  int first_position;
-  int first_page;
-  int state;
-  int journal;
-  int replayed;
-  int stores;
-};
 
 /// As `device::CacheType`.
 enum class CacheNumber : Byte { f32, f16, q8 };

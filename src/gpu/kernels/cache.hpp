@@ -6,17 +6,6 @@
 
 namespace pestle::gpu {
 
-/// The last segment for which `start_of(index)` is at most `place`.
-template <class StartOf>
-PESTLE_DEVICE int find_segment(int count, int place, const StartOf& start_of) {
-  int low = 0;
-  while (count - low > 1) {
-    const int middle = (low + count) / 2;
-    (start_of(middle) <= place ? low : count) = middle;
-  }
-  return low;
-}
-
 /// The keys, or the values, of one head in one page.
 struct HalfPage {
   Global<Byte> start;
