@@ -1,20 +1,24 @@
 // A product is split along its inputs if a rank can compute just its own share of those, and the ranks'
 // results are then summed (Shoeybi et al., 2019). That is the product after attention, the one after a
 // feed-forward network's activation, and whatever else has that form; no family needs to say so.
-#include <numeric>
+#include <algorithm>
+#include <map>
 #include <optional>
-#include <ranges>
+#include <tuple>
 #include <unordered_map>
 
 #include "base/error.hpp"
 #include "compiler/sharding.hpp"
+#include "compiler/shares.hpp"
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/attention.hpp"
+#include "ir/ops/causal_convolution.hpp"
 #include "ir/ops/exchange.hpp"
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
+#include "ir/ops/recurrence.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -23,33 +27,30 @@ using ir::Exchange;
 using ir::Op;
 using ir::Value;
 
-Range scaled(Range range, std::int64_t unit) { return {range.begin * unit, range.end * unit}; }
-Range shifted(Range range, std::int64_t by) { return {range.begin + by, range.end + by}; }
 Range all_rows(const Value& matrix) { return {0, matrix->shape.rows.count}; }
 Range all_columns(const Value& x) { return {0, x->shape.columns}; }
 Value rows_of(const Value& matrix, Range rows) { return submatrix(matrix, rows, all_columns(matrix)); }
 Value columns_of(const Value& matrix, Range columns) { return submatrix(matrix, all_rows(matrix), columns); }
 
-bool is_plain_product(const Value& node) {
-  if (node->op != Op::linear) return false;
-  const ir::Linear parts = ir::Linear::of(node);
-  return is_stored(parts.weight) && (!parts.bias || parts.bias->op == Op::constant) && !parts.residual;
+/// The columns of the keys that those columns of a result need.
+Range keys_for(const HeadGroups& all, Range columns) {
+  const std::int64_t group = all.heads * all.head_size;
+  return scaled({columns.begin / group, ceil_div(columns.end, group)}, all.key_size);
 }
 
-/// Where a value's columns may be cut.
-struct Grain {
-  std::int64_t head_size = 1;
-  Value attention;  ///< If they come from one, whose heads share keys and values.
-
-  bool operator==(const Grain&) const = default;
-};
-
-std::optional<Grain> merge(const std::optional<Grain>& a, const std::optional<Grain>& b) {
-  if (!a || !b || (a->attention && b->attention && a->attention != b->attention)) return std::nullopt;
-  Grain both{std::lcm(a->head_size, b->head_size), a->attention ? a->attention : b->attention};
-  if (both.attention && both.head_size != both.attention->get<ir::AttentionOptions>().head_size)
-    return std::nullopt;
-  return both;
+/// In one operation every group has as many heads, so a group that is shared with another rank gets an
+/// operation and a memory of its own. `make_piece` is given its columns of the result, and of the keys.
+Value join_pieces(const HeadGroups& all, Range columns, const auto& make_piece) {
+  const std::int64_t group = all.heads * all.head_size;
+  std::vector<Value> pieces;
+  for (Range piece{0, columns.begin}; piece.end < columns.end;) {
+    piece.begin = piece.end;
+    const bool is_whole = piece.begin % group == 0 && piece.begin + group <= columns.end;
+    piece.end =
+        is_whole ? columns.end / group * group : std::min(columns.end, round_up(piece.begin + 1, group));
+    pieces.push_back(make_piece(piece, keys_for(all, piece)));
+  }
+  return pieces.size() == 1 ? pieces[0] : ir::join(std::move(pieces));
 }
 
 class TensorSplit {
@@ -57,95 +58,54 @@ class TensorSplit {
   TensorSplit(int rank, int ranks) : rank_(rank), ranks_(ranks) {}
 
   Value split(const Value& result) {
-    for (const Value& node : topological_order(result)) {
-      grains_.emplace(node, grain_of(node));
-      wholes_.emplace(node, whole(node));
+    const std::vector<Value> order = topological_order(result);
+    grains_ = find_grains(result);
+    for (const Value& node : order) {
+      if (const ir::Descriptor& operation = descriptor(node->op); operation.state != nullptr)
+        next_state_ = std::max(next_state_, operation.layer(*node) + 1);
     }
+    for (const Value& node : order) wholes_.emplace(node, whole(node));
     if (grains_.at(result) != Grain{} || result->shape.columns < ranks_)
       fail("the model's result cannot be split over {} ranks; try --parallel pipeline", ranks_);
-    const Value own = part(result, share(result->shape.columns, rank_));
+    const Value own = part(result, share_of_width(result->shape.columns, rank_, ranks_));
     if (rank_ != 0) return make(Op::exchange, {own}, Exchange{Exchange::Kind::send, 0});
     std::vector<Value> parts{own};
     for (int peer = 1; peer < ranks_; ++peer) {
-      const Value theirs = slice(result, share(result->shape.columns, peer));
+      const Value theirs = slice(result, share_of_width(result->shape.columns, peer, ranks_));
       parts.push_back(make(Op::exchange, {own}, Exchange{Exchange::Kind::receive, peer, theirs}));
     }
     return ir::join(std::move(parts));
   }
 
  private:
-  /// Nothing, if some columns cannot be computed without the others.
-  std::optional<Grain> grain_of(const Value& node) const {
-    const auto of_input = [&](int index) { return grains_.at(node->inputs[index]); };
-    if (node->op == Op::constant) return node->shape.rows.count == 1 ? std::optional(Grain{}) : std::nullopt;
-    if (is_plain_product(node)) return Grain{};
-    if (node->op == Op::slice) return of_input(0) == Grain{} ? of_input(0) : std::nullopt;
-    if (node->op == Op::gather) return node->inputs[0]->op == Op::constant ? std::nullopt : of_input(0);
-    if (const auto head_size = descriptor(node->op).head_size) {
-      if (node->op != Op::attention) return merge(of_input(0), Grain{head_size(*node)});
-      return merge(merge(merge(Grain{head_size(*node), node}, of_input(0)), of_input(1)), of_input(2));
-    }
-    if (!is_elementwise(node->op) || node->shape.columns == 1) return std::nullopt;
-    std::optional grain = Grain{};
-    for (const Value& input : node->inputs) {
-      // A narrower operand repeats along the row.
-      grain = merge(grain, input->shape.columns == node->shape.columns ? grains_.at(input)
-                                                                       : Grain{input->shape.columns});
-    }
-    return grain;
-  }
-
-  /// Whole quantized groups, or else whole panels, unless that would leave the ranks far from even.
-  Range share(std::int64_t width, int rank) const {
-    for (const std::int64_t unit : {64, 16}) {
-      const std::int64_t units = ceil_div(width, unit);
-      if (units < 8 * ranks_ && width % (unit * ranks_) != 0) continue;
-      const Range own = scaled(even_part(units, ranks_, rank), unit);
-      return {own.begin, std::min(own.end, width)};
-    }
-    return even_part(width, ranks_, rank);
-  }
-
-  /// An even share of the query heads, if that gives no rank more KV heads than one must have anyway. Else
-  /// those of whole KV heads; or, where there are more ranks than those, some of one's.
-  Range share_of_heads(const Value& attention) const {
-    const auto& options = attention->get<ir::AttentionOptions>();
-    const std::int64_t kv_heads = attention->inputs[1]->shape.columns / options.head_size;
-    const std::int64_t group = attention->shape.columns / attention->inputs[1]->shape.columns;
-    // Ranks take turns with the larger shares, which evens out their memory.
-    const std::int64_t place = (rank_ + options.layer) % ranks_;
-    const auto is_compact = [&](int rank) {
-      const Range heads = even_part(kv_heads * group, ranks_, rank);
-      return ceil_div(heads.end, group) - heads.begin / group <= ceil_div(kv_heads, ranks_);
-    };
-    if (std::ranges::all_of(std::views::iota(0, ranks_), is_compact))
-      return even_part(kv_heads * group, ranks_, place);
-    if (kv_heads >= ranks_) return scaled(even_part(kv_heads, ranks_, place), group);
-    std::int64_t kv_head = 0;
-    while (even_part(ranks_, kv_heads, kv_head).end <= place) ++kv_head;
-    const Range sharers = even_part(ranks_, kv_heads, kv_head);
-    return shifted(even_part(group, sharers.size(), place - sharers.begin), kv_head * group);
-  }
-
-  Range share_of(const Value& x, const Grain& grain) const {
-    if (grain.head_size == 1 && !grain.attention) return share(x->shape.columns, rank_);
-    return scaled(grain.attention ? share_of_heads(grain.attention)
-                                  : even_part(x->shape.columns / grain.head_size, ranks_, rank_),
-                  grain.head_size);
-  }
-
   std::vector<Value> whole_inputs(const Value& node) const {
     std::vector<Value> inputs = node->inputs;
     for (Value& input : inputs) input = wholes_.at(input);
     return inputs;
   }
 
-  /// Only those columns of a value that has a grain.
+  /// Only those columns of a value that has a grain. They are made once, since they may come with a state.
   Value part(const Value& node, Range columns) {
+    Value& known = parts_[{node, columns.begin, columns.end}];
+    if (!known) known = make_part(node, columns);
+    return known;
+  }
+
+  /// The same of any value, which is computed whole if it cannot be cut there.
+  Value part_or_slice(const Value& node, Range columns) {
+    const std::optional<Grain>& grain = grains_.at(node);
+    const bool can_cut =
+        grain && columns.begin % grain->head_size == 0 && columns.end % grain->head_size == 0;
+    return can_cut ? part(node, columns) : slice(wholes_.at(node), columns);
+  }
+
+  Value make_part(const Value& node, Range columns) {
     if (node->op == Op::constant) return columns_of(node, columns);
     if (node->op == Op::slice) return part(node->inputs[0], shifted(columns, node->get<Range>().begin));
     if (node->op == Op::linear) return part_of_product(node, columns);
     if (node->op == Op::attention) return part_of_attention(node, columns);
+    if (node->op == Op::causal_convolution) return part_of_convolution(node, columns);
+    if (node->op == Op::recurrence) return part_of_recurrence(node, columns);
     std::vector<Value> inputs = whole_inputs(node);
     for (std::size_t i = 0; i < (is_elementwise(node->op) ? inputs.size() : 1); ++i) {
       if (inputs[i]->shape.columns == node->shape.columns) inputs[i] = part(node->inputs[i], columns);
@@ -158,23 +118,41 @@ class TensorSplit {
     return make(node->op, std::move(inputs), node->attributes);
   }
 
-  /// In one operation every KV head has as many query heads, so one that is shared with another rank gets an
-  /// operation and a cache of its own.
   Value part_of_attention(const Value& node, Range columns) {
     auto options = node->get<ir::AttentionOptions>();
-    const std::int64_t group = node->shape.columns / node->inputs[1]->shape.columns * options.head_size;
-    std::vector<Value> pieces;
-    for (Range piece{0, columns.begin}; piece.end < columns.end;) {
-      piece.begin = piece.end;
-      const bool is_whole = piece.begin % group == 0 && piece.begin + group <= columns.end;
-      piece.end =
-          is_whole ? columns.end / group * group : std::min(columns.end, round_up(piece.begin + 1, group));
-      const Range shared = scaled({piece.begin / group, ceil_div(piece.end, group)}, options.head_size);
+    return join_pieces(HeadGroups::of(node), columns, [&](Range piece, Range shared) {
       options.layer = caches_++;
-      pieces.push_back(attention(part(node->inputs[0], piece), part(node->inputs[1], shared),
-                                 part(node->inputs[2], shared), options));
-    }
-    return pieces.size() == 1 ? pieces[0] : ir::join(std::move(pieces));
+      return attention(part(node->inputs[0], piece), part(node->inputs[1], shared),
+                       part(node->inputs[2], shared), options);
+    });
+  }
+
+  Value part_of_convolution(const Value& node, Range columns) {
+    auto options = node->get<ir::ConvolutionOptions>();
+    options.layer = next_state_++;
+    std::vector<Value> inputs = node->inputs;
+    for (Value& input : inputs)
+      input = input->op == Op::constant ? columns_of(input, columns) : part_or_slice(input, columns);
+    return make(node->op, std::move(inputs), options);
+  }
+
+  Value part_of_recurrence(const Value& node, Range columns) {
+    auto options = node->get<ir::RecurrenceOptions>();
+    const HeadGroups all = HeadGroups::of(node);
+    const auto heads = [&](Range of) { return Range{of.begin / all.head_size, of.end / all.head_size}; };
+    // All the pieces read one part of an input, which is the part that its other readers take.
+    const auto within = [&](int input, Range own, Range piece) {
+      const Value x = part_or_slice(node->inputs[input], own);
+      return piece == own ? x : slice(x, shifted(piece, -own.begin));
+    };
+    return join_pieces(all, columns, [&](Range piece, Range shared) {
+      options.layer = next_state_++;
+      const Range keys = keys_for(all, columns);
+      return ir::recurrence(
+          {within(0, keys, shared), within(1, keys, shared), within(2, columns, piece),
+           within(3, heads(columns), heads(piece)), within(4, heads(columns), heads(piece))},
+          options);
+    });
   }
 
   Value part_of_product(const Value& node, Range outputs) const {
@@ -197,13 +175,20 @@ class TensorSplit {
     const std::vector<Value>& in = node->inputs;
     if (node->op == Op::experts) return sum(node, part_of_mixture(node));
     if (is_token_embedding(node)) {
-      const Range rows = share(in[0]->shape.rows.count, rank_);
+      const Range rows = share_of_width(in[0]->shape.rows.count, rank_, ranks_);
       return sum(node, rows.size() == 0 ? nullptr : gather_part(rows_of(in[0], rows), in[1], rows));
+    }
+    // A norm across heads, which no rank should have to compute all of.
+    if (node->op == Op::row_sum) {
+      if (const std::optional<Grain> grain = grains_.at(in[0]); grain && grain->mixer) {
+        const Range own = share_of(in[0], *grain, rank_, ranks_);
+        return sum(node, own.size() == 0 ? nullptr : row_sum(part(in[0], own)));
+      }
     }
     if (is_plain_product(node)) {
       const ir::Linear product = ir::Linear::of(node);
       if (const std::optional<Grain> grain = grains_.at(product.x); grain && !product.gated) {
-        const Range own = share_of(product.x, *grain);
+        const Range own = share_of(product.x, *grain, rank_, ranks_);
         const Value total = sum(
             node, own.size() == 0 ? nullptr : linear(part(product.x, own), columns_of(product.weight, own)));
         return activate(product.activation, product.bias ? total + product.bias : total);
@@ -214,7 +199,7 @@ class TensorSplit {
 
   /// A share of every expert's width, so that the ranks are evenly loaded whichever experts are chosen.
   Value part_of_mixture(const Value& node) const {
-    const Range own = share(node->inputs[3]->shape.columns, rank_);
+    const Range own = share_of_width(node->inputs[3]->shape.columns, rank_, ranks_);
     if (own.size() == 0) return nullptr;
     std::vector<ir::Expert> networks;
     for (std::int64_t index = 0; index < expert_count(*node); ++index) {
@@ -239,10 +224,13 @@ class TensorSplit {
 
   int rank_;
   int ranks_;
-  std::unordered_map<Value, std::optional<Grain>> grains_;
+  Grains grains_;
   std::unordered_map<Value, Value> wholes_;
+  std::map<std::tuple<Value, std::int64_t, std::int64_t>, Value> parts_;
   Value last_sum_;
   int caches_ = 0;
+  /// Above the layers' own numbers, which the operations that stay whole keep.
+  int next_state_ = 0;
 };
 
 }  // namespace

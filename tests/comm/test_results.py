@@ -7,6 +7,7 @@ from comm.launching import QUICK_START, mpirun
 from models.adapter_cases import ADAPTER_CASES
 from models.cases import ONE_OF_EACH, TEXT, TINY_PROMPT
 from support.tiny_families import qwen3
+from support.tiny_hybrids import granite_mamba, lfm2, qwen3_5_text
 from support.tiny_models import llama
 
 SHORT_TEXT = TEXT[:300]
@@ -52,7 +53,7 @@ def test_with_open_mpis_own_choice_of_transport(score_split, tiny_case, split):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("quant", ["q8", "q4"])
-@pytest.mark.parametrize("case", ["gpt2", "gemma3-text", "qwen3-moe"])
+@pytest.mark.parametrize("case", ["gpt2", "gemma3-text", "qwen3-moe", "granite-mamba-groups"])
 def test_quantized(score, score_split, tiny_case, case, quant):
     model = tiny_case(case)
     exact, whole = (score(model, "--quant", each, text=SHORT_TEXT) for each in ("none", quant))
@@ -110,6 +111,42 @@ def test_a_quantized_draft_is_split_as_its_model_is(pestle, tmp_path, split):
     plain, drafted = (pestle.json(*command, *more, prefix=mpirun(2)) for more in ([], ["--draft", "self"]))
     assert drafted["ids"] == plain["ids"]
     assert drafted["timings"]["drafted_tokens"] > 0
+
+
+# These have next to no weights but those of their recurrent layers.
+WIDE = {"hidden_size": 256, "num_hidden_layers": 2}
+ONLY_RECURRENT = {
+    "convolution": lambda: lfm2(**WIDE, full_attn_idxs=[], intermediate_size=32, block_multiple_of=1),
+    "mamba": lambda: granite_mamba(**WIDE, num_local_experts=0, shared_intermediate_size=32),
+    "delta": lambda: qwen3_5_text(
+        **WIDE, intermediate_size=32, linear_key_head_dim=64, linear_value_head_dim=128
+    ),
+}
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("name", ONLY_RECURRENT)
+def test_each_of_two_ranks_holds_half_of_a_recurrent_layer(pestle, tmp_path, name):
+    model = ONLY_RECURRENT[name]().write(tmp_path)
+    whole = pestle.json("inspect", model, "--parallel", "tensor", prefix=mpirun(2))
+    shares = [rank["weight_bytes"] / whole["weight_bytes"] for rank in whole["ranks"]]
+    assert shares == pytest.approx([0.5, 0.5], abs=0.05)
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize(
+    ("build", "sizes", "ranks"),
+    [
+        # A norm for each group, and a rank that gets none.
+        (granite_mamba, {"mamba_n_groups": 2}, 3),
+        (granite_mamba, {"mamba_n_heads": 1}, 2),
+        # Each rank has a whole group of heads and half of another.
+        (qwen3_5_text, {"linear_num_key_heads": 3, "linear_num_value_heads": 6}, 2),
+    ],
+)
+def test_recurrent_heads_that_do_not_divide(score, score_split, tmp_path, build, sizes, ranks):
+    model = build(**sizes).write(tmp_path)
+    assert largest_difference(score(model, text=SHORT_TEXT), score_split(model, ranks, "tensor")) < 1e-3
 
 
 @pytest.mark.release_only

@@ -51,6 +51,24 @@ def test_replies_are_the_same_alone_batched_cached_or_preempted(serve, serve_spl
     assert busy.metric("pestle_cached_tokens_total") > 0
 
 
+@pytest.mark.release_only
+@pytest.mark.parametrize("split", ["tensor", "pipeline"])
+@pytest.mark.usefixtures("unpaced")
+def test_recurrent_states_are_reused_and_outlast_wrong_guesses(serve, serve_split, tiny_case, split):
+    """As a pipeline, its last stage has neither attention nor a recurrent layer."""
+    lengths = [150, 151, 3, 300]
+    model = tiny_case("qwen3.5")
+    plain = serve(model) if split == "pipeline" else serve_split(3, split, model)
+    expected = [complete(plain, length) for length in lengths]
+    drafting = serve_split(3, split, model, "--draft", "self")
+    with ThreadPoolExecutor(2) as clients:
+        assert list(clients.map(lambda length: complete(drafting, length), lengths * 2)) == expected * 2
+    assert drafting.metric("pestle_cached_tokens_total") > 0
+    assert (
+        0 < drafting.metric("pestle_accepted_tokens_total") < drafting.metric("pestle_drafted_tokens_total")
+    )
+
+
 @pytest.mark.parametrize("split", ["tensor", "pipeline"])
 def test_clients_may_leave_while_their_steps_are_under_way(serve_split, endless_model, split):
     server = serve_split(2, split, endless_model)
