@@ -75,12 +75,12 @@ class StateStrip {
 
   PESTLE_DEVICE void run() {
     if (segment_.state >= 0) copy_state<false>(segment_.state);
-    Fetched next = fetch(-segment_.replayed);
+    Fetched next = fetches_ahead ? fetch(-segment_.replayed) : Fetched{};
     PESTLE_ROLLED for (int first = -segment_.replayed; first < segment_.tokens; first += tile) {
-      stage(next);
+      stage(fetches_ahead ? next : fetch(first));
       barrier();
       // These loads are in flight while the tile is worked through.
-      if (first + tile < segment_.tokens) next = fetch(first + tile);
+      if (fetches_ahead && first + tile < segment_.tokens) next = fetch(first + tile);
       const int count = smaller(segment_.tokens - first, int{tile});
       PESTLE_ROLLED for (int slot = 0; slot < count; ++slot) advance(slot, first + slot);
       barrier();
@@ -89,7 +89,9 @@ class StateStrip {
   }
 
  private:
-  static constexpr int tile = capacity <= 256 ? 8 : 1;
+  /// A larger state leaves no registers for the next tile.
+  static constexpr bool fetches_ahead = capacity <= 256;
+  static constexpr int tile = fetches_ahead ? 8 : 1;
   static constexpr int quads = capacity / 4 / column_lanes;
   static constexpr int loads = tile * capacity / block_threads;
 
