@@ -56,26 +56,26 @@ std::unordered_set<Value> values_handed_on(const Value& result, const std::vecto
   return values;
 }
 
-InputLayout lay_out_inputs(const PlanOptions& options) {
+InputLayout lay_out_inputs(const ir::Signature& signature, const PlanOptions& options) {
   std::int64_t bytes = 0;
   const auto array = [&](std::int64_t rows, std::int64_t columns) {
     const Operand operand{Space::inputs, bytes, columns, columns};
     bytes += round_up(rows * columns * value_bytes, line_bytes);
     return operand;
   };
-  return {array(options.max_tokens, 1),
-          array(options.max_tokens, 1),
-          array(options.max_outputs, 1),
-          array(options.max_tokens, 1),
-          array(options.max_tokens, 1),
-          {array(options.max_tokens, sizeof(device::Segment) / value_bytes), array(0, 1)}};
+  InputLayout layout;
+  for (const ir::Input input : signature.inputs)
+    layout.lists[input] = array(options.largest_step().count(declaration(input).rows), 1);
+  layout.paging = {array(options.max_tokens, sizeof(device::Segment) / value_bytes), array(0, 1)};
+  return layout;
 }
 
 class Lowering {
  public:
   Lowering(const Value& result, const device::Device& device, const PlanOptions& options) : device_(device) {
     plan_.options = options;
-    plan_.inputs = lay_out_inputs(options);
+    const ir::Signature signature(result);
+    plan_.inputs = lay_out_inputs(signature, options);
     const bool is_model = result->op != Op::results;
     if (is_model && !is_kernel(result))
       fail("a graph's result must be computed, not a {}", name_of(result->op));
@@ -85,7 +85,7 @@ class Lowering {
     plan_.lifetimes = std::move(order.lifetimes);
     plan_.optimized = result;
     if (!is_model) {
-      for (const Value& each : result->inputs) place_array(each);
+      for (const Value& each : signature.outputs) place_array(each);
     }
     place_values(kernels, is_model ? values_handed_on(result, kernels) : values_read_flat(result));
     place_caches();
@@ -150,13 +150,7 @@ class Lowering {
 
   Operand operand(const Value& node) {
     if (const auto known = operands_.find(node); known != operands_.end()) return known->second;
-    if (node->op == Op::input) {
-      const auto input = node->get<ir::Input>();
-      if (input == ir::Input::token_ids) return plan_.inputs.token_ids;
-      if (input == ir::Input::token_types) return plan_.inputs.token_types;
-      if (input == ir::Input::position_ids) return plan_.inputs.position_ids;
-      return input == ir::Input::positions ? plan_.inputs.positions : plan_.inputs.output_indices;
-    }
+    if (node->op == Op::input) return plan_.inputs.lists.at(node->get<ir::Input>());
     if (node->op == Op::argument) {
       plan_.arguments.push_back(node->get<std::shared_ptr<const ir::Argument>>());
       return place_array(node);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -22,7 +23,7 @@ struct PlanOptions {
   int weight_bits = 0;  ///< 4 or 8 to quantize.
   /// Every step holds its sequences whole, so that even causal attention needs no cache.
   bool whole_sequences = false;
-  /// If not 0, all the tokens of a longer sequence have the type 1, and so other keys.
+  /// If not 0, all the tokens of a longer sequence have their long flag set, and so other keys.
   std::int64_t short_context = 0;
   /// These are turned off only to measure what they give.
   bool fuses = true;
@@ -38,11 +39,7 @@ struct PlanOptions {
 /// Where each of a step's arrays goes in the inputs buffer. The page table is last, and as long as the caller
 /// likes.
 struct InputLayout {
-  device::Operand token_ids;
-  device::Operand positions;
-  device::Operand output_indices;
-  device::Operand token_types;
-  device::Operand position_ids;
+  std::map<ir::Input, device::Operand> lists;  ///< Those that the plan reads.
   device::Paging paging;
 };
 

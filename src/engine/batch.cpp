@@ -3,22 +3,17 @@
 namespace pestle::engine {
 
 Batch::Batch(const Capacity& capacity) {
-  token_ids.reserve(capacity.tokens);
-  positions.reserve(capacity.tokens);
-  token_types.reserve(capacity.tokens);
-  output_indices.reserve(capacity.outputs);
+  const device::StepSize largest{capacity.tokens, capacity.outputs};
+  for (const ir::InputDeclaration& input : ir::input_declarations)
+    (this->*input.list).reserve(largest.count(input.rows));
   segments.reserve(capacity.tokens);
   page_table.reserve(capacity.table_entries());
 }
 
 void Batch::clear() {
-  token_ids.clear();
-  positions.clear();
-  output_indices.clear();
+  for (const ir::InputDeclaration& input : ir::input_declarations) (this->*input.list).clear();
   segments.clear();
   page_table.clear();
-  token_types.clear();
-  position_ids.clear();
 }
 
 void Batch::append(std::span<const TokenId> tokens, std::int64_t first_position, std::int64_t first_output) {

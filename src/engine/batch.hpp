@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/memory/capacity.hpp"
+#include "ir/signature.hpp"
 #include "pestle/common.hpp"
 
 namespace pestle::engine {
@@ -12,8 +13,8 @@ namespace pestle::engine {
 /// Where one group of a page's layers is stored.
 using FrameId = std::int32_t;
 
-/// One step's work: a flat list of tokens from any number of sequences.
-struct Batch {
+/// One step's work: its tokens, and where their sequences' memory is.
+struct Batch : ir::StepInputs {
   /// Takes all the memory that it will need.
   explicit Batch(const Capacity& capacity);
 
@@ -24,15 +25,8 @@ struct Batch {
   /// Adds frames to the page table, and returns their place.
   std::int32_t list(std::span<const FrameId> frames);
 
-  std::vector<TokenId> token_ids;
-  std::vector<std::int32_t> positions;
-  /// The tokens whose logits are wanted.
-  std::vector<std::int32_t> output_indices;
   std::vector<device::Segment> segments;
   std::vector<FrameId> page_table;
-  std::vector<std::int32_t> token_types;
-  /// Only encoders have these.
-  std::vector<std::int32_t> position_ids;
 };
 
 struct FrameCopy {

@@ -76,15 +76,16 @@ void Executor::launch(const Batch& batch, std::int64_t best) {
   const auto send = [&](const auto& array, const device::Operand& place) {
     device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
   };
-  send(batch.token_ids, inputs_.token_ids);
-  send(batch.positions, inputs_.positions);
-  send(batch.output_indices, inputs_.output_indices);
-  send(batch.token_types, inputs_.token_types);
-  send(batch.position_ids, inputs_.position_ids);
+  const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
+                              std::ssize(batch.segments), best};
+  for (const auto& [input, place] : inputs_.lists) {
+    const auto& [name, list, rows] = declaration(input);
+    if (std::ssize(batch.*list) != size.count(rows)) fail("the step lacks the {} that its graph reads", name);
+    send(batch.*list, place);
+  }
   send(batch.segments, inputs_.paging.segments);
   send(batch.page_table, inputs_.paging.page_table);
-  device_.launch(*program_, {std::ssize(batch.token_ids), std::ssize(batch.output_indices),
-                             std::ssize(batch.segments), best});
+  device_.launch(*program_, size);
 }
 
 void Executor::compute(const Batch& batch, std::int64_t best) {

@@ -45,7 +45,7 @@ struct Sequence {
   /// Adds the tokens at these positions to a step.
   void add_to(Batch& batch, Range positions, std::int64_t first_wanted, const PagePool& pool) const {
     batch.append(std::span(tokens).first(positions.end), positions.begin, first_wanted);
-    batch.token_types.resize(batch.token_ids.size(), is_long ? 1 : 0);
+    batch.long_flags.resize(batch.token_ids.size(), is_long ? 1 : 0);
     pool.list_frames(std::span(pages).first(pages_for(positions.end)), batch.page_table);
     if (state.frames.empty()) return;
     device::Segment& segment = batch.segments.back();

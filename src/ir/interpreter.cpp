@@ -9,13 +9,14 @@ namespace pestle::ir {
 
 class Interpreter {
  public:
-  explicit Interpreter(const StepInputs& inputs) : inputs_(inputs) {}
+  Interpreter(const StepInputs& inputs, const ArgumentValues& arguments)
+      : inputs_(inputs), arguments_(arguments) {}
 
   const Matrix& evaluate(const Value& node) {
     if (const auto known = results_.find(node); known != results_.end()) return known->second;
     if (const Value defined = definition(node); defined != node) return results_[node] = evaluate(defined);
     Matrix result{count(node->shape.rows), node->shape.columns, {}};
-    const Operands operands(*this, node, inputs_);
+    const Operands operands(*this, node, inputs_, arguments_);
     const Meaning& meaning = descriptor(node->op).meaning;
     if (const auto* all_values = std::get_if<1>(&meaning)) {
       result.values = (*all_values)(operands);
@@ -36,6 +37,7 @@ class Interpreter {
   }
 
   const StepInputs& inputs_;
+  const ArgumentValues& arguments_;
   std::unordered_map<Value, Matrix> results_;
 };
 
@@ -46,8 +48,8 @@ Range Operands::sequence_of(std::int64_t token) const {
   return {token - step.positions.at(token), next - step.positions.begin()};
 }
 
-std::vector<float> interpret(const Value& result, const StepInputs& inputs) {
-  return Interpreter(inputs).evaluate(result).values;
+std::vector<float> interpret(const Value& result, const StepInputs& inputs, const ArgumentValues& arguments) {
+  return Interpreter(inputs, arguments).evaluate(result).values;
 }
 
 }  // namespace pestle::ir

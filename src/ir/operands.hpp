@@ -28,8 +28,8 @@ class Interpreter;
 /// The values of a node's inputs, each computed when it is first asked for.
 class Operands {
  public:
-  Operands(Interpreter& interpreter, const Value& of, const StepInputs& inputs)
-      : node(of), step(inputs), interpreter_(interpreter), known_(of->inputs.size()) {}
+  Operands(Interpreter& interpreter, const Value& of, const StepInputs& inputs, const ArgumentValues& arrays)
+      : node(of), step(inputs), arguments(arrays), interpreter_(interpreter), known_(of->inputs.size()) {}
 
   const Matrix& operator[](std::size_t input) const {
     if (known_[input] == nullptr) known_[input] = &evaluate(node->inputs[input]);
@@ -44,6 +44,7 @@ class Operands {
 
   const Value& node;
   const StepInputs& step;
+  const ArgumentValues& arguments;
 
  private:
   Interpreter& interpreter_;

@@ -10,12 +10,9 @@
 #include "blas/activation.hpp"
 #include "ir/layout.hpp"
 #include "ir/node.hpp"
+#include "ir/signature.hpp"
 
 namespace pestle::ir {
-
-/// What a step provides: a flat list of tokens from any number of sequences, and which of them need logits.
-/// A token's type says which text of a pair it is from, and its position id is its row in an encoder's table.
-enum class Input : std::uint8_t { token_ids, positions, output_indices, token_types, position_ids };
 
 /// An array that the caller of a program holds. Two are the same only if they are one object.
 struct Argument {

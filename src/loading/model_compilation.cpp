@@ -25,7 +25,6 @@ constexpr std::int64_t max_logits_bytes = 32 << 20;
 void describe_graph(const ir::Value& logits, ModelInfo& info) {
   std::multimap<const std::byte*, ir::Value> tensors;
   for (const ir::Value& node : topological_order(logits)) {
-    if (const auto layer = descriptor(node->op).layer) info.layers = std::max(info.layers, layer(*node) + 1);
     const auto* constant = node->attributes.find<ir::Constant>();
     if (constant != nullptr && constant->file) tensors.emplace(constant->view.data, node);
   }
@@ -43,6 +42,8 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
   }
   info.weight_type = name_of(
       std::ranges::max_element(parameters, {}, [](const auto& entry) { return entry.second; })->first);
+  for (const ir::Value& node : ir::Signature(logits).states)
+    info.layers = std::max(info.layers, descriptor(node->op).layer(*node) + 1);
   info.vocabulary = static_cast<int>(logits->shape.columns);
 }
 

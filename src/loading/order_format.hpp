@@ -14,15 +14,11 @@ namespace pestle {
 
 enum class OrderKind : std::uint8_t { load, copy_frames, run, run_draft, stop };
 
-/// A decoder's step has no position ids.
-template <class Batch, class Action>
-void for_each_list(Batch& batch, const Action& action) {
-  action(batch.token_ids);
-  action(batch.positions);
-  action(batch.output_indices);
+/// What a step's order holds. `inputs` are those that any rank reads.
+void for_each_list(auto& batch, std::span<const ir::Input> inputs, const auto& action) {
+  for (const ir::Input input : inputs) action(batch.*declaration(input).list);
   action(batch.segments);
   action(batch.page_table);
-  action(batch.token_types);
 }
 
 class OrderWriter {

@@ -22,6 +22,7 @@ void append(engine::Batch& batch, const text::EncoderInput& input, std::int64_t 
                                  static_cast<std::int32_t>(std::min<std::int64_t>(unpooled, count - 1)));
   batch.token_ids.insert(batch.token_ids.end(), input.ids.begin(), input.ids.end());
   batch.token_types.insert(batch.token_types.end(), input.types.begin(), input.types.end());
+  batch.long_flags.resize(batch.token_ids.size());
   std::int32_t next_id = padding_id ? *padding_id + 1 : 0;
   for (std::int32_t position = 0; position < count; ++position) {
     batch.positions.push_back(position);

@@ -151,6 +151,19 @@ TEST(ScaleHeads, IsSplitOverRanksWithItsAttention) {
   }
 }
 
+TEST(Signature, ListsWhatAGraphReadsGivesAndKeepsAndOnlyThatIsLaidOut) {
+  test::Random random(1);
+  const Value x = gather(test::random_matrix(random, 4, 4), input(ir::Input::token_ids));
+  const Value mixed = attention(x, x, x * to_float(input(ir::Input::long_flags)), {.head_size = 4});
+  const Value graph = mixed + gather(test::random_matrix(random, 4, 4), input(ir::Input::token_ids));
+  const ir::Signature signature(graph);
+  EXPECT_THAT(signature.inputs, testing::ElementsAre(ir::Input::token_ids, ir::Input::long_flags));
+  EXPECT_THAT(signature.outputs, testing::ElementsAre(graph));
+  EXPECT_THAT(signature.states, testing::ElementsAre(mixed));
+  EXPECT_THAT(compile(graph, cpu::CpuDevice({.threads = 1}), {}).inputs.lists,
+              testing::ElementsAre(testing::Key(ir::Input::token_ids), testing::Key(ir::Input::long_flags)));
+}
+
 class Family : public testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Compile, Family,
                          testing::Values("llama", "mistral", "qwen3", "gemma3_text", "phi3", "smollm3",

@@ -41,7 +41,8 @@ class Rig {
     std::vector<float> rows;
     while (!ids.empty()) {
       const std::int64_t count = std::min(std::ssize(ids), plan_.options.max_tokens);
-      device_.upload(std::as_bytes(ids.first(count)), inputs_, plan_.inputs.token_ids.offset);
+      device_.upload(std::as_bytes(ids.first(count)), inputs_,
+                     plan_.inputs.lists.at(ir::Input::token_ids).offset);
       device_.launch(*program_, {.tokens = count});
       const auto* result = reinterpret_cast<const float*>(arena_.data() + plan_.result.offset);
       rows.insert(rows.end(), result, result + count * plan_.result.columns);

@@ -193,10 +193,10 @@ TEST_F(SchedulerTest, ASequenceThatOutgrowsTheShortContextStartsOverAndSharesOnl
   EXPECT_THAT(step(), ElementsAre(99));
   scheduler->plan();
   EXPECT_FALSE(scheduler->add_guess(sequence, 0));
-  EXPECT_THAT(scheduler->take_batch().token_types, ElementsAre(0));
+  EXPECT_THAT(scheduler->take_batch().long_flags, ElementsAre(0));
   sequence.tokens.push_back(0);
   scheduler->plan();
-  EXPECT_EQ(scheduler->take_batch().token_types, std::vector(101, 1));
+  EXPECT_EQ(scheduler->take_batch().long_flags, std::vector(101, 1));
   scheduler->finish(sequence);
 
   run(text(500, 100));

@@ -38,7 +38,7 @@ TEST_P(Arrays, RandomProgramsMatchTheInterpreter) {
     const RandomProgram random(seed);
     const ir::Value graph = results_of(random.outputs);
     ASSERT_TRUE(test::all_close(run(random.inputs, random.outputs, random.given(), GetParam()),
-                                interpret(graph, random.step), 2e-5F))
+                                interpret(graph, {}, random.arguments), 2e-5F))
         << seed << "\n"
         << print(graph);
   }

@@ -53,6 +53,7 @@ void append_sample_sequence(const CompiledModel& model, Range positions, engine:
   batch.append(ids, positions.begin, positions.end - 1);
   if (pools) batch.output_indices.back() = batch.segments.back().first_token;
   batch.token_types.resize(batch.token_ids.size());
+  batch.long_flags.resize(batch.token_ids.size());
   batch.position_ids = batch.positions;
   if (pools) return;
   const std::int64_t groups = model.plan.page_shape.groups();

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "ir/constant_values.hpp"
 #include "ir/operands.hpp"
@@ -21,24 +20,16 @@ bool is_input(const Value& node, Input which) { return node->op == Op::input && 
 
 template <>
 Descriptor describe<Op::input>() {
-  static constexpr std::array names{"token_ids", "positions", "output_indices", "token_types",
-                                    "position_ids"};
-  static constexpr std::array lists{&StepInputs::token_ids, &StepInputs::positions,
-                                    &StepInputs::output_indices, &StepInputs::token_types,
-                                    &StepInputs::position_ids};
+  const auto shape = [](const Node& node) { return Shape{declaration(node.get<Input>()).rows, 1}; };
+  const auto meaning = [](const Operands& in, Cell at) -> double {
+    return (in.step.*declaration(in.node->get<Input>()).list).at(at.row);
+  };
+  const auto label = [](const Node& node) { return std::string(declaration(node.get<Input>()).name); };
   return {"input",
           Extent::matrix,
-          [](const Node& node) {
-            return Shape{node.get<Input>() == Input::output_indices ? output_rows : token_rows, 1};
-          },
-          [](const Operands& in, Cell at) -> double {
-            return (in.step.*lists.at(static_cast<std::size_t>(in.node->get<Input>()))).at(at.row);
-          },
-          {.label = [](const Node& node) -> std::string {
-             return names.at(static_cast<std::size_t>(node.get<Input>()));
-           },
-           .type = [](const Node&) { return DType::i32; },
-           .storage = Storage::given}};
+          shape,
+          meaning,
+          {.label = label, .type = [](const Node&) { return DType::i32; }, .storage = Storage::given}};
 }
 
 template <>
@@ -46,7 +37,7 @@ Descriptor describe<Op::argument>() {
   const auto meaning = [](const Operands& in, Cell at) -> double {
     const Argument& argument = argument_of(*in.node);
     if (!argument.integers.empty()) return argument.integers.at(in.index(at));
-    return in.step.arguments.at(argument.name).at(in.index(at));
+    return in.arguments.at(argument.name).at(in.index(at));
   };
   return {"argument",
           Extent::matrix,

@@ -199,7 +199,7 @@ Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions
             static_cast<std::int64_t>(spectrum.short_context)};
   Value frequencies = ir::constant(spectrum.frequencies);
   if (reach_.short_context > 0) {
-    const Value is_long = to_float(input(ir::Input::token_types));
+    const Value is_long = to_float(input(ir::Input::long_flags));
     frequencies = (ir::scalar(1) - is_long) * frequencies + is_long * ir::constant(spectrum.long_frequencies);
   }
   const Value angles = to_float(input(ir::Input::positions)) * frequencies;

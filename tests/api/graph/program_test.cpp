@@ -31,7 +31,7 @@ TEST(RandomPrograms, AgreeWithTheInterpreterAndHaveTheSameBitsEverywhere) {
     const RandomProgram random(seed);
     const ir::Value graph = results_of(random.outputs);
     const std::vector<float> portable = run(random, {.isa = "portable", .threads = 1});
-    ASSERT_TRUE(test::all_close(portable, interpret(graph, random.step), 2e-5F)) << print(graph);
+    ASSERT_TRUE(test::all_close(portable, interpret(graph, {}, random.arguments), 2e-5F)) << print(graph);
     for (const Isa isa : supported_isas()) {
       for (const bool jit : {false, true}) {
         if (isa == Isa::portable) continue;
@@ -59,7 +59,8 @@ TEST(Choices, EachIsOpenSomewhereAndNoneChangesABit) {
       if (sites.empty()) continue;
       const ir::Value other = choice.take(graph, sites, ends);
       changed += print(other) != print(graph) ? 1 : 0;
-      ASSERT_TRUE(test::same_bits(interpret(other, random.step), interpret(graph, random.step)))
+      ASSERT_TRUE(
+          test::same_bits(interpret(other, {}, random.arguments), interpret(graph, {}, random.arguments)))
           << print(graph);
     }
     EXPECT_GT(changed, 0);
@@ -75,7 +76,8 @@ TEST(RoundingRules, EachFiresAndStaysClose) {
           compiler::rewrite(results_of(random.outputs), compiler::rule_stages().front(), counts);
       const ir::Value folded = compiler::rewrite(graph, {&rule, 1}, counts);
       if (folded == graph) continue;
-      ASSERT_TRUE(test::all_close(interpret(folded, random.step), interpret(graph, random.step), 1e-5F));
+      ASSERT_TRUE(test::all_close(interpret(folded, {}, random.arguments),
+                                  interpret(graph, {}, random.arguments), 1e-5F));
     }
     EXPECT_GT(counts[rule.name], 0) << rule.name;
   }

@@ -28,13 +28,13 @@ class RandomProgram {
   std::vector<Values> given() const {
     std::vector<Values> all;
     all.reserve(inputs.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) all.emplace_back(step.arguments.at(std::to_string(i)));
+    for (std::size_t i = 0; i < inputs.size(); ++i) all.emplace_back(arguments.at(std::to_string(i)));
     return all;
   }
 
   std::vector<Array> inputs;
   std::vector<Array> outputs;
-  ir::StepInputs step;
+  ir::ArgumentValues arguments;
 
  private:
   int below(std::size_t limit) {
@@ -46,7 +46,7 @@ class RandomProgram {
     std::vector<float> values = random_.normal(ir::product(shape), deviation);
     if (is_constant) return constant(std::move(values), shape);
     const std::string name = std::to_string(inputs.size());
-    step.arguments[name] = std::move(values);
+    arguments[name] = std::move(values);
     return inputs.emplace_back(input(name, shape));
   }
 

@@ -1,0 +1,19 @@
+#include "ir/signature.hpp"
+
+#include <set>
+
+#include "ir/descriptor.hpp"
+
+namespace pestle::ir {
+
+Signature::Signature(const Value& result)
+    : outputs(result->op == Op::results ? result->inputs : std::vector{result}) {
+  std::set<Input> read;
+  for (const Value& node : topological_order(result)) {
+    if (node->op == Op::input) read.insert(node->get<Input>());
+    if (descriptor(node->op).layer != nullptr) states.push_back(node);
+  }
+  inputs.assign(read.begin(), read.end());
+}
+
+}  // namespace pestle::ir

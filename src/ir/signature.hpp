@@ -1,0 +1,61 @@
+// What a graph takes, gives and keeps.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace pestle::ir {
+
+/// What a step provides: a flat list of tokens from any number of sequences.
+struct StepInputs {
+  std::vector<std::int32_t> token_ids;
+  std::vector<std::int32_t> positions;
+  std::vector<std::int32_t> output_indices;  ///< The tokens whose logits are wanted.
+  std::vector<std::int32_t> token_types;     ///< Which text of a pair each is from.
+  std::vector<std::int32_t> position_ids;    ///< Each one's row in an encoder's table of positions.
+  std::vector<std::int32_t> long_flags;      ///< 1 if its sequence has outgrown the model's short context.
+};
+
+enum class Input : std::uint8_t {
+  token_ids,
+  positions,
+  output_indices,
+  token_types,
+  position_ids,
+  long_flags
+};
+
+struct InputDeclaration {
+  std::string_view name;
+  std::vector<std::int32_t> StepInputs::* list;
+  Rows rows = token_rows;
+};
+
+/// In the order of `Input`.
+inline constexpr std::array input_declarations{
+    InputDeclaration{"token_ids", &StepInputs::token_ids},
+    InputDeclaration{"positions", &StepInputs::positions},
+    InputDeclaration{"output_indices", &StepInputs::output_indices, output_rows},
+    InputDeclaration{"token_types", &StepInputs::token_types},
+    InputDeclaration{"position_ids", &StepInputs::position_ids},
+    InputDeclaration{"long_flags", &StepInputs::long_flags}};
+static_assert(input_declarations.size() * sizeof(StepInputs::token_ids) == sizeof(StepInputs));
+
+inline const InputDeclaration& declaration(Input input) {
+  return input_declarations.at(static_cast<std::size_t>(input));
+}
+
+struct Signature {
+  explicit Signature(const Value& result);
+
+  std::vector<Input> inputs;  ///< Those that it reads, in their order.
+  std::vector<Value> outputs;
+  /// The operations that keep something of a sequence, if it comes in several steps.
+  std::vector<Value> states;
+};
+
+}  // namespace pestle::ir
