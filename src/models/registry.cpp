@@ -22,6 +22,8 @@ constexpr auto families = std::to_array<Family>({
     {"granite", granite},
     {"granitemoehybrid", granite_hybrid},
     {"lfm2", lfm2},
+    {"lfm2_moe", lfm2_moe},
+    {"lfm3", lfm3},
     {"llama", llama},
     {"ministral", mistral},  // What transformers calls a Mistral with `layer_types` when it saves it.
     {"mistral", mistral},

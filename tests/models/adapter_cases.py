@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from models.cases import ODD
+from models.cases import FULL, LINEAR, ODD
 from support.tiny_adapters import PREFIX, RANK, TinyAdapter, lora
 from support.tiny_experts import qwen3_moe
 from support.tiny_families import gemma3, gemma3_text, phi3
+from support.tiny_hybrids import granite_mamba, lfm2, lfm2_moe, lfm3, qwen3_5, qwen3_next
 from support.tiny_models import TinyModel, gpt2, llama
 
 
@@ -75,13 +76,43 @@ def fused_experts(model: TinyModel) -> TinyAdapter:
 def text_part(model: TinyModel) -> TinyAdapter:
     """The model in memory has other names than its checkpoint."""
     adapter = lora(model, r"q_proj$", target_modules=r".*language_model.*\.q_proj")
-    adapter.tensors = {
-        name.replace("language_model.model.", "model.language_model."): tensor
-        for name, tensor in adapter.tensors.items()
-    }
+    return renamed(adapter, "language_model.model.", "model.language_model.")
+
+
+def renamed(adapter: TinyAdapter, saved: str, in_memory: str) -> TinyAdapter:
+    adapter.tensors = {name.replace(saved, in_memory): tensor for name, tensor in adapter.tensors.items()}
     return adapter
 
 
+def with_experts(adapter: TinyAdapter, module: str, experts: int, width: int, inner: int) -> TinyAdapter:
+    adapter.factors(f"{module}.base_layer", 2 * inner, width, RANK * experts)
+    return adapter.factors(module, width, inner, RANK * experts)
+
+
+def lfm_experts(model: TinyModel) -> TinyAdapter:
+    adapter = targeting(model, "in_proj", target_parameters=["gate_up_proj", "down_proj"])
+    return with_experts(adapter, "model.layers.2.feed_forward.experts", 6, 64, 24)
+
+
+def granite_layers(model: TinyModel) -> TinyAdapter:
+    adapter = lora(
+        model,
+        r"(in_proj|out_proj|q_proj|_linear|router\.layer)$",
+        target_modules=["in_proj", "out_proj", "q_proj", "input_linear", "output_linear"],
+        target_parameters=["gate_up_proj", "down_proj", "router.weight"],
+    )
+    for layer in range(2):
+        with_experts(adapter, f"model.layers.{layer}.block_sparse_moe.experts", 8, 64, 24)
+    return renamed(adapter, "router.layer", "router")
+
+
+def qwen_text(model: TinyModel, *names: str) -> TinyAdapter:
+    """transformers loads neither the prediction head nor, for text, the vision tower."""
+    adapter = lora(model, rf"^model\.(?!visual).*\.({'|'.join(names)})$", target_modules=list(names))
+    return renamed(adapter, "model.language_model.", "model.")
+
+
+QWEN_LAYERS: dict[str, Any] = {"layer_types": [LINEAR, FULL], "num_hidden_layers": 2}
 TIED = partial(llama, tie_word_embeddings=True)
 GEMMA: dict[str, Any] = {"head_dim": 22, "sliding_window": 37} | ODD
 
@@ -130,5 +161,36 @@ ADAPTER_CASES = {
     # As PEFT saved them before transformers fused its experts.
     "lora-single-experts": AdapterCase(
         qwen3_moe, lambda model: targeting(model, "gate_proj", "up_proj", "down_proj", "gate")
+    ),
+    "lora-lfm2": AdapterCase(
+        partial(lfm2, tie_word_embeddings=True),
+        lambda model: targeting(model, "in_proj", "out_proj", "q_proj", "w1", "w2", "lm_head"),
+    ),
+    "lora-lfm2-moe": AdapterCase(lfm2_moe, lfm_experts),
+    "lora-lfm3": AdapterCase(
+        partial(lfm3, num_hidden_layers=3),
+        lambda model: renamed(
+            lora(model, "(gate|o)_proj$", target_modules=["g_proj", "o_proj"]), "gate_proj", "g_proj"
+        ),
+    ),
+    "lora-granite-mamba": AdapterCase(
+        partial(granite_mamba, layer_types=["mamba", "attention"], attention_multiplier=0.25), granite_layers
+    ),
+    "lora-qwen3.5": AdapterCase(
+        partial(qwen3_5, dtype="BF16", **QWEN_LAYERS),
+        lambda model: qwen_text(model, "in_proj_qkv", "in_proj_a", "out_proj", "q_proj", "up_proj"),
+    ),
+    "lora-qwen3-next": AdapterCase(
+        partial(qwen3_next, **QWEN_LAYERS),
+        lambda model: qwen_text(
+            model,
+            "in_proj_qkvz",
+            "in_proj_ba",
+            "q_proj",
+            "gate_proj",
+            "up_proj",
+            "down_proj",
+            "shared_expert_gate",
+        ),
     ),
 }

@@ -21,6 +21,8 @@ from support.tiny_families import (
 from support.tiny_hybrids import (
     granite_mamba,
     lfm2,
+    lfm2_moe,
+    lfm3,
     qwen3_5,
     qwen3_5_moe,
     qwen3_5_moe_text,
@@ -82,6 +84,12 @@ LLAMA3 = {
     "original_max_position_embeddings": 256,
 }
 YARN = {"rope_type": "yarn", "factor": 3.0, "original_max_position_embeddings": 256}
+PROPORTIONAL = {
+    "rope_type": "proportional",
+    "rope_theta": 3000.0,
+    "partial_rotary_factor": 0.5,
+    "factor": 2.0,
+}
 # Wide heads have enough frequencies to show where a scaling's ramp begins and ends.
 WIDE = {"head_dim": 64}
 ODD: dict[str, Any] = {
@@ -133,6 +141,7 @@ TINY_CASES = {
     "rope-dynamic": TinyCase(llama, setting={"rope_scaling": {"rope_type": "dynamic", "factor": 2.0}}),
     "rope-llama3": TinyCase(llama, {"rope_theta": 500000.0, "rope_scaling": LLAMA3}, WIDE),
     "rope-llama3-parameters": TinyCase(llama, {"rope_parameters": LLAMA3 | {"rope_theta": 2000.0}}, WIDE),
+    "rope-proportional": TinyCase(llama, {"rope_parameters": PROPORTIONAL}, {"head_dim": 22}),
     "rope-yarn": TinyCase(llama, {"rope_scaling": YARN}, WIDE),
     "rope-yarn-factor-only": TinyCase(llama, {"rope_scaling": {"type": "yarn", "factor": 4.0}}, WIDE),
     "rope-yarn-ramp": TinyCase(
@@ -302,6 +311,34 @@ HYBRID_CASES = {
         lfm2, setting=dict.fromkeys(["full_attn_idxs", "block_multiple_of", "tie_word_embeddings"], ABSENT)
     ),
     "lfm2-no-attention": TinyCase(lfm2, {"full_attn_idxs": [], "conv_L_cache": 1}),
+    "lfm2-moe": TinyCase(
+        lfm2_moe,
+        {"num_dense_layers": 1, "num_experts_per_tok": 3, "routed_scaling_factor": 1.7, "norm_eps": 1e-2},
+        ODD | {"moe_intermediate_size": 37, "num_experts": 7},
+    ),
+    "lfm2-moe-plain-routing": TinyCase(
+        lfm2_moe,
+        {"use_expert_bias": False, "norm_topk_prob": False},
+        {"dtype": "BF16", "tie_word_embeddings": ABSENT},
+    ),
+    "lfm3": TinyCase(
+        lfm3,
+        {
+            "layer_types": [CONV, SLIDING, CONV, FULL],
+            "sliding_window": 37,
+            "conv_L_cache": 5,
+            "conv_bias": True,
+            "attention_bias": True,
+            "norm_eps": 1e-2,
+        },
+        DEEP | {"head_dim": 22, "rope_parameters": {FULL: PROPORTIONAL, SLIDING: {"rope_theta": 200.0}}},
+    ),
+    "lfm3-defaults": TinyCase(lfm3, setting={"dtype": "BF16", "tie_word_embeddings": ABSENT}),
+    "lfm3-plain": TinyCase(
+        lfm3,
+        {"use_sandwich_norm": False, "use_attention_gate": False, "rms_norm_eps": 1e-2},
+        {"num_hidden_layers": 3},
+    ),
     "granite-mamba": TinyCase(
         granite_mamba,
         GRANITE
@@ -395,6 +432,8 @@ ONE_OF_EACH = (
     "granite",
     "granite-hybrid",
     "lfm2",
+    "lfm2-moe",
+    "lfm3",
     "granite-mamba",
     "qwen3.5",
     "qwen3.5-moe",

@@ -82,7 +82,7 @@ def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, pat
 
 @pytest.mark.release_only
 @pytest.mark.parametrize(
-    "name", ["gpt2-untied", "llama-both-biases", "granite-mamba-groups", "qwen3.5-moe"]
+    "name", ["gpt2-untied", "llama-both-biases", "lfm3", "granite-mamba-groups", "qwen3.5-moe"]
 )
 def test_every_tensor_moves_the_logits(score, tmp_path, name):
     recording = Recording.load(name)

@@ -22,19 +22,6 @@ struct Expert {
 /// `routes`, a stack of every expert's gate and up, and a stack of every expert's down.
 Value experts(const Value& x, const Value& routes, std::span<const Expert> networks, Activation activation);
 
-struct ExpertOptions {
-  std::int64_t experts = 0;
-  std::int64_t chosen = 0;
-  bool normalize = false;
-  Activation activation = Activation::none;
-};
-
-/// With routes by the softmax of `scores`.
-inline Value experts(const Value& x, const Value& scores, std::span<const Expert> networks,
-                     const ExpertOptions& options) {
-  return experts(x, route(scores, {options.chosen, options.normalize}), networks, options.activation);
-}
-
 std::int64_t expert_count(const Node& node);
 inline std::int64_t chosen_count(const Node& node) { return node.inputs[1]->shape.columns / 2; }
 Expert expert_of(const Value& node, std::int64_t index);

@@ -11,6 +11,8 @@ Decoder gpt2(const Source& source);
 Decoder granite(const Source& source);
 Decoder granite_hybrid(const Source& source);
 Decoder lfm2(const Source& source);
+Decoder lfm2_moe(const Source& source);
+Decoder lfm3(const Source& source);
 Decoder llama(const Source& source);
 Decoder mistral(const Source& source);
 Decoder phi3(const Source& source);

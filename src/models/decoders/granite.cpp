@@ -69,8 +69,7 @@ Decoder granite_hybrid(const Source& source) {
       config.has("layers_block_type") ? "layers_block_type" : "layer_types");
   const auto mamba =
       std::ranges::count(types, linear_attention) > 0 ? std::optional(Mamba2(model)) : std::nullopt;
-  const auto options =
-      read_experts(model, "num_local_experts", {.experts = 8, .chosen = 2, .normalize = true});
+  const Mixture mixture(model, "num_local_experts", 8, {.chosen = 2, .normalize = true});
   const auto embedding = config.get<std::string>("position_embedding_type", "nope");
   if (embedding != "rope" && embedding != "nope")
     config.reject("position_embedding_type", fmt::format("is \"{}\", not rope or nope", embedding));
@@ -84,10 +83,10 @@ Decoder granite_hybrid(const Source& source) {
     const Value gated =
         gated_dense(x, w["input_linear"], config.size("shared_intermediate_size", 1024), model.activation);
     Value shared = dense(gated, w["output_linear"], model.width, no_bias);
-    if (options.experts == 0) return shared;
+    if (mixture.count() == 0) return shared;
     const Weights sparse = model.layer(layer)["block_sparse_moe"];
-    return shared +
-           mixture(x, sparse["router"], sparse["experts"], config.size("intermediate_size"), options);
+    const Value routes = mixture.route(x, sparse["router"]);
+    return shared + mixture(x, routes, sparse["experts"], config.size("intermediate_size"));
   };
   return with_multipliers(model, rotate ? rotate->reach() : Reach{model.positions}, mix_tokens, feed_forward,
                           "shared_mlp");

@@ -7,6 +7,7 @@
 #include "models/decoders/families.hpp"
 #include "models/decoders/lfm.hpp"
 #include "models/layers/layer_types.hpp"
+#include "models/layers/mixture.hpp"
 #include "models/layers/short_convolution.hpp"
 
 namespace pestle::models {
@@ -53,6 +54,28 @@ Decoder lfm2(const Source& source) {
   const std::int64_t inner = read_adjusted_width(model.config);
   return hybrid_lfm2(model, [&](const Value& x, const Weights& w, int /*layer*/) {
     return lfm_feed_forward(x, w["feed_forward"], inner);
+  });
+}
+
+Decoder lfm2_moe(const Source& source) {
+  const Transformer model = lfm_transformer(source, R"({
+    "vocab_size": 65536, "hidden_size": 2048, "intermediate_size": 7168, "moe_intermediate_size": 1792,
+    "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8,
+    "max_position_embeddings": 128000, "rope_theta": 1e6, "tie_word_embeddings": true})");
+  const Config& config = model.config;
+  const Mixture mixture(model, "num_experts", 32,
+                        {.chosen = 4,
+                         .normalize = config.get<bool>("norm_topk_prob", true),
+                         .scale = static_cast<float>(read_positive(config, "routed_scaling_factor", 1))});
+  return hybrid_lfm2(model, [&](const Value& x, const Weights& own, int layer) {
+    const Weights w = own["feed_forward"];
+    if (layer < config.get<std::int64_t>("num_dense_layers", 2))
+      return lfm_feed_forward(x, w, config.size("intermediate_size"));
+    if (mixture.count() == 0) config.reject("num_experts", "must be at least 1");
+    const Value bias =
+        config.get<bool>("use_expert_bias", true) ? w.vector("expert_bias", mixture.count()) : nullptr;
+    const Value routes = mixture.route_by_sigmoid(x, w["gate"], bias);
+    return mixture(x, routes, w["experts"], config.size("moe_intermediate_size"));
   });
 }
 

@@ -32,10 +32,9 @@ Value gated_attention(const Transformer& model, const Rotary& rotate, const Valu
 }
 
 /// Every token also goes through one more expert, behind a gate of its own.
-Value mixture_with_shared_expert(const Transformer& model, const ir::ExpertOptions& options, const Value& x,
-                                 const Weights& w) {
+Value with_shared_expert(const Transformer& model, const Mixture& mixture, const Value& x, const Weights& w) {
   const Value routed =
-      mixture(x, w["gate"], w["experts"], model.config.size("moe_intermediate_size", 512), options);
+      mixture(x, mixture.route(x, w["gate"]), w["experts"], model.config.size("moe_intermediate_size", 512));
   const Value share = activate(Activation::sigmoid, dense(x, w["shared_expert_gate"], 1, no_bias));
   const std::int64_t inner = model.config.size("shared_expert_intermediate_size", 512);
   return routed + share * model.feed_forward(x, w["shared_expert"], inner);
@@ -100,11 +99,11 @@ Decoder qwen3_5_moe_text(const Source& source) {
   const Transformer model = text_transformer(source, R"({
     "vocab_size": 248320, "hidden_size": 2048, "num_hidden_layers": 40, "num_attention_heads": 16,
     "num_key_value_heads": 2, "head_dim": 256, "max_position_embeddings": 32768, "partial_rotary_factor": 0.25})");
-  const auto options = read_experts(model, "num_experts", {.experts = 256, .chosen = 8, .normalize = true});
-  if (options.experts == 0) model.config.reject("num_experts", "must be at least 1");
+  const Mixture mixture(model, "num_experts", 256, {.chosen = 8, .normalize = true});
+  if (mixture.count() == 0) model.config.reject("num_experts", "must be at least 1");
   return hybrid_qwen(model, GatedDeltaNet::Storage::apart,
                      [&](const Value& x, const Weights& w, int /*layer*/) {
-                       return mixture_with_shared_expert(model, options, x, w);
+                       return with_shared_expert(model, mixture, x, w);
                      });
 }
 
@@ -113,14 +112,13 @@ Decoder qwen3_next(const Source& source) {
     "vocab_size": 151936, "hidden_size": 2048, "intermediate_size": 5632, "num_hidden_layers": 48,
     "num_attention_heads": 16, "num_key_value_heads": 2, "head_dim": 256, "max_position_embeddings": 32768,
     "partial_rotary_factor": 0.25})");
-  const auto options = read_experts(
-      model, "num_experts",
-      {.experts = 512, .chosen = 10, .normalize = model.config.get<bool>("norm_topk_prob", true)});
+  const Mixture mixture(model, "num_experts", 512,
+                        {.chosen = 10, .normalize = model.config.get<bool>("norm_topk_prob", true)});
   return hybrid_qwen(model, GatedDeltaNet::Storage::by_head,
                      [&](const Value& x, const Weights& w, int layer) {
-                       if (options.experts == 0 || is_dense_qwen_layer(model.config, layer))
+                       if (mixture.count() == 0 || is_dense_qwen_layer(model.config, layer))
                          return model.feed_forward(x, w);
-                       return mixture_with_shared_expert(model, options, x, w);
+                       return with_shared_expert(model, mixture, x, w);
                      });
 }
 

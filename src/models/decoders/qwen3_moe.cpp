@@ -11,9 +11,8 @@ Decoder qwen3_moe(const Source& source) {
     "num_hidden_layers": 24, "num_attention_heads": 32, "num_key_value_heads": 4,
     "max_position_embeddings": 32768, "sliding_window": 4096})");
   const Config& config = model.config;
-  const ir::ExpertOptions options =
-      read_experts(model, config.has("num_local_experts") ? "num_local_experts" : "num_experts",
-                   {.experts = 128, .chosen = 8, .normalize = config.get<bool>("norm_topk_prob", false)});
+  const Mixture mixture(model, config.has("num_local_experts") ? "num_local_experts" : "num_experts", 128,
+                        {.chosen = 8, .normalize = config.get<bool>("norm_topk_prob", false)});
   const std::int64_t window = read_qwen_window(config);
   const Rotary rotate = model.rotary();
 
@@ -21,8 +20,8 @@ Decoder qwen3_moe(const Source& source) {
     return qwen3_attention(model, rotate, x, w, layer, window);
   };
   const auto feed_forward = [&](const Value& x, const Weights& w, int layer) {
-    if (options.experts == 0 || is_dense_qwen_layer(config, layer)) return model.feed_forward(x, w);
-    return mixture(x, w["gate"], w["experts"], config.size("moe_intermediate_size"), options);
+    if (mixture.count() == 0 || is_dense_qwen_layer(config, layer)) return model.feed_forward(x, w);
+    return mixture(x, mixture.route(x, w["gate"]), w["experts"], config.size("moe_intermediate_size"));
   };
   return model.decoder(model.run_layers(model.embed(), self_attention, feed_forward), rotate.reach());
 }

@@ -5,37 +5,42 @@
 #include <vector>
 
 #include "formats/fused_experts.hpp"
+#include "ir/ops/experts.hpp"
 
 namespace pestle::models {
 
-ir::ExpertOptions read_experts(const Transformer& model, std::string_view count_key,
-                               ir::ExpertOptions usual) {
+Mixture::Mixture(const Transformer& model, std::string_view count_key, std::int64_t usual_count,
+                 const ir::Routing& routing)
+    : count_(model.config.get(count_key, usual_count)), routing_(routing), activation_(model.activation) {
   const Config& config = model.config;
-  ir::ExpertOptions options = usual;
-  options.experts = config.get(count_key, usual.experts);
-  options.chosen = options.experts == 0 ? 0 : config.size("num_experts_per_tok", usual.chosen);
-  options.activation = model.activation;
-  if (options.experts < 0 || options.experts > max_experts)
-    config.reject(count_key, fmt::format("must be from 0 to {}, not {}", max_experts, options.experts));
-  if (options.chosen > options.experts) {
+  if (count_ < 0 || count_ > max_experts)
+    config.reject(count_key, fmt::format("must be from 0 to {}, not {}", max_experts, count_));
+  routing_.chosen = count_ == 0 ? 0 : config.size("num_experts_per_tok", routing.chosen);
+  if (routing_.chosen > count_) {
     config.reject("num_experts_per_tok",
-                  fmt::format("is {}, but there are only {} experts", options.chosen, options.experts));
+                  fmt::format("is {}, but there are only {} experts", routing_.chosen, count_));
   }
-  return options;
 }
 
-Value mixture(const Value& x, const Weights& router, const Weights& networks, std::int64_t inner,
-              const ir::ExpertOptions& options) {
+Value Mixture::route(const Value& x, const Weights& router) const {
+  return ir::route(dense(x, router, count_, no_bias), routing_);
+}
+
+Value Mixture::route_by_sigmoid(const Value& x, const Weights& router, const Value& bias) const {
+  const Value shares = activate(Activation::sigmoid, dense(x, router, count_, no_bias));
+  return ir::route(bias ? shares + bias : shares, shares, routing_);
+}
+
+Value Mixture::operator()(const Value& x, const Value& routes, const Weights& w, std::int64_t inner) const {
   const std::int64_t width = x->shape.columns;
-  const Value scores = dense(x, router, options.experts, no_bias);
-  std::vector<ir::Expert> matrices;
-  for (int index = 0; index < options.experts; ++index) {
-    const Weights expert = networks[index];
-    matrices.push_back({expert["gate_proj"].matrix("weight", inner, width),
+  std::vector<ir::Expert> networks;
+  for (int index = 0; index < count_; ++index) {
+    const Weights expert = w[index];
+    networks.push_back({expert["gate_proj"].matrix("weight", inner, width),
                         expert["up_proj"].matrix("weight", inner, width),
                         expert["down_proj"].matrix("weight", width, inner)});
   }
-  return experts(x, scores, matrices, options);
+  return experts(x, routes, networks, activation_);
 }
 
 }  // namespace pestle::models
