@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support.tiny_hybrids import qwen3_next
 from support.tiny_models import VOCAB_SIZE, gpt2, llama
 
 
@@ -28,6 +29,13 @@ def test_inspect(pestle, tmp_path, family, dtype, kv_width):
     assert 1 <= info["weight_bytes"] / sum(len(tensor.data) for tensor in checkpoint.tensors.values()) < 1.5
     assert pestle.json("inspect", folder, "--kv", "f16")["kv_bytes"] == info["kv_bytes"] / 2
     assert f"{parameters:,} ({dtype})" in pestle("inspect", folder).stdout
+
+
+def test_a_tensor_that_is_read_in_parts_is_counted_once(pestle, tmp_path):
+    checkpoint = qwen3_next()
+    used = [tensor for name, tensor in checkpoint.tensors.items() if not name.startswith("mtp.")]
+    info = pestle.json("inspect", checkpoint.write(tmp_path))
+    assert info["parameters"] == sum(math.prod(tensor.shape) for tensor in used)
 
 
 def test_an_unsupported_model(pestle, tmp_path):

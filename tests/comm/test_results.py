@@ -150,7 +150,7 @@ def test_recurrent_heads_that_do_not_divide(score, score_split, tmp_path, build,
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize("name", ["lora-gpt2", "lora-experts"])
+@pytest.mark.parametrize("name", ["lora-gpt2", "lora-experts", "lora-qwen3.5"])
 def test_an_adapter_is_split_with_its_model(score, score_split, tmp_path, name):
     model = ADAPTER_CASES[name].model()
     folder = model.write(tmp_path / "model")
