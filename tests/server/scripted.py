@@ -7,6 +7,7 @@ import numpy as np
 from support.raw_safetensors import Tensor
 from support.tiny_models import END_OF_TEXT, VOCAB_SIZE, gpt2
 
+LFM_TAGS = ["<|tool_call_start|>", "<|tool_call_end|>"]
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<|python_tag|>"]
 PROMPT_TOKENS = 900
 CODE_BITS = 16
@@ -37,13 +38,13 @@ def padded(template, markers):
     return f"{{% set prompt %}}{template}{{% endset %}}{padding}{{{{ prompt }}}}"
 
 
-def saying(reply, template=HERMES, special_markers=False):
+def saying(reply, template=HERMES, special_markers=False, markers=MARKERS):
     """A GPT-2 that sees only positions. Each byte is a token, and so is each marker if they are special."""
-    markers = MARKERS if special_markers else []
+    markers = markers if special_markers else []
     marker_ids = {marker: VOCAB_SIZE + i for i, marker in enumerate(markers)}
     vocabulary = VOCAB_SIZE + len(markers)
     ids = []
-    for part in re.split(f"({'|'.join(map(re.escape, MARKERS))})", reply):
+    for part in re.split(f"({'|'.join(map(re.escape, MARKERS + LFM_TAGS))})", reply):
         ids += [marker_ids[part]] if part in marker_ids else part.encode()
 
     model = gpt2(

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from server.replies import CHAT, HELLO, chat, function, pieces_of, post, prompt_text, refusal, stream
-from server.scripted import HERMES, LLAMA3, saying
+from server.scripted import HERMES, LFM_TAGS, LLAMA3, saying
 from support.raw_safetensors import Tensor
 from support.tiny_models import CHATML, VOCAB_SIZE, llama
 
@@ -342,10 +342,31 @@ def test_users_and_tools_cannot_write_markup_tokens(serve, tmp_path, knows_tools
 OWN_FORM = """{{ tools | tojson if tools }}
 {%- for message in messages %}{{ message.role }}\n{{ message.content }}
 {%- for call in message.tool_calls or [] %}[CALL]{{ call.function.name }}{% endfor %}{% endfor %}"""
+# As LFM2's, it lists the tools and says nothing of calls.
+UNSTATED_FORM = """{{ tools | tojson if tools }}
+{%- for message in messages %}{{ message.role }}\n{{ message.content }}{% endfor %}"""
+
+
+@pytest.mark.parametrize(
+    ("template", "tags", "habit", "special"),
+    [
+        (OWN_FORM, ["<tool_call>", "</tool_call>"], "<function=", False),
+        (UNSTATED_FORM, LFM_TAGS, "[time(a=1)", False),
+        (UNSTATED_FORM, LFM_TAGS, "[time(a=1)", True),
+    ],
+    ids=["qwen3.5", "lfm2", "lfm2-special-tags"],
+)
+def test_a_model_with_a_form_of_its_own_is_held_to_json(script, special, template, tags, habit):
+    """It starts the call as it was trained to, and goes on in JSON once it has been made to."""
+    text = f'{tags[0]}{habit}time", "arguments": {{}}}}{tags[1]}'
+    server = script(text, template, special_markers=special, markers=LFM_TAGS)
+    for options in ({}, {"tool_choice": "required"}, {"response_format": VERDICT}):
+        assert reply_of(server, tools=TOOLS, **options) == (None, None, [TIME], "tool_calls")
 
 
 def test_tools_are_described_where_the_template_cannot(serve, chat_model, tmp_path):
-    for folder in (chat_model, llama(chat_template=OWN_FORM).write(tmp_path)):
+    own, unstated = llama(chat_template=OWN_FORM), llama(chat_template=UNSTATED_FORM)
+    for folder in (chat_model, own.write(tmp_path / "own"), unstated.write(tmp_path / "unstated")):
         prompt = prompt_text(serve(folder), HISTORY, tools=TOOLS)
         assert prompt.count("Rome") == 1
         assert json.dumps(TOOLS[0]["function"], separators=(",", ":")) in prompt

@@ -103,11 +103,14 @@ Dialect find_dialect(std::string_view source, const std::function<std::string(co
     const std::string two_calls = messages_with_two_calls(dialect.quoted_arguments ? R"("{}")" : "{}");
     dialect.one_call_a_turn = !holds(prompt_without_spaces(two_calls), "probe_next");
   } else if (holds(given_object, "probe_call") || holds(prompt, "probe_call")) {
-    dialect.shows_tools = false;
-  } else if (!holds(source, markup::open_call) &&
-             (holds(source, markup::python_tag) || holds(source, "\"parameters\":"))) {
-    dialect.form = CallForm::llama3;
+    dialect.form = CallForm::imposed;
+  } else if (!holds(source, markup::open_call)) {
+    // LFM2's template lists the tools, and leaves the form to what the model has learnt.
+    if (dialect.shows_tools) dialect.form = CallForm::imposed;
+    if (holds(source, markup::python_tag) || holds(source, "\"parameters\":"))
+      dialect.form = CallForm::llama3;
   }
+  if (dialect.form == CallForm::imposed) dialect.shows_tools = false;
   return dialect;
 }
 

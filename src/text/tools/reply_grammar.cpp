@@ -52,18 +52,17 @@ class Calls {
   /// After a call the model is free, and the parser ends the reply unless it starts another. Left to choose
   /// only between a call and the end, a model that wants to say something else repeats itself.
   Grammar from_the_start(CallForm form) const {
-    const bool hermes = form == CallForm::hermes;
-    const Grammar call =
-        hermes ? Grammar::sequence({Grammar::literal(markup::open_call), after_open_tag()})
-               : Grammar::sequence({Grammar::optional(Grammar::literal(markup::python_tag)), object(form)});
+    const Grammar call = one_call(form);
     return format_.parallel_calls ? Grammar::sequence({call, among_text(form)}) : call;
   }
 
   /// Free text, in which whatever the parser would take for a call is one.
   Grammar among_text(CallForm form) const {
     std::vector<Grammar::Trigger> triggers{
-        {std::string(markup::open_call), after_open_tag()},
+        {std::string(markup::open_call), closed_by(markup::close_call)},
         {std::string(markup::python_tag), Grammar::sequence({gap(), object(CallForm::llama3)})}};
+    if (form == CallForm::imposed)
+      triggers.push_back({std::string(markup::open_lfm_call), closed_by(markup::close_lfm_call)});
     for (std::size_t i = 0; form == CallForm::llama3 && i < arguments_.size(); ++i) {
       const Grammar rest = after_name(i, form);
       for (std::string& opening : openings_of(format_.tools[i]))
@@ -73,6 +72,17 @@ class Calls {
   }
 
  private:
+  Grammar one_call(CallForm form) const {
+    if (form == CallForm::llama3)
+      return Grammar::sequence({Grammar::optional(Grammar::literal(markup::python_tag)), object(form)});
+    const auto between = [this](std::string_view open, std::string_view close) {
+      return Grammar::sequence({Grammar::literal(open), closed_by(close)});
+    };
+    Grammar usual = between(markup::open_call, markup::close_call);
+    if (form == CallForm::hermes) return usual;
+    return Grammar::choice({usual, between(markup::open_lfm_call, markup::close_lfm_call)});
+  }
+
   Grammar after_name(std::size_t tool, CallForm form) const {
     const Grammar key =
         Grammar::literal(form == CallForm::hermes ? R"(, "arguments":)" : R"(, "parameters":)");
@@ -92,8 +102,8 @@ class Calls {
     return Grammar::choice(calls);
   }
 
-  Grammar after_open_tag() const {
-    return Grammar::sequence({gap(), object(CallForm::hermes), gap(), Grammar::literal(markup::close_call)});
+  Grammar closed_by(std::string_view tag) const {
+    return Grammar::sequence({gap(), object(CallForm::hermes), gap(), Grammar::literal(tag)});
   }
 
   const ChatFormat& format_;
@@ -116,7 +126,8 @@ std::optional<ReplyGrammar> answer_grammar(const ChatFormat& format, CallForm fo
     return ReplyGrammar{Grammar::sequence({gap(), *json}),
                         Grammar::sequence({gap(), space, Calls(format, budget).from_the_start(form)})};
   }
-  if (guards_free_calls(format)) return ReplyGrammar{Calls(format, budget).among_text(form)};
+  if (form == CallForm::imposed || guards_free_calls(format))
+    return ReplyGrammar{Calls(format, budget).among_text(form)};
   return std::nullopt;
 }
 

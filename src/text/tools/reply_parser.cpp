@@ -4,11 +4,25 @@
 #include <utility>
 
 namespace pestle::text {
+namespace {
+
+bool starts_with_call_tag(std::string_view text) {
+  return text.starts_with(markup::open_call) || text.starts_with(markup::open_lfm_call);
+}
+
+/// Whether `text` is a tag that closes a call, or the start of one.
+bool begins_closing_tag(std::string_view text) {
+  return markup::close_call.starts_with(text) || markup::close_lfm_call.starts_with(text);
+}
+
+}  // namespace
 
 std::vector<std::string_view> ReplySyntax::markers() const {
-  if (tools.empty()) return {markup::open_thinking, markup::close_thinking};
-  return {markup::open_thinking, markup::close_thinking, markup::open_call, markup::close_call,
-          markup::python_tag};
+  std::vector all{markup::open_thinking, markup::close_thinking};
+  if (tools.empty()) return all;
+  all.insert(all.end(), {markup::open_call, markup::close_call, markup::python_tag});
+  if (form == CallForm::imposed) all.insert(all.end(), {markup::open_lfm_call, markup::close_lfm_call});
+  return all;
 }
 
 ReplyParser::ReplyParser(ReplySyntax syntax)
@@ -23,7 +37,7 @@ void ReplyParser::push(std::string_view piece, Update& update) {
 
 void ReplyParser::finish(Update& update) {
   if (call_) end_call(update);
-  const bool cut_in_closing_tag = tag_open_ && after_markup_ && markup::close_call.starts_with(held_);
+  const bool cut_in_closing_tag = tag_open_ && after_markup_ && begins_closing_tag(held_);
   if (!held_.empty() && !cut_in_closing_tag) emit(held_, update);
   if (!after_markup_) emit("", update);
   held_.clear();
@@ -78,20 +92,20 @@ bool ReplyParser::read_outside_marker(char byte, Update& update) {
 bool ReplyParser::expects(std::string_view marker) const {
   if (marker == markup::open_thinking) return at_start_;
   if (marker == markup::close_thinking) return thinking_;
-  if (marker == markup::close_call) return tag_open_;
+  if (begins_closing_tag(marker)) return tag_open_;
   return !thinking_ && (!syntax_.unmixed || !has_text_);
 }
 
 void ReplyParser::act_on(std::string_view marker) {
   held_.clear();
   at_start_ = false;
-  if (marker == markup::open_call || marker == markup::python_tag) {
+  if (starts_with_call_tag(marker) || marker == markup::python_tag) {
     call_ = Call{.written = std::string(marker)};
     return;
   }
   after_markup_ = true;
   indentation_.reset();
-  if (marker == markup::close_call) {
+  if (begins_closing_tag(marker)) {
     tag_open_ = false;
   } else {
     thinking_ = marker == markup::open_thinking;
@@ -135,7 +149,7 @@ void ReplyParser::report_call(Update& update) {
   const std::string arguments = scanner.take_arguments();
   if (!std::exchange(call_->reported, true)) {
     update.tool_calls.push_back({.call = calls_++, .name = scanner.name()});
-    tag_open_ = tag_open_ || call_->written.starts_with(markup::open_call);
+    tag_open_ = tag_open_ || starts_with_call_tag(call_->written);
     after_markup_ = true;
     indentation_.reset();
     at_start_ = false;
