@@ -14,6 +14,7 @@ using Tokens = std::vector<TokenId>;
 struct ChatSetting {
   compiler::PageShape shape;
   std::int64_t kept_pages;
+  std::int64_t pages = 20000;
 };
 
 class RecurrentChatTest : public testing::TestWithParam<ChatSetting> {
@@ -55,7 +56,7 @@ class RecurrentChatTest : public testing::TestWithParam<ChatSetting> {
   }
 
   test::Random random{7};
-  Scheduler scheduler{Capacity{512, 16, 20000, 20000, GetParam().shape}};
+  Scheduler scheduler{Capacity{512, 16, GetParam().pages, 20000, GetParam().shape}};
   Tokens system = with_message({}, words(900, 1100));
 };
 
@@ -109,6 +110,41 @@ INSTANTIATE_TEST_SUITE_P(ForAServiceAndForOneCaller, RecurrentChatTest,
                                          ChatSetting{{1, 0, 0, 25, 15, 50}, 0},
                                          ChatSetting{{1, 1, 256, 25, 15, 50}, 10000},
                                          ChatSetting{{1, 1, 256, 25, 15, 50}, 0}));
+
+/// There is room for a few checkpoints a chat, but not for all of its landmarks.
+class CrowdedChatsTest : public RecurrentChatTest {
+ public:
+  static constexpr int users = 12;
+};
+
+TEST_P(CrowdedChatsTest, ThoseThatTakeTurnsDoNotPushEachOtherOut) {
+  std::vector<Tokens> chats(users, system);
+  std::vector<Tokens> known(users);
+  for (int turn = 0; turn < 8; ++turn) {
+    for (int user = 0; user < users; ++user) {
+      Tokens& chat = chats[user];
+      chat = with_message(chat, words(64, 128));
+      known[user] = ask(chat, known[user], words(64, 200));
+      const bool drops_thinking = user % 2 == 1;
+      chat = drops_thinking ? with_message(chat, words(64, 128)) : known[user];
+    }
+  }
+  ask(with_message(system, words(1, 300)), known.front(), words(1, 50));
+}
+
+TEST_P(CrowdedChatsTest, NorDoThoseThatHaveEndedKeepAMessageFromBeingEdited) {
+  for (int request = 0; request < 100; ++request) ask(words(200, 400), {}, words(64, 200));
+  Tokens chat = system;
+  for (int turn = 0; turn < 8; ++turn) {
+    const Tokens first = ask(with_message(chat, words(1, 300)), turn == 0 ? Tokens{} : chat, words(1, 500));
+    chat = ask(with_message(chat, words(1, 300)), first, words(1, 500));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(ByDefaultAndInLimitedMemory, CrowdedChatsTest,
+                         testing::Values(ChatSetting{{1, 0, 0, 25, 15, 50}, 10000},
+                                         ChatSetting{{1, 0, 0, 25, 15, 50}, 2000, 2000},
+                                         ChatSetting{{1, 1, 256, 50, 30, 50}, 2000, 2000}));
 
 }  // namespace
 }  // namespace pestle::engine

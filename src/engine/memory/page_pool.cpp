@@ -9,6 +9,8 @@ namespace {
 
 /// More than this many checkpoints are kept only in memory that was set aside for the cache.
 constexpr std::int64_t most_checkpoints = 64;
+/// One of the last so many is where a chat's last message starts.
+constexpr std::int64_t edit_checkpoints = 3;
 
 template <class T>
 T pop(std::vector<T>& stack) {
@@ -68,16 +70,24 @@ void PagePool::list_frames(std::span<const PageId> pages, std::vector<FrameId>& 
   }
 }
 
+/// A checkpoint may be as large as a whole chat's pages. By age alone, chats that take turns would push out
+/// all of each other's memory for the sake of checkpoints that are seldom used.
+PagePool::PartId PagePool::next_to_evict() const {
+  const std::int64_t others = std::ssize(other_checkpoints_);
+  const bool are_too_many = others > edit_checkpoints && others * shape_.state_groups > max_frames_ / 4;
+  return are_too_many ? id_of(id_of(other_checkpoints_.front()), Part::checkpoint) : oldest_idle_;
+}
+
 void PagePool::fill(std::span<FrameId> frames) {
   // Checkpoints have a limit of their own, and are of no use without the windows before them.
   const std::int64_t checkpoint_frames =
       shape_.state_groups + pages_for(shape_.window) * shape_.window_groups;
   while (blank_frames_.size() < frames.size()) {
     if (first_untouched_frame_ < max_frames_ &&
-        idle_frames_ <= keep_idle_ + std::ssize(idle_checkpoints_) * checkpoint_frames) {
+        idle_frames_ <= keep_idle_ + idle_checkpoints() * checkpoint_frames) {
       blank_frames_.push_back(first_untouched_frame_++);
     } else {
-      evict(oldest_idle_);
+      evict(next_to_evict());
     }
   }
   for (FrameId& frame : frames) frame = pop(blank_frames_);
@@ -100,8 +110,9 @@ void PagePool::evict(PartId id) {
   leave_idle(id);
   usage(id).present = false;
   std::ranges::copy(frames_of(id), std::back_inserter(blank_frames_));
-  if (id % page_parts != 0) return;
   const PageId page = id / page_parts;
+  if (id == id_of(page, Part::checkpoint)) pages_[page].is_favoured = false;
+  if (id != id_of(page, Part::lasting)) return;
   for (const Part part : {Part::window, Part::checkpoint}) forget(page, part);
   for (End& end : pages_[page].ends) unpublish(end);
   pages_[page].filled = 0;
@@ -116,6 +127,15 @@ void PagePool::renew(PageId page, Part part) {
   if (!is_idle(id_of(page, part))) return;
   leave_idle(id_of(page, part));
   enter_idle(id_of(page, part));
+}
+
+void PagePool::favour(PageId page, bool is_favoured) {
+  Page& entry = pages_[page];
+  const PartId id = id_of(page, Part::checkpoint);
+  auto* const list = short_list_of(id);
+  if (std::exchange(entry.is_favoured, is_favoured) == is_favoured || !is_idle(id)) return;
+  list->erase(list->iterator_to(entry));
+  short_list_of(id)->push_back(entry);
 }
 
 PageId PagePool::take() {
@@ -134,7 +154,8 @@ PageId PagePool::take() {
 boost::intrusive::list<PagePool::Page>* PagePool::short_list_of(PartId id) {
   const auto part = static_cast<Part>(id % page_parts);
   const Page& page = pages_[id / page_parts];
-  if (part == Part::checkpoint && page.filled == device::page_tokens) return &idle_checkpoints_;
+  if (part == Part::checkpoint && page.filled == device::page_tokens)
+    return page.is_favoured ? &favoured_checkpoints_ : &other_checkpoints_;
   return part == Part::lasting && page.is_partial() ? &idle_partial_pages_ : nullptr;
 }
 
@@ -175,8 +196,10 @@ void PagePool::release(PageId page, Part part) {
   while (std::ssize(idle_partial_pages_) > keep_partial_)
     forget(id_of(idle_partial_pages_.front()), Part::lasting);
   const std::int64_t sparse = (std::ssize(pages_) - std::ssize(blank_pages_)) / shape_.checkpoint_interval;
-  while (std::ssize(idle_checkpoints_) > keep_checkpoints_ + sparse)
-    forget(id_of(idle_checkpoints_.front()), Part::checkpoint);
+  while (std::ssize(favoured_checkpoints_) > keep_checkpoints_ / 2)
+    favour(id_of(favoured_checkpoints_.front()), false);
+  while (idle_checkpoints() > keep_checkpoints_ + sparse)
+    forget(id_of(other_checkpoints_.front()), Part::checkpoint);
 }
 
 /// Whether other pages have all of its ends.

@@ -76,6 +76,8 @@ class PagePool {
   /// These two do nothing unless the part is idle.
   void renew(PageId page, Part part);
   void forget(PageId page, Part part);
+  /// Says whether its checkpoint, which it must have, is one of the few that outlast the others.
+  void favour(PageId page, bool is_favoured);
 
   /// Adds frames that belong to no page.
   void take_frames(std::int64_t count, std::vector<FrameId>& frames);
@@ -140,7 +142,8 @@ class PagePool {
     bool is_partial() const { return filled > 0 && filled < device::page_tokens; }
 
     std::array<Usage, page_parts> parts;
-    std::int32_t filled = 0;  ///< Its furthest end.
+    std::int32_t filled = 0;   ///< Its furthest end.
+    bool is_favoured = false;  ///< Its checkpoint.
     Parent parent;
     std::array<TokenId, device::page_tokens> tokens;
     /// The first that it was given, which many prompts may start with, and the latest.
@@ -164,6 +167,10 @@ class PagePool {
   void enter_idle(PartId id);
   void leave_idle(PartId id);
   void evict(PartId id);
+  PartId next_to_evict() const;
+  std::int64_t idle_checkpoints() const {
+    return std::ssize(favoured_checkpoints_) + std::ssize(other_checkpoints_);
+  }
   void fill(std::span<FrameId> frames);
   void move_hold(PageId page, PageId twin, Part part);
   bool is_redundant(PageId page) const;
@@ -188,7 +195,8 @@ class PagePool {
   boost::intrusive::multiset<End, boost::intrusive::key_of_value<KeyOf>> published_;
   /// The idle pages that are not full, and those whose checkpoint is idle. The oldest come first.
   boost::intrusive::list<Page> idle_partial_pages_;
-  boost::intrusive::list<Page> idle_checkpoints_;
+  boost::intrusive::list<Page> favoured_checkpoints_;
+  boost::intrusive::list<Page> other_checkpoints_;
   PartId oldest_idle_ = no_part;
   PartId newest_idle_ = no_part;
 };

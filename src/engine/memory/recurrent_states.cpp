@@ -104,9 +104,16 @@ void RecurrentStates::settle(Sequence& sequence) {
 
 void RecurrentStates::renew_landmarks(const Sequence& sequence) {
   if (!exist()) return;
+  const std::vector<std::int64_t>& landmarks = sequence.state.landmarks;
+  const std::int64_t latest = sequence.published / page_tokens;
   std::int64_t renewed = 0;
-  for (std::int64_t pages = 1; pages <= sequence.published / page_tokens; ++pages) {
-    if (!is_landmark(sequence, pages) || !pool_.has(sequence.pages[pages - 1], Part::checkpoint)) continue;
+  for (std::int64_t pages = 1; pages <= latest; ++pages) {
+    if (!pool_.has(sequence.pages[pages - 1], Part::checkpoint)) continue;
+    // Most prompts go on from the end of a system prompt, of the last prompt or of its reply.
+    const bool is_likely =
+        pages == latest || (!landmarks.empty() && (pages == landmarks.front() || pages == landmarks.back()));
+    pool_.favour(sequence.pages[pages - 1], is_likely);
+    if (!is_likely && !is_landmark(sequence, pages)) continue;
     for (renewed = std::max(renewed, pages - pages_for(shape_.window)); renewed < pages; ++renewed)
       pool_.renew(sequence.pages[renewed], Part::window);
     pool_.renew(sequence.pages[pages - 1], Part::checkpoint);

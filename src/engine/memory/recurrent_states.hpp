@@ -35,7 +35,7 @@ class RecurrentStates {
   void plan_stores(Sequence& sequence, Batch& batch);
   /// Lets go of the checkpoints that the last step wrote or read, but for one that is the latest state.
   void settle(Sequence& sequence);
-  /// Makes its landmarks' checkpoints, and the windows before them, the last to be evicted.
+  /// Makes its landmarks' checkpoints and its latest, and the windows before them, the last to be evicted.
   void renew_landmarks(const Sequence& sequence);
   void release(Sequence& sequence);
 
