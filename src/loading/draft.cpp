@@ -46,6 +46,10 @@ std::int64_t DraftChoice::fixed_bytes() const {
 
 std::int64_t DraftChoice::page_bytes() const { return kind_ == Kind::model ? compiled_->plan.page_bytes : 0; }
 
+std::int64_t DraftChoice::state_pages() const {
+  return kind_ == Kind::model ? engine::Capacity::of(compiled_->plan, 0).state_pages() : 0;
+}
+
 void DraftChoice::check_tokens(const text::Tokenizer& target) const {
   if (kind_ != Kind::model) return;
   const text::Tokenizer own = text::Tokenizer::load(compiled_->info.folder);

@@ -20,6 +20,8 @@ class DraftChoice {
   std::int64_t fixed_bytes() const;
   /// What it needs beside each of the target's pages.
   std::int64_t page_bytes() const;
+  /// How many of its own pages one sequence's recurrent state takes.
+  std::int64_t state_pages() const;
 
   /// Null unless it is a copy of the model, which reads the model's own pages.
   const compiler::Plan* copy() const { return kind_ == Kind::self ? &compiled_->plan : nullptr; }

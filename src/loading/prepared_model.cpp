@@ -30,7 +30,8 @@ PageCounts choose_page_counts(const PreparedModel& prepared, int sharers,
   // A rank that has no attention sets no limit.
   const std::int64_t page_bytes =
       std::max<std::int64_t>(model.plan.page_bytes + prepared.draft.page_bytes(), 1);
-  const std::int64_t state_pages = engine::Capacity::of(model.plan, 0).state_pages();
+  const std::int64_t state_pages =
+      std::max(engine::Capacity::of(model.plan, 0).state_pages(), prepared.draft.state_pages());
   const std::int64_t least = state_pages + 1;
   if (options.kv_memory && std::cmp_less(*options.kv_memory, least * page_bytes)) {
     fail("--kv-memory is {} bytes, but one page of {} tokens takes {}{}", *options.kv_memory,

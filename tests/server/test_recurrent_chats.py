@@ -3,12 +3,13 @@
 import functools
 import os
 import random
+import re
 
 import pytest
 
 from server.replies import CHAT, COMPLETIONS, post
 from support.tiny_hybrids import granite_mamba, lfm2, lfm3, qwen3_5
-from support.tiny_models import CHATML
+from support.tiny_models import CHATML, llama
 
 PAGE = 64
 TURNS = 20
@@ -87,3 +88,11 @@ def test_states_count_towards_kv_memory(pestle, serve, tmp_path):
     assert server.resident_megabytes() - before < 2 * budget / 2**20
     alone = post(server, COMPLETIONS, body | {"prompt": prompts[-1]})["choices"]
     assert alone[0]["text"] == together[-1]["text"]
+
+
+def test_the_least_kv_memory_lets_a_recurrent_draft_guess(pestle, tmp_path):
+    model, draft = llama().write(tmp_path / "model"), MODELS["qwen3.5"]().write(tmp_path / "draft")
+    run = ("run", model, "a", "--raw", "--max-tokens", 8, "--ignore-eos", "--draft", draft, "--kv-memory")
+    least = re.search(r"takes (\d+)", pestle.error(*run, 1))[1]
+    reply = pestle.json(*run, least, env={"PESTLE_WITHOUT": "pacing"})
+    assert reply["timings"]["drafted_tokens"] > 0
