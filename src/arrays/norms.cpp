@@ -1,7 +1,6 @@
-#include <algorithm>
 
-#include "arrays/view.hpp"
 #include "ir/norms.hpp"
+#include "arrays/view.hpp"
 
 namespace pestle::graph {
 namespace {

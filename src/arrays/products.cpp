@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "arrays/view.hpp"
 #include "ir/ops/linear.hpp"

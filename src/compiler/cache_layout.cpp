@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <vector>
 
 #include "base/error.hpp"
 #include "ir/descriptor.hpp"
+#include "ir/ops/attention.hpp"
+#include "ir/signature.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -37,7 +40,7 @@ struct BlockPlacer {
 /// model's plans can share memory.
 struct Keepers {
   explicit Keepers(const ir::Value& graph) {
-    for (const ir::Value& node : topological_order(graph)) {
+    for (const ir::Value& node : ir::Signature(graph).states) {
       if (node->op == ir::Op::attention && options_of(node).causal)
         (options_of(node).window == 0 ? lasting : windowed).push_back(node);
       const ir::Descriptor& operation = descriptor(node->op);

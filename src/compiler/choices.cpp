@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "compiler/copies.hpp"
-#include "compiler/cost.hpp"
+#include "compiler/schedule.hpp"
+#include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
 #include "ir/print.hpp"
 
@@ -20,6 +20,8 @@ using ir::Value;
 
 /// Nodes in all the trials together. A count and not a time, so that a graph always gets the same plan.
 constexpr std::size_t budget_nodes = 20'000;
+/// A core does about a dozen operations on a value in the time that it takes to stream its four bytes.
+constexpr double bytes_per_operation = 1.0 / 3;
 
 bool is_in_region(const Value& node, const Value& end, const RegionEnds& ends) {
   const auto found = ends.find(node);
@@ -116,8 +118,28 @@ std::map<std::string, Trial> find_trials(const Usage& usage, const RegionEnds& e
   return trials;
 }
 
-Value fuse(const Value& result) {
-  return result->op == Op::results ? add_copies(fuse_regions(result)) : fuse_regions(result);
+double operations_of(const ir::RegionStep& step) {
+  return step.activation == Activation::relu ? 1 : descriptor(step.op).operations;
+}
+
+double cost_of_kernel(const Value& kernel, const device::StepSize& size) {
+  const auto written = static_cast<double>(bytes_of(kernel, size));
+  if (descriptor(kernel->op).reads == ir::Extent::moved_element) return 2 * written;
+  double cost = written;
+  for (const Value& input : kernel->inputs) cost += static_cast<double>(bytes_of(input, size));
+  if (kernel->op != Op::region) return cost;
+  for (const ir::RegionStep& step : kernel->get<ir::Region>())
+    cost += bytes_per_operation * operations_of(step) * size.count(kernel->shape.rows) * step.columns;
+  return cost;
+}
+
+/// What a fused graph costs, in bytes: those that its kernels read and write, those that are live at once,
+/// and those that memory could move while its regions compute. It does not depend on the machine.
+double cost_of(const Value& result, const device::StepSize& size) {
+  const Schedule order = schedule(result, size);
+  auto cost = static_cast<double>(most_live_bytes(order.lifetimes));
+  for (const Value& kernel : order.kernels) cost += cost_of_kernel(kernel, size);
+  return cost;
 }
 
 }  // namespace
@@ -129,7 +151,7 @@ std::span<const Choice> choices() {
 }
 
 Value choose_and_fuse(Value result, const device::StepSize& size, RuleCounts& counts) {
-  Value fused = fuse(result);
+  Value fused = fuse_regions(result);
   std::optional<double> least;
   std::set<std::string> rejected;
   std::size_t spent = 0;
@@ -143,7 +165,7 @@ Value choose_and_fuse(Value result, const device::StepSize& size, RuleCounts& co
       if (spent > budget_nodes) return fused;
       if (!least) least = cost_of(fused, size);
       Value other = trial.choice->take(result, trial.sites, ends);
-      Value other_fused = fuse(other);
+      Value other_fused = fuse_regions(other);
       const double cost = cost_of(other_fused, size);
       if (cost >= *least) {
         rejected.insert(look);

@@ -1,7 +1,6 @@
 #include "compiler/compile.hpp"
 
 #include "compiler/choices.hpp"
-#include "compiler/copies.hpp"
 #include "compiler/quantization.hpp"
 #include "compiler/rules.hpp"
 
@@ -19,13 +18,9 @@ void require_finite_vectors(const ir::Value& result) {
 }  // namespace
 
 ir::Value optimize(ir::Value result, RuleCounts& counts, const PlanOptions& options) {
-  const bool is_array_program = result->op == ir::Op::results;
-  if (is_array_program)
+  if (result->op == ir::Op::results)
     result = rewrite(rewrite(result, rule_stages().front(), counts), rounding_rules(), counts);
-  if (!options.fuses) {
-    result = fuse_nothing(rewrite(result, rule_stages().front(), counts));
-    return is_array_program ? add_copies(result) : result;
-  }
+  if (!options.fuses) return fuse_nothing(rewrite(result, rule_stages().front(), counts));
   for (const std::vector<Rule>& stage : rule_stages()) result = rewrite(result, stage, counts);
   return choose_and_fuse(result, options.largest_step(), counts);
 }

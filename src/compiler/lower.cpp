@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -90,7 +89,7 @@ class Lowering {
     place_values(kernels, is_model ? values_handed_on(result, kernels) : values_read_flat(result));
     place_caches();
     for (const Value& node : kernels)
-      plan_.kernels.push_back({operation(node), node->shape.rows, operand(node)});
+      plan_.kernels.push_back({operation(node), node->shape.rows, operand(node), name_of(node->op)});
     if (is_model) plan_.result = operand(result);
     plan_.nodes = std::move(kernels);
     const Value& logits = options.shard.is(Split::tensor) ? own_part(result) : result;
@@ -124,11 +123,6 @@ class Lowering {
         place.offset = layout.offsets[i];
     }
     plan_.arena_bytes = layout.bytes;
-  }
-
-  bool is_cached(const Value& node) const {
-    return node->op == Op::attention && node->get<ir::AttentionOptions>().causal &&
-           !plan_.options.whole_sequences;
   }
 
   void place_caches() {
@@ -220,7 +214,7 @@ class Lowering {
       case Op::scale_heads: return device::ScaleHeads{operand(in[0]), operand(in[1])};
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
-        if (!is_cached(node)) {
+        if (!options.causal || plan_.options.whole_sequences) {
           return device::FullAttention{operand(in[0]), operand(in[1]),    operand(in[2]),
                                        options.scale,  options.head_size, plan_.inputs.paging.segments,
                                        options.causal, options.window};

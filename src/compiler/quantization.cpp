@@ -35,13 +35,12 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, cons
   std::vector<Value> down_projections;
   for (const Value& node : order) {
     if (is_token_embedding(node)) chosen.emplace(node->inputs[0], table_bits);
-    for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin)
-      chosen[node->inputs[at.begin]] = bits;
+    for (const Value& matrix : weights_of(*node)) chosen[matrix] = bits;
     if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
     if (node->op == Op::route) spare_router(node, chosen);
   }
   const auto widen = [&](const Value& product) {
-    chosen[product->inputs[descriptor(product->op).weights.end - 1]] = std::max(bits, sensitive_bits);
+    chosen[weights_of(*product).back()] = std::max(bits, sensitive_bits);
   };
   // Its errors go straight into the logits, capped or not.
   const Value& head = logits->op == Op::region ? logits->inputs[0] : logits;

@@ -22,14 +22,6 @@ struct Cut {
   std::int64_t weights = 0;  ///< Of the products up to it.
 };
 
-/// Not their bytes: a quantized copy of a model shares its pages, and so must be cut in the same places.
-std::int64_t count_weights(const Value& node) {
-  std::int64_t count = 0;
-  for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin)
-    count += node->inputs[at.begin]->shape.count();
-  return count;
-}
-
 /// In order, with some weights between each and the next. The last is the result.
 std::vector<Cut> find_cuts(const Value& result) {
   const Usage usage(result);
@@ -45,7 +37,8 @@ std::vector<Cut> find_cuts(const Value& result) {
       if (live.contains(input) && usage.users(input).back() == node) live.erase(input);
     }
     live.insert(node);
-    weights += count_weights(node);
+    // Not their bytes: a quantized copy of a model shares its pages, and so must be cut in the same places.
+    for (const Value& matrix : weights_of(*node)) weights += matrix->shape.count();
     if (live.size() == 1 && is_kernel(node) && (cuts.empty() || weights > cuts.back().weights))
       cuts.push_back({node, weights});
   }

@@ -58,13 +58,10 @@ class TensorSplit {
   TensorSplit(int rank, int ranks) : rank_(rank), ranks_(ranks) {}
 
   Value split(const Value& result) {
-    const std::vector<Value> order = topological_order(result);
     grains_ = find_grains(result);
-    for (const Value& node : order) {
-      if (const ir::Descriptor& operation = descriptor(node->op); operation.state != nullptr)
-        next_state_ = std::max(next_state_, operation.layer(*node) + 1);
-    }
-    for (const Value& node : order) wholes_.emplace(node, whole(node));
+    for (const Value& node : ir::Signature(result).states)
+      next_state_ = std::max(next_state_, descriptor(node->op).layer(*node) + 1);
+    for (const Value& node : topological_order(result)) wholes_.emplace(node, whole(node));
     if (grains_.at(result) != Grain{} || result->shape.columns < ranks_)
       fail("the model's result cannot be split over {} ranks; try --parallel pipeline", ranks_);
     const Value own = part(result, share_of_width(result->shape.columns, rank_, ranks_));

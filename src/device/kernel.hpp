@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 #include <tuple>
 #include <variant>
 #include <vector>
@@ -91,8 +92,8 @@ struct Segment {
   std::int32_t state = -1;  ///< The frames of the state to start from. With none, it is zero.
   /// The frames of a ring with the inputs of the latest tokens, by position. The segment's own go there last.
   std::int32_t journal = -1;
-  std::int32_t replayed =
-      0;  ///< How many tokens before the first the state has yet to read, from the journal.
+  /// How many tokens before the first the state has yet to read, from the journal.
+  std::int32_t replayed = 0;
   std::int32_t stores = -1;  ///< A place for each token: that of the frames to store the state in after it.
 };
 
@@ -173,7 +174,7 @@ struct Rope {
   Operand x;
   Operand cosines;
   Operand sines;
-  std::int64_t head_size = 0;  ///< If not 0, only the start of each head of this size is turned.
+  std::int64_t head_size = 0;  ///< Columns past twice the cosines' stay as they are.
 };
 
 struct ScaleHeads {
@@ -265,6 +266,7 @@ struct Kernel {
   Operation operation;
   ir::Rows rows;
   Operand out;
+  std::string_view name;  ///< Of its operation, for profilers.
 };
 
 /// The counts that stay symbolic until a step runs.

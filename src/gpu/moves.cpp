@@ -74,15 +74,14 @@ Launcher bind(const device::Rearrange& rearrange, const device::Kernel& kernel, 
 }
 
 Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& binder) {
-  const RopeArguments arguments{
-      binder.rows(rope.x),
-      binder.rows(rope.cosines),
-      binder.rows(rope.sines),
-      binder.rows<float>(kernel.out),
-      0,
-      static_cast<int>(kernel.out.columns),
-      static_cast<int>(rope.head_size == 0 ? 2 * rope.cosines.columns : rope.head_size),
-      static_cast<int>(rope.cosines.columns)};
+  const RopeArguments arguments{binder.rows(rope.x),
+                                binder.rows(rope.cosines),
+                                binder.rows(rope.sines),
+                                binder.rows<float>(kernel.out),
+                                0,
+                                static_cast<int>(kernel.out.columns),
+                                static_cast<int>(rope.head_size),
+                                static_cast<int>(rope.cosines.columns)};
   return bind_each("rope", std::vector{arguments}, binder);
 }
 

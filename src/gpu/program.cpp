@@ -12,14 +12,6 @@ namespace {
 constexpr std::int64_t max_replayed_tokens = 64;
 constexpr std::size_t max_graphs = 256;
 
-constexpr std::array operation_names{"embed",      "gather",    "linear",
-                                     "region",     "rope",      "scale_heads",
-                                     "attention",  "attention", "causal_convolution",
-                                     "recurrence", "pool",      "route",
-                                     "experts",    "rearrange", "reduce",
-                                     "join",       "matmul",    "exchange"};
-static_assert(operation_names.size() == std::variant_size_v<device::Operation>);
-
 }  // namespace
 
 Program::Program(std::vector<device::Kernel> kernels, const device::Bindings& bindings,
@@ -107,8 +99,7 @@ void Program::launch_timed(const device::StepSize& size) {
   if (!markers_) markers_.emplace(queue_.context().platform());
   queue_.record(events_[0]);
   for (std::size_t index = 0; index < kernels_.size(); ++index) {
-    markers_->begin(
-        fmt::format("{} {}", operation_names.at(kernels_[index].operation.index()), index).c_str());
+    markers_->begin(fmt::format("{} {}", kernels_[index].name, index).c_str());
     launch_kernel(index, size);
     markers_->end();
     queue_.record(events_[index + 1]);

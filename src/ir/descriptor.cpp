@@ -28,6 +28,11 @@ const Descriptor& descriptor(Op op) {
   return all.at(static_cast<std::size_t>(op));
 }
 
+std::span<const Value> weights_of(const Node& node) {
+  const Range weights = descriptor(node.op).weights;
+  return std::span(node.inputs).subspan(weights.begin, weights.size());
+}
+
 void require(bool holds, const Node& node, std::string_view rule) {
   if (holds) return;
   std::string shapes;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -89,6 +90,8 @@ Descriptor describe();
 Descriptor describe_formula(Op op);
 
 const Descriptor& descriptor(Op op);
+/// The inputs that its `Properties::weights` name.
+std::span<const Value> weights_of(const Node& node);
 
 // For shape rules.
 

@@ -36,13 +36,10 @@ std::string name_of_weights(const ir::Value& matrix) {
 }  // namespace
 
 std::string name_of(const ir::Value& operation) {
-  const auto is_weight = [](const ir::Value& node) {
-    return node->op == ir::Op::constant || node->op == ir::Op::stack || node->op == ir::Op::quantize;
-  };
-  const ir::Value* matrix = nullptr;
-  if (operation->op == ir::Op::linear) matrix = &operation->inputs[1];
-  if (operation->op == ir::Op::gather) matrix = operation->inputs.data();
-  return label(*operation) + (matrix != nullptr && is_weight(*matrix) ? name_of_weights(*matrix) : "");
+  if (operation->op != ir::Op::linear && operation->op != ir::Op::gather) return label(*operation);
+  const ir::Value& matrix = operation->inputs[operation->op == ir::Op::linear ? 1 : 0];
+  return label(*operation) +
+         (matrix->op == ir::Op::quantize || is_stored(matrix) ? name_of_weights(matrix) : "");
 }
 
 std::string with_prefix(double value, std::string_view unit) {

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "blas/activation.hpp"
 #include "ir/node.hpp"
