@@ -1,6 +1,5 @@
 #include "loading/devices.hpp"
 
-#include "base/topology.hpp"
 #include "cpu/cpu_device.hpp"
 #include "device/weight_cache.hpp"
 #include "gpu/gpu_device.hpp"

@@ -8,15 +8,15 @@
 #include <utility>
 #include <vector>
 
-#include "engine/batch.hpp"
+#include "ir/signature.hpp"
 
 namespace pestle {
 
 enum class OrderKind : std::uint8_t { load, copy_frames, run, run_draft, stop };
 
-/// What a step's order holds. `inputs` are those that any rank reads.
-void for_each_list(auto& batch, std::span<const ir::Input> inputs, const auto& action) {
-  for (const ir::Input input : inputs) action(batch.*declaration(input).list);
+/// What a step's order holds. The inputs that a model does not have are empty.
+void for_each_list(auto& batch, const auto& action) {
+  for (const ir::InputDeclaration& input : ir::input_declarations) action(batch.*input.list);
   action(batch.segments);
   action(batch.page_table);
 }

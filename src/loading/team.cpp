@@ -12,20 +12,6 @@
 #include "loading/prepared_model.hpp"
 
 namespace pestle {
-namespace {
-
-/// Those that any rank's plan reads. All ranks must call it.
-std::vector<ir::Input> inputs_of_all_ranks(comm::Job& job, const compiler::Plan& plan) {
-  std::vector<ir::Input> inputs;
-  for (std::size_t number = 0; number < ir::input_declarations.size(); ++number) {
-    const auto input = static_cast<ir::Input>(number);
-    if (std::ranges::max(job.share(static_cast<std::int64_t>(plan.inputs.lists.count(input)))) > 0)
-      inputs.push_back(input);
-  }
-  return inputs;
-}
-
-}  // namespace
 
 class Team::Followers final : public engine::Followers {
  public:
@@ -43,15 +29,13 @@ class Team::Followers final : public engine::Followers {
 
   void run(const engine::Batch& batch, std::int64_t best, bool is_draft) override {
     order_.begin(is_draft ? OrderKind::run_draft : OrderKind::run, model_).add_number(best);
-    for_each_list(batch, inputs, [&](const auto& list) { order_.add_list(list); });
+    for_each_list(batch, [&](const auto& list) { order_.add_list(list); });
     team_.orders_.post(order_.numbers());
   }
 
   void lock() override { team_.turns_.lock(); }
   void unlock() override { team_.turns_.unlock(); }
   void give_up(std::string_view cause) override { team_.job_.fail(Error(std::string(cause))); }
-
-  std::vector<ir::Input> inputs;
 
  private:
   Team& team_;
@@ -62,7 +46,6 @@ class Team::Followers final : public engine::Followers {
 /// What a follower has of one model.
 struct Team::Part {
   std::unique_ptr<device::Device> device;
-  std::vector<ir::Input> inputs;
   std::unique_ptr<engine::Executor> model;
   std::unique_ptr<engine::Executor> draft;
 };
@@ -132,13 +115,8 @@ std::unique_ptr<LoadedModel> Team::load(const ModelChoice& choice, int index) {
   const LoadOptions options = localize(choice.options);
   std::unique_ptr<device::Device> device = open(options);
   const std::filesystem::path folder = find_supported_model(choice.source, options.observer);
-  auto followers = std::make_unique<Followers>(*this, models_++);
-  std::vector<ir::Input>& inputs = followers->inputs;
-  auto model = load_prepared(folder, options, std::move(followers), [&] {
-    PreparedModel prepared = prepare(folder, std::move(device), options, choice.kv_share);
-    inputs = inputs_of_all_ranks(job_, prepared.compiled.plan);
-    return prepared;
-  });
+  auto model = load_prepared(folder, options, std::make_unique<Followers>(*this, models_++),
+                             [&] { return prepare(folder, std::move(device), options, choice.kv_share); });
   job_.share("loaded");
   is_loading_ = false;
   return model;
@@ -156,7 +134,7 @@ Team::Part Team::load_part(const ModelChoice& choice) {
             choice.options.observer.warn(fmt::format("rank {}: {}", job_.rank(), message));
           },
       .cancel = options.observer.cancel};
-  Part part{std::move(prepared.device), inputs_of_all_ranks(job_, prepared.compiled.plan)};
+  Part part{std::move(prepared.device)};
   part.model =
       std::make_unique<engine::Executor>(*part.device, prepared.compiled.plan, prepared.pages.all, observer);
   if (const compiler::Plan* copy = prepared.draft.copy())
@@ -195,7 +173,7 @@ void Team::obey(FunctionRef<ModelChoice(int index)> choose, std::vector<Part>& p
       case OrderKind::run:
       case OrderKind::run_draft: {
         const std::int64_t best = order.read_number();
-        for_each_list(batch, parts[order.model].inputs, [&](auto& list) { order.read_list(list); });
+        for_each_list(batch, [&](auto& list) { order.read_list(list); });
         (order.kind == OrderKind::run ? parts[order.model].model : parts[order.model].draft)
             ->compute(batch, best);
         break;

@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "comm/host_share.hpp"
 #include "comm/orders.hpp"
