@@ -2,6 +2,7 @@
 #include "pestle/service.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <mutex>
 #include <thread>
 
@@ -24,12 +25,13 @@ void require_memory(const ModelInfo& model, const Request& request) {
   }
 }
 
-Jobs checked_jobs(const LoadedModel& model, const Request& request) {
+std::shared_ptr<Generation> checked_task(const LoadedModel& model, const Request& request,
+                                         Service::Listener listener) {
   if (request.prompts.empty()) reject_argument("a request needs at least one prompt");
   try {
-    Jobs jobs(model, request);
+    auto task = std::make_shared<Generation>(model, request, std::move(listener));
     require_memory(model.info, request);
-    return jobs;
+    return task;
   } catch (const Error& error) {
     // Nothing has run yet, so the fault is the request's.
     if (error.kind() == Error::Kind::failed) throw Error(error.what(), Error::Kind::invalid_argument);
@@ -38,6 +40,25 @@ Jobs checked_jobs(const LoadedModel& model, const Request& request) {
 }
 
 }  // namespace
+
+void Update::append(Update next) {
+  reply = next.reply;
+  std::ranges::move(next.prompt_tokens, std::back_inserter(prompt_tokens));
+  std::ranges::move(next.tokens, std::back_inserter(tokens));
+  text += next.text;
+  reasoning += next.reasoning;
+  for (ToolCallPiece& piece : next.tool_calls) {
+    if (!tool_calls.empty() && tool_calls.back().call == piece.call) {
+      tool_calls.back().arguments += piece.arguments;
+    } else {
+      tool_calls.push_back(std::move(piece));
+    }
+  }
+  cached_tokens = std::max(cached_tokens, next.cached_tokens);
+  if (next.finish_reason) finish_reason = next.finish_reason;
+  if (next.error) error = std::move(next.error);
+  seed = next.seed;
+}
 
 class Service::Worker {
  public:
@@ -51,7 +72,7 @@ class Service::Worker {
   Ticket submit(const Request& request, Listener listener) {
     // Before the work of compiling it, and again after.
     require_place();
-    const auto task = std::make_shared<Generation>(checked_jobs(model_, request), std::move(listener));
+    const auto task = checked_task(model_, request, std::move(listener));
     const std::scoped_lock lock(admission_);
     require_place();
     return loop_.submit(task);

@@ -7,7 +7,7 @@
 
 #include "loading/loaded_model.hpp"
 #include "pestle/service.hpp"
-#include "requests/chat_reply.hpp"
+#include "requests/reply.hpp"
 #include "text/grammar/grammar.hpp"
 
 namespace pestle {

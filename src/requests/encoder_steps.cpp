@@ -15,19 +15,14 @@ constexpr std::int64_t max_lane_tokens = 256;
 
 void append(engine::Batch& batch, const text::EncoderInput& input, std::int64_t unpooled,
             std::optional<TokenId> padding_id) {
-  const auto first = static_cast<std::int32_t>(batch.token_ids.size());
-  const auto count = static_cast<std::int32_t>(input.ids.size());
-  batch.segments.push_back({.first_token = first, .tokens = count});
-  batch.output_indices.push_back(first +
-                                 static_cast<std::int32_t>(std::min<std::int64_t>(unpooled, count - 1)));
-  batch.token_ids.insert(batch.token_ids.end(), input.ids.begin(), input.ids.end());
+  const std::int64_t count = std::ssize(input.ids);
+  batch.output_indices.push_back(
+      static_cast<std::int32_t>(std::ssize(batch.token_ids) + std::min(unpooled, count - 1)));
+  batch.append(input.ids, 0, count);
   batch.token_types.insert(batch.token_types.end(), input.types.begin(), input.types.end());
   batch.long_flags.resize(batch.token_ids.size());
   std::int32_t next_id = padding_id ? *padding_id + 1 : 0;
-  for (std::int32_t position = 0; position < count; ++position) {
-    batch.positions.push_back(position);
-    batch.position_ids.push_back(input.ids[position] == padding_id ? *padding_id : next_id++);
-  }
+  for (const TokenId id : input.ids) batch.position_ids.push_back(id == padding_id ? id : next_id++);
 }
 
 /// One batch's texts. If there are many short ones, each thread takes steps of its own, and so neither waits

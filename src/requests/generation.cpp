@@ -3,21 +3,57 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
+#include <random>
+#include <string>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/stopwatch.hpp"
 
 namespace pestle {
 namespace {
 
+/// An option wins, then generation_config.json, else decoding is greedy unless it samples by default.
+engine::Sampling choose_sampling(const GenerateOptions& options, const GenerationConfig& config) {
+  if (!config.refusal.empty() && !options.temperature && options.max_tokens != 0)
+    reject_argument("{}", config.refusal);
+  const bool filters = options.top_k || options.top_p || options.min_p;
+  const bool samples = options.temperature || filters || config.do_sample.value_or(options.sample_by_default);
+  // A config that is greedy by its temperature must not undo a sampling option.
+  const float usual_temperature = filters && config.temperature == 0.0F ? 1 : config.temperature.value_or(1);
+  engine::Sampling sampling{
+      .temperature = samples ? options.temperature.value_or(usual_temperature) : 0,
+      .top_k = options.top_k.value_or(config.top_k.value_or(0)),
+      .top_p = options.top_p.value_or(config.top_p.value_or(1)),
+      .min_p = options.min_p.value_or(config.min_p.value_or(0)),
+      .repetition_penalty = options.repetition_penalty.value_or(config.repetition_penalty.value_or(1)),
+      .presence_penalty = options.presence_penalty,
+      .frequency_penalty = options.frequency_penalty,
+      .biases = {options.logit_bias.begin(), options.logit_bias.end()},
+      .rules = config.token_rules ? &*config.token_rules : nullptr,
+      .truncation = config.truncation ? &*config.truncation : nullptr,
+      .end_ids = config.end_ids};
+  sampling.validate();
+  return sampling;
+}
+
+engine::Sharing choose_sharing(const Request& request) {
+  if (request.options.cache_prompt) return {.salt = std::hash<std::string>()(request.options.cache_salt)};
+  // Its choices still read their prompt once, under a salt that no other request has.
+  std::random_device random;
+  return {.is_on = request.choices > 1, .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
+}
+
 /// A generation that gathers its own updates, and counts each reply's guesses.
 class Completions final : public Generation {
  public:
-  Completions(Jobs jobs, const TextCallback& on_text)
-      : Generation(std::move(jobs), [this](const Update& update) { add(update); }), on_text_(on_text) {
-    for (std::size_t index = 0; index < jobs_.size(); ++index)
-      each.push_back({.prompt_ids = jobs_.prompt(index), .seed = jobs_.seed(index)});
+  Completions(const LoadedModel& model, Request request, const TextCallback& on_text)
+      : Generation(model, std::move(request), [this](const Update& update) { add(update); }),
+        on_text_(on_text) {
+    for (std::size_t index = 0; index < size(); ++index)
+      each.push_back({.prompt_ids = prompt(index), .seed = seed(index)});
   }
 
   std::vector<Completion> each;
@@ -57,13 +93,62 @@ void warn_of_textless_ids(const LoadedTokenizer& tokenizer, const Completion& co
 
 }  // namespace
 
-Generation::Generation(Jobs jobs, Service::Listener listener)
-    : DecoderTask(jobs.size(), jobs.cancel_flag()), jobs_(std::move(jobs)), listener_(std::move(listener)) {}
+Generation::Generation(const LoadedModel& model, Request request, Service::Listener listener)
+    : DecoderTask(request.prompts.size() * request.choices, request.options.cancel),
+      model_(model),
+      request_(std::move(request)),
+      sampling_(choose_sampling(request_.options, model.generation)),
+      sharing_(choose_sharing(request_)),
+      constraints_(model, request_),
+      listener_(std::move(listener)) {
+  if (request_.options.max_tokens.value_or(0) < 0)
+    reject_argument("max tokens must be 0 or more, not {}", *request_.options.max_tokens);
+  if (request_.choices < 1) reject_argument("choices must be 1 or more, not {}", request_.choices);
+  if (request_.logprobs.value_or(0) < 0)
+    reject_argument("logprobs must be 0 or more, not {}", *request_.logprobs);
+  const std::vector<std::string>& own_stops = model.generation.stop_strings;
+  request_.options.stop.insert(request_.options.stop.end(), own_stops.begin(), own_stops.end());
+  // 32 bits survive any JSON reader. Without a seed, equal prompts must not get equal replies.
+  std::random_device random;
+  while (seeds_.size() < request_.prompts.size())
+    seeds_.push_back(request_.options.seed ? *request_.options.seed : random());
+  for (std::size_t part = 0; part < size(); part += request_.choices) model.engine->validate(work_for(part));
+}
+
+std::vector<TokenId> Generation::prompt(std::size_t part) const {
+  const std::vector<TokenId>& given = request_.prompts[part / request_.choices];
+  return given.empty() && model_.generation.bos_id ? std::vector{*model_.generation.bos_id} : given;
+}
+
+engine::Request Generation::work_for(std::size_t part) const {
+  const GenerateOptions& options = request_.options;
+  engine::Request work{.prompt = prompt(part),
+                       .sampling = sampling_,
+                       .recompute = !options.kv_cache,
+                       .all_logits = request_.logprobs.has_value(),
+                       .prompt_logits = request_.prompt_logprobs,
+                       .sharing = sharing_};
+  const std::int64_t room = model_.engine->room_after(work.prompt);
+  work.max_tokens = std::min<std::int64_t>(options.max_tokens.value_or(room), room);
+  work.sampling.seed = seed(part);
+  work.sampling.choice = part % request_.choices;
+  work.filter = constraints_.make_filter(work.prompt);
+  // A filter allows only end tokens once its value is complete, so those cannot be ignored.
+  if (!options.ignore_eos || work.filter) work.end_ids = model_.generation.end_ids;
+  return work;
+}
 
 std::optional<engine::Request> Generation::start(std::size_t part) {
-  Job job = jobs_.make(part);
-  if (replies_.emplace(part, std::move(job.reply)).first->second.ended()) return std::nullopt;
-  return std::move(job.work);
+  engine::Request work = work_for(part);
+  // Templates set their messages apart with special tokens.
+  for (std::int64_t i = 0; model_.info.state_bytes > 0 && i < std::ssize(work.prompt); ++i) {
+    if (model_.tokenizer.pipeline.is_special(work.prompt[i])) work.marks.push_back(i);
+  }
+  Reply& reply =
+      replies_.try_emplace(part, model_, request_, work.prompt, static_cast<int>(part)).first->second;
+  if (work.max_tokens > 0 || work.prompt_logits) return work;
+  reply.end(FinishReason::length);
+  return std::nullopt;
 }
 
 bool Generation::accept(std::size_t part, const engine::Event& event) {
@@ -73,7 +158,7 @@ bool Generation::accept(std::size_t part, const engine::Event& event) {
 }
 
 void Generation::tell(Update update) {
-  update.seed = jobs_.seed(update.reply);
+  update.seed = seed(update.reply);
   if (listener_) listener_(std::move(update));
 }
 
@@ -84,14 +169,15 @@ void Generation::tell_listener() {
     if (std::optional<Update> update = reply.take()) tell(*std::move(update));
   }
   std::erase_if(replies_, [](const auto& entry) { return entry.second.ended(); });
-  for (std::size_t part = started_; is_cut_short && part < jobs_.size(); ++part)
+  for (std::size_t part = started_; is_cut_short && part < size(); ++part)
     tell({.reply = static_cast<int>(part), .finish_reason = FinishReason::cancelled});
   if (failure_ && listener_) listener_({.error = error_from(failure_)});
 }
 
 std::vector<Completion> complete(LoadedModel& model, std::vector<std::vector<TokenId>> prompts,
                                  const GenerateOptions& options, const TextCallback& on_text) {
-  const auto completions = std::make_shared<Completions>(Jobs(model, {std::move(prompts), options}), on_text);
+  const auto completions =
+      std::make_shared<Completions>(model, Request{std::move(prompts), options}, on_text);
   DecoderLoop loop(model);
   completions->clock = {};  // The wait for the model is no part of the timings.
   loop.run(completions);

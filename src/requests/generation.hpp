@@ -6,26 +6,39 @@
 #include <optional>
 #include <vector>
 
+#include "requests/constraints.hpp"
 #include "requests/decoder_batch.hpp"
-#include "requests/jobs.hpp"
+#include "requests/reply.hpp"
 
 namespace pestle {
 
+/// Its parts are its replies. Each is made only when it starts, so a request that waits takes no more memory
+/// than its own.
 class Generation : public DecoderTask {
  public:
-  /// The listener hears one update for all that a turn adds to a reply.
-  Generation(Jobs jobs, Service::Listener listener);
+  /// Throws if any reply cannot run. It does not step the engine, so any thread may call it at any time. The
+  /// listener hears one update for all that a turn adds to a reply.
+  Generation(const LoadedModel& model, Request request, Service::Listener listener);
 
  protected:
   std::optional<engine::Request> start(std::size_t part) override;
   bool accept(std::size_t part, const engine::Event& event) override;
   void tell_listener() override;
 
-  const Jobs jobs_;
+  std::size_t size() const { return request_.prompts.size() * request_.choices; }
+  std::vector<TokenId> prompt(std::size_t part) const;
+  std::uint64_t seed(std::size_t part) const { return seeds_[part / request_.choices]; }
 
  private:
+  engine::Request work_for(std::size_t part) const;
   void tell(Update update);
 
+  const LoadedModel& model_;
+  Request request_;
+  engine::Sampling sampling_;
+  engine::Sharing sharing_;
+  std::vector<std::uint64_t> seeds_;  ///< For each prompt.
+  Constraints constraints_;
   Service::Listener listener_;
   std::map<std::size_t, Reply> replies_;  ///< Those that have started, until their end has been told.
 };

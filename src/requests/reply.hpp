@@ -1,7 +1,9 @@
 // From the engine's events to text, thinking, calls and log-probabilities.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,18 @@
 #include "text/tools/reply_parser.hpp"
 
 namespace pestle {
+
+enum class Thinking : std::uint8_t {
+  none,      ///< The model does not think, or the prompt has closed its thinking.
+  possible,  ///< The reply may start with it.
+  opened,    ///< The prompt ends inside it.
+};
+
+Thinking thinking_after(const LoadedTokenizer& tokenizer, std::span<const TokenId> prompt);
+
+/// The request's `chat` must be set.
+text::ReplySyntax reply_syntax(const LoadedTokenizer& tokenizer, const Request& request,
+                               std::span<const TokenId> prompt);
 
 class Reply {
  public:

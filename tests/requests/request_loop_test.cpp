@@ -32,7 +32,7 @@ TEST_F(RequestLoopTest, TasksOfDifferentKindsShareAStepAndFailAlone) {
   const auto model = decoder();
   DecoderLoop loop(*model);
   std::vector<Update> heard;
-  loop.submit(std::make_shared<Generation>(Jobs(*model, {{{5}}, {.max_tokens = 3, .ignore_eos = true}}),
+  loop.submit(std::make_shared<Generation>(*model, Request{{{5}}, {.max_tokens = 3, .ignore_eos = true}},
                                            [&](Update update) { heard.push_back(std::move(update)); }));
   const auto failing =
       std::make_shared<RawTask>(std::vector<engine::Request>{{.prompt = {6}, .max_tokens = 9}},

@@ -1,7 +1,5 @@
 #include "api/tools/tuning_subject.hpp"
 
-#include <fmt/core.h>
-
 #include "api/tools/analysis.hpp"
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
