@@ -78,6 +78,28 @@ def test_lfms_experts_may_be_fused(score, tmp_path):
     assert_matches(score, "lfm2-moe", model, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("family", "key", "module"),
+    [
+        (granite_mamba, "shared_intermediate_size", "shared_mlp."),
+        (qwen3_next, "shared_expert_intermediate_size", "shared_expert."),
+    ],
+)
+def test_a_shared_expert_of_no_width_adds_nothing(score, tmp_path, family, key, module):
+    model = family()
+
+    def score_with(shape_of, folder):
+        for name in [name for name in model.tensors if module in name]:
+            model.tensors[name] = Tensor.of(np.zeros(shape_of(model.tensors[name].shape)))
+        return score(model.write(tmp_path / folder), text=TINY_PROMPT)
+
+    silent = score_with(lambda shape: shape, "silent")
+    model.config[key] = 0
+    absent = score_with(lambda shape: [size if size == 64 else 0 for size in shape], "absent")
+    assert np.abs(absent.logits - silent.logits).max() <= TOLERANCE
+    assert "warning" not in absent.stderr
+
+
 def test_a_tensor_under_both_its_names_is_refused(pestle, tmp_path):
     model = lfm3()
     gate = "model.layers.2.self_attn.gate_proj.weight"

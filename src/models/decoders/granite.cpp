@@ -2,6 +2,7 @@
 // branches and the logits. Granite 4 may have Mamba 2 in place of attention, and experts beside each
 // feed-forward network.
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -79,14 +80,19 @@ Decoder granite_hybrid(const Source& source) {
     if (mamba && types[layer] == linear_attention) return (*mamba)(x, model.layer(layer)["mamba"], layer);
     return granite_attention(model, rotate, x, w, layer);
   };
-  const auto feed_forward = [&](const Value& x, const Weights& w, int layer) {
+  const auto shared_expert = [&](const Value& x, const Weights& w) {
     const Value gated =
         gated_dense(x, w["input_linear"], config.size("shared_intermediate_size", 1024), model.activation);
-    Value shared = dense(gated, w["output_linear"], model.width, no_bias);
-    if (mixture.count() == 0) return shared;
+    return dense(gated, w["output_linear"], model.width, no_bias);
+  };
+  const auto feed_forward = [&](const Value& x, const Weights& w, int layer) {
+    if (mixture.count() == 0) return shared_expert(x, w);
     const Weights sparse = model.layer(layer)["block_sparse_moe"];
     const Value routes = mixture.route(x, sparse["router"]);
-    return shared + mixture(x, routes, sparse["experts"], config.size("intermediate_size"));
+    Value routed = mixture(x, routes, sparse["experts"], config.size("intermediate_size"));
+    if (config.find<std::int64_t>("shared_intermediate_size") != 0) return shared_expert(x, w) + routed;
+    w.ignore();  // transformers saves empty matrices.
+    return routed;
   };
   return with_multipliers(model, rotate ? rotate->reach() : Reach{model.positions}, mix_tokens, feed_forward,
                           "shared_mlp");

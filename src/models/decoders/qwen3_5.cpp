@@ -33,8 +33,12 @@ Value gated_attention(const Transformer& model, const Rotary& rotate, const Valu
 
 /// Every token also goes through one more expert, behind a gate of its own.
 Value with_shared_expert(const Transformer& model, const Mixture& mixture, const Value& x, const Weights& w) {
-  const Value routed =
+  Value routed =
       mixture(x, mixture.route(x, w["gate"]), w["experts"], model.config.size("moe_intermediate_size", 512));
+  if (model.config.find<std::int64_t>("shared_expert_intermediate_size") == 0) {
+    for (const char* unused : {"shared_expert", "shared_expert_gate"}) w[unused].ignore();
+    return routed;
+  }
   const Value share = activate(Activation::sigmoid, dense(x, w["shared_expert_gate"], 1, no_bias));
   const std::int64_t inner = model.config.size("shared_expert_intermediate_size", 512);
   return routed + share * model.feed_forward(x, w["shared_expert"], inner);
