@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
@@ -68,15 +69,43 @@ double sharers_of(const Value& routes) {
   return static_cast<double>(normalize ? chosen : unnormalized) / scale;
 }
 
+/// The part of a norm's result that is spread evenly, so that no column is taken for silent.
+constexpr double even_share = 0.3;
+
 /// What the layers write to a column is not independent but tends to add up, so a norm's loud columns are
-/// louder than estimated. The even part keeps any column from being taken for silent.
+/// louder than estimated.
 Power normalize(const Power& power) {
-  constexpr double even_share = 0.3;
   const double total = std::inner_product(power.begin(), power.end(), power.begin(), 0.0);
   if (!(total > 0) || std::isinf(total))
     return tabulate(power.size(), [](std::size_t /*column*/) { return 1; });
   const double scale = (1 - even_share) * static_cast<double>(power.size()) / total;
   return tabulate(power.size(), [&](std::size_t i) { return even_share + scale * power[i] * power[i]; });
+}
+
+/// The size of the heads whose sums `divisor` is computed from, or 0.
+std::size_t normed_head_size(const Value& divisor) {
+  if (divisor->op == Op::head_sum) return descriptor(Op::head_sum).head_size(*divisor);
+  const bool passes_on = divisor->op == Op::sqrt || divisor->op == Op::add || divisor->op == Op::multiply;
+  return passes_on ? normed_head_size(divisor->inputs[0]) : 0;
+}
+
+Power normalize_heads(Power power, std::size_t size) {
+  for (std::size_t first = 0; first < power.size(); first += size) {
+    const std::span head(&power[first], size);
+    const double mean = std::accumulate(head.begin(), head.end(), 0.0) / static_cast<double>(size);
+    for (double& column : head) column = std::isnormal(mean) ? std::lerp(column / mean, 1, even_share) : 1;
+  }
+  return power;
+}
+
+/// Each column's squares, added up.
+Power column_powers(const ir::Constant& constant) {
+  return tabulate(constant.view.columns, [&](std::int64_t column) {
+    double sum = 0;
+    for (std::int64_t row = 0; row < constant.view.rows; ++row)
+      sum += value_at(constant, row, column) * value_at(constant, row, column);
+    return sum;
+  });
 }
 
 }  // namespace
@@ -143,6 +172,13 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read
     return is_row_factor(node->inputs[1]) ? input(0) : combine(input(0), input(1), std::plus{});
   if ((op == Op::multiply || op == Op::divide) && is_row_factor(node->inputs[1])) return normalize(input(0));
   if (op == Op::multiply) return combine(input(0), input(1), std::multiplies{});
+  if (const std::size_t size = op == Op::divide ? normed_head_size(node->inputs[1]) : 0; size > 0)
+    return normalize_heads(input(0), size);
+  if (op == Op::causal_convolution) {
+    const Power mixed =
+        combine(input(0), column_powers(node->inputs[1]->get<ir::Constant>()), std::multiplies{});
+    return node->inputs.size() > 2 ? combine(mixed, input(2), std::plus{}) : mixed;
+  }
   if (op == Op::gather && node->inputs[0]->shape.rows == ir::token_rows) return input(0);
   if (op == Op::slice) {
     const auto first = input(0).begin() + node->get<Range>().begin;

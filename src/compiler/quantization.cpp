@@ -22,6 +22,12 @@ bool is_down_projection(const Value& node) {
   return node->inputs[0]->get<ir::LinearOptions>().activation != Activation::none;
 }
 
+/// A shared expert's gate is one row of weights, and its error scales all that the expert writes.
+bool is_expert_gate(const Value& node) {
+  return node->op == Op::linear && node->shape.columns == 1 &&
+         node->get<ir::LinearOptions>().activation == Activation::sigmoid;
+}
+
 /// A router is small, and a slight error in its scores can choose another expert.
 void spare_router(const Value& node, std::unordered_map<Value, int>& chosen) {
   for (const Value& input : node->inputs) {
@@ -38,6 +44,7 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, cons
     for (const Value& matrix : weights_of(*node)) chosen[matrix] = bits;
     if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
     if (node->op == Op::route) spare_router(node, chosen);
+    if (is_expert_gate(node)) chosen.erase(node->inputs[1]);
   }
   const auto widen = [&](const Value& product) {
     chosen[weights_of(*product).back()] = std::max(bits, sensitive_bits);

@@ -10,6 +10,7 @@ import pytest
 from models.cases import ONE_OF_EACH, REAL_CASES, TEXT, TINY_CASES, TINY_PROMPT, TINY_TEXT
 from support.raw_safetensors import Tensor, write_safetensors
 from support.sanitized import sanitizing_only
+from support.tiny_hybrids import granite_mamba, lfm2, lfm2_moe, qwen3_5_text, qwen3_next
 from support.tiny_models import gpt2, llama
 
 # On normal random weights, the most KL divergence as a multiple of plain rounding's, in groups of 32. That
@@ -157,6 +158,49 @@ def shrink(values):
 @pytest.mark.parametrize("name", sanitizing_only([DOWN], [DOWN, "model.layers.0.mlp.up_proj.weight"]))
 def test_unusual_weights(assert_little_is_lost, name, edit):
     assert_little_is_lost(edited(llama(), name, edit))
+
+
+@pytest.mark.parametrize(
+    ("family", "layer", "filters", "values", "most"),
+    [
+        (lfm2, "conv", "conv", slice(0, 64), 1.1),
+        (granite_mamba, "mamba", "conv1d", slice(0, 128), 1.5),
+        (qwen3_5_text, "linear_attn", "conv1d", slice(80, 132), 1),
+    ],
+)
+def test_loudness_is_followed_through_recurrent_layers(score, tmp_path, family, layer, filters, values, most):
+    """Some filters are loud, and the output projection takes little of what they make."""
+    model, name = family(), f"model.layers.0.{layer}"
+    loud = np.where(np.arange(values.stop - values.start) % 4 == 0, 30.0, 1)
+
+    def loss(folder):
+        model.write(tmp_path / folder)
+        return score(tmp_path / folder).mean_kl(score(tmp_path / folder, "--quant", "q4"))
+
+    even = loss("even")
+    edited(model, f"{name}.{filters}.weight", lambda w: np.multiply(w[values].T, loud, out=w[values].T))
+    # Where a norm comes between, it divides every column by their root mean square.
+    shrunk = 1 if family is lfm2 else 15
+    edited(model, f"{name}.out_proj.weight", lambda w: np.divide(w, loud / shrunk, out=w))
+    assert loss("uneven") < most * even
+
+
+@pytest.mark.parametrize(
+    ("family", "ending"),
+    [
+        (lfm2_moe, "feed_forward.gate.weight"),
+        (granite_mamba, "router.layer.weight"),
+        (qwen3_next, "mlp.gate.weight"),
+        (qwen3_next, "shared_expert_gate.weight"),
+    ],
+)
+def test_what_weighs_experts_is_kept_as_it_is_stored(pestle, tmp_path, family, ending):
+    model, sizes = family(), []
+    for dtype in ("F32", "BF16"):
+        for name in [name for name in model.tensors if name.endswith(ending)]:
+            model.tensors[name] = Tensor.of(model.tensors[name].array(), dtype)
+        sizes.append(pestle.json("inspect", model.write(tmp_path / dtype), "--quant", "q4")["weight_bytes"])
+    assert sizes[0] > sizes[1]
 
 
 @pytest.mark.parametrize("factor", [0, 1e-3])

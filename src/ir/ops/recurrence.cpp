@@ -77,7 +77,8 @@ Descriptor describe<Op::recurrence>() {
           recur,
           {.label = recurrence_label,
            .layer = [](const Node& node) { return node.get<RecurrenceOptions>().layer; },
-           .state = recurrence_state}};
+           .state = recurrence_state,
+           .as_loud_as = 2}};
 }
 
 }  // namespace pestle::ir
