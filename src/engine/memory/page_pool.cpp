@@ -48,7 +48,7 @@ void PagePool::keep_idle(std::int64_t pages, std::int64_t partial_pages, std::in
 }
 
 void PagePool::forget_idle() {
-  while (oldest_idle_ != no_part) evict(oldest_idle_);
+  while (!idle_parts_.empty()) evict(idle_parts_.front().id);
 }
 
 std::span<const FrameId> PagePool::newly_spare_frames(std::int64_t kept) {
@@ -75,7 +75,7 @@ void PagePool::list_frames(std::span<const PageId> pages, std::vector<FrameId>& 
 PagePool::PartId PagePool::next_to_evict() const {
   const std::int64_t others = std::ssize(other_checkpoints_);
   const bool are_too_many = others > edit_checkpoints && others * shape_.state_groups > max_frames_ / 4;
-  return are_too_many ? id_of(id_of(other_checkpoints_.front()), Part::checkpoint) : oldest_idle_;
+  return are_too_many ? id_of(id_of(other_checkpoints_.front()), Part::checkpoint) : idle_parts_.front().id;
 }
 
 void PagePool::fill(std::span<FrameId> frames) {
@@ -139,7 +139,7 @@ void PagePool::favour(PageId page, bool is_favoured) {
 }
 
 PageId PagePool::take() {
-  while (blank_pages_.empty() && std::ssize(pages_) == max_pages_) evict(oldest_idle_);
+  while (blank_pages_.empty() && std::ssize(pages_) == max_pages_) evict(idle_parts_.front().id);
   if (blank_pages_.empty()) {
     blank_pages_.push_back(static_cast<PageId>(pages_.size()));
     pages_.emplace_back();
@@ -160,18 +160,14 @@ boost::intrusive::list<PagePool::Page>* PagePool::short_list_of(PartId id) {
 }
 
 void PagePool::enter_idle(PartId id) {
-  usage(id).older = newest_idle_;
-  usage(id).newer = no_part;
-  (newest_idle_ == no_part ? oldest_idle_ : usage(newest_idle_).newer) = id;
-  newest_idle_ = id;
+  usage(id).id = id;
+  idle_parts_.push_back(usage(id));
   idle_frames_ += std::ssize(frames_of(id));
   if (auto* list = short_list_of(id)) list->push_back(pages_[id / page_parts]);
 }
 
 void PagePool::leave_idle(PartId id) {
-  const Usage& entry = usage(id);
-  (entry.older == no_part ? oldest_idle_ : usage(entry.older).newer) = entry.newer;
-  (entry.newer == no_part ? newest_idle_ : usage(entry.newer).older) = entry.older;
+  idle_parts_.erase(idle_parts_.iterator_to(usage(id)));
   idle_frames_ -= std::ssize(frames_of(id));
   if (auto* list = short_list_of(id)) list->erase(list->iterator_to(pages_[id / page_parts]));
 }

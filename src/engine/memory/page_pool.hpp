@@ -113,14 +113,13 @@ class PagePool {
  private:
   /// Counts the parts of one page after another.
   using PartId = std::int32_t;
-  static constexpr PartId no_part = -1;
+  using Unchecked = boost::intrusive::link_mode<boost::intrusive::normal_link>;
   static constexpr int page_parts = 3;
 
-  struct Usage {
+  struct Usage : boost::intrusive::list_base_hook<Unchecked> {
     bool present = false;
     std::int32_t holders = 0;
-    PartId older = no_part;  ///< Its neighbours among the idle parts.
-    PartId newer = no_part;
+    PartId id = 0;  ///< Set while it is idle.
   };
 
   struct Key {
@@ -130,7 +129,6 @@ class PagePool {
     bool operator<(const Key& other) const;
   };
 
-  using Unchecked = boost::intrusive::link_mode<boost::intrusive::normal_link>;
   struct Page;
 
   struct End : boost::intrusive::set_base_hook<Unchecked> {
@@ -193,12 +191,12 @@ class PagePool {
   std::int64_t spare_frames_ = 0;  ///< How many of the first of those `newly_spare_frames` has given.
   FrameId first_untouched_frame_ = 0;
   boost::intrusive::multiset<End, boost::intrusive::key_of_value<KeyOf>> published_;
-  /// The idle pages that are not full, and those whose checkpoint is idle. The oldest come first.
+  /// All idle parts, the idle pages that are not full, and those whose checkpoint is idle. The oldest come
+  /// first.
+  boost::intrusive::list<Usage> idle_parts_;
   boost::intrusive::list<Page> idle_partial_pages_;
   boost::intrusive::list<Page> favoured_checkpoints_;
   boost::intrusive::list<Page> other_checkpoints_;
-  PartId oldest_idle_ = no_part;
-  PartId newest_idle_ = no_part;
 };
 
 }  // namespace pestle::engine
