@@ -54,10 +54,6 @@ MatrixView part_of(MatrixView view, Range rows, Range columns) {
   return view;
 }
 
-void release(const MappedFile& file, const MatrixView& view) {
-  file.release_pages({view.data, view.address(view.rows - 1, view.columns - 1) + size_of(view.type)});
-}
-
 }  // namespace
 
 double value_at(const Constant& constant, std::int64_t row, std::int64_t column) {
@@ -105,10 +101,10 @@ Value submatrix(const Value& matrix, Range rows, Range columns) {
 }
 
 void release_pages(const Constant& constant) {
-  if (constant.file) release(*constant.file, constant.view);
+  if (constant.file) constant.file->release_pages(stored_bytes(constant.view));
   if (!constant.update) return;
-  release(*constant.update->file, constant.update->left);
-  release(*constant.update->file, constant.update->right);
+  constant.update->file->release_pages(stored_bytes(constant.update->left));
+  constant.update->file->release_pages(stored_bytes(constant.update->right));
 }
 
 LoadedMatrix::LoadedMatrix(const Constant& constant, DType type, ThreadPool& pool) : view_(constant.view) {

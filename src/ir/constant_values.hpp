@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "base/page_memory.hpp"
 #include "base/thread_pool.hpp"
@@ -16,6 +17,11 @@ Constant transposed(Constant constant);
 
 /// Of a constant, or a stack of them. Of a checkpoint's tensor it reads nothing.
 Value submatrix(const Value& matrix, Range rows, Range columns);
+
+/// From its first value to its last.
+inline std::span<const std::byte> stored_bytes(const MatrixView& view) {
+  return {view.data, view.address(view.rows - 1, view.columns - 1) + size_of(view.type)};
+}
 
 /// Takes the constant's bytes out of the resident set, once they have been read.
 void release_pages(const Constant& constant);

@@ -5,6 +5,7 @@
 #include "base/low_rank_update.hpp"
 #include "device/cache_files.hpp"
 #include "formats/json.hpp"
+#include "ir/constant_values.hpp"
 #include "loading/model_compilation.hpp"
 #include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
@@ -32,10 +33,6 @@ std::string sample(const MappedFile& file, std::span<const std::byte> bytes, std
   if (blocks > 0) add(blocks - 1);
   file.release_pages();
   return device::digest(digests);
-}
-
-std::span<const std::byte> bytes_of(const MatrixView& view) {
-  return {view.data, view.address(view.rows - 1, view.columns - 1) + size_of(view.type)};
 }
 
 std::string shown(std::string_view bytes) {
@@ -72,8 +69,8 @@ std::vector<comm::Setting> describe_checkpoint(const std::filesystem::path& fold
                            sample(*tensor.file, tensor.bytes, step));
     if (!tensor.update) continue;
     const auto& [left, right, scale, file] = *tensor.update;
-    adapter += fmt::format("{} {} {} {}\n", name, scale, sample(*file, bytes_of(left), step),
-                           sample(*file, bytes_of(right), step));
+    adapter += fmt::format("{} {} {} {}\n", name, scale, sample(*file, ir::stored_bytes(left), step),
+                           sample(*file, ir::stored_bytes(right), step));
   }
   return {{"their checkpoint's config.json", shown(read_json_text(folder / "config.json"))},
           {"their checkpoint's weights", shown(weights)},

@@ -42,7 +42,7 @@ KvMemory find_kv_memory(const device::Device& device, std::int64_t fixed_bytes, 
 std::int64_t fixed_bytes_to_load(std::string_view model, const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   if (models::read_kind(folder) != ModelKind::decoder) {
-    const ModelInfo info = inspect_encoder(folder, *open_device(options), options).info;
+    const ModelInfo info = compile_encoder(folder, *open_device(options), options).model.info;
     return static_cast<std::int64_t>(info.weight_bytes + info.arena_bytes);
   }
   LoadOptions whole = options;

@@ -8,12 +8,6 @@
 #include "loading/prepared_model.hpp"
 
 namespace pestle {
-namespace {
-
-struct CompiledEncoder {
-  CompiledModel model;
-  models::EncoderGraph graph;
-};
 
 CompiledEncoder compile_encoder(const std::filesystem::path& folder, const device::Device& device,
                                 const LoadOptions& options) {
@@ -34,13 +28,6 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const devic
   CompiledModel model{.info = std::move(info), .plan = std::move(plan), .graph = graph.result};
   graph.result = graph.body.hidden = nullptr;
   return {std::move(model), std::move(graph)};
-}
-
-}  // namespace
-
-CompiledModel inspect_encoder(const std::filesystem::path& folder, const device::Device& device,
-                              const LoadOptions& options) {
-  return compile_encoder(folder, device, options).model;
 }
 
 std::unique_ptr<LoadedEncoder> load_encoder(std::string_view model, const LoadOptions& options) {

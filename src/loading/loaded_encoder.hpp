@@ -41,8 +41,13 @@ struct LoadedEncoder {
 
 std::unique_ptr<LoadedEncoder> load_encoder(std::string_view model, const LoadOptions& options);
 
-/// For looking at.
-CompiledModel inspect_encoder(const std::filesystem::path& folder, const device::Device& device,
-                              const LoadOptions& options);
+struct CompiledEncoder {
+  CompiledModel model;
+  models::EncoderGraph graph;
+};
+
+/// It reads no weights.
+CompiledEncoder compile_encoder(const std::filesystem::path& folder, const device::Device& device,
+                                const LoadOptions& options);
 
 }  // namespace pestle

@@ -9,6 +9,7 @@
 #include "compiler/compile.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/model_folder.hpp"
+#include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
 #include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
@@ -34,8 +35,7 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
   for (const auto& [start, node] : tensors) {
     const MatrixView& view = node->get<ir::Constant>().view;
     const std::byte* first = std::max(start, counted, std::less());
-    counted =
-        std::max(first, view.address(view.rows - 1, view.columns - 1) + size_of(view.type), std::less());
+    counted = std::max(first, start + ir::stored_bytes(view).size(), std::less());
     const std::int64_t count = (counted - first) / size_of(view.type);
     parameters[node->type] += count;
     info.parameters += count;

@@ -36,7 +36,7 @@ CompiledModel compile_any_model(std::string_view model, const device::Device& de
                                 const LoadOptions& options, const compiler::Shard& shard) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   return models::read_kind(folder) == ModelKind::decoder ? compile_model(folder, device, options, shard)
-                                                         : inspect_encoder(folder, device, options);
+                                                         : compile_encoder(folder, device, options).model;
 }
 
 std::int64_t sample_pages(const compiler::Plan& plan, std::int64_t tokens) {

@@ -21,7 +21,7 @@ Inspection inspect_model(std::string_view model, LoadOptions options, std::optio
     options.lora = adapter.folder;
   }
   if (result.kind != ModelKind::decoder) {
-    result.info = inspect_encoder(outline.folder, *device, options).info;
+    result.info = compile_encoder(outline.folder, *device, options).model.info;
     result.info.folder = outline.home;
     return result;
   }
