@@ -9,6 +9,8 @@ namespace {
 
 /// Fewer rows than this do too little arithmetic to hide a second read of the weights.
 constexpr std::int64_t min_block_rows = 48;
+/// Fewer are bound by memory, and unpacking apart from the arithmetic would leave that idle.
+constexpr std::int64_t least_widened_tiles = 8;
 /// A few microseconds of quantizing; less is not worth handing to another thread.
 constexpr std::int64_t groups_per_task = 128;
 
@@ -138,6 +140,7 @@ class FetchRota {
   FetchRota(const PackedMatrix& weights, const Block& block, std::int64_t input, std::int64_t depth,
             std::int64_t tiles)
       : count_(locate_panels(weights, block, input, panels_)),
+        bits_(weights.layout.bits),
         turns_(tiles >= 4 * tile_panels ? 4 : 1),
         part_bytes_(weights.layout.input_offset(depth) / turns_) {}
 
@@ -145,12 +148,13 @@ class FetchRota {
     tile.upcoming_step = 0;
     if (tiles_after >= count_ * turns_) return;
     tile.upcoming = panels_[tiles_after / turns_] + tiles_after % turns_ * part_bytes_;
-    tile.upcoming_step = ceil_div(64, turns_ * tile.panel_count);
+    tile.upcoming_step = ceil_div(tile.bits == 0 ? 64 : 64 * bits_ / tile.bits, turns_ * tile.panel_count);
   }
 
  private:
   const std::byte* panels_[tile_panels];
   int count_;
+  int bits_;
   std::int64_t turns_;
   std::int64_t part_bytes_;
 };
@@ -200,14 +204,20 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   const Block next = task + 1 < schedule.tasks() ? schedule.block(task + 1) : Block{};
   const PackedLayout& layout = product.weights.layout;
   const std::int64_t tiles = ceil_div(block.rows.size(), schedule.blocking().rows_in_tile);
-  const std::int64_t passes = schedule.blocking().passes(layout);
+  // Unpacking takes turns from the products, so with many tiles it is done once for all.
+  const bool widens = (isa == Isa::avx512 || isa == Isa::avxvnni) && layout.quantized() && layout.bits < 8 &&
+                      tiles >= least_widened_tiles;
+  const std::int64_t passes =
+      widens ? ceil_div(layout.inputs, widened_depth) : schedule.blocking().passes(layout);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), layout.input_unit());
   alignas(64) float sums[max_block_rows * tile_width];
+  alignas(64) std::byte widened[tile_panels * widened_panel_bytes];
   for (std::int64_t input = 0; input < layout.inputs; input += depth) {
     const bool last_pass = input + depth >= layout.inputs;
     const FetchRota rota(product.weights, last_pass ? next : block, last_pass ? 0 : input + depth, depth,
                          tiles);
     Tile tile = start_tile(product, schedule, block, input, std::min(depth, layout.inputs - input));
+    if (widens) widen_codes<isa>(tile, widened);
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
       const std::int64_t first_row = block.rows.begin + rows.begin;

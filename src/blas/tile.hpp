@@ -54,6 +54,15 @@ void multiply_tile(const Tile& tile);
 template <Isa isa>
 void multiply_quantized_tile(const Tile& tile);
 
+/// The most inputs whose codes `widen_codes` takes.
+inline constexpr std::int64_t widened_depth = 1024;
+inline constexpr std::int64_t widened_panel_bytes = scales_offset(8, widened_depth / group_size);
+
+/// Unpacks a tile's 4- or 6-bit codes to a byte each in `room`, and points the tile there. Its inputs suit
+/// that only if the instruction set adds bytes' products in 32 bits.
+template <Isa isa>
+void widen_codes(Tile& tile, std::byte* room);
+
 /// How many chunks the quantized kernel adds up from one of an `InputGroup`'s starts.
 template <class ByteSum>
 constexpr int chunks_per_chain(int bits) {

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "blas/kernels/tile_shapes.hpp"
 
 namespace pestle::blas {
@@ -19,8 +21,9 @@ template <int bits, int step>
   return Ints((line(0) >> 6 & 0x03030303U) | (line(1) >> 4 & 0x0c0c0c0cU) | (line(2) >> 2 & 0x30303030U));
 }
 
-/// `count` of a tile's panels. The integer sums are in registers, and the float sums wait in the L1 cache.
-template <int bits, int rows, int count>
+/// `count` of a tile's panels. The integer sums are in registers, and the float sums wait in the L1 cache,
+/// unless it `holds_sums`.
+template <int bits, int rows, int count, bool holds_sums = false>
 class Panels {
  public:
   [[gnu::noinline]] static void multiply(const Tile& tile, int first) {
@@ -29,13 +32,28 @@ class Panels {
     const std::int64_t groups = ceil_div(tile.depth, group_size);
     const auto stored = [sums](int row, int v) { return simd::load(sums + place_of_sum(row, v)); };
     const auto fresh = [&](int row, int v) { return panels.mean_product(row, v); };
+    const auto store = [sums](int row, int v, Vec sum) { simd::store(sums + place_of_sum(row, v), sum); };
+    if constexpr (holds_sums) {
+      Vec held[rows][vecs];
+      panels.point_at_rows();
+      for_each_sum([&](int row, int v) { held[row][v] = tile.resume ? stored(row, v) : fresh(row, v); });
+      for (std::int64_t group = 0; group < groups; ++group, ++panels.inputs_) {
+        panels.point_at_rows();
+        Integers products;
+        panels.multiply_group(group, products);
+        panels.add_group(
+            group, products, [&](int row, int v) { return held[row][v]; },
+            [&](int row, int v, Vec sum) { held[row][v] = simd::computed_here(sum); });
+      }
+      return for_each_sum([&](int row, int v) { store(row, v, held[row][v]); });
+    }
     for (std::int64_t group = 0, fresh_group = tile.resume ? -1 : 0; group < groups; ++group) {
       Integers products;
       panels.multiply_group(group, products);
       if (group == fresh_group) {
-        panels.add_group(group, products, fresh, sums);
+        panels.add_group(group, products, fresh, store);
       } else {
-        panels.add_group(group, products, stored, sums);
+        panels.add_group(group, products, stored, store);
       }
       ++panels.inputs_;
     }
@@ -64,7 +82,18 @@ class Panels {
 
   static int place_of_sum(int row, int v) { return row * tile_width + v * simd::lanes; }
 
-  const InputGroup& input(int row) const { return inputs_[row * stride_]; }
+  const InputGroup& input(int row) const { return holds_sums ? *rows_[row] : inputs_[row * stride_]; }
+
+  /// Keeps each row's address in a register. GCC would work it out again at every step, which two panels give
+  /// too little time for.
+  [[gnu::always_inline]] void point_at_rows() {
+#pragma GCC unroll 8
+    for (int row = 0; row < rows; ++row) {
+      const InputGroup* group = inputs_ + row * stride_;
+      asm("" : "+r"(group));
+      rows_[row] = group;
+    }
+  }
 
   const std::byte* place(int v, std::ptrdiff_t offset) const {
     return panels_[v / vecs_per_panel] + offset + v % vecs_per_panel * sizeof(Vec);
@@ -77,7 +106,7 @@ class Panels {
   }
 
   [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
-    if (lookahead_ == 0) return;
+    if (holds_sums || lookahead_ == 0) return;
 #pragma GCC unroll 16
     for (int i = 0; i < count * lines; ++i)
       __builtin_prefetch(panels_[i / lines] + offset + i % lines * cache_line + lookahead_, 0, 2);
@@ -90,7 +119,7 @@ class Panels {
     simd::outer_product(sums, value, weight,
                         [](Ints sum, Ints x, Ints codes) { return simd::add_byte_products(sum, codes, x); });
     // Makes the compiler load a line again, where it would keep it in a register and spill a sum instead.
-    asm volatile("" ::: "memory");
+    if constexpr (!holds_sums) asm volatile("" ::: "memory");
   }
 
   [[gnu::always_inline]] void add_chunk(Integers& sums, int chunk, std::ptrdiff_t offset) {
@@ -110,7 +139,7 @@ class Panels {
     for_each_sum([&](int row, int v) { sums[row][v] = Ints{} + input(row).starts[first_chunk]; });
     constexpr bool unrolls =
         simd::isa == Isa::avx512 ? count == tile_panels : simd::isa == Isa::avx2 && bits == 4;
-    if constexpr (unrolls && rows == tile_rows) {
+    if constexpr (holds_sums || (unrolls && rows == tile_rows)) {
       // The tile is 3% to 4% faster. On AVX2, GCC keeps five sums in memory between a loop's turns.
       static_assert(chain == group_chunks);
 #pragma GCC unroll 4
@@ -147,31 +176,59 @@ class Panels {
 
   /// Stores the group's scaled products plus `earlier(row, v)`.
   [[gnu::always_inline]] void add_group(std::int64_t group, const Integers& products, const auto& earlier,
-                                        float* sums) const {
+                                        const auto& store) const {
 #pragma GCC unroll 16
     for (int v = 0; v < vecs; ++v) {
       const auto pairs = Bits(simd::load_ints(place(v, scales_offset(bits, group))));
       const Vec scale = simd::from_bits(pairs << (group % 2 == 0 ? 16 : 0) & 0xffff0000U);
 #pragma GCC unroll 16
       for (int row = 0; row < rows; ++row) {
-        simd::store(sums + place_of_sum(row, v),
-                    simd::fma(simd::to_floats(products[row][v]), scale * input(row).scale, earlier(row, v)));
+        store(row, v,
+              simd::fma(simd::to_floats(products[row][v]), scale * input(row).scale, earlier(row, v)));
       }
     }
   }
 
   const std::byte* panels_[count];
   const InputGroup* inputs_;
+  const InputGroup* rows_[rows] = {};
   std::int64_t stride_;
   std::ptrdiff_t lookahead_;
   std::ptrdiff_t upcoming_step_;
   const std::byte* upcoming_;
 };
 
+template <int bits>
+void widen_panel(const std::byte* from, std::int64_t groups, std::byte* to) {
+  for (std::int64_t group = 0; group < groups; ++group) {
+    std::memcpy(to + scales_offset(8, group), from + scales_offset(bits, group), cache_line);
+    for (int chunk = 0; chunk < group_chunks; ++chunk) {
+      for (std::size_t at = 0; at < cache_line; at += sizeof(Vec)) {
+        const std::byte* lines =
+            from + codes_offset(bits, group) + chunk * chunk_lines(bits) * cache_line + at;
+        std::byte* wide = to + codes_offset(8, group) + chunk * chunk_steps * cache_line + at;
+        const Ints steps[] = {load_codes<bits, 0>(lines), load_codes<bits, 1>(lines),
+                              load_codes<bits, 2>(lines), load_codes<bits, 3>(lines)};
+        for (int step = 0; step < chunk_steps; ++step)
+          std::memcpy(wide + step * cache_line, &steps[step], sizeof(Ints));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 template <Isa isa>
 void multiply_quantized_tile(const Tile& tile) {
+  if constexpr (isa == Isa::avx512) {
+    // Weights that are in the cache need no four streams. Two panels at a time leave registers for the float
+    // sums, whose loads and stores cost a tenth of the time on Zen 5.
+    const auto run = [&]<int rows, int count>(int first) {
+      Panels<8, rows, count, true>::multiply(tile, first);
+    };
+    if (tile.bits == 8 && tile.lookahead == 0 && tile.rows == 6) return simd::for_panel_runs<6, 2>(tile, run);
+    if (tile.bits == 8 && tile.lookahead == 0 && tile.rows == 5) return simd::for_panel_runs<5, 2>(tile, run);
+  }
   simd::cover_tile(tile, [&]<int rows, int count>(int first) {
     if (tile.bits == 8) return Panels<8, rows, count>::multiply(tile, first);
     if (tile.bits == 6) return Panels<6, rows, count>::multiply(tile, first);
@@ -179,6 +236,18 @@ void multiply_quantized_tile(const Tile& tile) {
   });
 }
 
+template <Isa isa>
+void widen_codes(Tile& tile, std::byte* room) {
+  const std::int64_t groups = ceil_div(tile.depth, group_size);
+  for (int p = 0; p < tile.panel_count; ++p, room += widened_panel_bytes) {
+    (tile.bits == 4 ? widen_panel<4> : widen_panel<6>)(tile.panels[p], groups, room);
+    tile.panels[p] = room;
+  }
+  tile.bits = 8;
+  tile.lookahead = 0;
+}
+
 template void multiply_quantized_tile<simd::isa>(const Tile&);
+template void widen_codes<simd::isa>(Tile&, std::byte*);
 
 }  // namespace pestle::blas
