@@ -284,6 +284,12 @@ void multiply(const Product& product, Isa isa, ThreadPool& pool) {
   }
 }
 
+void multiply_alone(const Product& product, Isa isa) {
+  const Schedule schedule(product.rows, product.weights.layout, isa);
+  const auto run_task = choose_task(product, isa);
+  for (std::int64_t task = 0; task < schedule.tasks(); ++task) run_task(product, schedule, task);
+}
+
 void multiply_together(std::span<const Product> products, Isa isa, ThreadPool& pool) {
   const PackedLayout& layout = products.front().weights.layout;
   const std::int64_t tasks_each = Schedule(1, layout, isa).tasks();

@@ -50,5 +50,7 @@ void multiply(const Product& product, Isa isa, ThreadPool& pool);
 /// Several products as one job, each with the bits that `multiply` gives it. Their weights have one layout,
 /// each has from 1 to `max_block_rows` rows, and if they are quantized, their `groups` are already filled.
 void multiply_together(std::span<const Product> products, Isa isa, ThreadPool& pool);
+/// One such product, on the caller's thread.
+void multiply_alone(const Product& product, Isa isa);
 
 }  // namespace pestle::blas

@@ -12,6 +12,8 @@ namespace {
 
 /// Routing one score takes about as long as this many values of an elementwise loop.
 constexpr std::int64_t values_per_score = 8;
+/// A thread that has this many waits for another's last block for a few percent of the time.
+constexpr std::int64_t least_blocks_per_thread = 8;
 
 }  // namespace
 
@@ -39,33 +41,115 @@ ExpertRunner::Needs ExpertRunner::needs_of(std::span<const device::Kernel> kerne
   return most;
 }
 
-ExpertRunner::ExpertRunner(std::span<const device::Kernel> kernels) : ExpertRunner(needs_of(kernels)) {}
+ExpertRunner::ExpertRunner(std::span<const device::Kernel> kernels, int threads)
+    : ExpertRunner(needs_of(kernels), threads) {}
 
-ExpertRunner::ExpertRunner(const Needs& needs)
-    : outer_(needs.visits, needs.width),
-      hidden_(needs.visits, needs.inner),
-      input_groups_(needs.visits * ceil_div(std::max(needs.width, needs.inner), blas::group_size) *
-                    sizeof(blas::InputGroup)) {
+ExpertRunner::ExpertRunner(const Needs& needs, int threads)
+    : block_rows_(std::min<std::int64_t>(needs.visits, blas::max_block_rows)),
+      row_groups_(ceil_div(std::max(needs.width, needs.inner), blas::group_size)),
+      outer_(needs.visits, needs.width),
+      hidden_(std::max(needs.visits, threads * block_rows_), needs.inner),
+      input_groups_(std::max(needs.visits, threads * block_rows_) * row_groups_ * sizeof(blas::InputGroup)) {
   routes_.reserve(needs.visits);
   places_.reserve(needs.visits);
+  visits_.reserve(needs.visits);
   ends_.reserve(needs.experts);
-  products_.reserve(needs.experts + needs.visits / blas::max_block_rows);
+  blocks_.reserve(needs.experts + needs.visits / blas::max_block_rows);
+  products_.reserve(blocks_.capacity());
 }
+
+/// The experts' first products, or their second. A block's hidden values and quantized inputs are in the
+/// working memory from the row `room` on.
+class ExpertRunner::Pass {
+ public:
+  Pass(const ExpertRunner& runner, const device::Experts& mixture, bool is_up, std::int64_t first_token,
+       const Context& context)
+      : runner_(runner), mixture_(mixture), is_up_(is_up), first_token_(first_token), context_(context) {}
+
+  /// Puts the inputs of the block's row `row` where its product reads them.
+  void prepare(const Block& block, std::int64_t room, std::int64_t row) const {
+    const std::int64_t place = block.places.begin + row;
+    const blas::PackedMatrix weights = weights_of(block);
+    const float* x = is_up_
+                         ? context_.row(mixture_.x, first_token_ + runner_.visits_[place] / mixture_.chosen)
+                         : runner_.hidden_[room + row];
+    if (weights.layout.quantized()) {
+      with_isa(context_.isa, [&]<Isa isa> {
+        blas::quantize_inputs<isa>(x, weights, groups_at(room) + row * weights.layout.groups());
+      });
+    } else if (is_up_) {
+      std::copy_n(x, weights.layout.inputs, runner_.outer_[place]);
+    }
+  }
+
+  blas::Product product(const Block& block, std::int64_t room) const {
+    float* const outer = runner_.outer_[block.places.begin];
+    float* const hidden = runner_.hidden_[room];
+    return {.rows = block.places.size(),
+            .x = is_up_ ? outer : hidden,
+            .x_stride = (is_up_ ? runner_.outer_ : runner_.hidden_).stride,
+            .weights = weights_of(block),
+            .activation = is_up_ ? mixture_.activation : Activation::none,
+            .out = is_up_ ? hidden : outer,
+            .out_stride = (is_up_ ? runner_.hidden_ : runner_.outer_).stride,
+            .groups = groups_at(room)};
+  }
+
+  /// One block, on the caller's thread.
+  void run(const Block& block, std::int64_t room) const {
+    for (std::int64_t row = 0; row < block.places.size(); ++row) prepare(block, room, row);
+    blas::multiply_alone(product(block, room), context_.isa);
+  }
+
+  /// All the blocks, with each shared among the threads.
+  void run_shared(std::vector<blas::Product>& products) const {
+    const std::span<const Block> blocks = runner_.blocks_;
+    const blas::PackedLayout layout = weights_of(blocks[0]).layout;
+    const std::int64_t visits = is_up_ || layout.quantized() ? std::ssize(runner_.visits_) : 0;
+    context_.for_rows(visits, layout.inputs, [&](std::int64_t place, int /*thread*/) {
+      const Block& block =
+          *std::ranges::upper_bound(blocks, place, {}, [](const Block& each) { return each.places.end; });
+      prepare(block, block.places.begin, place - block.places.begin);
+    });
+    products.clear();
+    for (const Block& block : blocks) products.push_back(product(block, block.places.begin));
+    blas::multiply_together(products, context_.isa, context_.pool);
+  }
+
+ private:
+  blas::PackedMatrix weights_of(const Block& block) const {
+    return matrix_of((is_up_ ? mixture_.up : mixture_.down)[block.expert], context_);
+  }
+  blas::InputGroup* groups_at(std::int64_t room) const {
+    return reinterpret_cast<blas::InputGroup*>(runner_.input_groups_.data()) + room * runner_.row_groups_;
+  }
+
+  const ExpertRunner& runner_;
+  const device::Experts& mixture_;
+  bool is_up_;
+  std::int64_t first_token_;
+  const Context& context_;
+};
 
 void ExpertRunner::run(const device::Experts& mixture, std::int64_t rows, const device::Operand& out,
                        const Context& context) {
-  const std::int64_t chosen = mixture.chosen;
   const std::int64_t slabs = ceil_div(rows, blas::slab_rows);
   for (std::int64_t slab = 0; slab < slabs; ++slab) {
     const Range tokens = even_part(rows, slabs, slab);
-    const auto token_of = [&](std::int64_t visit) -> const float* {
-      return context.row(mixture.x, tokens.begin + visit / chosen);
-    };
-    const auto hidden_of = [&](std::int64_t visit) -> const float* { return hidden_[places_[visit]]; };
+    const Pass up(*this, mixture, true, tokens.begin, context);
+    const Pass down(*this, mixture, false, tokens.begin, context);
     sort_visits(mixture, tokens, context);
-    multiply(mixture.up, mixture.activation, token_of, outer_, hidden_, context);
-    multiply(mixture.down, Activation::none, hidden_of, hidden_, outer_, context);
-    add_results(chosen, tokens, out, context);
+    if (blocks_divide_evenly(context.pool.size())) {
+      // What passes between the two products then stays in the thread's own cache, and no thread waits.
+      context.pool.run(std::ssize(blocks_), [&](std::int64_t index, int thread) {
+        up.run(blocks_[index], thread * block_rows_);
+        down.run(blocks_[index], thread * block_rows_);
+      });
+    } else {
+      up.run_shared(products_);
+      down.run_shared(products_);
+    }
+    add_results(mixture.chosen, tokens, out, context);
   }
 }
 
@@ -80,53 +164,33 @@ void ExpertRunner::sort_visits(const device::Experts& mixture, Range tokens, con
   std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), 0);
   places_.clear();
   for (const ir::Route& route : routes_) places_.push_back(ends_[route.expert]++);
-}
-
-void ExpertRunner::multiply(std::span<const device::WeightMatrix> matrices, Activation activation,
-                            FunctionRef<const float*(std::int64_t visit)> input_of, const Rows& in,
-                            const Rows& out, const Context& context) {
-  const blas::PackedLayout layout = matrix_of(matrices[0], context).layout;
-  auto* const groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data());
-  const auto quantize = with_isa(context.isa, []<Isa isa> { return &blas::quantize_inputs<isa>; });
-  if (layout.quantized() || input_of(0) != in[places_[0]]) {
-    context.for_rows(std::ssize(routes_), layout.inputs, [&](std::int64_t visit, int /*thread*/) {
-      if (layout.quantized()) {
-        quantize(input_of(visit), matrix_of(matrices[routes_[visit].expert], context),
-                 groups + places_[visit] * layout.groups());
-      } else {
-        std::copy_n(input_of(visit), layout.inputs, in[places_[visit]]);
-      }
-    });
-  }
-
-  products_.clear();
-  for (std::size_t expert = 0; expert < matrices.size(); ++expert) {
+  visits_.resize(places_.size());
+  for (std::int32_t visit = 0; visit < std::ssize(places_); ++visit) visits_[places_[visit]] = visit;
+  blocks_.clear();
+  for (std::int32_t expert = 0; expert < std::ssize(ends_); ++expert) {
     const Range own{expert == 0 ? 0 : ends_[expert - 1], ends_[expert]};
     const std::int64_t blocks = ceil_div(own.size(), blas::max_block_rows);
     for (std::int64_t block = 0; block < blocks; ++block) {
       const Range rows = even_part(own.size(), blocks, block);
-      const std::int64_t first = own.begin + rows.begin;
-      products_.push_back({.rows = rows.size(),
-                           .x = in[first],
-                           .x_stride = in.stride,
-                           .weights = matrix_of(matrices[expert], context),
-                           .activation = activation,
-                           .out = out[first],
-                           .out_stride = out.stride,
-                           .groups = groups + first * layout.groups()});
+      blocks_.push_back({expert, {own.begin + rows.begin, own.begin + rows.end}});
     }
   }
-  blas::multiply_together(products_, context.isa, context.pool);
+}
+
+/// Whether threads that take whole blocks would end at about the same time.
+bool ExpertRunner::blocks_divide_evenly(int threads) const {
+  std::int64_t largest = 0;
+  for (const Block& block : blocks_) largest = std::max(largest, block.places.size());
+  if (threads == 1 || (largest == 1 && std::ssize(blocks_) % threads == 0)) return true;
+  return largest * threads * least_blocks_per_thread <= std::ssize(visits_);
 }
 
 void ExpertRunner::add_results(std::int64_t chosen, Range tokens, const device::Operand& out,
                                const Context& context) const {
-  const auto add = with_isa(context.isa, []<Isa isa> { return &add_weighted_row<isa>; });
+  const auto add = with_isa(context.isa, []<Isa isa> { return &add_weighted_rows<isa>; });
   context.for_rows(tokens.size(), chosen * out.columns, [&](std::int64_t row, int /*thread*/) {
-    for (std::int64_t visit = row * chosen; visit < (row + 1) * chosen; ++visit) {
-      add(outer_[places_[visit]], routes_[visit].weight, visit == row * chosen, out.columns,
-          context.row(out, tokens.begin + row));
-    }
+    add({outer_[0], outer_.stride, &places_[row * chosen], &routes_[row * chosen], chosen}, out.columns,
+        context.row(out, tokens.begin + row));
   });
 }
 

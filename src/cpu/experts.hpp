@@ -19,7 +19,7 @@ void run(const device::Route& route, std::int64_t rows, const device::Operand& o
 /// are together and its weights are read once.
 class ExpertRunner {
  public:
-  explicit ExpertRunner(std::span<const device::Kernel> kernels);
+  ExpertRunner(std::span<const device::Kernel> kernels, int threads);
 
   void run(const device::Experts& mixture, std::int64_t rows, const device::Operand& out,
            const Context& context);
@@ -44,22 +44,30 @@ class ExpertRunner {
     PageMemory memory;
   };
 
+  /// Some of one expert's visits: as many as a product takes at once.
+  struct Block {
+    std::int32_t expert;
+    Range places;
+  };
+
+  class Pass;
+
   static Needs needs_of(std::span<const device::Kernel> kernels);
-  explicit ExpertRunner(const Needs& needs);
+  ExpertRunner(const Needs& needs, int threads);
 
   void sort_visits(const device::Experts& mixture, Range tokens, const Context& context);
-  /// Every visit's row times its expert's matrix. `input_of(visit)` gives that row; if it is needed among the
-  /// others and is not there already, it is copied to `in`.
-  void multiply(std::span<const device::WeightMatrix> matrices, Activation activation,
-                FunctionRef<const float*(std::int64_t visit)> input_of, const Rows& in, const Rows& out,
-                const Context& context);
+  bool blocks_divide_evenly(int threads) const;
   void add_results(std::int64_t chosen, Range tokens, const device::Operand& out,
                    const Context& context) const;
 
   std::vector<ir::Route> routes_;     // By visit; a token's visits are consecutive.
   std::vector<std::int32_t> places_;  // Each visit's row.
+  std::vector<std::int32_t> visits_;  // Each row's visit.
   std::vector<std::int32_t> ends_;    // Where each expert's rows end.
+  std::vector<Block> blocks_;
   std::vector<blas::Product> products_;
+  std::int64_t block_rows_;  // The most that one can have.
+  std::int64_t row_groups_;
   Rows outer_;  // The experts' inputs, and later their results.
   Rows hidden_;
   PageMemory input_groups_;

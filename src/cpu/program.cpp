@@ -138,7 +138,7 @@ Program::Program(std::vector<device::Kernel> kernels,
       scratch_bytes_(most_scratch_bytes(kernels_, regions_)),
       scratch_(scratch_bytes_ * pool.size()),
       linear_(kernels_, isa, jit, tuning),
-      experts_(kernels_),
+      experts_(kernels_, pool.size()),
       matmuls_(kernels_),
       context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}},
       collectives_(collectives) {}

@@ -5,15 +5,19 @@
 namespace pestle::cpu {
 
 template <Isa isa>
-void add_weighted_row(const float* row, float weight, bool is_first, std::int64_t columns, float* sum) {
-  const simd::Vec weights = simd::broadcast(weight);
+void add_weighted_rows(const ExpertResults& results, std::int64_t columns, float* sum) {
+  // All the rows at once, since they come from far apart in memory.
   for (std::int64_t at = 0; at < columns; at += simd::lanes) {
-    const std::int64_t count = columns - at;
-    const simd::Vec before = is_first ? simd::Vec{} : simd::load_first(sum + at, count);
-    simd::store_first(sum + at, simd::fma(weights, simd::load_first(row + at, count), before), count);
+    simd::Vec total{};
+    for (std::int64_t i = 0; i < results.count; ++i) {
+      const float* row = results.first + results.rows[i] * results.stride;
+      total = simd::fma(simd::broadcast(results.routes[i].weight), simd::load_first(row + at, columns - at),
+                        total);
+    }
+    simd::store_first(sum + at, total, columns - at);
   }
 }
 
-template void add_weighted_row<simd::isa>(const float*, float, bool, std::int64_t, float*);
+template void add_weighted_rows<simd::isa>(const ExpertResults&, std::int64_t, float*);
 
 }  // namespace pestle::cpu
