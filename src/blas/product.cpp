@@ -204,9 +204,10 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   const Block next = task + 1 < schedule.tasks() ? schedule.block(task + 1) : Block{};
   const PackedLayout& layout = product.weights.layout;
   const std::int64_t tiles = ceil_div(block.rows.size(), schedule.blocking().rows_in_tile);
-  // Unpacking takes turns from the products, so with many tiles it is done once for all.
-  const bool widens = (isa == Isa::avx512 || isa == Isa::avxvnni) && layout.quantized() && layout.bits < 8 &&
-                      tiles >= least_widened_tiles;
+  // Unpacking takes turns from the products, so with many tiles it is done once for all. With
+  // shorter vectors that gains nothing.
+  const bool widens =
+      isa == Isa::avx512 && layout.quantized() && layout.bits < 8 && tiles >= least_widened_tiles;
   const std::int64_t passes =
       widens ? ceil_div(layout.inputs, widened_depth) : schedule.blocking().passes(layout);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), layout.input_unit());

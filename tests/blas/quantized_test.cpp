@@ -80,6 +80,10 @@ TEST(QuantizedProduct, BlockingTheRowsAndTheDepthChangesNoBit) {
   for (const int bits : widths) {
     const PackedWeights deep({DType::f32, 5, 6100, 1, bits}, random.normal(5 * 6100));
     check_bits(random.normal(7 * 6100), deep, 2);
+    // Enough rows for the codes to be widened, in two passes of which the second ends in half a pair of
+    // groups.
+    const PackedWeights widened({DType::f32, 40, 1060, 1, bits}, random.normal(40 * 1060));
+    check_bits(random.normal(53 * 1060), widened, 1);
     const PackedWeights narrow({DType::f32, 20, 9, 1, bits}, random.normal(20 * 9));
     const std::vector<float> x = random.normal((slab_rows + 50) * 9);
     const std::vector<float> last(x.end() - 9, x.end());

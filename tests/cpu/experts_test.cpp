@@ -129,12 +129,14 @@ TEST(Experts, MatchTheInterpreterWithTheSameBitsEverywhere) {
     int inner;
     int tokens;
   };
-  // The last has more rows than a slab, and experts with more than one task can take.
+  // With 33 experts, three threads each take whole ones. The last has more rows than a slab, and experts with
+  // more than one task can take.
   for (const Sizes& sizes :
        {Sizes{{7, 3, true, Activation::silu}, 70, 41, 40}, Sizes{{1, 1, false, Activation::gelu}, 16, 130, 9},
         Sizes{{9, 4, true, Activation::silu, true}, 20, 7, 12},
         Sizes{{5, 2, false, Activation::silu, true}, 21, 7, 12},
         Sizes{{40, 8, false, Activation::silu}, 33, 5, 25},
+        Sizes{{40, 33, false, Activation::silu}, 70, 5, 9},
         Sizes{{3, 2, true, Activation::relu}, 9, 17, 1100}}) {
     test::Random random(sizes.width);
     const Value graph =
