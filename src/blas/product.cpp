@@ -191,6 +191,7 @@ void stream_block(const Product& product, const Schedule& schedule, std::int64_t
   Tile tile = start_tile(product, schedule, block, 0, product.weights.layout.inputs);
   tile.rows = static_cast<int>(product.rows);
   tile.sums = sums;
+  tile.bypasses_cache = product.bypasses_cache;
   prefetch_outputs(product, block, 0, tile.rows);
   run_tile<isa>(product, tile, 0, 0);
   finish_rows<isa>(product, block, 0, tile.rows, sums);
@@ -271,6 +272,17 @@ void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
 }
 
 }  // namespace
+
+bool should_bypass_cache([[maybe_unused]] std::int64_t bytes, [[maybe_unused]] int threads) {
+#ifdef __x86_64__
+  // On Zen 5, decoding is 5% faster. Other processors may read more slowly with that hint.
+  const bool is_zen_5 = __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect");
+  // Its largest caches have 96 MiB for eight cores, and weights that fit there should stay.
+  return is_zen_5 && bytes > (std::int64_t{96 + 12 * threads} << 20);
+#else
+  return false;
+#endif
+}
 
 void multiply(const Product& product, Isa isa, ThreadPool& pool) {
   const std::int64_t slabs = ceil_div(product.rows, slab_rows);

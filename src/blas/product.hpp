@@ -42,7 +42,12 @@ struct Product {
   PackedMatrix next_weights;
   std::optional<Blocking> blocking;
   const Epilogue* epilogue = nullptr;
+  /// A few rows then leave the last cache to what will be read again. See `should_bypass_cache`.
+  bool bypasses_cache = false;
 };
+
+/// For a model with so many bytes of weights.
+bool should_bypass_cache(std::int64_t bytes, int threads);
 
 /// Allocates nothing. The bits do not depend on `rows`, on `isa` or on the pool's size.
 void multiply(const Product& product, Isa isa, ThreadPool& pool);

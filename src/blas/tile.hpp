@@ -36,6 +36,8 @@ struct Tile {
   bool resume = false;
   /// How far beyond the weights in use to prefetch, in bytes; 0 if they are in the cache.
   std::ptrdiff_t lookahead = 0;
+  /// Prefetches quantized weights so that they pass the last cache by.
+  bool bypasses_cache = false;
   /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a
   /// panel.
   const std::byte* upcoming = nullptr;

@@ -21,6 +21,7 @@ struct Context {
   std::int64_t scratch_bytes;  ///< Each thread's.
   device::StepSize size;
   std::span<std::byte* const> arrays;
+  bool bypasses_cache = false;  ///< As `blas::Product` has it.
 
   std::byte* buffer(device::Space space) const { return buffers[static_cast<std::size_t>(space)]; }
 

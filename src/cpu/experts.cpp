@@ -92,7 +92,8 @@ class ExpertRunner::Pass {
             .activation = is_up_ ? mixture_.activation : Activation::none,
             .out = is_up_ ? hidden : outer,
             .out_stride = (is_up_ ? runner_.hidden_ : runner_.outer_).stride,
-            .groups = groups_at(room)};
+            .groups = groups_at(room),
+            .bypasses_cache = context_.bypasses_cache};
   }
 
   /// One block, on the caller's thread.

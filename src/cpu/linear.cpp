@@ -67,7 +67,8 @@ void LinearRunner::run(const device::Kernel& kernel, std::int64_t rows, const Co
                               .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data()),
                               .next_weights = matrix_of(prepared.successor->weight, context),
                               .blocking = blocking ? blocking : prepared.tuned[row_class_of(rows)],
-                              .epilogue = prepared.epilogue ? &*prepared.epilogue : nullptr};
+                              .epilogue = prepared.epilogue ? &*prepared.epilogue : nullptr,
+                              .bypasses_cache = context.bypasses_cache};
   if (linear.screen && context.size.best > 0) {
     screening_->multiply(product, matrix_of(*linear.screen, context), context.size.best, context.isa,
                          context.pool);

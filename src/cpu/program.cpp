@@ -32,6 +32,16 @@ std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels, cons
   return round_up(most, 4096);
 }
 
+/// Up to the last matrix that is multiplied by, which is a model's output head.
+std::int64_t weight_bytes(const std::vector<device::Kernel>& kernels) {
+  std::int64_t end = 0;
+  for (const device::Kernel& kernel : kernels) {
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
+      end = std::max(end, linear->weight.offset + layout_of(linear->weight.format).bytes());
+  }
+  return end;
+}
+
 /// Runs one kernel, whichever its operation.
 struct Launch {
   const Context& context;
@@ -140,7 +150,14 @@ Program::Program(std::vector<device::Kernel> kernels,
       linear_(kernels_, isa, jit, tuning),
       experts_(kernels_, pool.size()),
       matmuls_(kernels_),
-      context_{isa, pool, buffers, scratch_.data(), scratch_bytes_, {}},
+      context_{isa,
+               pool,
+               buffers,
+               scratch_.data(),
+               scratch_bytes_,
+               {},
+               {},
+               blas::should_bypass_cache(weight_bytes(kernels_), pool.size())},
       collectives_(collectives) {}
 
 void Program::run(const device::StepSize& size) {

@@ -69,6 +69,7 @@ class Panels {
       : inputs_(tile.groups),
         stride_(tile.groups_stride),
         lookahead_(tile.lookahead),
+        bypasses_cache_(tile.bypasses_cache),
         upcoming_step_(tile.upcoming_step * count * chunk_lines(bits)) {
     for (int p = 0; p < count; ++p) panels_[p] = tile.panels[first + p];
     const std::int64_t lines = ceil_div(tile.depth, group_size) * group_chunks * chunk_lines(bits);
@@ -107,9 +108,16 @@ class Panels {
 
   [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
     if (holds_sums || lookahead_ == 0) return;
+    const auto line = [&](int i) {
+      return panels_[i / lines] + offset + i % lines * cache_line + lookahead_;
+    };
+    if (simd::isa == Isa::avx512 && bypasses_cache_) {
 #pragma GCC unroll 16
-    for (int i = 0; i < count * lines; ++i)
-      __builtin_prefetch(panels_[i / lines] + offset + i % lines * cache_line + lookahead_, 0, 2);
+      for (int i = 0; i < count * lines; ++i) __builtin_prefetch(line(i), 0, 0);
+      return;
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < count * lines; ++i) __builtin_prefetch(line(i), 0, 2);
   }
 
   template <int step>
@@ -194,6 +202,7 @@ class Panels {
   const InputGroup* rows_[rows] = {};
   std::int64_t stride_;
   std::ptrdiff_t lookahead_;
+  bool bypasses_cache_;
   std::ptrdiff_t upcoming_step_;
   const std::byte* upcoming_;
 };
