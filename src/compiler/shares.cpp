@@ -30,7 +30,7 @@ std::optional<Grain> grain_of(const Value& node, const Grains& known) {
   if (node->op == Op::gather) return node->inputs[0]->op == Op::constant ? std::nullopt : of_input(0);
   if (node->op == Op::causal_convolution) return of_input(0);
   if (node->op == Op::attention || node->op == Op::recurrence) {
-    const Grain own{HeadGroups::of(node).head_size, node};
+    Grain own{HeadGroups::of(node).head_size, node};
     if (node->op == Op::attention && merge(merge(merge(own, of_input(0)), of_input(1)), of_input(2)) != own)
       return std::nullopt;
     return own;

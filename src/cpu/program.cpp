@@ -7,6 +7,7 @@
 #include "base/stopwatch.hpp"
 #include "cpu/attention.hpp"
 #include "cpu/full_attention.hpp"
+#include "cpu/matrix_packer.hpp"
 #include "cpu/moves.hpp"
 #include "cpu/pooling.hpp"
 #include "cpu/recurrent.hpp"

@@ -43,7 +43,7 @@ inline constexpr std::array input_declarations{
     InputDeclaration{"token_types", &StepInputs::token_types},
     InputDeclaration{"position_ids", &StepInputs::position_ids},
     InputDeclaration{"long_flags", &StepInputs::long_flags}};
-static_assert(input_declarations.size() * sizeof(StepInputs::token_ids) == sizeof(StepInputs));
+static_assert(input_declarations.size() * sizeof(std::vector<std::int32_t>) == sizeof(StepInputs));
 
 inline const InputDeclaration& declaration(Input input) {
   return input_declarations.at(static_cast<std::size_t>(input));

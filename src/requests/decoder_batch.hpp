@@ -46,13 +46,14 @@ class RawTask final : public DecoderTask {
         sequences_(std::move(sequences)),
         on_event_(std::move(on_event)) {}
 
- private:
+ protected:
   std::optional<engine::Request> start(std::size_t part) override { return std::move(sequences_[part]); }
   bool accept(std::size_t /*part*/, const engine::Event& event) override {
     on_event_(event);
     return event.ending.has_value();
   }
 
+ private:
   std::vector<engine::Request> sequences_;
   OnEvent on_event_;
 };

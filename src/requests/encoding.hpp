@@ -68,8 +68,10 @@ class Encoding final : public Task {
   /// Gives what decides how much memory tokenizing may take. It may be empty.
   std::function<MemoryTest()> count_work;
 
- private:
+ protected:
   void tell_listener() override;
+
+ private:
   std::int64_t cost_of(std::size_t index) const;
   void read_shared_text();
   text::EncoderInput tokenize(std::size_t index) const;

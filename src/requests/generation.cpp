@@ -59,13 +59,14 @@ class Completions final : public Generation {
   std::vector<Completion> each;
   Stopwatch clock;
 
- private:
+ protected:
   bool accept(std::size_t part, const engine::Event& event) override {
     each[part].drafted_tokens += event.guesses;
     if (event.was_guessed) ++each[part].accepted_tokens;
     return Generation::accept(part, event);
   }
 
+ private:
   void add(const Update& update) {
     Completion& completion = each[update.reply];
     const double seconds = clock.seconds();

@@ -102,7 +102,7 @@ std::vector<float> interpret_split(const Value& graph, int ranks, const ir::Step
 }
 
 class StackedWeights : public testing::Test {
- protected:
+ public:
   test::Random random{1};
   const Value x = gather(test::random_matrix(random, 8, 6), input(ir::Input::positions));
   const Value matrix = test::random_matrix(random, 60, 6);

@@ -90,7 +90,7 @@ def lfm2(**options: Any) -> TinyModel:
     attending = config.get("full_attn_idxs", range(len(model.layers)))
     types = ["full_attention" if index in attending else "conv" for index in range(len(model.layers))]
     _lfm_mixers(model, config.get("layer_types", types), 3, ("out_proj", "q_layernorm", "k_layernorm"))
-    inner = config.get("block_ff_dim", config.get("intermediate_size"))
+    inner = config["block_ff_dim" if "block_ff_dim" in config else "intermediate_size"]
     if config.get("block_auto_adjust_ff_dim", True):
         inner = 2 * inner // 3
         if (multiplier := config.get("block_ffn_dim_multiplier", 1)) is not None:

@@ -30,7 +30,7 @@ Value project_together(const Value& x, std::initializer_list<Projection> parts) 
     weights.insert(weights.end(), part.weights_.begin(), part.weights_.end());
     biases.insert(biases.end(), part.biases_.begin(), part.biases_.end());
   }
-  const Value product = linear(x, ir::stack(std::move(weights)));
+  const Value product = linear(x, ir::stack(weights));
   return biases.empty() ? product : product + ir::join(std::move(biases));
 }
 
