@@ -172,6 +172,10 @@ void run_strips(const RecurrenceWork& work, float* scratch) {
   std::int64_t first = 0;
   for (; first + strip_vectors * lanes <= work.value_size; first += strip_vectors * lanes)
     Strip<strip_vectors, corrects>(work, first).run(scratch);
+  // One vector alone would wait for its own FMAs, and some models' heads have only two.
+  if constexpr (lanes == panel) {
+    for (; first + panel < work.value_size; first += 2 * panel) Strip<2, corrects>(work, first).run(scratch);
+  }
   for (; first < work.value_size; first += panel) Strip<panel / lanes, corrects>(work, first).run(scratch);
 }
 
