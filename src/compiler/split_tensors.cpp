@@ -118,7 +118,7 @@ class TensorSplit {
   Value part_of_attention(const Value& node, Range columns) {
     auto options = node->get<ir::AttentionOptions>();
     return join_pieces(HeadGroups::of(node), columns, [&](Range piece, Range shared) {
-      options.layer = caches_++;
+      options.layer = next_state_++;
       return attention(part(node->inputs[0], piece), part(node->inputs[1], shared),
                        part(node->inputs[2], shared), options);
     });
@@ -225,7 +225,6 @@ class TensorSplit {
   std::unordered_map<Value, Value> wholes_;
   std::map<std::tuple<Value, std::int64_t, std::int64_t>, Value> parts_;
   Value last_sum_;
-  int caches_ = 0;
   /// Above the layers' own numbers, which the operations that stay whole keep.
   int next_state_ = 0;
 };
