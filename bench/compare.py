@@ -67,6 +67,20 @@ def parse_arguments(cores: int) -> argparse.Namespace:
     )
     add("--llama-cli", type=program, metavar="PATH", help="llama.cpp's llama-completion, for first-token")
     add("--llama-quantize", type=program, metavar="PATH", help="llama.cpp's, for the q8 and q4 rows")
+    add("--isa", default="", help="Pestle's instruction set; name peers that were built for the same")
+    add(
+        "--peer-types",
+        nargs="+",
+        default=[],
+        metavar="TYPE",
+        help="try only these GGUF types, such as Q4_K_M",
+    )
+    add(
+        "--llama-convert",
+        type=Path,
+        metavar="PATH",
+        help="its convert_hf_to_gguf.py, for models of real size",
+    )
     add(
         "--json", type=Path, nargs="?", const="-", metavar="FILE", help="every sample, to FILE or else stdout"
     )
@@ -116,12 +130,16 @@ def main() -> int:
     args = parse_arguments(len(cores))
     isolate(cores[: args.threads])
     args.work.mkdir(parents=True, exist_ok=True)
-    pestle = Pestle(args.pestle, args.threads)
+    pestle = Pestle(args.pestle, args.threads, args.isa)
     models = Conversions(
-        pestle, args.llama_quantize, args.work, [each.quantizer for each in args.llama_bench]
+        pestle,
+        args.llama_quantize,
+        args.work,
+        [each.quantizer for each in args.llama_bench],
+        args.llama_convert,
     )
     trials = Trials(args.work / f"settings-{args.threads}-threads.json", args.skip_trials)
-    session = Session(pestle, args.llama_bench, args.llama_cli, models, trials, args.rounds)
+    session = Session(pestle, args.llama_bench, args.llama_cli, models, trials, args.rounds, args.peer_types)
     if args.prepare:
         for row in args.rows:
             for model in chosen_models(row, args.models):

@@ -32,6 +32,7 @@ pestle_tests(comm pestle_comm)
 pestle_tests(tune pestle_tune pestle_engine pestle_test_support)
 pestle_tests(engine pestle_engine pestle_test_support)
 pestle_tests(requests pestle_requests pestle_test_support)
+pestle_tests(quantizer pestle_quantizer)
 pestle_tests(api/graph pestle_api)
 pestle_tests(server pestle_server pestle_test_support)
 # Through the shared library, so that a public function that is not exported fails to link.

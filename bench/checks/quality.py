@@ -9,7 +9,7 @@ from pathlib import Path
 from checks.divergence import WINDOW, divergence
 from harness.programs import python_module
 from harness.session import Session
-from harness.timing import CannotRun, log, output_of
+from harness.timing import log, output_of
 from models.checkpoints import POSITION_TABLE, Model, matrix_parameters
 from peers.libllama import library_of
 
@@ -31,8 +31,15 @@ def _compare(session: Session, model: Model, write: Callable[[Path, Path], objec
 
 
 def pestle_quality(session: Session, model: Model, quant: str, kv: str = "auto") -> Quality:
-    loaded = [model.hub_id, "--quant", quant, "--kv", kv]
+    return _own_quality(session, model, [model.hub_id, "--quant", quant, "--kv", kv])
 
+
+def stored_quality(session: Session, model: Model, quant: str) -> Quality:
+    """Of what `pestle quantize` writes."""
+    return _own_quality(session, model, [session.models.converted(model, f"pestle-{quant}")])
+
+
+def _own_quality(session: Session, model: Model, loaded: list[object]) -> Quality:
     def write(reference: Path, logits: Path) -> None:
         text = reference / "text.txt"
         session.pestle.json("score", *loaded, "--context", WINDOW, "--file", text, "--logits", logits)
@@ -51,6 +58,13 @@ def gguf_weight_bytes(file: Path) -> int:
     if "output.weight" in sizes:
         del sizes["token_embd.weight"]
     return sum(sizes.values())
+
+
+def _tied_gguf_bytes(file: Path, original: Path) -> int:
+    """A token reads all of a tied model's tensors. The gguf package cannot open a fork's types."""
+    import gguf
+
+    return file.stat().st_size - int(gguf.GGUFReader(original).data_offset)
 
 
 def _weight_bytes(peer: str, folder: Path, checkpoint: Path) -> int:
@@ -76,14 +90,15 @@ def peer_quality(session: Session, model: Model, form: str) -> Quality:
             logits,
         ]
         if peer == "gguf":
-            if not session.models.llama_quantize:
-                raise CannotRun("no --llama-quantize was given")
-            command.append(library_of(session.models.llama_quantize))
+            command.append(library_of(session.models.quantizer(form.rpartition("-")[2])))
         output_of(command)
 
     saved = folder / "quality.json"
     if not saved.exists():
         log(f"  scoring {folder.name}")
-        weight_bytes = _weight_bytes(peer, folder, session.models.checkpoint(model))
+        if model.real_size:
+            weight_bytes = _tied_gguf_bytes(folder / "model.gguf", session.models.gguf(model, "bf16"))
+        else:
+            weight_bytes = _weight_bytes(peer, folder, session.models.checkpoint(model))
         saved.write_text(json.dumps(asdict(Quality(*_compare(session, model, write), weight_bytes))))
     return Quality(**json.loads(saved.read_text()))

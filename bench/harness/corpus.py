@@ -42,6 +42,15 @@ def passages() -> list[str]:
     return [heapq.__about__, topics["execmodel"], inspect.getsource(fnmatch), inspect.getsource(colorsys)]
 
 
+def importance_text() -> str:
+    """Prose and code for llama-imatrix, with none of the `passages`."""
+    library = Path(sysconfig.get_path("stdlib"))
+    prose = [Path("/usr/share/common-licenses", name).read_text()[:6000] for name in ("GPL-3", "Apache-2.0")]
+    prose += [topics[name][:4000] for name in ("async", "debugger", "formatstrings", "objects", "types")]
+    code = [(library / name).read_text()[:4000] for name in ("difflib.py", "calendar.py", "smtplib.py")]
+    return "\n\n".join([*prose, *code])
+
+
 def sentences(count: int) -> list[str]:
     """Distinct sentences of three words or more, spread evenly over the language manual's prose."""
     paragraphs = (

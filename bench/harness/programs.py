@@ -71,9 +71,10 @@ class Workload:
 class Pestle:
     path: Path
     threads: int
+    isa: str = ""
 
     def command(self, *args: object) -> list[object]:
-        return [self.path, *args, "--threads", self.threads]
+        return [self.path, *args, "--threads", self.threads, *(["--isa", self.isa] if self.isa else [])]
 
     def json(self, *args: object) -> Any:
         return json.loads(output_of(self.command(*args, "--json")))
@@ -83,7 +84,18 @@ class Pestle:
 
     def greedy_command(self, model: str, prompt: str, tokens: int, *flags: str) -> list[object]:
         return self.command(
-            "run", model, prompt, "--raw", "--ignore-eos", "--temperature", 0, "-n", tokens, *flags
+            "run",
+            model,
+            prompt,
+            "--raw",
+            "--ignore-eos",
+            "--temperature",
+            0,
+            "--draft",
+            "none",
+            "-n",
+            tokens,
+            *flags,
         )
 
 

@@ -18,6 +18,8 @@ class Session:
     models: Conversions
     trials: Trials
     rounds: int
+    peer_types: list[str] = field(default_factory=list)
+    """The only GGUF types to try, if there are any."""
     _workers: dict[tuple[object, ...], Worker] = field(default_factory=dict)
 
     @property
@@ -27,6 +29,9 @@ class Session:
     @property
     def work(self) -> Path:
         return self.models.work
+
+    def allows(self, matrix_type: str) -> bool:
+        return not self.peer_types or matrix_type in self.peer_types
 
     def alternate(self, entrants: Sequence[Entrant], lower_is_better: bool = False) -> list[Result]:
         return alternate(entrants, self.rounds, lower_is_better, self.trials)

@@ -24,10 +24,12 @@ class Model:
     """Set if the weights are random: the conversion that writes them. The tokenizer is then `hub_id`'s."""
     recurrent: bool = False
     experts: bool = False
+    real_size: bool = False
+    """Its GGUF files are made as published ones are: by llama.cpp's converter, with an importance matrix."""
 
     @property
     def gguf_peers_only(self) -> bool:
-        return self.recurrent or self.experts
+        return self.recurrent or self.experts or self.real_size
 
 
 GPT2 = Model("GPT-2", "openai-community/gpt2", ())
@@ -35,10 +37,16 @@ SMOLLM2 = Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", ("bf16", 
 QWEN3_SHAPE = Model("Qwen3-0.6B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3")
 QWEN3_5_SHAPE = Model("Qwen3.5-0.8B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3_5", recurrent=True)
 MOE_SHAPE = Model("1B-A400M experts shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3_moe", experts=True)
+GRANITE = Model("granite-4.0-350m", "ibm-granite/granite-4.0-350m", ("bf16",), real_size=True)
+SMOLLM2_LARGE = Model("SmolLM2-1.7B", "HuggingFaceTB/SmolLM2-1.7B-Instruct", ("bf16",), 64, real_size=True)
+SMOLLM3 = Model("SmolLM3-3B", "HuggingFaceTB/SmolLM3-3B", ("bf16",), 64, real_size=True)
 MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
 MODELS = {
     "gpt2": GPT2,
     "smollm2": SMOLLM2,
+    "granite": GRANITE,
+    "smollm2-1.7b": SMOLLM2_LARGE,
+    "smollm3": SMOLLM3,
     "qwen3-shape": QWEN3_SHAPE,
     "qwen3.5-shape": QWEN3_5_SHAPE,
     "moe-shape": MOE_SHAPE,
@@ -53,9 +61,11 @@ def with_real_weights(model: Model) -> Model:
 
 def matrix_parameters(folder: Path, pattern: str) -> int:
     """Counts the matrices whose names match."""
-    with safe_open(folder / "model.safetensors", "numpy") as tensors:
-        names = tensors.keys()
-        shapes = [tensors.get_slice(name).get_shape() for name in names if re.search(pattern, name)]
+    shapes = []
+    for file in folder.glob("model*.safetensors"):
+        with safe_open(file, "numpy") as tensors:
+            names = tensors.keys()
+            shapes += [tensors.get_slice(name).get_shape() for name in names if re.search(pattern, name)]
     return sum(math.prod(shape) for shape in shapes if len(shape) == 2)
 
 

@@ -1,11 +1,14 @@
 """Each model in each peer's format, made when it is first asked for and then kept."""
 
+import json
 import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.chat_prompts import SCORED_CHATS
+from harness.corpus import importance_text
 from harness.programs import Pestle, makes_type, python_module
 from harness.timing import CannotRun, log, output_of
 from models.checkpoints import Model, with_real_weights
@@ -33,6 +36,7 @@ class Conversions:
     work: Path
     fork_quantizers: list[Path] = field(default_factory=list)
     """For the types that `llama_quantize` lacks."""
+    llama_convert: Path | None = None
     _downloads: dict[str, Path] = field(default_factory=dict)
 
     def checkpoint(self, model: Model) -> Path:
@@ -52,7 +56,7 @@ class Conversions:
         """For `joined`, see random_gguf.py."""
         return self.converted(model, f"gguf-{'joined-' * joined}{matrix_type}") / "model.gguf"
 
-    def _quantizer(self, matrix_type: str) -> Path:
+    def quantizer(self, matrix_type: str) -> Path:
         if not self.llama_quantize:
             raise CannotRun("no --llama-quantize was given")
         programs = [self.llama_quantize, *self.fork_quantizers]
@@ -64,9 +68,20 @@ class Conversions:
         if form in CONFIGS:
             write_checkpoint(CONFIGS[form], self.checkpoint(model), output)
         elif form.startswith("gguf-") and matrix_type.isupper():
-            quantizer = self._quantizer(matrix_type)
+            quantizer = self.quantizer(matrix_type)
             exact = self.gguf(model, model.narrow_types[0] if model.narrow_types else "f32", joined)
-            output_of([quantizer, exact, output / "model.gguf", matrix_type])
+            is_guided = model.real_size and matrix_type != "Q8_0"
+            guide = ["--imatrix", self.converted(model, "imatrix") / "imatrix.dat"] if is_guided else []
+            output_of([quantizer, *guide, exact, output / "model.gguf", matrix_type])
+        elif form.startswith("pestle-"):
+            self.pestle.json("quantize", model.hub_id, "--quant", matrix_type, "--output", output)
+        elif form == "imatrix":
+            self._write_importance_matrix(model, output)
+        elif form.startswith("gguf-") and model.real_size:
+            if not self.llama_convert:
+                raise CannotRun("no --llama-convert was given")
+            files = [self.checkpoint(model), "--outfile", output / "model.gguf"]
+            output_of([sys.executable, self.llama_convert, *files, "--outtype", matrix_type])
         elif model.random_shape in CONFIGS:
             files = [self.checkpoint(model), output / "model.gguf"]
             output_of([*python_module("models.random_gguf"), *files, *["joined"] * joined])
@@ -81,7 +96,23 @@ class Conversions:
                 [*python_module("models.openvino_export"), exported, output, form.removeprefix("openvino-")]
             )
         else:
+            if form == "reference" and model.real_size:
+                self._write_chats(model, output)
             output_of([*python_module("models.convert"), form, self.checkpoint(model), output, PROMPT_TOKENS])
+
+    def _write_importance_matrix(self, model: Model, output: Path) -> None:
+        (output / "text.txt").write_text(importance_text(), encoding="utf-8")
+        program = self.quantizer("Q8_0").with_name("llama-imatrix")
+        files = ["-m", self.gguf(model, "Q8_0"), "-f", output / "text.txt", "-o", output / "imatrix.dat"]
+        # The fork reads only this format.
+        output_of([program, *files, "--output-format", "dat", "--no-ppl", "-t", self.pestle.threads])
+
+    def _write_chats(self, model: Model, output: Path) -> None:
+        """The ids of some prompts, each with the model's own reply."""
+        flags = ["--quant", "q8", "--temperature", 0.7, "--seed", 1, "-n", 192]
+        chats = [self.pestle.json("run", model.hub_id, each, *flags) for each in SCORED_CHATS]
+        ids = [each for chat in chats for each in (*chat["prompt_ids"], *chat["ids"])]
+        (output / "chats.json").write_text(json.dumps(ids))
 
     def _optimum(self) -> Path:
         install = [

@@ -1,5 +1,6 @@
 """`models.convert FORMAT MODEL_FOLDER OUTPUT_FOLDER PROMPT_TOKENS` writes a checkpoint in a peer's format."""
 
+import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -40,9 +41,11 @@ class LastLogits(torch.nn.Module):  # type: ignore[misc]
 
 
 def write_reference(folder: Path, output: Path) -> None:
-    """A text with one window of each passage, and transformers' logits for it in fp32."""
+    """transformers' fp32 logits for a window of each passage, and two of any `chats.json` in `output`."""
     tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     text = "".join(tokenizer.decode(tokenizer.encode(each).ids[:WINDOW]) for each in passages())
+    if (chats := output / "chats.json").exists():
+        text += tokenizer.decode(json.loads(chats.read_text())[: 2 * WINDOW], skip_special_tokens=False)
     (output / "text.txt").write_text(text, encoding="utf-8")
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     write_logits(

@@ -1,6 +1,6 @@
-"""llama.cpp and its forks in every usual type of a width, for models with recurrent layers or experts."""
+"""llama.cpp and its forks in every usual type of a width, for the models that no other peer is timed on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from harness.session import Session
 from harness.timing import CannotRun, Entrant, log
 from models.checkpoints import Model
 
-TYPES = {"q8": ["Q8_0"], "q4": ["Q4_0", "Q4_K_M", "IQ4_XS"]}
+TYPES = {"none": ["bf16"], "q8": ["Q8_0"], "q4": ["Q4_0", "Q4_K_M", "IQ4_XS"]}
 # A build runs these if the llama-quantize next to it makes them.
-FORKS_TYPES = {"q8": [], "q4": ["IQ4_KS"]}
+FORKS_TYPES = {"q4": ["IQ4_KS"]}
 
 
 def _reads_joined(session: Session, model: Model, program: LlamaBench) -> bool:
@@ -30,8 +30,8 @@ def _contestants(
     """Each build with each type that it runs, and a function that makes the file."""
     for program in session.llama_benches:
         joined = _reads_joined(session, model, program)
-        own = [each for each in FORKS_TYPES[quant] if makes_type(program.quantizer, each)]
-        for each in (*TYPES[quant], *own):
+        own = [each for each in FORKS_TYPES.get(quant, []) if makes_type(program.quantizer, each)]
+        for each in filter(session.allows, (*TYPES[quant], *own)):
             yield program, each, partial(session.models.gguf, model, each, joined)
 
 
@@ -44,7 +44,13 @@ def prepare(session: Session, model: Model, quant: str) -> None:
             log(f"  {program.name} {matrix_type}: {error}")
 
 
-def peers(session: Session, model: Model, quant: str, work: Workload) -> list[Entrant]:
+def peers(
+    session: Session,
+    model: Model,
+    quant: str,
+    work: Workload,
+    counts: Callable[[str], bool] = lambda _type: True,
+) -> list[Entrant]:
     """Each type has a trial of its own, since repacking helps some and harms others."""
 
     def rate(program: LlamaBench, gguf: partial[Path], flags: list[str]) -> float:
@@ -61,4 +67,5 @@ def peers(session: Session, model: Model, quant: str, work: Workload) -> list[En
             warms_itself=True,
         )
         for program, matrix_type, gguf in _contestants(session, model, quant)
+        if counts(matrix_type)
     ]

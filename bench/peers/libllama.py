@@ -27,6 +27,7 @@ class _Batch(ctypes.Structure):
         ("n_seq_id", ctypes.POINTER(_INT)),
         ("seq_id", ctypes.POINTER(ctypes.POINTER(_INT))),
         ("logits", ctypes.POINTER(ctypes.c_int8)),
+        ("forks_fields", _INT * 4),  # ik_llama.cpp's struct is longer.
     ]
 
 

@@ -67,14 +67,14 @@ def speculate(session: Session, model: Model, *, task: Task, draft: str, target:
 
     @cache
     def expected() -> Replies:
-        return _run(session.pestle, model, task)
+        return _run(session.pestle, model, task, "--draft", "none")
 
     def with_draft() -> float:
         drafted.append(_run(session.pestle, model, task, "--draft", draft))
         return drafted[-1].rate(expected())
 
     def without() -> float:
-        return _run(session.pestle, model, task).rate(expected())
+        return _run(session.pestle, model, task, "--draft", "none").rate(expected())
 
     # Finding the expected tokens is the plain side's warm-up.
     entrants = [

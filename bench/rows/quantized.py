@@ -67,8 +67,8 @@ def decode(
     return Comparison(model.name, name, "tok/s", target, results, limit=limit)
 
 
-def prefill(session: Session, model: Model, *, quant: str) -> Comparison:
-    work = Workload(prompt=PROMPT_TOKENS)
+def prefill(session: Session, model: Model, *, quant: str, tokens: int = PROMPT_TOKENS) -> Comparison:
+    work = Workload(prompt=tokens)
     results, replies = _race(session, model, quant, work)
     limit = None
     if replies:
@@ -79,6 +79,8 @@ def prefill(session: Session, model: Model, *, quant: str) -> Comparison:
         except CannotRun as error:
             log(f"  no hardware limit: {error}")
     target = 2 if model.recurrent or model.experts else 1.5
+    if model.real_size:
+        target = 2.2 if tokens == PROMPT_TOKENS else 2.5
     return Comparison(model.name, f"{quant}, {work}", "tok/s", target, results, limit=limit)
 
 

@@ -6,9 +6,20 @@ from functools import partial
 
 from harness.report import Comparison
 from harness.session import Session
-from models.checkpoints import GPT2, MINILM, MOE_SHAPE, QWEN3_5_SHAPE, QWEN3_SHAPE, SMOLLM2, Model
+from models.checkpoints import (
+    GPT2,
+    GRANITE,
+    MINILM,
+    MOE_SHAPE,
+    QWEN3_5_SHAPE,
+    QWEN3_SHAPE,
+    SMOLLM2,
+    SMOLLM2_LARGE,
+    SMOLLM3,
+    Model,
+)
 from peers.array_engines import SHAPES as ARRAY_KERNELS
-from rows import embeddings, quantized, serving, unquantized
+from rows import calibrated, embeddings, quantized, serving, unquantized
 from rows.arrays import array_kernel
 from rows.contributions import contributions
 from rows.draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
@@ -44,6 +55,7 @@ def _embedding(quant: str) -> Row:
 
 
 REAL = [GPT2, SMOLLM2]
+LARGE = [GRANITE, SMOLLM2_LARGE, SMOLLM3]
 ALL = [*REAL, QWEN3_SHAPE, QWEN3_5_SHAPE, MOE_SHAPE]
 
 ROWS = {
@@ -60,10 +72,22 @@ ROWS = {
     "q4-quality": _quantized(quantized.quality, "q4", REAL),
     "q8-decode": _quantized(quantized.decode, "q8", ALL, depth=0, target=1.3),
     "q4-decode": _quantized(quantized.decode, "q4", ALL, depth=0, target=1.3),
-    "q8-prefill": _quantized(quantized.prefill, "q8", ALL),
-    "q4-prefill": _quantized(quantized.prefill, "q4", ALL),
+    "q8-prefill": _quantized(quantized.prefill, "q8", ALL + LARGE),
+    "q4-prefill": _quantized(quantized.prefill, "q4", ALL + LARGE),
+    "q4-long-prefill": _quantized(quantized.prefill, "q4", [GRANITE], tokens=8192),
     "q8-deep-decode": _quantized(quantized.decode, "q8", [SMOLLM2], depth=4096, target=2),
     "q8-deep-decode-kv-q8": _quantized(quantized.decode, "q8", [SMOLLM2], depth=4096, target=2, kv="q8"),
+    "calibrated-quality": Row(calibrated.quality, LARGE),
+    "widths": Row(calibrated.widths, [GRANITE]),
+    "calibrated-decode": Row(calibrated.decode, LARGE),
+    "chat": Row(partial(calibrated.chat, quant="q4", temperature=0, target=2), LARGE),
+    "chat-sampled": Row(partial(calibrated.chat, quant="q4", temperature=0.7, target=1.8), LARGE),
+    "chat-editing": Row(
+        partial(calibrated.chat, quant="q4", temperature=0, target=None, editing=True), LARGE
+    ),
+    "chat-q8": Row(partial(calibrated.chat, quant="q8", temperature=0, target=1.7), LARGE),
+    "chat-unquantized": Row(partial(calibrated.chat, quant="none", temperature=0, target=2), LARGE),
+    "few-rows": Row(calibrated.steps, [SMOLLM2_LARGE]),
     "streams": Row(serving.streams, [SMOLLM2], serving.prepare),
     "streams-http": Row(serving.streams_over_http, [SMOLLM2], serving.prepare),
     "draft-self": _drafted(GPT2, PROSE, "self", target=1.5),

@@ -21,15 +21,16 @@ struct LoadOptions {
   std::string device = "auto";  ///< `auto` (the CPU), `cpu`, `cuda[:N]` or `hip[:N]`.
   std::string isa = "auto";     ///< `auto`, `portable`, `avx2`, `avxvnni`, `avx512` or `neon`.
   std::string quant = "none";   ///< `none` (the checkpoint's own values, in fp32 arithmetic), `q8` or `q4`.
-  std::string kv = "auto";  ///< `auto` (`f32` if unquantized on the CPU, else `f16`), `f32`, `f16` or `q8`.
-  std::optional<int> context;  ///< By default the model's own.
-  std::optional<int> threads;  ///< By default what affinity, cores and the cgroup quota allow.
-  int batch_tokens = 512;      ///< The most tokens in one step.
+  std::string kv = "auto";      ///< `auto` (the narrower the weights, the narrower), `f32`, `f16` or `q8`.
+  std::optional<int> context;   ///< By default the model's own.
+  std::optional<int> threads;   ///< By default what affinity, cores and the cgroup quota allow.
+  int batch_tokens = 512;       ///< The most tokens in one step.
   std::filesystem::path chat_template;
   Observer observer;
-  /// What guesses tokens ahead, which changes the speed and never the reply: `ngram` (earlier text), `self`
-  /// (a 4-bit copy), or a smaller model with the same tokens. Empty for nothing.
-  std::string draft;
+  /// What guesses tokens ahead, which changes the speed and never the reply: `auto` (the best that the model
+  /// and the memory allow), `ngram` (earlier text), `self` (a 4-bit copy), or a smaller model with the same
+  /// tokens. `none` or empty for nothing.
+  std::string draft = "auto";
   /// The most bytes for keys and values, the draft's included. By default from the memory that is free.
   std::optional<std::uint64_t> kv_memory;
   /// A PEFT LoRA adapter to merge into the weights, before they are quantized. Empty for none.
@@ -131,7 +132,8 @@ struct Benchmark {
 struct ModelInfo {
   std::filesystem::path folder;
   std::string family;
-  std::string weight_type;  ///< The type that holds most of the weights: `F32`, `F16` or `BF16`.
+  std::string
+      weight_type;  ///< The type that holds most of the weights: `F32`, `F16`, `BF16`, or such as `Q4`.
   std::int64_t parameters = 0;
   int layers = 0;
   int vocabulary = 0;

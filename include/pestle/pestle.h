@@ -99,6 +99,20 @@ typedef struct pestle_model_info {
 
 PESTLE_C_API pestle_status pestle_model_get_info(pestle_model* model, pestle_model_info* info, size_t size);
 
+typedef struct pestle_quantize_result {
+  int64_t file_bytes;
+  int64_t token_bytes;  ///< The weights that decoding one token reads.
+  double kl;            ///< The mean KL divergence from the original.
+  double top1;
+} pestle_quantize_result;
+
+/// Writes a calibrated copy of a model to the folder `output`, as `pestle quantize` does. `calibration` is
+/// text, or null. Of the options it reads `quant`, which is "q4" by default, `isa`, `threads`, `cancel` and
+/// the callbacks. `size` is `sizeof *result`.
+PESTLE_C_API pestle_status pestle_quantize(const char* name, const char* output, const char* calibration,
+                                           const pestle_load_options* options, pestle_quantize_result* result,
+                                           size_t size);
+
 // Tokens
 
 typedef struct pestle_tokenizer pestle_tokenizer;

@@ -6,6 +6,7 @@
 #include "pestle/graph.hpp"
 #include "pestle/machine.hpp"
 #include "pestle/model.hpp"
+#include "pestle/quantize.hpp"
 #include "pestle/service.hpp"
 #include "pestle/storage.hpp"
 #include "pestle/tokenizer.hpp"

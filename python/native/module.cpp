@@ -10,6 +10,7 @@
 #include "conversions.hpp"
 #include "gil.hpp"
 #include "graph.hpp"
+#include "pestle/quantize.hpp"
 #include "task.hpp"
 
 namespace pestle::python {
@@ -34,6 +35,19 @@ Task load_tokenizer(const nb::bytes& name, const nb::bytes& chat_template) {
   return Task([name = from_bytes(name), file = from_bytes(chat_template)](const CancelFlag& cancel) {
     return [tokenizer = Tokenizer::load(name, {file, Task::observer(cancel)})] {
       return nb::cast(Tokenizer(tokenizer));
+    };
+  });
+}
+
+Task write_quantized(const nb::bytes& name, const nb::bytes& output, std::string quant,
+                     std::string calibration, std::optional<int> threads) {
+  QuantizeOptions options{
+      .quant = std::move(quant), .calibration = std::move(calibration), .threads = threads};
+  return Task([name = from_bytes(name), output = from_bytes(output),
+               options = std::move(options)](const CancelFlag& cancel) mutable {
+    options.observer = Task::observer(cancel);
+    return [result = quantize(name, output, options)] {
+      return nb::make_tuple(result.file_bytes, result.token_bytes, result.kl, result.top1);
     };
   });
 }
@@ -153,6 +167,8 @@ void bind(nb::module_& module) {
   bind_graph(module);
   module.def("load", load);
   module.def("load_tokenizer", load_tokenizer);
+  module.def("quantize", write_quantized, "model"_a, "output"_a, "quant"_a, "calibration"_a,
+             "threads"_a.none());
   module.def("take_warnings", Task::take_warnings);
   module.attr("version") = PESTLE_VERSION;
 }

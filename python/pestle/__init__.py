@@ -9,6 +9,7 @@ from pestle._errors import ContextOverflowError, Error, InvalidArgumentError, Pe
 from pestle._model import Model, load
 from pestle._options import ChatOptions, GenerateOptions, LoadOptions
 from pestle._progress import Progress
+from pestle._quantize import QuantizeResult, quantize
 from pestle._results import ChatPrompt, Completion, ModelInfo, Score, ToolCall
 from pestle._stream import Stream
 from pestle._tokenizer import Tokenizer, load_tokenizer
@@ -28,6 +29,7 @@ __all__ = [
     "ModelInfo",
     "PestleWarning",
     "Progress",
+    "QuantizeResult",
     "Score",
     "Stream",
     "Tokenizer",
@@ -35,4 +37,5 @@ __all__ = [
     "graph",
     "load",
     "load_tokenizer",
+    "quantize",
 ]

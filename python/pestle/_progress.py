@@ -9,7 +9,7 @@ from pestle import _checks
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a file's download has come. Its last report has `done_bytes == total_bytes`."""
+    """How far a download or `quantize` has come. Its last report has `done_bytes == total_bytes`."""
 
     task: str
     done_bytes: int

@@ -1,4 +1,4 @@
-pestle_layer(api FOLDERS tools USES pestle_requests pestle_arrays)
+pestle_layer(api FOLDERS tools USES pestle_requests pestle_quantizer pestle_arrays)
 
 # What programs link: the C++ interface and the C one. It exports only what include/pestle declares.
 file(GLOB c_sources CONFIGURE_DEPENDS c/*.cpp)

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "formats/model_folder.hpp"
 #include "formats/safetensors.hpp"
+#include "ir/constant_values.hpp"
 
 namespace pestle::graph {
 namespace {
@@ -39,6 +40,15 @@ std::optional<std::vector<Wanted>> convert(const StoredTensor& tensor) {
 
 std::optional<Array> from_tensor(const std::string& name, const StoredTensor& tensor) {
   if (tensor.bytes.empty()) return std::nullopt;
+  if (tensor.coded) {
+    const ir::Constant coded = ir::with_codes({.file = tensor.file, .name = name}, *tensor.coded);
+    ThreadPool alone(1);
+    const ir::LoadedMatrix decoded(coded, DType::f32, alone);
+    std::vector<float> values;
+    for (std::int64_t i = 0; i < tensor.shape[0] * tensor.shape[1]; ++i)
+      values.push_back(decoded.view().at(i / tensor.shape[1], i % tensor.shape[1]));
+    return constant(std::move(values), tensor.shape);
+  }
   if (tensor.type) {
     const auto [rows, columns] = matrix_shape(Check(name, {tensor.shape}).result(tensor.shape));
     const MatrixView view{*tensor.type, tensor.bytes.data(), rows.count, columns, columns};

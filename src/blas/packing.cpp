@@ -13,16 +13,21 @@ constexpr std::int64_t index_in_panel(std::int64_t input, std::int64_t lane) {
   return input * panel_width + lane;
 }
 
-/// The four codes of one step, from the first of a chunk's lines.
-std::uint32_t step_codes(const std::byte* lines, int bits, int step) {
-  const auto line = [&](int index) { return load_unaligned<std::uint32_t>(lines + 64 * index); };
-  if (bits == 8) return line(step);
-  if (bits == 4) return line(step / 2) >> (step % 2 * 4) & 0x0f0f0f0fU;
-  if (step < 3) return line(step) & 0x3f3f3f3fU;
-  return (line(0) >> 6 & 0x03030303U) | (line(1) >> 4 & 0x0c0c0c0cU) | (line(2) >> 2 & 0x30303030U);
+/// The four codes of one of a group's steps, from a lane's place in the group's first line.
+template <int bits>
+std::uint32_t step_codes(const std::byte* lines, int step) {
+  lines += step / unit_steps(bits) * unit_bytes(bits);
+  std::uint32_t codes = 0;
+  for (int from = 0; from < bits;) {
+    const CodeField field = field_of(bits, step % unit_steps(bits), from);
+    const std::uint32_t mask = 0x01010101U * ((1U << field.width) - 1);
+    codes |= (load_unaligned<std::uint32_t>(lines + 64 * field.line) >> field.shift & mask) << from;
+    from += field.width;
+  }
+  return codes;
 }
 
-void decode_row(const PackedMatrix& matrix, const std::byte* panel, int lane, float* out) {
+void decode_lane(const PackedMatrix& matrix, const std::byte* panel, int lane, float* out) {
   const std::int64_t inputs = matrix.layout.inputs;
   const float* const multipliers = matrix.multipliers();
   const float* const means = is_centred(panel, lane) ? matrix.means() : nullptr;
@@ -38,11 +43,9 @@ void decode_row(const PackedMatrix& matrix, const std::byte* panel, int lane, fl
 }  // namespace
 
 PanelSource::PanelSource(const PackedLayout& layout, std::span<const MatrixView> parts, std::int64_t panel) {
-  const std::int64_t section = panel / layout.section_panels();
-  const std::int64_t first = panel % layout.section_panels() * panel_width;
-  lanes = static_cast<int>(std::min<std::int64_t>(panel_width, layout.outputs - first));
+  lanes = static_cast<int>(layout.rows_of(panel).size());
   const MatrixView* part = parts.data();
-  std::int64_t row = section * layout.outputs + first;
+  std::int64_t row = layout.rows_of(panel).begin;
   for (int lane = 0; lane < lanes; ++lane, ++row) {
     for (; row >= part->rows; ++part) row -= part->rows;
     rows[lane] = part->address(row, 0);
@@ -66,7 +69,7 @@ void pack_panel(const PackedLayout& layout, std::span<const MatrixView> parts, s
 void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out) {
   const std::byte* panel = matrix.panel(row / panel_width);
   const auto lane = static_cast<int>(row % panel_width);
-  if (matrix.layout.quantized()) return decode_row(matrix, panel, lane, out);
+  if (matrix.layout.quantized()) return decode_lane(matrix, panel, lane, out);
   with_float_type(matrix.layout.type, [&]<class Weight>(Weight) {
     const auto* packed = reinterpret_cast<const Weight*>(panel);
     for (std::int64_t input = 0; input < matrix.layout.inputs; ++input)
@@ -76,14 +79,16 @@ void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out) {
 
 BFloat16 read_group(const std::byte* panel, int bits, std::int64_t group, int lane,
                     int (&codes)[group_size]) {
-  for (int chunk = 0; chunk < group_chunks; ++chunk) {
-    const std::byte* lines = panel + codes_offset(bits, group) + 64 * chunk * chunk_lines(bits) + 4 * lane;
-    for (int step = 0; step < chunk_steps; ++step) {
-      const std::uint32_t four = step_codes(lines, bits, step);
-      for (int byte = 0; byte < 4; ++byte)
-        codes[element_at(chunk, step, byte)] = static_cast<int>(four >> (8 * byte) & 0xff) - zero_code(bits);
+  with_code_width(bits, [&]<int width> {
+#pragma GCC unroll 16
+    for (int step = 0; step < group_steps; ++step) {
+      const std::uint32_t four = step_codes<width>(panel + codes_offset(width, group) + 4 * lane, step);
+      for (int byte = 0; byte < 4; ++byte) {
+        codes[element_at(step / chunk_steps, step % chunk_steps, byte)] =
+            static_cast<int>(four >> (8 * byte) & 0xff) - zero_code(width);
+      }
     }
-  }
+  });
   return load_unaligned<BFloat16>(panel + scales_offset(bits, group) + 4 * lane + group % 2 * 2);
 }
 

@@ -6,6 +6,7 @@
 // multiplier and mean.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -24,13 +25,20 @@ struct PackedLayout {
   std::int64_t inputs = 0;
   /// 2 for a gated product: the panels of `outputs` gates are followed by those of `outputs` values.
   int sections = 1;
-  /// 4, 6 or 8 for quantized weights; 0 keeps them as `type`.
+  /// 3, 4, 5, 6 or 8 for quantized weights; 0 keeps them as `type`.
   int bits = 0;
 
   constexpr bool quantized() const { return bits != 0; }
   constexpr std::int64_t groups() const { return ceil_div(inputs, group_size); }
   constexpr std::int64_t section_panels() const { return ceil_div(outputs, panel_width); }
   constexpr std::int64_t panels() const { return sections * section_panels(); }
+  /// A panel's rows of the matrix.
+  constexpr Range rows_of(std::int64_t panel) const {
+    const std::int64_t section_start = panel / section_panels() * outputs;
+    const std::int64_t first = panel % section_panels() * panel_width;
+    return {section_start + first, section_start + std::min(first + panel_width, outputs)};
+  }
+  constexpr PackedLayout with_bits(int width) const { return {type, outputs, inputs, sections, width}; }
 
   /// A panel can be entered at multiples of this many inputs.
   constexpr std::int64_t input_unit() const { return quantized() ? 2 * group_size : 2; }

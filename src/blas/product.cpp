@@ -11,8 +11,16 @@ namespace {
 constexpr std::int64_t min_block_rows = 48;
 /// Fewer are bound by memory, and unpacking apart from the arithmetic would leave that idle.
 constexpr std::int64_t least_widened_tiles = 8;
+/// Up to so many rows use quantized weights straight from memory.
+constexpr std::int64_t max_streamed_rows = 2 * tile_rows;
+/// Where those are read more than once, or a panel at a time, it is in pieces that stay in L1.
+constexpr std::int64_t piece_depth = 512;
 /// A few microseconds of quantizing; less is not worth handing to another thread.
 constexpr std::int64_t groups_per_task = 128;
+
+bool is_streamed(std::int64_t rows, const PackedLayout& layout) {
+  return rows <= (layout.quantized() ? max_streamed_rows : tile_rows);
+}
 
 /// One task: some rows, and up to a tile's worth of each section's panels, `step` apart.
 struct Block {
@@ -29,10 +37,13 @@ class Schedule {
       : blocking_(blocking),
         rows_(rows),
         panels_(layout.section_panels()),
-        panels_per_task_((rows <= tile_rows ? tile_panels : blocking.panels_in_tile) / layout.sections) {
+        is_streamed_(is_streamed(rows, layout)),
+        panels_per_task_((is_streamed_ ? tile_panels : blocking.panels_in_tile) / layout.sections) {
     const std::int64_t wanted =
         ceil_div(blocking.tasks_per_thread * threads, ceil_div(panels_, panels_per_task_));
-    row_blocks_ = std::max(ceil_div(rows_, blocking.rows_in_block), std::min(wanted, rows_ / min_block_rows));
+    if (!is_streamed_)
+      row_blocks_ =
+          std::max(ceil_div(rows_, blocking.rows_in_block), std::min(wanted, rows_ / min_block_rows));
     // Whole blocks for each thread keep its rows in its own cache.
     if (row_blocks_ > threads && rows_ / round_up(row_blocks_, threads) >= min_block_rows)
       row_blocks_ = round_up(row_blocks_, threads);
@@ -46,6 +57,7 @@ class Schedule {
       : blocking_(Blocking::untuned(rows, isa)),
         rows_(rows),
         panels_(layout.section_panels()),
+        is_streamed_(is_streamed(rows, layout)),
         panels_per_task_(tile_panels / layout.sections),
         groups_(ceil_div(panels_, panels_per_task_)) {}
 
@@ -61,7 +73,7 @@ class Schedule {
     const Range rows = even_part(rows_, row_blocks_, task / groups_ / shares_);
     const std::int64_t group = task % groups_;
     const Range share = even_part(panels_, shares_, task / groups_ % shares_);
-    if (rows_ <= tile_rows) {
+    if (is_streamed_) {
       // Memory bounds this. Panels far apart make streams that run on unbroken into the next task's panels.
       return {rows, share.begin + group, groups_, static_cast<int>(ceil_div(share.size() - group, groups_))};
     }
@@ -73,6 +85,7 @@ class Schedule {
   Blocking blocking_;
   std::int64_t rows_;
   std::int64_t panels_;
+  bool is_streamed_;
   std::int64_t panels_per_task_;
   std::int64_t row_blocks_ = 1;
   std::int64_t shares_ = 1;
@@ -183,18 +196,34 @@ void run_tile(const Product& product, Tile& tile, std::int64_t first_row, std::i
   }
 }
 
-/// A few rows use each weight once, straight from memory.
+/// A few rows take the weights straight from memory. The tiles go through a piece of them in turn, and each
+/// fetches its half of the next piece, so that memory is busy all the while.
 template <Isa isa>
 void stream_block(const Product& product, const Schedule& schedule, std::int64_t task) {
   const Block block = schedule.block(task);
-  alignas(64) float sums[tile_rows * tile_width];
-  Tile tile = start_tile(product, schedule, block, 0, product.weights.layout.inputs);
-  tile.rows = static_cast<int>(product.rows);
-  tile.sums = sums;
-  tile.bypasses_cache = product.bypasses_cache;
-  prefetch_outputs(product, block, 0, tile.rows);
-  run_tile<isa>(product, tile, 0, 0);
-  finish_rows<isa>(product, block, 0, tile.rows, sums);
+  if (block.panels == 0) return;
+  const PackedLayout& layout = product.weights.layout;
+  const std::int64_t tiles = ceil_div(product.rows, tile_rows);
+  // With short vectors, a tile of several rows takes one panel at a time.
+  const bool has_pieces = layout.quantized() && product.rows > (isa == Isa::avx512 ? tile_rows : 2);
+  const std::int64_t depth = has_pieces ? piece_depth : layout.inputs;
+  alignas(64) float sums[max_streamed_rows * tile_width];
+  prefetch_outputs(product, block, 0, static_cast<int>(product.rows));
+  for (std::int64_t input = 0; input < layout.inputs; input += depth) {
+    Tile tile = start_tile(product, schedule, block, input, std::min(depth, layout.inputs - input));
+    tile.bypasses_cache = product.bypasses_cache && !has_pieces;
+    tile.shares_fetching = tiles > 1;
+    const std::int64_t piece_bytes = layout.input_offset(round_up(tile.depth, layout.input_unit()));
+    for (std::int64_t index = 0; index < tiles; ++index) {
+      const Range rows = even_part(product.rows, tiles, index);
+      tile.rows = static_cast<int>(rows.size());
+      tile.sums = sums + rows.begin * tile_width;
+      if (has_pieces)
+        tile.lookahead = layout.input_offset(depth) + even_part(piece_bytes, tiles, index).begin;
+      run_tile<isa>(product, tile, rows.begin, input);
+      if (input + depth >= layout.inputs) finish_rows<isa>(product, block, rows.begin, tile.rows, tile.sums);
+    }
+  }
 }
 
 /// Many rows reuse the weights from L2, in as many passes over the inputs as it takes for them to fit.
@@ -246,7 +275,7 @@ void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
 }
 
 void announce_next_weights(const Product& product, ThreadPool& pool, int thread) {
-  if (product.next_weights.data == nullptr || product.rows > tile_rows) return;
+  if (product.next_weights.data == nullptr || !is_streamed(product.rows, product.next_weights.layout)) return;
   const Schedule next(product.rows, product.next_weights.layout, {}, pool.size());
   ThreadPool::Streams streams{};
   locate_panels(product.next_weights, next.block(next.first_task(thread, pool.size())), 0, streams.data());
@@ -255,7 +284,8 @@ void announce_next_weights(const Product& product, ThreadPool& pool, int thread)
 
 auto choose_task(const Product& product, Isa isa) {
   return with_isa(isa, [&]<Isa chosen> {
-    return product.rows <= tile_rows ? &stream_block<chosen> : &multiply_block<chosen>;
+    return is_streamed(product.rows, product.weights.layout) ? &stream_block<chosen>
+                                                             : &multiply_block<chosen>;
   });
 }
 
@@ -284,17 +314,19 @@ bool should_bypass_cache([[maybe_unused]] std::int64_t bytes, [[maybe_unused]] i
 #endif
 }
 
+Product Product::slab(Range part) const {
+  Product own = *this;
+  own.rows = part.size();
+  own.x += part.begin * x_stride;
+  if (residual != nullptr) own.residual += part.begin * residual_stride;
+  own.out += part.begin * out_stride;
+  return own;
+}
+
 void multiply(const Product& product, Isa isa, ThreadPool& pool) {
   const std::int64_t slabs = ceil_div(product.rows, slab_rows);
-  for (std::int64_t index = 0; index < slabs; ++index) {
-    const Range rows = even_part(product.rows, slabs, index);
-    Product slab = product;
-    slab.rows = rows.size();
-    slab.x += rows.begin * product.x_stride;
-    if (product.residual != nullptr) slab.residual += rows.begin * product.residual_stride;
-    slab.out += rows.begin * product.out_stride;
-    multiply_slab(slab, isa, pool);
-  }
+  for (std::int64_t index = 0; index < slabs; ++index)
+    multiply_slab(product.slab(even_part(product.rows, slabs, index)), isa, pool);
 }
 
 void multiply_alone(const Product& product, Isa isa) {

@@ -44,6 +44,9 @@ struct Product {
   const Epilogue* epilogue = nullptr;
   /// A few rows then leave the last cache to what will be read again. See `should_bypass_cache`.
   bool bypasses_cache = false;
+
+  /// The same product for only those of its rows.
+  Product slab(Range part) const;
 };
 
 /// For a model with so many bytes of weights.

@@ -7,16 +7,30 @@
 // exact integer.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+
+#include "base/coded_matrix.hpp"
 
 namespace pestle::blas {
 
-inline constexpr int group_size = 64;
+using pestle::group_size;
+
+/// Calls `action.operator()<bits>()`, turning a width of codes into a template argument.
+template <class Action>
+[[gnu::always_inline]] inline decltype(auto) with_code_width(int bits, const Action& action) {
+  if (bits == 4) return action.template operator()<4>();
+  if (bits == 8) return action.template operator()<8>();
+  if (bits == 6) return action.template operator()<6>();
+  if (bits == 5) return action.template operator()<5>();
+  return action.template operator()<3>();
+}
 
 // A kernel takes a group in 4 chunks of 4 steps, and a step multiplies 4 bytes in each 32-bit lane. The order
 // lets whole vectors of floats become codes without a shuffle.
 inline constexpr int group_chunks = 4;
 inline constexpr int chunk_steps = 4;
+inline constexpr int group_steps = group_chunks * chunk_steps;
 
 constexpr int element_at(int chunk, int step, int byte) { return 16 * byte + 4 * step + chunk; }
 
@@ -29,16 +43,35 @@ inline constexpr float rounding_norm = 1.42F;  ///< What rounding 8 values can a
 static_assert((max_weight_norm + rounding_norm) * (max_input_norm + rounding_norm) < 32767);
 
 /// How many chunks' sums fit 16 bits. Narrower codes are small enough for longer chains.
-constexpr int chunks_in_16_bits(int bits) { return 1 << (8 - bits) / 2; }
+constexpr int chunks_in_16_bits(int bits) { return bits == 8 ? 1 : bits == 6 ? 2 : group_chunks; }
 
 /// Weight codes are unsigned, and this one stands for zero.
 constexpr int zero_code(int bits) { return 1 << (bits - 1); }
 
-/// A chunk's codes for 16 outputs take this many cache lines. At 8 bits a line is a step. At 4 bits it is
-/// two, the earlier in the low nibbles. At 6 bits the top two bits of the three lines make up the fourth
-/// step.
-constexpr int chunk_lines(int bits) { return bits / 2; }
-constexpr std::int64_t group_bytes(int bits) { return 64 * group_chunks * chunk_lines(bits); }
+/// A *unit* is the fewest chunks whose codes for 16 outputs fill whole cache lines.
+constexpr int unit_chunks(int bits) { return bits % 2 == 0 ? 1 : 2; }
+constexpr int unit_steps(int bits) { return unit_chunks(bits) * chunk_steps; }
+constexpr int unit_bytes(int bits) { return 8 * bits * unit_steps(bits); }
+constexpr std::int64_t group_bytes(int bits) { return 8 * bits * group_steps; }
+
+/// Some bits of each byte of one of a unit's lines.
+struct CodeField {
+  int line;
+  int shift;
+  int width;
+};
+
+/// Where a step of a unit has its codes' bit `from`, and as many of the next as lie beside it. Each line
+/// holds as many whole steps as fit, lowest first, and the later steps are made of the bits that are left
+/// over.
+constexpr CodeField field_of(int bits, int step, int from) {
+  const int per_line = 8 / bits;
+  const int whole_steps = unit_bytes(bits) / 64 * per_line;
+  if (step < whole_steps) return {step / per_line, step % per_line * bits + from, bits - from};
+  const int spare = std::max(8 % bits, 1);
+  const int place = (step - whole_steps) * bits + from;
+  return {place / spare, 8 - spare + place % spare, std::min(spare - place % spare, bits - from)};
+}
 
 /// A panel is a series of pairs of groups, each after a cache line of their BF16 scales, [16 outputs][2].
 constexpr std::int64_t scales_offset(int bits, std::int64_t group) {
@@ -48,8 +81,8 @@ constexpr std::int64_t codes_offset(int bits, std::int64_t group) {
   return scales_offset(bits, group) + 64 + group % 2 * group_bytes(bits);
 }
 
-/// The lowest bit of a row's first scale is set if the row is centred. One that is nearer to zero than to the
-/// mean is not, since a norm may follow an embedding and would make noise of what is left of a quiet one.
+/// The lowest bit of each of a row's scales is set if the row is centred. One that is nearer to zero than to
+/// the mean is not, since a norm may follow an embedding and would make noise of what is left of a quiet one.
 inline constexpr std::uint32_t centred_bit = 1;
 
 /// One group of one row of inputs.

@@ -11,6 +11,7 @@
 #include <functional>
 #include <limits>
 
+#include "blas/chosen_panels.hpp"
 #include "blas/simd/vec.hpp"
 #include "blas/tile.hpp"
 
@@ -124,7 +125,8 @@ PanelNorms measure_panel(const PackedLayout& layout, std::span<const MatrixView>
 class Screening::Row {
  public:
   Row(const Product& product, std::int64_t row, Isa isa, ThreadPool& pool)
-      : weights_(product.weights),
+      : product_(product),
+        row_(row),
         x_(product.x + row * product.x_stride),
         groups_(product.groups + row * product.weights.layout.groups()),
         out_(product.out + row * product.out_stride),
@@ -133,7 +135,7 @@ class Screening::Row {
 
   std::span<float> outputs(std::int64_t panel) const {
     const std::int64_t first = panel * panel_width;
-    return {out_ + first, out_ + std::min(first + panel_width, weights_.layout.outputs)};
+    return {out_ + first, out_ + std::min(first + panel_width, product_.weights.layout.outputs)};
   }
 
   /// Turns the approximate values into a ceiling for each panel, and leaves minus infinity.
@@ -154,30 +156,18 @@ class Screening::Row {
   }
 
   void compute(std::span<const Candidate> candidates) const {
-    const auto kernel = with_isa(isa_, []<Isa chosen> { return &multiply_tile<chosen>; });
     const std::int64_t tasks = ceil_div(std::ssize(candidates), tile_panels);
     pool_.run(tasks, [&](std::int64_t task, int /*thread*/) {
       const Range part = even_part(std::ssize(candidates), tasks, task);
-      alignas(64) float sums[tile_width];
-      Tile tile{.x = x_,
-                .rows = 1,
-                .type = weights_.layout.type,
-                .panel_count = static_cast<int>(part.size()),
-                .depth = weights_.layout.inputs,
-                .sums = sums,
-                .lookahead = lookahead_bytes};
-      for (int p = 0; p < tile.panel_count; ++p)
-        tile.panels[p] = weights_.panel(candidates[part.begin + p].panel);
-      kernel(tile);
-      for (int p = 0; p < tile.panel_count; ++p) {
-        const std::span<float> values = outputs(candidates[part.begin + p].panel);
-        std::copy_n(sums + p * panel_width, values.size(), values.begin());
-      }
+      std::int32_t panels[tile_panels];
+      for (std::int64_t p = 0; p < part.size(); ++p) panels[p] = candidates[part.begin + p].panel;
+      multiply_chosen(product_, row_, std::span(panels).first(part.size()), isa_);
     });
   }
 
  private:
-  const PackedMatrix& weights_;
+  const Product& product_;
+  std::int64_t row_;
   const float* x_;
   const InputGroup* groups_;
   float* out_;

@@ -36,6 +36,8 @@ struct Tile {
   bool resume = false;
   /// How far beyond the weights in use to prefetch, in bytes; 0 if they are in the cache.
   std::ptrdiff_t lookahead = 0;
+  /// Quantized weights are prefetched at half the rate that they are read at; another tile fetches the rest.
+  bool shares_fetching = false;
   /// Prefetches quantized weights so that they pass the last cache by.
   bool bypasses_cache = false;
   /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a
@@ -60,7 +62,7 @@ void multiply_quantized_tile(const Tile& tile);
 inline constexpr std::int64_t widened_depth = 1024;
 inline constexpr std::int64_t widened_panel_bytes = scales_offset(8, widened_depth / group_size);
 
-/// Unpacks a tile's 4- or 6-bit codes to a byte each in `room`, and points the tile there. Its inputs suit
+/// Unpacks a tile's narrower codes to a byte each in `room`, and points the tile there. Its inputs suit
 /// that only if the instruction set adds bytes' products in 32 bits.
 template <Isa isa>
 void widen_codes(Tile& tile, std::byte* room);

@@ -68,6 +68,7 @@ class Grammar {
     add(app_, "explain", explain_, "Show what the compiler makes of a model");
     add(app_, "profile", profile_, "Show where a model's time goes, beside this machine's limits");
     add(app_, "tune", tune_, "Search for faster ways to run a model on this machine, and remember them");
+    add(app_, "quantize", quantize_, "Write a smaller, faster copy of a model");
     add(app_, "pull", pull_, "Download or update a model, and print its folder");
     add(app_, "inspect", inspect_, "Say whether a model is supported, and how much memory it needs");
     add(app_, "devices", devices_, "List the CPU and the GPUs that models can run on");
@@ -178,6 +179,7 @@ class Grammar {
   ExplainCommand explain_;
   ProfileCommand profile_;
   TuneCommand tune_;
+  QuantizeCommand quantize_;
   PullCommand pull_;
   InspectCommand inspect_;
   DevicesCommand devices_;

@@ -42,9 +42,12 @@ class Conversation {
     }
     Completion reply = stream_reply(model_, prompt, command_.generate);
     if (reply.finish_reason == FinishReason::cancelled && reply.text.empty()) return;
+    last_reply_ = reply;
     turns_.erase(turns_.begin(), turns_.begin() + static_cast<std::ptrdiff_t>(dropped));
     turns_.push_back({.question = question, .reply = std::move(reply.text)});
   }
+
+  const Completion& last_reply() const { return last_reply_; }
 
  private:
   struct Turn {
@@ -71,6 +74,7 @@ class Conversation {
   Model& model_;
   const RunCommand& command_;
   std::vector<Turn> turns_;
+  Completion last_reply_;
 };
 
 /// The `/word` that is the whole of `line`, or nothing: "/usr/bin is what?" is a message.
@@ -117,6 +121,7 @@ void chat(Model& model, const RunCommand& command) {
       clear_interrupt();
     }
   }
+  suggest_quantizing(model, command, conversation.last_reply());
 }
 
 }  // namespace pestle::cli

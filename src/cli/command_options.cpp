@@ -103,6 +103,8 @@ void declare(Options options, ScoreCommand& score) {
       .required();
   options.file("--logits", score.logits_file, "Write the ids and all logits as a safetensors file");
   options.flag("--kl", score.kl, "Compare the predictions with those of the unquantized model");
+  options.text("--reference", "MODEL", score.reference,
+               "Compare them with another model's, unquantized; implies --kl");
   options.json(score.json);
   options.loading(score.load);
   options.footer("--file is required. Example:\n  pestle score gpt2 --file essay.txt --context 512");
@@ -257,6 +259,25 @@ void declare(Options options, TuneCommand& tune) {
   options.footer(
       "Use the --quant and --threads that the model will run with.\n\nExample:\n  pestle tune gpt2 --quant "
       "q8");
+}
+
+void declare(Options options, QuantizeCommand& quantize) {
+  options.model(quantize.model);
+  options.text("--quant", "q3|q4|q5|q6|q8", quantize.options.quant,
+               "About how many bits a weight gets (default: q4)");
+  options
+      .text("--output", "DIR", quantize.output, "A new folder for the copy, or one that a stopped run left")
+      .required();
+  options.list("--calibration", "FILE", quantize.calibration_files,
+               "Your own text, to calibrate on beside what the model writes; may repeat");
+  options.number("--threads", quantize.options.threads,
+                 "Default: what affinity, cores and the cgroup quota allow", 1);
+  options.text("--isa", "auto|portable|avx2|avxvnni|avx512|neon", quantize.options.isa,
+               "Instruction set (default: auto)");
+  options.json(quantize.json);
+  options.footer(
+      "It takes minutes, and the same command goes on after an interruption.\n\nExample:\n  pestle quantize "
+      "HuggingFaceTB/SmolLM2-1.7B-Instruct --output smollm2-q4\n  pestle run smollm2-q4");
 }
 
 void declare(Options options, PullCommand& pull) {

@@ -18,6 +18,7 @@ void declare(Options options, BenchCommand& bench);
 void declare(Options options, ExplainCommand& explain);
 void declare(Options options, ProfileCommand& profile);
 void declare(Options options, TuneCommand& tune);
+void declare(Options options, QuantizeCommand& quantize);
 void declare(Options options, PullCommand& pull);
 void declare(Options options, InspectCommand& inspect);
 void declare(Options options, DevicesCommand& devices);

@@ -3,10 +3,12 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 
 #include "cli/interrupt.hpp"
 #include "cli/model_flags.hpp"
+#include "pestle/quantize.hpp"
 #include "pestle/service.hpp"
 #include "server/options.hpp"
 
@@ -42,9 +44,15 @@ struct ScoreCommand {
   ModelFlags load;
   std::string text_file;
   std::optional<std::string> logits_file;
+  std::optional<std::string> reference;
   bool kl = false;
   bool json = false;
+
+  bool compares() const { return kl || reference; }
 };
+
+/// Number 0 is the model, and number 1 what it is compared with.
+std::pair<std::string, ModelFlags> model_to_score(const ScoreCommand& command, int index);
 
 struct EmbedCommand {
   std::string model;
@@ -116,6 +124,16 @@ struct TuneCommand {
   bool json = false;
 };
 
+inline constexpr std::size_t max_calibration_bytes = std::size_t{64} << 20;
+
+struct QuantizeCommand {
+  std::string model;
+  std::string output;
+  QuantizeOptions options;
+  std::vector<std::string> calibration_files;
+  bool json = false;
+};
+
 struct PullCommand {
   std::string model;
   bool json = false;
@@ -142,9 +160,10 @@ struct HelpCommand {
   std::string text;
 };
 
-using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand,
-                             RerankCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand,
-                             TuneCommand, PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
+using Command =
+    std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand, RerankCommand,
+                 ServeCommand, BenchCommand, ExplainCommand, ProfileCommand, TuneCommand, QuantizeCommand,
+                 PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);
@@ -159,6 +178,7 @@ void execute(const BenchCommand& command);
 void execute(const ExplainCommand& command);
 void execute(const ProfileCommand& command);
 void execute(const TuneCommand& command);
+void execute(const QuantizeCommand& command);
 void execute(const PullCommand& command);
 void execute(const InspectCommand& command);
 void execute(const DevicesCommand& command);

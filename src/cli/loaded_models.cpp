@@ -7,6 +7,7 @@
 #include "base/stopwatch.hpp"
 #include "cli/console.hpp"
 #include "loading/kv_memory.hpp"
+#include "loading/model_files.hpp"
 #include "loading/no_room.hpp"
 #include "server/log.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 LoadOptions for_served_encoder(const ModelFlags& flags, bool is_beside_decoder) {
   LoadOptions load = for_encoder(flags);
-  load.draft.clear();
+  load.draft = "none";
   load.chat_template.clear();
   // There --context is meant for the decoder, and is seldom within an encoder's reach.
   if (is_beside_decoder) load.context.reset();
@@ -60,9 +61,9 @@ LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::str
   kinds.reserve(names.size());
   for (const std::string& source : command.models) kinds.push_back(kind_of(source, load.observer));
   const auto decoder_count = std::ranges::count(kinds, ModelKind::decoder);
-  if (decoder_count == 0 && (!load.draft.empty() || !load.chat_template.empty()))
+  if (decoder_count == 0 && (asks_for_draft(load) || !load.chat_template.empty()))
     reject_argument("{} needs a model that generates text",
-                    load.draft.empty() ? "--chat-template" : "--draft");
+                    asks_for_draft(load) ? "--draft" : "--chat-template");
 
   ModelFlags each = load;
   // A model on its own finds its budget as it loads, which is quicker.

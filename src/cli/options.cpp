@@ -44,6 +44,7 @@ Option Options::parse_special(ChatOptions& chat) {
 void Options::loading(ModelFlags& load) {
   load.observer = console_observer();
   load.command = command_name();
+  load.draft = "none";
   heading("Model");
   text("--quant", "none|q8|q4", load.quant, "Weights (default: none, the checkpoint's own)");
   text("--kv", "auto|f32|f16|q8", load.kv, "Cached keys and values (default: auto)");
@@ -75,10 +76,11 @@ void Options::loading(ModelFlags& load) {
 
 void Options::generating(ModelFlags& load) {
   loading(load);
-  each("--draft", "ngram|self|MODEL",
-       "Guess tokens ahead, from earlier text, a 4-bit copy or a smaller model",
+  load.draft = LoadOptions().draft;
+  each("--draft", "auto|none|ngram|self|MODEL",
+       "How to guess tokens ahead, which never changes them (default: auto)",
        [&load](const std::string& value) {
-         if (value.empty()) reject_argument("--draft takes ngram, self or a model, not \"\"");
+         if (value.empty()) reject_argument("--draft takes auto, none, ngram, self or a model, not \"\"");
          load.draft = value;
        });
   size("--kv-memory", load.kv_memory,

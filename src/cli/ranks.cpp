@@ -29,8 +29,10 @@ std::vector<ModelChoice> models_of(const Command& command) {
     return {{*bench->model, bench->load}};
   std::vector<ModelChoice> models;
   if (const auto* score = std::get_if<ScoreCommand>(&command)) {
-    models.push_back({score->model, score->load});
-    if (score->kl) models.push_back({score->model, unquantized(score->load)});
+    for (int index = 0; index < (score->compares() ? 2 : 1); ++index) {
+      const auto [source, flags] = model_to_score(*score, index);
+      models.push_back({source, flags});
+    }
   } else if (const auto* serve = std::get_if<ServeCommand>(&command)) {
     for (const std::string& source : serve->models) {
       models.push_back({source, serve->load});

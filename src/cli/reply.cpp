@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/byte_count.hpp"
 #include "cli/console.hpp"
 
 namespace pestle::cli {
@@ -66,6 +67,19 @@ Completion stream_reply(Model& model, std::span<const TokenId> prompt, const Gen
                    describe("reply", reply.ids.size(), decode_phase(reply).tokens_per_second()),
                    describe_guesses(reply), describe_ending(reply, options, model.info())));
   return reply;
+}
+
+void suggest_quantizing(const Model& model, const RunCommand& command, const Completion& reply) {
+  constexpr double slow_tokens_per_second = 30;
+  constexpr double q4_bytes_per_weight = 0.55;
+  const ModelInfo& info = model.info();
+  const bool is_quantized = command.load.quant != "none" || info.weight_type.starts_with('Q');
+  const std::optional<double> rate = decode_phase(reply).tokens_per_second();
+  if (!can_show_status() || is_quantized || !rate || *rate >= slow_tokens_per_second) return;
+  const double bytes = q4_bytes_per_weight * static_cast<double>(info.parameters);
+  note(fmt::format(
+      "for faster replies, `pestle quantize {} --output DIR` writes a copy of about {} in place of {}",
+      command.model, format_bytes(static_cast<std::uint64_t>(bytes)), format_bytes(info.weight_bytes)));
 }
 
 }  // namespace pestle::cli

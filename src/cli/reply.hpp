@@ -25,4 +25,7 @@ std::vector<Message> opening_messages(const RunCommand& command);
 /// Prints the reply as it comes and then a newline, and reports its speed on stderr.
 Completion stream_reply(Model& model, std::span<const TokenId> prompt, const GenerateOptions& options);
 
+/// Tells someone at a terminal what quantizing would give, if the reply was slow for want of it.
+void suggest_quantizing(const Model& model, const RunCommand& command, const Completion& reply);
+
 }  // namespace pestle::cli

@@ -136,7 +136,7 @@ void execute(const RunCommand& given) {
   if (command.json) {
     print_as_json(model.generate(ids, command.generate), load_time.count());
   } else {
-    stream_reply(model, ids, command.generate);
+    suggest_quantizing(model, command, stream_reply(model, ids, command.generate));
   }
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
@@ -10,11 +11,12 @@
 namespace pestle::cli {
 namespace {
 
-Model load_to_score(const ScoreCommand& command, const ModelFlags& flags, int index) {
+Model load_to_score(const ScoreCommand& command, int index) {
+  const auto [source, flags] = model_to_score(command, index);
   try {
-    return load_model(command.model, flags, index);
+    return load_model(source, flags, index);
   } catch (const NoRoom& error) {
-    if (!command.kl) throw;
+    if (!command.compares()) throw;
     throw error.with_advice(
         "--kl loads the model twice, once unquantized, so allow more memory or do without it");
   }
@@ -22,17 +24,24 @@ Model load_to_score(const ScoreCommand& command, const ModelFlags& flags, int in
 
 }  // namespace
 
+std::pair<std::string, ModelFlags> model_to_score(const ScoreCommand& command, int index) {
+  if (index == 0) return {command.model, command.load};
+  return {command.reference.value_or(command.model), unquantized(command.load)};
+}
+
 void execute(const ScoreCommand& command) {
   const std::string text = read_input(command.text_file);
   std::optional<LogitsFile> logits;
   if (command.logits_file) logits.emplace(*command.logits_file);
 
-  Model model = load_to_score(command, command.load, 0);
+  Model model = load_to_score(command, 0);
   const std::vector<TokenId> ids = model.tokenizer().encode(text);
   ScoreOptions options{.cancel = &interrupt_flag()};
   std::optional<Model> reference;
-  if (command.kl)
-    options.reference = &reference.emplace(load_to_score(command, unquantized(command.load), 1));
+  if (command.kl && !command.reference && model.info().weight_type.starts_with('Q'))
+    reject_argument("{} is stored quantized; name the model to compare it with by --reference",
+                    command.model);
+  if (command.compares()) options.reference = &reference.emplace(load_to_score(command, 1));
   if (logits) {
     logits->begin(ids, model.info().vocabulary);
     options.on_logits = [&logits](std::span<const float> row) { logits->add_row(row); };

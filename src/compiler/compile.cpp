@@ -26,8 +26,7 @@ ir::Value optimize(ir::Value result, RuleCounts& counts, const PlanOptions& opti
 }
 
 Plan compile(const ir::Value& result, const device::Device& device, const PlanOptions& options) {
-  const bool quantizes = options.weight_bits != 0;
-  if (quantizes) require_finite_vectors(result);
+  if (options.weight_bits != 0) require_finite_vectors(result);
   RuleCounts counts;
   const Shard& shard = options.shard;
   PlanOptions own = options;
@@ -37,7 +36,7 @@ Plan compile(const ir::Value& result, const device::Device& device, const PlanOp
     graph = split_tensors(rewrite(graph, rule_stages().front(), counts), shard.rank, shard.ranks);
   }
   graph = optimize(graph, counts, options);
-  if (quantizes) graph = quantize_weights(graph, options.weight_bits, shard);
+  graph = quantize_weights(graph, options.weight_bits, shard);
   if (shard.is(Split::pipeline)) {
     const std::vector<ir::Value> stages = split_layers(graph, shard.ranks);
     own.page_shape = page_shape_for(stages, device, options.cache_type);

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "compiler/arena.hpp"
 #include "compiler/compile.hpp"
+#include "compiler/quantization.hpp"
 #include "compiler/schedule.hpp"
 #include "compiler/weight_catalogue.hpp"
 #include "ir/descriptor.hpp"
@@ -86,14 +87,18 @@ class Lowering {
     if (!is_model) {
       for (const Value& each : signature.outputs) place_array(each);
     }
+    const Value& logits = options.shard.is(Split::tensor) ? own_part(result) : result;
+    const Value head = options.gives_logits ? output_head(logits) : nullptr;
+    if (head) keep_to_the_end(head->inputs[0], kernels);
     place_values(kernels, is_model ? values_handed_on(result, kernels) : values_read_flat(result));
     place_caches();
     for (const Value& node : kernels)
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node), name_of(node->op)});
     if (is_model) plan_.result = operand(result);
     plan_.nodes = std::move(kernels);
-    const Value& logits = options.shard.is(Split::tensor) ? own_part(result) : result;
-    if (logits->op == Op::linear && device.traits().is_host) weights_.add_screen(logits);
+    if (logits->op == Op::linear && device.traits().is_host) weights_.add_screen(product_of(logits));
+    if (head && device.traits().is_host) weights_.add_scan(product_of(head));
+    if (head && !options.shard.is(Split::tensor)) plan_.head = product_of(head).kernel;
     if (options.shard.is(Split::pipeline) && result->op == Op::exchange)
       weights_.describe_tied_tables(result->get<ir::Exchange>().origin);
     weights_.version_estimates(caches_.layers);
@@ -102,6 +107,16 @@ class Lowering {
   Plan take() { return std::move(plan_); }
 
  private:
+  void keep_to_the_end(const Value& node, const std::vector<Value>& kernels) {
+    if (const auto found = std::ranges::find(kernels, node); found != kernels.end())
+      plan_.lifetimes[found - kernels.begin()].last = kernels.size() - 1;
+  }
+
+  WeightCatalogue::Product product_of(const Value& node) {
+    const auto place = std::ranges::find(plan_.nodes, node) - plan_.nodes.begin();
+    return {node, std::get<device::Linear>(plan_.kernels[place].operation)};
+  }
+
   Operand place_array(const Value& node) {
     const auto index = static_cast<int>(plan_.array_bytes.size());
     plan_.array_bytes.push_back(node->shape.count() * value_bytes);

@@ -29,10 +29,15 @@ struct PlanOptions {
   bool fuses = true;
   bool reuses_memory = true;
   Shard shard;
+  /// The result is a language model's logits, of which only the largest need all their precision.
+  bool gives_logits = false;
+  int stored_bits = 16;  ///< Fewer if `pestle quantize` wrote the model.
   /// By default what suits the graph. One page table serves all the ranks of a split model, so `compile`
   /// gives them one.
   std::optional<PageShape> page_shape;
 
+  /// About how many bits the weights have as they run.
+  int bits() const { return weight_bits != 0 ? weight_bits : stored_bits; }
   device::StepSize largest_step() const { return {max_tokens, max_outputs, max_tokens}; }
 };
 
@@ -47,6 +52,8 @@ struct Plan {
   PlanOptions options;
   std::vector<device::Kernel> kernels;
   device::Operand result;  ///< Of a model. Its rows are contiguous.
+  /// The product that gives the logits, if the plan has all of it. Its input is still there after a step.
+  std::optional<device::Linear> head;
   /// An array program's arrays are its results, and then these.
   std::vector<std::shared_ptr<const ir::Argument>> arguments;
   std::vector<std::int64_t> array_bytes;

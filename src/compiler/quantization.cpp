@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/linear.hpp"
@@ -50,8 +51,7 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, cons
     chosen[weights_of(*product).back()] = std::max(bits, sensitive_bits);
   };
   // Its errors go straight into the logits, capped or not.
-  const Value& head = logits->op == Op::region ? logits->inputs[0] : logits;
-  if (head->op == Op::linear) widen(head);
+  if (const Value head = output_head(logits)) widen(head);
   // Those in the first and last eighth of the layers meet the largest inputs.
   for (std::size_t i = 0; i < down_projections.size() / 8; ++i) {
     widen(down_projections[i]);
@@ -60,20 +60,53 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, cons
   return chosen;
 }
 
+/// The width of a matrix that its file has quantized; 0 for any other. Where its codes cannot be used as they
+/// are, as under an adapter, rounding to 8 bits adds next to nothing to their error.
+int stored_bits(const Value& matrix) {
+  if (!is_stored(matrix)) return 0;
+  const std::vector<ir::Constant> parts = parts_of(matrix);
+  if (std::ranges::none_of(parts, [](const ir::Constant& part) { return part.coded != nullptr; })) return 0;
+  const int bits = usable_bits(parts.front());
+  const auto is_as_wide = [&](const ir::Constant& part) { return usable_bits(part) == bits; };
+  return bits != 0 && std::ranges::all_of(parts, is_as_wide) ? bits : 8;
+}
+
+/// No matrix gets more bits than it is stored with.
+void keep_stored_bits(const std::vector<Value>& order, std::unordered_map<Value, int>& chosen) {
+  const auto keep = [&](const Value& matrix) {
+    if (const int bits = stored_bits(matrix); bits != 0) {
+      int& own = chosen.emplace(matrix, bits).first->second;
+      own = std::min(own, bits);
+    }
+  };
+  for (const Value& node : order) {
+    if (is_token_embedding(node)) keep(node->inputs[0]);
+    std::ranges::for_each(weights_of(*node), keep);
+  }
+}
+
 }  // namespace
+
+Value output_head(const Value& logits) {
+  const Value& head = logits->op == Op::region ? logits->inputs[0] : logits;
+  return head->op == Op::linear ? head : nullptr;
+}
 
 Value quantize_weights(const Value& result, int bits, const Shard& shard) {
   const std::vector<Value> order = topological_order(result);
+  std::unordered_map<Value, int> chosen;
+  if (bits != 0) chosen = choose_bits(order, shard.is(Split::tensor) ? own_part(result) : result, bits);
+  keep_stored_bits(order, chosen);
+  if (chosen.empty()) return result;
   std::unordered_map<Value, Value> quantized;
-  for (const auto& [matrix, width] :
-       choose_bits(order, shard.is(Split::tensor) ? own_part(result) : result, bits))
-    quantized.emplace(matrix, quantize(matrix, width));
+  for (const auto& [matrix, width] : chosen) quantized.emplace(matrix, quantize(matrix, width));
   return rebuild(result, [&](const Value& node, std::vector<Value> inputs) {
     for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin) {
       if (const auto found = quantized.find(node->inputs[at.begin]); found != quantized.end())
         inputs[at.begin] = found->second;
     }
-    if (is_token_embedding(node)) inputs[0] = quantized.at(node->inputs[0]);
+    if (is_token_embedding(node) && quantized.contains(node->inputs[0]))
+      inputs[0] = quantized.at(node->inputs[0]);
     return with_inputs(node, std::move(inputs));
   });
 }

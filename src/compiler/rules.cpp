@@ -64,7 +64,11 @@ bool can_share_a_product(const Value& first, const Value& second) {
   const auto is_plain = [](const Linear& part) {
     return is_stored(part.weight) && (!part.bias || part.bias->op == Op::constant);
   };
-  return x.x == y.x && is_plain(x) && is_plain(y) && !x.bias == !y.bias;
+  const auto first_part = [](const Linear& part) -> const ir::Constant& {
+    return pieces_of(part.weight).front()->get<ir::Constant>();
+  };
+  return x.x == y.x && is_plain(x) && is_plain(y) && !x.bias == !y.bias &&
+         are_coded_alike(first_part(x), first_part(y));
 }
 
 // Results.

@@ -18,6 +18,16 @@ using ir::Value;
 constexpr int screen_bits = 6;
 /// A projection with less than this share of the weights is not worth the memory of a screen.
 constexpr std::int64_t least_screened_share = 16;
+/// Of fewer tokens, too large a share would be read twice.
+constexpr std::int64_t least_scanned_outputs = 8192;
+
+/// What a scan gets wrong is far less than the layers do. Where the vocabulary is large for the model's
+/// width, and so much of a step, a calibrated head saves more by one bit less than the layers would for the
+/// same loss.
+int scan_bits(const PlanOptions& options, const device::MatrixFormat& head) {
+  if (options.stored_bits <= 4 && head.outputs >= 80 * head.inputs) return 3;
+  return std::clamp(options.bits() - 1, 4, 6);
+}
 
 int bits_of(const Value& matrix) {
   return matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
@@ -73,19 +83,32 @@ void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
   idle_bytes_ += (count - kernel.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
 }
 
-void WeightCatalogue::add_screen(const Value& logits) {
-  const auto place = std::ranges::find(plan_.nodes, logits) - plan_.nodes.begin();
-  auto& product = std::get<device::Linear>(plan_.kernels[place].operation);
-  device::MatrixFormat format = product.weight.format;
-  if (logits->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
+device::WeightMatrix WeightCatalogue::add_copy(const Value& product, const device::MatrixFormat& format) {
+  device::WeightSource& copy = add_matrix(product->inputs[1], format);
+  describe_inputs(copy, product->inputs[0]);
+  return copy.matrix;
+}
+
+void WeightCatalogue::add_screen(const Product& head) {
+  device::MatrixFormat format = head.kernel.weight.format;
+  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
       device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
     return;
   }
   format.bits = screen_bits;
   format.screen = true;
-  device::WeightSource& screen = add_matrix(logits->inputs[1], format);
-  describe_inputs(screen, logits->inputs[0]);
-  product.screen = screen.matrix;
+  head.kernel.screen = add_copy(head.node, format);
+}
+
+void WeightCatalogue::add_scan(const Product& head) {
+  device::MatrixFormat format = head.kernel.weight.format;
+  const int bits = scan_bits(plan_.options, format);
+  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits <= bits ||
+      format.outputs < least_scanned_outputs) {
+    return;
+  }
+  format.narrowed_from = std::exchange(format.bits, bits);
+  head.kernel.scan = add_copy(head.node, format);
 }
 
 void WeightCatalogue::describe_tied_tables(const Value& whole) {

@@ -24,8 +24,14 @@ class WeightCatalogue {
   void add_experts(const ir::Value& node, device::Experts& kernel);
 
   // These need the plan's kernels.
-  /// Does nothing where a screen would save too little, as of a quantized projection.
-  void add_screen(const ir::Value& logits);
+  struct Product {
+    const ir::Value& node;
+    device::Linear& kernel;
+  };
+  /// For an unquantized projection onto the vocabulary. Does nothing where it would save too little.
+  void add_screen(const Product& head);
+  /// For a quantized one, unless the vocabulary is tiny.
+  void add_scan(const Product& head);
   /// A table is quantized for the product that shares it, even if another stage has that.
   void describe_tied_tables(const ir::Value& whole);
   /// Norms, biases, the shapes of heads and the routing of experts all steer the estimates.
@@ -34,6 +40,7 @@ class WeightCatalogue {
  private:
   device::WeightSource& add_matrix(const ir::Value& matrix, const device::MatrixFormat& format);
   device::WeightSource& packed(const ir::Value& matrix, bool gated);
+  device::WeightMatrix add_copy(const ir::Value& product, const device::MatrixFormat& format);
   void describe_inputs(device::WeightSource& source, const ir::Value& x) const;
 
   Plan& plan_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "blas/chosen_panels.hpp"
 #include "cpu/matrix_packer.hpp"
 
 namespace pestle::cpu {
@@ -54,22 +55,25 @@ void LinearRunner::run(const device::Kernel& kernel, std::int64_t rows, const Co
   const auto& linear = std::get<device::Linear>(kernel.operation);
   const Prepared& prepared = prepared_[&kernel - first_];
   const device::Operand& out = kernel.out;
-  const blas::Product product{.rows = rows,
-                              .x = context.row(linear.x),
-                              .x_stride = linear.x.stride,
-                              .weights = matrix_of(linear.weight, context),
-                              .bias = linear.bias ? context.row(*linear.bias) : nullptr,
-                              .activation = linear.activation,
-                              .residual = linear.residual ? context.row(*linear.residual) : nullptr,
-                              .residual_stride = linear.residual ? linear.residual->stride : 0,
-                              .out = context.row(out),
-                              .out_stride = out.stride,
-                              .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data()),
-                              .next_weights = matrix_of(prepared.successor->weight, context),
-                              .blocking = blocking ? blocking : prepared.tuned[row_class_of(rows)],
-                              .epilogue = prepared.epilogue ? &*prepared.epilogue : nullptr,
-                              .bypasses_cache = context.bypasses_cache};
-  if (linear.screen && context.size.best > 0) {
+  const blas::Product product{
+      .rows = rows,
+      .x = context.row(linear.x),
+      .x_stride = linear.x.stride,
+      .weights = matrix_of(linear.weight, context),
+      .bias = linear.bias ? context.row(*linear.bias) : nullptr,
+      .activation = linear.activation,
+      .residual = linear.residual ? context.row(*linear.residual) : nullptr,
+      .residual_stride = linear.residual ? linear.residual->stride : 0,
+      .out = context.row(out),
+      .out_stride = out.stride,
+      .groups = reinterpret_cast<blas::InputGroup*>(input_groups_.data()),
+      .next_weights = matrix_of(prepared.successor->streamed(context.size.best > 0), context),
+      .blocking = blocking ? blocking : prepared.tuned[row_class_of(rows)],
+      .epilogue = prepared.epilogue ? &*prepared.epilogue : nullptr,
+      .bypasses_cache = context.bypasses_cache};
+  if (linear.scan) {
+    scan_and_refine(product, matrix_of(*linear.scan, context), context.isa, context.pool);
+  } else if (linear.screen && context.size.best > 0) {
     screening_->multiply(product, matrix_of(*linear.screen, context), context.size.best, context.isa,
                          context.pool);
   } else {

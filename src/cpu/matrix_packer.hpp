@@ -3,17 +3,18 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "blas/packing.hpp"
+#include "device/matrix_panels.hpp"
 #include "device/pack_weights.hpp"
 
 namespace pestle::cpu {
 
-blas::PackedLayout layout_of(const device::MatrixFormat& format);
+using device::layout_of;
+
 std::int64_t packed_bytes(const device::MatrixFormat& format);
 
 void pack_matrix(const device::WeightSource& source, std::span<const double> input_power,
                  std::int64_t batch_bytes, ThreadPool& pool, device::Place place);
 
-inline constexpr device::Packer packer{"cpu panels", 3, pack_matrix};
+inline constexpr device::Packer packer{"cpu panels", 4, pack_matrix};
 
 }  // namespace pestle::cpu

@@ -46,13 +46,15 @@ struct MatrixFormat {
   std::int64_t outputs = 0;
   std::int64_t inputs = 0;
   bool gated = false;
-  /// 4, 6 or 8 if the weights are quantized from `type`.
+  /// 3, 4, 5, 6 or 8 if the weights are quantized from `type`.
   int bits = 0;
   /// A quantized copy that comes with bounds on its errors.
   bool screen = false;
+  /// If not 0, it is a scan: a copy of the matrix at so many bits, which is rounded again.
+  int narrowed_from = 0;
 
-  /// Whether the model's results are rounded by it.
-  bool is_rounded() const { return bits != 0 && !screen; }
+  bool is_copy() const { return screen || narrowed_from != 0; }
+  bool is_rounded() const { return bits != 0 && !is_copy(); }
   auto operator<=>(const MatrixFormat&) const = default;
 };
 
@@ -140,6 +142,14 @@ struct Linear {
   std::optional<Operand> residual;
   /// A copy of the weight by which the step's `best` outputs can be found without computing the others.
   std::optional<WeightMatrix> screen;
+  /// A narrower copy, which gives all the outputs but each row's largest. See `blas::scan_and_refine`.
+  std::optional<WeightMatrix> scan;
+
+  /// The matrix that a step reads whole.
+  const WeightMatrix& streamed(bool is_screened = true) const {
+    if (scan) return *scan;
+    return screen && is_screened ? *screen : weight;
+  }
 };
 
 struct Region {

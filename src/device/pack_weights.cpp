@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
 #include "base/page_memory.hpp"
+#include "device/matrix_panels.hpp"
 #include "device/weight_cache.hpp"
 #include "ir/constant_values.hpp"
 
@@ -17,8 +18,9 @@ namespace {
 constexpr std::int64_t batch_bytes = 4 * huge_page_bytes;
 
 bool any_quantized(std::span<const WeightSource> sources) {
-  return std::ranges::any_of(sources,
-                             [](const WeightSource& source) { return source.matrix.format.is_rounded(); });
+  return std::ranges::any_of(sources, [](const WeightSource& source) {
+    return source.matrix.format.is_rounded() && !keeps_codes(source);
+  });
 }
 
 std::set<const MappedFile*> files_of(std::span<const WeightSource> sources) {
@@ -47,7 +49,8 @@ InputPowers measure_weights(std::span<const WeightSource> sources, ThreadPool& p
   };
   std::uint64_t total = 0;
   for (const WeightSource& source : sources) {
-    for (const ir::Constant& part : source.parts) total += source.matrix.format.screen ? 0 : bytes_of(part);
+    for (const ir::Constant& part : source.parts)
+      total += source.matrix.format.is_copy() ? 0 : bytes_of(part);
   }
   const bool quantizing = any_quantized(sources);
   std::set<std::pair<const std::byte*, const LowRankUpdate*>> seen;
@@ -62,8 +65,9 @@ InputPowers measure_weights(std::span<const WeightSource> sources, ThreadPool& p
   };
   InputPowers powers;
   for (const WeightSource& source : sources) {
-    powers.push_back(source.input_power ? source.input_power(pool, on_read)
-                                        : std::vector<double>(source.matrix.format.inputs, 1));
+    powers.push_back(source.input_power && !keeps_codes(source)
+                         ? source.input_power(pool, on_read)
+                         : std::vector<double>(source.matrix.format.inputs, 1));
   }
   for (const WeightSource& source : sources) std::ranges::for_each(source.parts, on_read);
   if (done < total) observer.report({"measuring weights", total, total});
@@ -107,15 +111,30 @@ void pack_to_file(const Packer& packer, std::span<const WeightSource> sources, c
   draft.publish();
 }
 
+std::unique_ptr<HostBuffer> pack_to_memory(const Packer& packer, std::span<const WeightSource> sources,
+                                           const InputPowers& powers, std::int64_t bytes, ThreadPool& pool,
+                                           const Observer& observer) {
+  auto buffer = std::make_unique<HostBuffer>(bytes);
+  std::byte* next = buffer->data();
+  pack_all(packer, sources, powers, bytes, pool, observer,
+           [&](std::int64_t size) { return std::exchange(next, next + size); });
+  return buffer;
+}
+
 }  // namespace
 
 std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const WeightSource> sources,
                                          std::int64_t bytes, const std::filesystem::path& cache_directory,
                                          int threads, const Observer& observer) {
   if (sources.empty()) return std::make_unique<HostBuffer>(0);
-  const WeightCacheFile cache(cache_directory, packer.layout, packer.version, sources, bytes);
   // Threads of its own: this can take minutes, which other models must not spend waiting for a turn.
   ThreadPool pool(threads);
+  // Stored codes are rearranged about as fast as a copy could be checked, so none is kept.
+  if (std::ranges::any_of(sources, keeps_codes) && !any_quantized(sources)) {
+    const Observer quiet{.cancel = observer.cancel};
+    return pack_to_memory(packer, sources, InputPowers(sources.size()), bytes, pool, quiet);
+  }
+  const WeightCacheFile cache(cache_directory, packer.layout, packer.version, sources, bytes);
   std::unique_ptr<CheckedFile> file = cache.open(pool, observer);
   require_unchanged(sources);
   if (file) return std::make_unique<HostBuffer>(std::move(file));
@@ -132,12 +151,7 @@ std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const W
     }
   }
   if (file) return std::make_unique<HostBuffer>(std::move(file));
-
-  auto buffer = std::make_unique<HostBuffer>(bytes);
-  std::byte* next = buffer->data();
-  pack_all(packer, sources, powers, bytes, pool, observer,
-           [&](std::int64_t size) { return std::exchange(next, next + size); });
-  return buffer;
+  return pack_to_memory(packer, sources, powers, bytes, pool, observer);
 }
 
 }  // namespace pestle::device

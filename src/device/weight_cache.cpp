@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <random>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
@@ -45,7 +46,7 @@ std::string describe_sources(std::span<const WeightSource> sources) {
   for (const auto& [matrix, parts, input_power, power_version, shard] : sources) {
     text += fmt::format("{} {} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
                         matrix.format.bits, power_version);
-    for (const auto& [view, file, values, name, update] : parts) {
+    for (const auto& [view, file, values, name, update, coded] : parts) {
       text += file ? describe(view, *file)
                    : describe(view) + digest({reinterpret_cast<const char*>(values->data()),
                                               values->size() * sizeof(float)});
@@ -194,6 +195,14 @@ fs::path weight_cache_directory() {
   if (std::string chosen = environment("PESTLE_CACHE"); !chosen.empty()) return chosen;
   const fs::path caches = user_cache_directory();
   return caches.empty() ? caches : caches / "pestle";
+}
+
+bool has_room_for_cache(const fs::path& directory, std::int64_t bytes) {
+  std::error_code error;
+  fs::path existing = fs::absolute(directory, error);
+  while (existing.has_relative_path() && !fs::exists(existing, error)) existing = existing.parent_path();
+  const std::uint64_t room = fs::space(existing, error).available;
+  return !error && ::access(existing.c_str(), W_OK) == 0 && std::cmp_greater(room, 2 * bytes);
 }
 
 std::vector<CacheEntry> list_weight_cache(const fs::path& directory) {

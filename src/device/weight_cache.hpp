@@ -57,4 +57,7 @@ std::filesystem::path weight_cache_directory();
 /// Pestle's own files in `directory`, unfinished ones too, and nothing else.
 std::vector<CacheEntry> list_weight_cache(const std::filesystem::path& directory);
 
+/// Whether so many bytes of weights could be written there, with plenty to spare.
+bool has_room_for_cache(const std::filesystem::path& directory, std::int64_t bytes);
+
 }  // namespace pestle::device

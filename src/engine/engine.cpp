@@ -80,8 +80,8 @@ void Engine::submit(Request request) {
   Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
                                       request.sharing, request.marks);
   const Request& kept = requests_.emplace(&sequence, std::move(request)).first->second;
-  sequence.may_guess = speculator_ && !kept.recompute && !kept.prompt_logits;
-  if (sequence.may_guess) speculator_->begin(sequence, kept.sampling, final_length);
+  sequence.may_guess = speculator_ && kept.may_guess && !kept.recompute && !kept.prompt_logits;
+  if (sequence.may_guess) speculator_->begin(sequence, kept.sampling, final_length, kept.filter.get());
 }
 
 void Engine::end(Sequence* sequence) {
@@ -162,8 +162,7 @@ std::span<const Event> Engine::step() {
   prepare_masks();
   const Stopwatch stopwatch;
   with_followers([&] {
-    // Guesses are paid for by the time that they save a step, which must therefore be alone.
-    const int depth = followers_ && !speculator_ ? followers_->depth() : 1;
+    const int depth = pipeline_depth();
     while (flying_ < depth && depart(depth)) {
     }
     if (flying_ > 0) land();
@@ -171,6 +170,14 @@ std::span<const Event> Engine::step() {
   });
   step_seconds_ = stopwatch.seconds();
   return events_;
+}
+
+/// Guesses are paid for by the time that they save a step, which must therefore be alone. So a pipeline makes
+/// them only for a lone reply, which could not fill it anyway.
+int Engine::pipeline_depth() const {
+  const bool is_lone_reply =
+      flying_ == 0 && requests_.size() == 1 && requests_.begin()->first->pending() == 1;
+  return followers_ && !is_lone_reply ? followers_->depth() : 1;
 }
 
 void Engine::prepare_masks() {
@@ -195,7 +202,7 @@ bool Engine::depart(int depth) {
   Flight& flight = flights_[(first_flight_ + flying_++) % flights_.size()];
   if (followers_ && !copies.empty()) followers_->copy_frames(copies);
   flight.copies.assign(copies.begin(), copies.end());
-  if (speculator_) {
+  if (speculator_ && depth == 1) {
     executor_.copy_frames(flight.copies);
     flight.copies.clear();
     speculator_->extend(scheduler_);
@@ -229,7 +236,8 @@ void Engine::land() {
     const std::int64_t tokens = is_drawn(first.sequence) ? rows : 0;
     if (first.sequence != nullptr) {
       advance(*first.sequence, {first.position, first.position + rows},
-              logits.first(rows * executor_.result_columns()), drawn.first(tokens));
+              outputs.data() - flight.outputs.data(), logits.first(rows * executor_.result_columns()),
+              drawn.first(tokens));
     }
     drawn = drawn.subspan(tokens);
     logits = logits.subspan(rows * executor_.result_columns());
@@ -248,7 +256,7 @@ void Engine::land_abandoned() {
 
 /// Every token is sampled just as if there were no guesses. A right guess only means that the next row of
 /// logits is there already.
-void Engine::advance(Sequence& sequence, Range positions, std::span<const float> rows,
+void Engine::advance(Sequence& sequence, Range positions, std::int64_t first_row, std::span<const float> rows,
                      std::span<const TokenId> drawn) {
   Request& request = requests_.at(&sequence);
   const std::int64_t first_position = positions.begin;
@@ -277,7 +285,7 @@ void Engine::advance(Sequence& sequence, Range positions, std::span<const float>
     sequence.is_awaited = false;
     break;
   }
-  if (speculator_) speculator_->learn(sequence);
+  if (speculator_) speculator_->learn(sequence, first_row + events_.back().position - first_position);
   if (events_.back().ending) end(&sequence);
 }
 

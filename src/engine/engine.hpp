@@ -37,6 +37,8 @@ struct Request {
   Sharing sharing;
   /// The positions in the prompt where a message begins or ends, in order. Later prompts tend to part there.
   std::vector<std::int64_t> marks;
+  /// False for a benchmark, which times steps of one token each.
+  bool may_guess = true;
 };
 
 enum class Ending : std::uint8_t { end_token, length, invalid_logits, filter_failed };
@@ -116,6 +118,7 @@ class Engine {
 
   /// Calls `work` in the followers' turn, and tells them if it fails.
   void with_followers(FunctionRef<void()> work);
+  int pipeline_depth() const;
   void prepare_masks();
   bool depart(int depth);
   Flight& take_flight();
@@ -124,7 +127,7 @@ class Engine {
   std::int64_t logits_needed() const;
   bool is_drawn(Sequence* sequence) const;
   void plan_draws(std::span<const Output> outputs);
-  void advance(Sequence& sequence, Range positions, std::span<const float> rows,
+  void advance(Sequence& sequence, Range positions, std::int64_t first_row, std::span<const float> rows,
                std::span<const TokenId> drawn);
   std::optional<TokenId> choose_token(std::span<const float> logits, const Request& request,
                                       std::span<const TokenId> history);

@@ -8,6 +8,23 @@ namespace pestle::engine {
 
 using device::Space;
 
+device::StepSize upload_step(const Batch& batch, const compiler::InputLayout& layout, device::Device& device,
+                             device::Buffer& inputs, std::int64_t best) {
+  const auto send = [&](const auto& array, const device::Operand& place) {
+    device.upload(std::as_bytes(std::span(array)), inputs, place.offset);
+  };
+  const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
+                              std::ssize(batch.segments), best};
+  for (const auto& [input, place] : layout.lists) {
+    const auto& [name, list, rows] = declaration(input);
+    if (std::ssize(batch.*list) != size.count(rows)) fail("the step lacks the {} that its graph reads", name);
+    send(batch.*list, place);
+  }
+  send(batch.segments, layout.paging.segments);
+  send(batch.page_table, layout.paging.page_table);
+  return size;
+}
+
 Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
                    const Observer& observer)
     : Executor(device, plan, pages, device.allocate(pages * plan.page_bytes),
@@ -73,19 +90,7 @@ void Executor::discard_frames(std::span<const FrameId> frames) {
 void Executor::launch(const Batch& batch, std::int64_t best) {
   // Also before the step, since a host program may have taken SIGBUS for itself.
   weights().require_intact();
-  const auto send = [&](const auto& array, const device::Operand& place) {
-    device_.upload(std::as_bytes(std::span(array)), buffer(place.space), place.offset);
-  };
-  const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
-                              std::ssize(batch.segments), best};
-  for (const auto& [input, place] : inputs_.lists) {
-    const auto& [name, list, rows] = declaration(input);
-    if (std::ssize(batch.*list) != size.count(rows)) fail("the step lacks the {} that its graph reads", name);
-    send(batch.*list, place);
-  }
-  send(batch.segments, inputs_.paging.segments);
-  send(batch.page_table, inputs_.paging.page_table);
-  device_.launch(*program_, size);
+  device_.launch(*program_, upload_step(batch, inputs_, device_, buffer(Space::inputs), best));
 }
 
 void Executor::compute(const Batch& batch, std::int64_t best) {
@@ -112,6 +117,12 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
   device_.finish();
   weights().require_intact();
   return rows;
+}
+
+void Executor::read_row(const device::Operand& value, std::int64_t index, std::span<float> to) const {
+  device_.download(buffer(value.space), value.offset + index * value.stride * sizeof(float),
+                   std::as_writable_bytes(to));
+  device_.finish();
 }
 
 }  // namespace pestle::engine

@@ -11,6 +11,10 @@
 
 namespace pestle::engine {
 
+/// Queues the copies of a step's lists to a plan's inputs, and returns its size.
+device::StepSize upload_step(const Batch& batch, const compiler::InputLayout& layout, device::Device& device,
+                             device::Buffer& inputs, std::int64_t best = 0);
+
 /// A plan on a device, with all the memory that it will ever use.
 class Executor {
  public:
@@ -53,13 +57,15 @@ class Executor {
   std::span<const float> row(std::span<const float> rows, std::int64_t index) const {
     return rows.subspan(index * result_.columns, result_.columns);
   }
+  /// Copies one row of a value that the last step has left in the arena.
+  void read_row(const device::Operand& value, std::int64_t index, std::span<float> to) const;
 
  private:
   Executor(device::Device& device, const compiler::Plan& plan, std::int64_t pages,
            std::shared_ptr<device::Buffer> cache, std::shared_ptr<device::Buffer> weights);
 
   void launch(const Batch& batch, std::int64_t best);
-  device::Buffer& buffer(device::Space space) { return *buffers_[static_cast<std::size_t>(space)]; }
+  device::Buffer& buffer(device::Space space) const { return *buffers_[static_cast<std::size_t>(space)]; }
 
   device::Device& device_;
   Capacity capacity_;

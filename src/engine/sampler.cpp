@@ -27,6 +27,10 @@ std::uint64_t mix(std::uint64_t key, std::uint64_t counter) {
   return z ^ (z >> 31);
 }
 
+std::uint64_t noise_key(const Sampling& sampling, std::int64_t length) {
+  return mix(mix(mix(sampling.seed, 0), sampling.choice), length);
+}
+
 double gumbel(std::uint64_t bits) {
   const double v = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
   return -math::log(-math::log(1 - v));
@@ -98,9 +102,13 @@ int Sampling::logits_needed() const {
   return temperature == 0 ? 1 : top_k;
 }
 
+double Sampling::noise(std::int64_t length, TokenId token) const {
+  return gumbel(mix(noise_key(*this, length), token));
+}
+
 device::Draw Sampling::draw(std::int64_t row, std::int64_t length) const {
-  return {static_cast<std::int32_t>(row),        top_k, temperature, top_p, temperature * math::log(min_p),
-          mix(mix(mix(seed, 0), choice), length)};
+  return {static_cast<std::int32_t>(row), top_k, temperature, top_p, temperature * math::log(min_p),
+          noise_key(*this, length)};
 }
 
 Sampler::Sampler(std::int64_t vocabulary) {
@@ -221,7 +229,7 @@ std::optional<TokenId> Sampler::sample(std::span<const float> logits, std::span<
   }
   const float largest = logits[*best];
   const double cutoff = sampling.truncation != nullptr ? -infinity : usual_cutoff(logits, largest, sampling);
-  const std::uint64_t key = sampling.draw(0, std::ssize(history)).noise_key;
+  const std::uint64_t key = noise_key(sampling, std::ssize(history));
   const double coldness = 1.0 / sampling.temperature;
   double record = gumbel(mix(key, *best));
   double runner_up = -infinity;

@@ -43,6 +43,8 @@ struct Sampling {
   bool adjusts_logits() const;
   /// How many of the largest logits decide the token; 0 if all do.
   int logits_needed() const;
+  /// What is added to a token's logit / temperature, after `length` others.
+  double noise(std::int64_t length, TokenId token) const;
   /// What a device needs to pick the token after `length` others, unless the logits are adjusted.
   device::Draw draw(std::int64_t row, std::int64_t length) const;
 };

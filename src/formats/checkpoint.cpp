@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "formats/coded_tensors.hpp"
 #include "formats/paths.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/tensor_names.hpp"
@@ -53,8 +54,7 @@ TensorMap open_shards(const std::filesystem::path& folder, const std::filesystem
   return tensors;
 }
 
-std::string find_weights_in(const std::filesystem::path& folder) {
-  const Config config = Config::read_if_present(folder / "config.json");
+std::string find_weights_in(const std::filesystem::path& folder, const Config& config) {
   if (const std::optional<std::string> named = named_weights(config)) {
     if (!is_listed(folder / *named))
       config.reject("transformers_weights", fmt::format("is \"{}\", and there is no such file", *named));
@@ -82,14 +82,17 @@ std::string quantization_method(const Config& settings) {
 }  // namespace
 
 TensorMap open_checkpoint(const std::filesystem::path& folder) {
-  const std::string weights = find_weights_in(folder);
+  const Config config = Config::read_if_present(folder / "config.json");
+  const std::string weights = find_weights_in(folder, config);
   TensorMap tensors =
       is_shard_index(weights) ? open_shards(folder, folder / weights) : read_safetensors(folder / weights);
   standardize_names(tensors);
+  if (read_coded_bits(config)) join_coded_parts(tensors);
   return tensors;
 }
 
 void refuse_quantized_checkpoint(const Config& config) {
+  if (read_coded_bits(config)) return;
   const auto refuse = [&](std::string_view key, std::string_view method) {
     config.reject(key,
                   fmt::format("says that the weights are quantized with {}; Pestle supports F32, F16 and "

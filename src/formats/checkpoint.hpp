@@ -1,6 +1,7 @@
 // A model folder's weights, in one safetensors file or in shards.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -17,6 +18,7 @@
 
 namespace pestle {
 
+struct CodedMatrix;
 struct LowRankUpdate;
 
 /// A row-major tensor inside a mapped file. Its bytes may have any alignment.
@@ -28,7 +30,17 @@ struct StoredTensor {
   std::shared_ptr<const MappedFile> file;
   std::shared_ptr<const LowRankUpdate> update;  ///< What an adapter adds to the bytes.
   bool is_resized = false;  ///< An adapter's token table, whose rows overrule the config's vocabulary.
+  /// Set if it is quantized. `bytes` are then its codes, and `type` is what they decode to.
+  std::shared_ptr<const CodedMatrix> coded;
 };
+
+/// A copy of the tensor's values, whose type the caller has checked.
+template <class Value>
+std::vector<Value> values_of(const StoredTensor& tensor) {
+  std::vector<Value> values(tensor.bytes.size() / sizeof(Value));
+  std::ranges::copy(tensor.bytes, std::as_writable_bytes(std::span(values)).begin());
+  return values;
+}
 
 using TensorMap = std::map<std::string, StoredTensor, std::less<>>;
 

@@ -4,10 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "blas/balance.hpp"
-#include "blas/quantize_weights.hpp"
+#include "device/matrix_panels.hpp"
 #include "gpu/kernels/product_arguments.hpp"
-#include "ir/constant_values.hpp"
 
 namespace pestle::gpu {
 namespace {
@@ -17,32 +15,22 @@ constexpr std::int64_t matrix_alignment = 256;
 static_assert(tile_lines == blas::panel_width && group_inputs == blas::group_size);
 
 /// A matrix as the CPU's packer sees it: a tile here is a panel there.
-struct Source {
-  Source(const device::WeightSource& source, ThreadPool& pool) {
-    const device::MatrixFormat& format = source.matrix.format;
-    layout = {format.type, format.outputs, format.inputs, format.gated ? 2 : 1, format.bits};
-    parts.reserve(source.parts.size());
-    for (const ir::Constant& part : source.parts)
-      parts.push_back(loaded.emplace_back(part, format.type, pool).view());
-  }
+struct Source : device::MatrixPanels {
+  using MatrixPanels::MatrixPanels;
 
   /// Past the last, if the matrix has no such tile.
   std::int64_t index_of(std::int64_t panel, int tile) const {
-    return layout.sections == 2 ? panel + tile * layout.section_panels() : 2 * panel + tile;
+    return layout().sections == 2 ? panel + tile * layout().section_panels() : 2 * panel + tile;
   }
 
   /// Calls `action(line, weight_at)` for each of a tile's lines.
   void for_each_line(std::int64_t index, const auto& action) const {
-    const blas::PanelSource rows(layout, parts, index);
-    with_float_type(layout.type, [&]<class Weight>(Weight) {
+    const blas::PanelSource rows(layout(), parts(), index);
+    with_float_type(layout().type, [&]<class Weight>(Weight) {
       for (int line = 0; line < rows.lanes; ++line)
         action(line, [&](std::int64_t input) { return to_float(rows.at<Weight>(line, input)); });
     });
   }
-
-  blas::PackedLayout layout;
-  std::vector<ir::LoadedMatrix> loaded;
-  std::vector<MatrixView> parts;
 };
 
 /// One tile of a panel that starts out as zeros.
@@ -72,7 +60,7 @@ struct TileWriter {
   /// A power of two brings each line's largest weight just under 2^15, so that BF16 loses nothing that
   /// matters.
   void write_halves(const Source& source, std::int64_t index) const {
-    const std::int64_t inputs = source.layout.inputs;
+    const std::int64_t inputs = source.layout().inputs;
     source.for_each_line(index, [&](int line, const auto& weight_at) {
       float peak = 0x1p-100F;
       for (std::int64_t input = 0; input < inputs; ++input) peak = std::max(peak, std::abs(weight_at(input)));
@@ -87,14 +75,14 @@ struct TileWriter {
   }
 
   template <int bits>
-  void write_codes(const Source& source, std::int64_t index, std::span<const float> header) const {
-    std::vector<std::byte> quantized(source.layout.panel_bytes());
-    quantize_panel(source.layout, source.parts, header, index, quantized.data());
+  void write_codes(const Source& source, std::int64_t index) const {
+    std::vector<std::byte> quantized(source.layout().panel_bytes());
+    source.write(index, quantized.data());
     for (int line = 0; line < tile_lines; ++line) {
       factors[line] = blas::is_centred(quantized.data(), line) ? 1 : 0;
       for (std::int64_t group = 0; group < matrix.groups; ++group) {
         int codes[group_inputs];
-        const BFloat16 scale = blas::read_group(quantized.data(), source.layout.bits, group, line, codes);
+        const BFloat16 scale = blas::read_group(quantized.data(), source.layout().bits, group, line, codes);
         write<bits>(group, line, [&](int i) { return codes[i] + blas::zero_code(bits); });
         block(group)[bits * piece_quads + line] |= Word{scale.bits} << (16 * tile);
       }
@@ -102,7 +90,7 @@ struct TileWriter {
   }
 };
 
-void append(const std::vector<float>& values, device::Place place) {
+void append(std::span<const float> values, device::Place place) {
   if (!values.empty())
     std::memcpy(place(std::ssize(values) * sizeof(float)), values.data(), values.size() * sizeof(float));
 }
@@ -125,10 +113,8 @@ TileMatrix::TileMatrix(const device::MatrixFormat& format)
 void pack_tiles(const device::WeightSource& given, std::span<const double> input_power,
                 std::int64_t batch_bytes, ThreadPool& pool, device::Place place) {
   const TileMatrix matrix(given.matrix.format);
-  const Source source(given, pool);
-  std::vector<float> header;
-  if (matrix.bits < 16) header = balance_inputs(source.layout, source.parts, input_power, pool);
-  append(header, place);
+  const Source source(given, input_power, pool);
+  append(source.header(), place);
   std::vector<float> factors((matrix.bytes - matrix.factors_offset) / sizeof(float));
   const std::int64_t batch_panels = ceil_div(batch_bytes, matrix.panel_bytes);
   for (std::int64_t first = 0; first < matrix.panels; first += batch_panels) {
@@ -139,15 +125,16 @@ void pack_tiles(const device::WeightSource& given, std::span<const double> input
       std::memset(panel, 0, matrix.panel_bytes);
       for (int tile = 0; tile < 2; ++tile) {
         const std::int64_t index = source.index_of(first + task, tile);
-        if (index >= source.layout.panels()) continue;
+        if (index >= source.layout().panels()) continue;
         const TileWriter writer{matrix, panel, tile,
                                 &factors[(first + task) * panel_lines + tile * tile_lines]};
         matrix.bits == 16  ? writer.write_halves(source, index)
-        : matrix.bits == 8 ? writer.write_codes<8>(source, index, header)
-                           : writer.write_codes<4>(source, index, header);
+        : matrix.bits == 8 ? writer.write_codes<8>(source, index)
+                           : writer.write_codes<4>(source, index);
       }
     });
   }
+  source.require_sound();
   append(factors, place);
 }
 
@@ -157,8 +144,8 @@ std::int64_t plain_columns(const device::MatrixFormat& format) {
 
 void pack_plain(const device::WeightSource& given, std::span<const double> /*input_power*/,
                 std::int64_t /*batch_bytes*/, ThreadPool& pool, device::Place place) {
-  const Source source(given, pool);
-  const blas::PackedLayout& layout = source.layout;
+  const Source source(given, {}, pool);
+  const blas::PackedLayout& layout = source.layout();
   const std::int64_t columns = plain_columns(given.matrix.format);
   auto* const out = reinterpret_cast<float*>(place(layout.inputs * columns * sizeof(float)));
   pool.run(layout.panels(), [&](std::int64_t index, int /*thread*/) {

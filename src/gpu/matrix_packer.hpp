@@ -6,8 +6,8 @@
 namespace pestle::gpu {
 
 /// For the matrix units: a quantized matrix's multipliers and means, then the blocks of
-/// kernels/product_arguments.hpp, then each line's factor. The codes are the CPU's, with those of 6 bits in
-/// bytes.
+/// kernels/product_arguments.hpp, then each line's factor. The codes are the CPU's, with those of 3 bits in
+/// 4, and those of 5 or 6 in bytes.
 struct TileMatrix {
   explicit TileMatrix(const device::MatrixFormat& format);
 
@@ -25,7 +25,7 @@ struct TileMatrix {
 void pack_tiles(const device::WeightSource& source, std::span<const double> input_power,
                 std::int64_t batch_bytes, ThreadPool& pool, device::Place place);
 
-inline constexpr device::Packer tile_packer{"gpu tiles", 1, pack_tiles};
+inline constexpr device::Packer tile_packer{"gpu tiles", 2, pack_tiles};
 
 /// For products in fp32: [inputs][columns], in which gates and values alternate.
 std::int64_t plain_columns(const device::MatrixFormat& format);

@@ -1,8 +1,10 @@
 #include "ir/constant_values.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/low_rank_update.hpp"
+#include "blas/coded_weights.hpp"
 #include "blas/product.hpp"
 #include "ir/ops.hpp"
 
@@ -47,6 +49,24 @@ void add_update(const LowRankUpdate& update, float* values, ThreadPool& pool) {
                  supported_isas().back(), pool);
 }
 
+void decode_rows(const CodedMatrix& matrix, float* out, ThreadPool& pool) {
+  pool.run(matrix.rows, [&](std::int64_t row, int /*thread*/) {
+    blas::decode_row(matrix, row, out + row * matrix.columns.size());
+  });
+}
+
+CodedMatrix part_of(const CodedMatrix& matrix, Range rows, Range columns) {
+  if (matrix.is_transposed) std::swap(rows, columns);
+  return matrix.part(rows, columns);
+}
+
+float stored_value(const Constant& constant, std::int64_t row, std::int64_t column) {
+  if (!constant.coded) return constant.view.at(row, column);
+  float value = 0;
+  blas::decode_row(part_of(*constant.coded, {row, row + 1}, {column, column + 1}), 0, &value);
+  return value;
+}
+
 MatrixView part_of(MatrixView view, Range rows, Range columns) {
   view.data = view.address(rows.begin, columns.begin);
   view.rows = rows.size();
@@ -57,18 +77,45 @@ MatrixView part_of(MatrixView view, Range rows, Range columns) {
 }  // namespace
 
 double value_at(const Constant& constant, std::int64_t row, std::int64_t column) {
-  if (!constant.update) return constant.view.at(row, column);
+  if (!constant.update) return stored_value(constant, row, column);
   const LowRankUpdate& update = *constant.update;
   double sum = 0;
   for (std::int64_t i = 0; i < update.left.columns; ++i)
     sum += double{update.left.at(row, i)} * update.right.at(i, column);
-  return constant.view.at(row, column) + update.scale * sum;
+  return stored_value(constant, row, column) + update.scale * sum;
 }
 
 Constant transposed(Constant constant) {
   constant.view = constant.view.transposed();
   if (constant.update) constant.update = std::make_shared<const LowRankUpdate>(constant.update->transposed());
+  if (!constant.coded) return constant;
+  CodedMatrix turned = *constant.coded;
+  turned.is_transposed = !turned.is_transposed;
+  return with_codes(std::move(constant), turned);
+}
+
+Constant with_codes(Constant constant, const CodedMatrix& matrix) {
+  constant.coded = std::make_shared<const CodedMatrix>(matrix);
+  constant.view = {DType::f32, matrix.codes, matrix.rows, matrix.columns.size(), 0, 0};
+  if (matrix.is_transposed) constant.view = constant.view.transposed();
   return constant;
+}
+
+int usable_bits(const Constant& constant) {
+  const CodedMatrix* coded = constant.coded.get();
+  if (coded == nullptr || constant.update || coded->is_transposed) return 0;
+  return coded->columns.begin % group_size == 0 ? coded->bits : 0;
+}
+
+bool are_coded_alike(const Constant& first, const Constant& second) {
+  if (!first.coded || !second.coded) return !first.coded && !second.coded;
+  const CodedMatrix& a = *first.coded;
+  const CodedMatrix& b = *second.coded;
+  const auto are_equal = [&](const std::byte* x, const std::byte* y) {
+    return x == y || std::memcmp(x, y, a.stored_columns * sizeof(float)) == 0;
+  };
+  return a.bits == b.bits && a.columns == b.columns && a.stored_columns == b.stored_columns &&
+         are_equal(a.multipliers, b.multipliers) && are_equal(a.means, b.means);
 }
 
 Value submatrix(const Value& matrix, Range rows, Range columns) {
@@ -92,6 +139,7 @@ Value submatrix(const Value& matrix, Range rows, Range columns) {
     return ir::constant(std::move(values), rows.size());
   }
   part.view = part_of(part.view, rows, columns);
+  if (part.coded) part = with_codes(part, part_of(*part.coded, rows, columns));
   if (part.update) {
     const auto& [left, right, scale, file] = *part.update;
     part.update = std::make_shared<const LowRankUpdate>(LowRankUpdate{
@@ -101,20 +149,21 @@ Value submatrix(const Value& matrix, Range rows, Range columns) {
 }
 
 void release_pages(const Constant& constant) {
-  if (constant.file) constant.file->release_pages(stored_bytes(constant.view));
+  if (constant.file)
+    constant.file->release_pages(constant.coded ? constant.coded->code_bytes() : stored_bytes(constant.view));
   if (!constant.update) return;
   constant.update->file->release_pages(stored_bytes(constant.update->left));
   constant.update->file->release_pages(stored_bytes(constant.update->right));
 }
 
 LoadedMatrix::LoadedMatrix(const Constant& constant, DType type, ThreadPool& pool) : view_(constant.view) {
-  if (!constant.update && view_.type == type) return;
-  const bool is_transposed = view_.column_stride != 1;
+  if (!constant.update && !constant.coded && view_.type == type) return;
+  const bool is_transposed = constant.coded ? constant.coded->is_transposed : view_.column_stride != 1;
   const Constant stored = is_transposed ? transposed(constant) : constant;
   const std::int64_t columns = stored.view.columns;
   memory_ = std::make_unique<PageMemory>(stored.view.rows * columns * sizeof(float));
   auto* values = reinterpret_cast<float*>(memory_->data());
-  widen(stored.view, 1, values, pool);
+  stored.coded ? decode_rows(*stored.coded, values, pool) : widen(stored.view, 1, values, pool);
   if (stored.update) add_update(*stored.update, values, pool);
   view_ = {DType::f32, memory_->data(), stored.view.rows, columns, columns};
   if (is_transposed) view_ = view_.transposed();

@@ -15,6 +15,13 @@ double value_at(const Constant& constant, std::int64_t row, std::int64_t column)
 
 Constant transposed(Constant constant);
 
+/// `constant`, with this matrix for its values.
+Constant with_codes(Constant constant, const CodedMatrix& matrix);
+/// The width of its stored codes, if a product can use them as they are; otherwise 0.
+int usable_bits(const Constant& constant);
+/// Whether neither is quantized, or one product can have the codes of both.
+bool are_coded_alike(const Constant& first, const Constant& second);
+
 /// Of a constant, or a stack of them. Of a checkpoint's tensor it reads nothing.
 Value submatrix(const Value& matrix, Range rows, Range columns);
 

@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/coded_matrix.hpp"
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
 #include "ir/descriptor.hpp"
@@ -34,6 +35,7 @@ bool is_finite(const MatrixView& view) {
 
 bool Constant::operator==(const Constant& other) const {
   if (update != other.update && !(update && other.update && *update == *other.update)) return false;
+  if (coded || other.coded) return coded && other.coded && *coded == *other.coded;
   if (view == other.view) return true;
   MatrixView moved = other.view;
   moved.data = view.data;
@@ -47,7 +49,7 @@ void Constant::require_finite() const {
     fail("{}{}tensor \"{}\" has a value that is NaN or infinite, so it cannot be quantized",
          source != nullptr ? source->path().string() + ": " : "", what, name);
   };
-  if (!is_finite(view)) refuse(file.get(), "");
+  if (!coded && !is_finite(view)) refuse(file.get(), "");
   if (update && !(is_finite(update->left) && is_finite(update->right)))
     refuse(update->file.get(), "the update of ");
 }

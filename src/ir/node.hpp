@@ -15,6 +15,7 @@
 #include "ir/op.hpp"
 
 namespace pestle {
+struct CodedMatrix;
 struct LowRankUpdate;
 }  // namespace pestle
 
@@ -52,6 +53,8 @@ struct Constant {
   std::shared_ptr<const std::vector<float>> values;
   std::string name;                             ///< The checkpoint's tensor, for messages.
   std::shared_ptr<const LowRankUpdate> update;  ///< What an adapter adds to the view.
+  /// Set if the file has it quantized. The view then gives only its shape, and where its codes start.
+  std::shared_ptr<const CodedMatrix> coded;
 
   bool operator==(const Constant& other) const;
   /// Throws, naming the tensor, if a value is NaN or infinite.

@@ -60,7 +60,7 @@ Value gather(const Value& table, const Value& indices);
 Value gather_part(const Value& part, const Value& indices, Range rows);
 /// Whether it looks the step's tokens up in a constant.
 bool is_token_embedding(const Value& node);
-/// Lets a back end round a matrix of weights to 4, 6 or 8 bits, and the inputs of its products to 8. The
+/// Lets a back end round a matrix of weights to 3 to 6 or 8 bits, and the inputs of its products to 8. The
 /// interpreter rounds nothing, which makes it the measure of what is lost.
 Value quantize(const Value& matrix, int bits);
 

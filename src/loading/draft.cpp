@@ -3,7 +3,12 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
+#include "base/topology.hpp"
+#include "device/weight_cache.hpp"
+#include "loading/fitted_drafter.hpp"
+#include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
 
 namespace pestle {
@@ -12,29 +17,60 @@ namespace {
 /// Models of one family often differ in a few special tokens, which costs only the guesses of those.
 constexpr double max_differing_tokens = 0.01;
 
+/// A model that reads less for a token is quick as it is, and would only start later with a copy.
+constexpr std::uint64_t least_bytes_for_copy = 512 << 20;
+
+CompiledModel compile_copy(const CompiledModel& target, const device::Device& device, LoadOptions options) {
+  options.quant = "q4";
+  // It reads the target's pages.
+  options.kv = name_of(target.plan.options.cache_type);
+  options.observer.on_warning = nullptr;
+  return compile_model(target.info.folder, device, options, target.plan.options.shard);
+}
+
+/// The copy must be made only once, and must take no memory that the KV cache or anything else is likely to
+/// want.
+bool should_copy(const CompiledModel& target, const device::Device& device) {
+  const auto* cpu = dynamic_cast<const cpu::CpuDevice*>(&device);
+  if (cpu == nullptr || cpu->options().cache_directory.empty() || is_left_out("fusion")) return false;
+  if (target.plan.options.bits() < 16 || target.plan.options.shard.ranks > 1 ||
+      target.streamed_bytes < least_bytes_for_copy)
+    return false;
+  const auto bytes = static_cast<std::uint64_t>(target.plan.weight_bytes);
+  return !address_space_cap() && 2 * bytes < std::min(device.memory_bytes(), free_memory_bytes()) &&
+         device::has_room_for_cache(cpu->options().cache_directory, target.plan.weight_bytes * 4 / 3);
+}
+
 }  // namespace
 
 DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& device,
                          const LoadOptions& options) {
-  LoadOptions own = options;
-  if (options.draft == "ngram") {
+  if (options.draft == "auto") {
+    is_automatic_ = true;
     kind_ = Kind::ngram;
-  } else if (options.draft == "self" && options.quant == "q4") {
-    options.observer.warn("--draft self is not used: the model has 4 bits already");
+    if (!target.own_tensors.empty() && target.plan.head && target.plan.head->weight.format.bits != 0 &&
+        dynamic_cast<const cpu::CpuDevice*>(&device) != nullptr) {
+      kind_ = Kind::fitted;
+    } else if (should_copy(target, device)) {
+      kind_ = Kind::self;
+    }
+  } else if (options.draft == "ngram") {
+    kind_ = Kind::ngram;
+  } else if (options.draft == "self" && target.plan.options.bits() <= 4) {
+    options.observer.warn(
+        fmt::format("--draft self is not used: the model has {} bits already", target.plan.options.bits()));
   } else if (options.draft == "self") {
     kind_ = Kind::self;
-    own.quant = "q4";
-    // It reads the target's pages.
-    own.kv = kv_name(options);
-    compiled_ = compile_model(target.info.folder, device, own, target.plan.options.shard);
-  } else if (!options.draft.empty() && target.plan.options.shard.rank == 0) {
+  } else if (names_draft_model(options) && target.plan.options.shard.rank == 0) {
     kind_ = Kind::model;
+    LoadOptions own = options;
     own.context.reset();
     own.lora.clear();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
   }
+  if (kind_ == Kind::self) compiled_ = compile_copy(target, device, options);
   // A 4-bit copy of unquantized weights is always worth trying, whatever one rank's share of it suggests.
-  if (kind_ == Kind::model || (kind_ == Kind::self && target.plan.options.weight_bits != 0)) {
+  if (kind_ == Kind::model || (kind_ == Kind::self && target.plan.options.bits() < 16)) {
     relative_size_ = static_cast<double>(compiled_->streamed_bytes) /
                      static_cast<double>(std::max<std::uint64_t>(target.streamed_bytes, 1));
   }
@@ -66,16 +102,25 @@ void DraftChoice::check_tokens(const text::Tokenizer& target) const {
       compiled_->info.folder.string(), differing, own.size());
 }
 
-void DraftChoice::attach_to(engine::Engine& engine, device::Device& device, const Observer& observer) const {
+void DraftChoice::attach_to(engine::Engine& engine, const CompiledModel& target, device::Device& device,
+                            const Observer& observer) const {
   if (kind_ == Kind::none) return;
   engine::Speculator::Clock now;
   if (!is_left_out("pacing")) now = [since = Stopwatch()] { return since.seconds(); };
-  engine.speculate_with(make_drafter(engine, device, observer), std::move(now));
+  std::unique_ptr<engine::Drafter> drafter = make_drafter(engine, target, device, observer);
+  if (is_automatic_ && kind_ != Kind::ngram) drafter = engine::behind_ngrams(std::move(drafter));
+  engine.speculate_with(std::move(drafter), std::move(now));
 }
 
-std::unique_ptr<engine::Drafter> DraftChoice::make_drafter(engine::Engine& engine, device::Device& device,
+std::unique_ptr<engine::Drafter> DraftChoice::make_drafter(engine::Engine& engine,
+                                                           const CompiledModel& target,
+                                                           device::Device& device,
                                                            const Observer& observer) const {
   if (kind_ == Kind::ngram) return engine::make_ngram_drafter();
+  if (kind_ == Kind::fitted) {
+    return make_fitted_drafter(target.own_tensors, target.plan.head.value(), engine.executor(),
+                               dynamic_cast<cpu::CpuDevice&>(device));
+  }
   if (kind_ == Kind::self) {
     return engine::make_self_drafter(engine.executor(), engine.pages(), compiled_->plan, relative_size_,
                                      observer, engine.followers());

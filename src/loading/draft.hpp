@@ -28,15 +28,17 @@ class DraftChoice {
 
   /// Throws if the draft's tokens are not the target's.
   void check_tokens(const text::Tokenizer& target) const;
-  void attach_to(engine::Engine& engine, device::Device& device, const Observer& observer) const;
+  void attach_to(engine::Engine& engine, const CompiledModel& target, device::Device& device,
+                 const Observer& observer) const;
 
  private:
-  enum class Kind : std::uint8_t { none, ngram, self, model };
+  enum class Kind : std::uint8_t { none, ngram, fitted, self, model };
 
-  std::unique_ptr<engine::Drafter> make_drafter(engine::Engine& engine, device::Device& device,
-                                                const Observer& observer) const;
+  std::unique_ptr<engine::Drafter> make_drafter(engine::Engine& engine, const CompiledModel& target,
+                                                device::Device& device, const Observer& observer) const;
 
   Kind kind_ = Kind::none;
+  bool is_automatic_ = false;
   std::optional<CompiledModel> compiled_;
   double relative_size_ = 0;
 };

@@ -11,7 +11,7 @@ namespace pestle {
 
 CompiledEncoder compile_encoder(const std::filesystem::path& folder, const device::Device& device,
                                 const LoadOptions& options) {
-  if (!options.draft.empty()) reject_argument("a draft is of no use to a model that generates no text");
+  if (asks_for_draft(options)) reject_argument("a draft is of no use to a model that generates no text");
   models::EncoderGraph graph =
       models::build_encoder(folder, open_weights(folder, options), options.context, options.observer);
   // A text is never split, so a step may have to exceed its budget.

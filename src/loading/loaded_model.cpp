@@ -89,7 +89,7 @@ std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, 
       std::make_unique<engine::Engine>(*model->device, prepared.compiled.plan, model->info.context,
                                        prepared.pages.all, options.observer, mixed_tokens(*model->device));
   if (followers) model->engine->lead(std::move(followers));
-  prepared.draft.attach_to(*model->engine, *model->device, options.observer);
+  prepared.draft.attach_to(*model->engine, prepared.compiled, *model->device, options.observer);
   return model;
 }
 

@@ -6,8 +6,10 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "blas/chosen_panels.hpp"
 #include "compiler/compile.hpp"
 #include "formats/adapter/adapter.hpp"
+#include "formats/coded_tensors.hpp"
 #include "formats/model_folder.hpp"
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
@@ -30,18 +32,24 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
     if (constant != nullptr && constant->file) tensors.emplace(constant->view.data, node);
   }
   // Several constants may view one tensor, whole or in parts, so each stored byte is counted once.
-  std::map<DType, std::int64_t> parameters;
+  std::map<std::string, std::int64_t> parameters;
   const std::byte* counted = nullptr;
   for (const auto& [start, node] : tensors) {
-    const MatrixView& view = node->get<ir::Constant>().view;
+    const auto& constant = node->get<ir::Constant>();
+    const CodedMatrix* coded = constant.coded.get();
+    const std::span<const std::byte> bytes =
+        coded != nullptr ? coded->code_bytes() : ir::stored_bytes(constant.view);
     const std::byte* first = std::max(start, counted, std::less());
-    counted = std::max(first, start + ir::stored_bytes(view).size(), std::less());
-    const std::int64_t count = (counted - first) / size_of(view.type);
-    parameters[node->type] += count;
+    counted = std::max(first, start + bytes.size(), std::less());
+    const std::int64_t count = coded != nullptr
+                                   ? (counted - first) / coded->row_bytes() * coded->stored_columns
+                                   : (counted - first) / size_of(constant.view.type);
+    parameters[coded != nullptr ? fmt::format("Q{}", coded->bits) : std::string(name_of(node->type))] +=
+        count;
     info.parameters += count;
   }
-  info.weight_type = name_of(
-      std::ranges::max_element(parameters, {}, [](const auto& entry) { return entry.second; })->first);
+  info.weight_type =
+      std::ranges::max_element(parameters, {}, [](const auto& entry) { return entry.second; })->first;
   for (const ir::Value& node : ir::Signature(logits).states)
     info.layers = std::max(info.layers, descriptor(node->op).layer(*node) + 1);
   info.vocabulary = static_cast<int>(logits->shape.columns);
@@ -60,8 +68,12 @@ void require_files_unchanged(const ir::Value& result) {
 std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& device) {
   std::uint64_t bytes = plan.constants.size() * sizeof(float);
   for (const device::Kernel& kernel : plan.kernels) {
-    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
-      bytes += device.packed_bytes(linear->screen.value_or(linear->weight).format);
+    if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) {
+      bytes += device.packed_bytes(linear->streamed().format);
+      device::MatrixFormat refined = linear->weight.format;
+      refined.outputs = blas::refined_panels * blas::panel_width;
+      if (linear->scan) bytes += device.packed_bytes(refined);
+    }
     if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation)) {
       bytes += mixture->chosen *
                (device.packed_bytes(mixture->up[0].format) + device.packed_bytes(mixture->down[0].format));
@@ -111,25 +123,32 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
   const Config config = Config::read(folder / "config.json");
   models::require_supported(config);
   models::refuse_task_head(config);
-  const models::Decoder decoder =
-      models::build_decoder(config, open_weights(folder, options), options.observer);
+  TensorMap tensors = open_weights(folder, options);
+  const models::Decoder decoder = models::build_decoder(config, tensors, options.observer);
+  const std::optional<int> stored_bits = read_coded_bits(config);
+  std::erase_if(tensors, [&](const auto& entry) {
+    return !stored_bits || !entry.first.starts_with(own_tensor_prefix);
+  });
   if (options.context > decoder.max_context) {
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
          decoder.max_context);
   }
   const std::int64_t outputs = std::clamp<std::int64_t>(
       max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
+  const LoadOptions own = for_stored_bits(options, stored_bits);
   compiler::Plan plan = compile_graph(decoder.logits, device,
                                       {.max_tokens = options.batch_tokens,
                                        .max_outputs = outputs,
-                                       .cache_type = cache_type(options),
-                                       .weight_bits = weight_bits(options),
+                                       .cache_type = cache_type(own),
+                                       .weight_bits = weight_bits(own),
                                        .short_context = decoder.short_context,
-                                       .shard = shard});
+                                       .shard = shard,
+                                       .gives_logits = true,
+                                       .stored_bits = stored_bits.value_or(16)});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);
-  return {std::move(info), std::move(plan), streamed, decoder.logits};
+  return {std::move(info), std::move(plan), streamed, decoder.logits, std::move(tensors)};
 }
 
 }  // namespace pestle

@@ -14,8 +14,12 @@ FetchOptions for_supported_models() {
           .is_encoder = models::is_encoder_family};
 }
 
+bool asks_for_draft(const LoadOptions& options) {
+  return !options.draft.empty() && options.draft != "none" && options.draft != "auto";
+}
+
 bool names_draft_model(const LoadOptions& options) {
-  return !options.draft.empty() && options.draft != "self" && options.draft != "ngram";
+  return asks_for_draft(options) && options.draft != "self" && options.draft != "ngram";
 }
 
 TokenizerFolders find_tokenizer_folders(const std::filesystem::path& model, const LoadOptions& options) {

@@ -11,6 +11,8 @@ namespace pestle {
 /// They refuse any other model before its weights are downloaded.
 FetchOptions for_supported_models();
 
+/// Whether it names one kind of draft, which only a model that generates text can have.
+bool asks_for_draft(const LoadOptions& options);
 bool names_draft_model(const LoadOptions& options);
 
 /// An adapter was trained with the tokenizer and the template that were saved beside it, so those come first.

@@ -1,6 +1,7 @@
 // What `LoadOptions` and the environment ask of the compiler.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,10 +13,15 @@ namespace pestle {
 /// 0 if the weights are not quantized.
 int weight_bits(const LoadOptions& options);
 
+/// What the options come to for a model that is stored with so many bits, if it is: `quant` can only make it
+/// narrower, and its keys and values are those of any quantized model.
+LoadOptions for_stored_bits(LoadOptions options, std::optional<int> bits);
+
 /// What `auto` stands for, or else `options.kv`.
 std::string kv_name(const LoadOptions& options);
 
 device::CacheType cache_type(const LoadOptions& options);
+std::string_view name_of(device::CacheType type);
 
 /// Those that say how to compile.
 void validate(const LoadOptions& options);

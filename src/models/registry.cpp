@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/coded_tensors.hpp"
 #include "models/decoders/families.hpp"
 
 namespace pestle::models {
@@ -86,7 +87,8 @@ void report_leftovers(const TensorMap& tensors, const std::set<std::string>& use
   constexpr std::size_t most_named = 8;
   std::vector<std::string_view> leftovers;
   for (const auto& [name, tensor] : tensors) {
-    if (!used.contains(name) && !is_saved_buffer(name)) leftovers.push_back(name);
+    if (!used.contains(name) && !is_saved_buffer(name) && !name.starts_with(own_tensor_prefix))
+      leftovers.push_back(name);
   }
   if (leftovers.empty()) return;
   const std::string rest =

@@ -80,6 +80,12 @@ RenderedChat ChatTemplate::render_request(std::string_view request) const {
   return state_->render(chat_variables(request, state_->special_tokens));
 }
 
+RenderedChat ChatTemplate::render_timeless(std::string_view request) const {
+  jinja::Dict variables = chat_variables(request, state_->special_tokens);
+  variables.set("strftime_now", jinja::stopped_clock());
+  return state_->render(variables);
+}
+
 RenderedChat ChatTemplate::render_adapted(std::string_view request, const Tokenizer& tokenizer) const {
   const AdaptedRequest adapted = adapt_request(request, dialect());
   const ChatMarkup& markup = state_->markup;

@@ -34,7 +34,10 @@ class ChatTemplate {
   RenderedChat render(std::span<const Message> messages) const;
   /// `request` is a JSON object with `messages`, and optionally `tools` and `chat_template_kwargs`.
   RenderedChat render_request(std::string_view request) const;
-  /// As that, but `request` is in OpenAI's forms, and the markup that users and tools say stays text too.
+  /// As that, but the same on any day.
+  RenderedChat render_timeless(std::string_view request) const;
+  /// As `render_request`, but `request` is in OpenAI's forms, and the markup that users and tools say stays
+  /// text too.
   RenderedChat render_adapted(std::string_view request, const Tokenizer& tokenizer) const;
 
   /// That of the default template.

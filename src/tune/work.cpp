@@ -36,8 +36,7 @@ struct Counter {
   Work operator()(const device::Gather& /*gather*/) const { return {bytes_of(out)}; }
 
   Work operator()(const device::Linear& linear) const {
-    const bool screens = linear.screen && step.size.best > 0;
-    Work work = product((screens ? *linear.screen : linear.weight).format, 1, rows);
+    Work work = product(linear.streamed(step.size.best > 0).format, 1, rows);
     work.bytes += bytes_of(linear.x);
     if (linear.bias) work.bytes += bytes_of(*linear.bias);
     if (linear.residual) work.bytes += bytes_of(*linear.residual);

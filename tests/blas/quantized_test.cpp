@@ -9,10 +9,13 @@ namespace {
 
 using test::PackedWeights;
 
-constexpr int widths[] = {4, 6, 8};
+constexpr int widths[] = {3, 4, 5, 6, 8};
 
 /// What normal weights and inputs may lose, relative to the outputs' size.
-double tolerance(int bits) { return bits == 4 ? 0.1 : bits == 6 ? 0.028 : 0.012; }
+double tolerance(int bits) {
+  constexpr double by_width[] = {0.2, 0.1, 0.053, 0.028, 0, 0.012};
+  return by_width[bits - 3];
+}
 
 double relative_error(std::span<const float> actual, std::span<const float> expected) {
   double error = 0;
@@ -66,11 +69,11 @@ void check_bits(const std::vector<float>& x, const PackedWeights& weights, std::
 
 TEST(QuantizedProduct, IsItsDefinitionForAnyShapeThreadsAndInstructionSet) {
   test::Random random(1);
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 100; ++trial) {
     const PackedLayout layout{DType::f32, random.between(1, 140), random.between(1, 200), 1,
-                              widths[trial % 3]};
+                              widths[trial % 5]};
     SCOPED_TRACE(testing::Message() << layout.outputs << " x " << layout.inputs << " at " << layout.bits);
-    check_bits(random.normal((1 + trial / 3 % 14) * layout.inputs),
+    check_bits(random.normal((1 + trial / 5 % 14) * layout.inputs),
                PackedWeights(layout, random.normal(layout.outputs * layout.inputs)), random.between(1, 3));
   }
 }

@@ -54,7 +54,10 @@ def test_values_follow_the_grammar(pestle, desk):
     assert offered(pestle, "run", "", env=desk) == ("folders", models)
     assert offered(pestle, "run", "gpt2", "", env=desk) == ("nothing", [])
     assert offered(pestle, "serve", "gpt2", "--port", "1", "", env=desk) == ("folders", models)
-    assert offered(pestle, "run", "--draft", "", env=desk) == ("folders", ["ngram", "self", *models])
+    assert offered(pestle, "run", "--draft", "", env=desk) == (
+        "folders",
+        ["auto", "none", "ngram", "self", *models],
+    )
     assert offered(pestle, "run", "--quant=q") == ("nothing", ["q8", "q4"])
     assert offered(pestle, "score", "--file", "--") == ("files", [])
     assert offered(pestle, "run", "gpt2", "--", "--t") == ("nothing", [])

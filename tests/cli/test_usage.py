@@ -13,6 +13,7 @@ COMMANDS = [
     "explain",
     "profile",
     "tune",
+    "quantize",
     "pull",
     "inspect",
     "devices",

@@ -28,10 +28,10 @@ def reply(pestle, model, *flags, prompt="the tide, the tide, the", tokens=150, e
 
 @pytest.mark.parametrize("flags", [*SAMPLINGS, ["--quant", "q8", "--kv", "q8"], ["--batch-tokens", 2]])
 def test_every_draft_gives_the_same_tokens(pestle, model, tmp_path, flags):
-    expected = reply(pestle, model, *flags)
+    expected = reply(pestle, model, *flags, "--draft", "none")
     assert expected["timings"]["drafted_tokens"] == 0
     stranger = gpt2(n_positions=100, n_layer=1).write(tmp_path / "stranger")
-    for draft in ("ngram", "self", stranger, llama(num_hidden_layers=1).write(tmp_path / "twin")):
+    for draft in ("auto", "ngram", "self", stranger, llama(num_hidden_layers=1).write(tmp_path / "twin")):
         for left_out in (None, "pacing"):
             guessed = reply(pestle, model, *flags, "--draft", draft, env={"PESTLE_WITHOUT": left_out})
             assert (guessed["ids"], guessed["text"]) == (expected["ids"], expected["text"]), (draft, left_out)
@@ -44,6 +44,16 @@ def test_every_draft_gives_the_same_tokens(pestle, model, tmp_path, flags):
 def test_a_small_draft_is_tried_whatever_the_clock_says(pestle, model, tmp_path):
     for draft in ("self", llama(num_hidden_layers=1).write(tmp_path)):
         assert reply(pestle, model, "--draft", draft)["timings"]["drafted_tokens"] >= 2
+
+
+@pytest.mark.usefixtures("unpaced")
+@pytest.mark.parametrize("draft", ["auto", "self"])
+def test_what_a_schema_forces_is_guessed(pestle, model, tmp_path, draft):
+    (tmp_path / "schema.json").write_text('{"enum": ["ABCDEFGHIJKLMNOPQRST1", "ABCDEFGHIJKLMNOPQRST2"]}')
+    command = ["run", model, "a", "--raw", "--json-schema", tmp_path / "schema.json"]
+    guessed = pestle.json(*command, "--draft", draft)
+    assert guessed["ids"] == pestle.json(*command, "--draft", "none")["ids"]
+    assert guessed["timings"]["accepted_tokens"] >= 15
 
 
 @pytest.mark.usefixtures("unpaced")

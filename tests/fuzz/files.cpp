@@ -49,6 +49,26 @@ void config(std::string_view input) {
   read_generation_config(file.folder());
 }
 
+/// The input is the header of a model that `pestle quantize` wrote. After a NUL come three bytes that say
+/// where in its data the rest goes.
+void quantized(std::string_view input) {
+  const std::filesystem::path folder = folders() / "quantized";
+  static const std::string original = read_file(folder / "model.safetensors");
+  std::string data = original.substr(safetensors_data_offset(original).value_or(0));
+  const std::string_view header = input.substr(0, input.find('\0'));
+  if (const std::string_view patch = input.substr(header.size()); patch.size() > 4) {
+    const std::size_t place =
+        (load_unaligned<std::uint32_t>(std::as_bytes(std::span(patch)).data()) >> 8) % data.size();
+    patch.copy(&data[place], data.size() - place, 4);
+  }
+  const std::uint64_t length = header.size();
+  write_file(folder / "model.safetensors",
+             std::string(reinterpret_cast<const char*>(&length), sizeof length).append(header).append(data));
+  Model model = Model::load(folder.string(), {.context = 64, .threads = 1, .batch_tokens = 8});
+  require(model.generate("ab", {.max_tokens = 4, .ignore_eos = true}).ids.size() == 4,
+          "a model that opens runs");
+}
+
 /// The input is a tuning file, and the end of a file of packed weights.
 void cache(std::string_view input) {
   static const CompiledModel model = compile_model(folders() / "llama", processor(), {.batch_tokens = 8});

@@ -62,9 +62,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace pestle::fuzz;
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"safetensors", safetensors}, {"config", config},  {"cache", cache},
-          {"tokenizer", tokenizer},     {"text", text},      {"template", chat_template},
-          {"schema", schema},           {"request", request}}
+          {"safetensors", safetensors}, {"config", config},       {"cache", cache},
+          {"quantized", quantized},     {"tokenizer", tokenizer}, {"text", text},
+          {"template", chat_template},  {"schema", schema},       {"request", request}}
           .at(pestle::environment("PESTLE_FUZZ_TARGET"));
   try {
     target({data, size});

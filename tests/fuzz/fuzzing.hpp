@@ -38,6 +38,7 @@ class ReplacedFile {
 // files.cpp
 void safetensors(std::string_view input);
 void config(std::string_view input);
+void quantized(std::string_view input);
 void cache(std::string_view input);
 // text.cpp
 void tokenizer(std::string_view input);

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,6 +24,7 @@ SOURCES = TESTS.parent / "src"
 PARSERS = {
     "safetensors": ["formats/safetensors.cpp"],
     "config": ["models", "formats/adapter", "formats/generation_config.cpp", "formats/module_list.cpp"],
+    "quantized": ["formats/coded_tensors.cpp", "formats/safetensors.cpp"],
     "cache": ["tune/tuning_file.cpp", "device/weight_cache.cpp"],
     "tokenizer": ["text/tokenizer"],
     "text": [],
@@ -158,6 +160,7 @@ def small_tokenizers():
 def write_folders(folders):
     for name in ["gpt2", "llama", "rope-yarn-ramp", "rope-llama3", *FAMILY_CASES]:
         TINY_CASES[name].build().write(folders / name)
+    shutil.copytree(TESTS / "quantizer/version-1", folders / "quantized")
     generation = {"do_sample": True, "temperature": 0.6, "top_k": 20, "eos_token_id": [1, 2], "num_beams": 2}
     generation |= {
         "bad_words_ids": [[3], [4, 5]],
@@ -219,7 +222,12 @@ def seeds(folders):
         "reranker",
         *(folder.name for folder in sorted(folders.glob("tokenizer-*"))),
     ]
+    stored = (folders / "quantized/model.safetensors").read_bytes()
+    stored_header = stored[8 : 8 + int.from_bytes(stored[:8], "little")]
     return {
+        "quantized": [
+            stored_header + b"\0" + (997 * i).to_bytes(3, "little") + b"\xff\x7f" for i in range(0, 40, 5)
+        ],
         "safetensors": [json.dumps(header) + "\0" + "x" * 11, "\2" + "\0" * 7 + "{}"],
         "config": files(
             "*/config.json",

@@ -42,7 +42,10 @@ def test_quantized_models_differ_only_by_the_cpus_rounding_of_inputs(score, tiny
         return score(tiny_case(case), "--no-jit", *flags, text=SHORT_TEXT)
 
     exact = scored()
-    cpu, gpu = ({quant: scored("--quant", quant, *where) for quant in ("q8", "q4")} for where in ([], device))
+    cpu, gpu = (
+        {quant: scored("--quant", quant, "--kv", "f16", *where) for quant in ("q8", "q4")}
+        for where in ([], device)
+    )
     cpu_error = exact.mean_kl(cpu["q8"])
     assert exact.mean_kl(gpu["q8"]) < 0.7 * cpu_error
     for quant in cpu:

@@ -111,7 +111,9 @@ def test_the_bits_stay_the_same(score, tiny, quant, tmp_path):
         return score(tiny, "--quant", quant, *flags, text=TINY_TEXT[:300], **options)
 
     expected = logits()
-    logits("--kv", "f16", "--batch-tokens", 1, "--threads", 1).assert_same_bits(expected)
+    logits("--kv", {"q8": "f16", "q4": "q8"}[quant], "--batch-tokens", 1, "--threads", 1).assert_same_bits(
+        expected
+    )
     # Quantized afresh, by other threads.
     again = logits("--batch-tokens", 11, "--threads", 3, "--isa", "portable", env={"PESTLE_CACHE": tmp_path})
     again.assert_same_bits(expected)

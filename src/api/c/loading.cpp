@@ -3,6 +3,7 @@
 #include "api/c/status.hpp"
 #include "api/shared_model.hpp"
 #include "base/error.hpp"
+#include "pestle/quantize.hpp"
 
 using namespace pestle;
 using namespace pestle::c;
@@ -83,6 +84,22 @@ pestle_status pestle_model_get_info(pestle_model* model, pestle_model_info* info
                                   .context = found->info().context,
                                   .dimensions = found->info().dimensions};
     write_struct(whole, info, size, "info");
+  });
+}
+
+pestle_status pestle_quantize(const char* name, const char* output, const char* calibration,
+                              const pestle_load_options* options, pestle_quantize_result* result,
+                              size_t size) {
+  return status_of([&] {
+    write_struct({}, result, size, "result");
+    const LoadOptions load = read_load_options(options);
+    QuantizeOptions own{.isa = load.isa, .threads = load.threads, .observer = load.observer};
+    if (const char* quant = read_options(options, load_defaults).quant) own.quant = quant;
+    if (calibration != nullptr) own.calibration = calibration;
+    const QuantizeResult done = quantize(text_at(name, "name"), text_at(output, "output"), own);
+    write_struct(
+        {static_cast<int64_t>(done.file_bytes), static_cast<int64_t>(done.token_bytes), done.kl, done.top1},
+        result, size, "result");
   });
 }
 

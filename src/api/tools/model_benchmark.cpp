@@ -55,7 +55,8 @@ class Streams {
         const std::int64_t variant = (i < options_.depth ? 0 : run_ * options_.streams) + stream;
         prompt[i] = static_cast<TokenId>((i * 7919 + variant) % vocabulary_);
       }
-      streams.push_back({.prompt = prompt, .max_tokens = sampled, .marks = {options_.depth}});
+      streams.push_back(
+          {.prompt = prompt, .max_tokens = sampled, .marks = {options_.depth}, .may_guess = false});
     }
     const auto require_token = [&](const engine::Event& event) {
       if (!event.token) fail_on_invalid_logits(std::ssize(prompt) - 1);

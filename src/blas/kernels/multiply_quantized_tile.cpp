@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "blas/kernels/codes.hpp"
 #include "blas/kernels/tile_shapes.hpp"
 
 namespace pestle::blas {
@@ -11,15 +12,8 @@ using simd::Ints;
 using simd::Vec;
 using simd::vecs_per_panel;
 
-/// One step's codes as bytes, from a vector's place in the first of a chunk's lines.
-template <int bits, int step>
-[[gnu::always_inline]] inline Ints load_codes(const std::byte* lines) {
-  const auto line = [&](int index) { return Bits(simd::load_ints(lines + index * cache_line)); };
-  if (bits == 8) return Ints(line(step));
-  if (bits == 4) return Ints(line(step / 2) >> (step % 2 * 4) & 0x0f0f0f0fU);
-  if (step < 3) return Ints(line(step) & 0x3f3f3f3fU);
-  return Ints((line(0) >> 6 & 0x03030303U) | (line(1) >> 4 & 0x0c0c0c0cU) | (line(2) >> 2 & 0x30303030U));
-}
+/// A product with two tiles has so many rows in each, or more.
+constexpr int least_shared_rows = 3;
 
 /// `count` of a tile's panels. The integer sums are in registers, and the float sums wait in the L1 cache,
 /// unless it `holds_sums`.
@@ -62,17 +56,19 @@ class Panels {
  private:
   static constexpr int vecs = count * vecs_per_panel;
   static constexpr int chain = chunks_per_chain<simd::ByteSum>(bits);
-  static constexpr int chunk_bytes = chunk_lines(bits) * cache_line;
+  static constexpr int unit = unit_chunks(bits);
+  static constexpr int unit_lines = unit_bytes(bits) / cache_line;
   using Integers = Ints[rows][vecs];
 
   Panels(const Tile& tile, int first)
       : inputs_(tile.groups),
         stride_(tile.groups_stride),
         lookahead_(tile.lookahead),
+        fetch_shift_(tile.shares_fetching ? 1 : 0),
         bypasses_cache_(tile.bypasses_cache),
-        upcoming_step_(tile.upcoming_step * count * chunk_lines(bits)) {
+        upcoming_step_(tile.upcoming_step * count * bits / 2) {
     for (int p = 0; p < count; ++p) panels_[p] = tile.panels[first + p];
-    const std::int64_t lines = ceil_div(tile.depth, group_size) * group_chunks * chunk_lines(bits);
+    const std::int64_t lines = ceil_div(tile.depth, group_size) * group_bytes(bits) / cache_line;
     upcoming_ = tile.upcoming + first * lines * tile.upcoming_step;
   }
 
@@ -108,9 +104,8 @@ class Panels {
 
   [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
     if (holds_sums || lookahead_ == 0) return;
-    const auto line = [&](int i) {
-      return panels_[i / lines] + offset + i % lines * cache_line + lookahead_;
-    };
+    const std::ptrdiff_t ahead = lookahead_ + (rows < least_shared_rows ? offset : offset >> fetch_shift_);
+    const auto line = [&](int i) { return panels_[i / lines] + ahead + i % lines * cache_line; };
     if (simd::isa == Isa::avx512 && bypasses_cache_) {
 #pragma GCC unroll 16
       for (int i = 0; i < count * lines; ++i) __builtin_prefetch(line(i), 0, 0);
@@ -122,25 +117,33 @@ class Panels {
 
   template <int step>
   [[gnu::always_inline]] void add_step(Integers& sums, int chunk, std::ptrdiff_t offset) const {
-    const auto weight = [&](int v) { return load_codes<bits, step>(place(v, offset)); };
-    const auto value = [&](int row) { return Ints{} + input(row).codes[step][chunk]; };
+    const auto weight = [&](int v) { return Ints(simd::load_codes<bits, step>(place(v, offset))); };
+    const auto value = [&](int row) { return Ints{} + input(row).codes[step % chunk_steps][chunk]; };
     simd::outer_product(sums, value, weight,
                         [](Ints sum, Ints x, Ints codes) { return simd::add_byte_products(sum, codes, x); });
     // Makes the compiler load a line again, where it would keep it in a register and spill a sum instead.
     if constexpr (!holds_sums) asm volatile("" ::: "memory");
   }
 
+  /// Chunk number `part` of the unit at `offset`.
+  template <int part>
   [[gnu::always_inline]] void add_chunk(Integers& sums, int chunk, std::ptrdiff_t offset) {
-    const std::ptrdiff_t at = offset + chunk * chunk_bytes;
-    prefetch(at, chunk_lines(bits));
+    constexpr int first_line = part * unit_lines / unit;
+    prefetch(offset + first_line * cache_line, (part + 1) * unit_lines / unit - first_line);
     if (upcoming_step_ != 0) {
       __builtin_prefetch(upcoming_, 0, 2);
       upcoming_ += upcoming_step_;
     }
-    add_step<0>(sums, chunk, at);
-    add_step<1>(sums, chunk, at);
-    add_step<2>(sums, chunk, at);
-    add_step<3>(sums, chunk, at);
+    add_step<part * chunk_steps>(sums, chunk, offset);
+    add_step<part * chunk_steps + 1>(sums, chunk, offset);
+    add_step<part * chunk_steps + 2>(sums, chunk, offset);
+    add_step<part * chunk_steps + 3>(sums, chunk, offset);
+  }
+
+  [[gnu::always_inline]] void add_unit(Integers& sums, int chunk, std::ptrdiff_t group_offset) {
+    const std::ptrdiff_t offset = group_offset + chunk * (unit_bytes(bits) / unit);
+    add_chunk<0>(sums, chunk, offset);
+    if constexpr (unit == 2) add_chunk<1>(sums, chunk + 1, offset);
   }
 
   [[gnu::always_inline]] void multiply_chain(Integers& sums, int first_chunk, std::ptrdiff_t offset) {
@@ -151,10 +154,10 @@ class Panels {
       // The tile is 3% to 4% faster. On AVX2, GCC keeps five sums in memory between a loop's turns.
       static_assert(chain == group_chunks);
 #pragma GCC unroll 4
-      for (int chunk = 0; chunk < group_chunks; ++chunk) add_chunk(sums, chunk, offset);
+      for (int chunk = 0; chunk < group_chunks; chunk += unit) add_unit(sums, chunk, offset);
     } else {
 #pragma GCC unroll 1
-      for (int chunk = first_chunk; chunk < first_chunk + chain; ++chunk) add_chunk(sums, chunk, offset);
+      for (int chunk = first_chunk; chunk < first_chunk + chain; chunk += unit) add_unit(sums, chunk, offset);
     }
   }
 
@@ -202,6 +205,7 @@ class Panels {
   const InputGroup* rows_[rows] = {};
   std::int64_t stride_;
   std::ptrdiff_t lookahead_;
+  int fetch_shift_;
   bool bypasses_cache_;
   std::ptrdiff_t upcoming_step_;
   const std::byte* upcoming_;
@@ -211,16 +215,10 @@ template <int bits>
 void widen_panel(const std::byte* from, std::int64_t groups, std::byte* to) {
   for (std::int64_t group = 0; group < groups; ++group) {
     std::memcpy(to + scales_offset(8, group), from + scales_offset(bits, group), cache_line);
-    for (int chunk = 0; chunk < group_chunks; ++chunk) {
-      for (std::size_t at = 0; at < cache_line; at += sizeof(Vec)) {
-        const std::byte* lines =
-            from + codes_offset(bits, group) + chunk * chunk_lines(bits) * cache_line + at;
-        std::byte* wide = to + codes_offset(8, group) + chunk * chunk_steps * cache_line + at;
-        const Ints steps[] = {load_codes<bits, 0>(lines), load_codes<bits, 1>(lines),
-                              load_codes<bits, 2>(lines), load_codes<bits, 3>(lines)};
-        for (int step = 0; step < chunk_steps; ++step)
-          std::memcpy(wide + step * cache_line, &steps[step], sizeof(Ints));
-      }
+    for (std::size_t at = 0; at < cache_line; at += sizeof(Vec)) {
+      simd::GroupSteps steps;
+      simd::load_group<bits>(from + codes_offset(bits, group) + at, steps);
+      simd::store_group<8>(steps, to + codes_offset(8, group) + at);
     }
   }
 }
@@ -239,9 +237,7 @@ void multiply_quantized_tile(const Tile& tile) {
     if (tile.bits == 8 && tile.lookahead == 0 && tile.rows == 5) return simd::for_panel_runs<5, 2>(tile, run);
   }
   simd::cover_tile(tile, [&]<int rows, int count>(int first) {
-    if (tile.bits == 8) return Panels<8, rows, count>::multiply(tile, first);
-    if (tile.bits == 6) return Panels<6, rows, count>::multiply(tile, first);
-    return Panels<4, rows, count>::multiply(tile, first);
+    with_code_width(tile.bits, [&]<int bits> { Panels<bits, rows, count>::multiply(tile, first); });
   });
 }
 
@@ -249,7 +245,7 @@ template <Isa isa>
 void widen_codes(Tile& tile, std::byte* room) {
   const std::int64_t groups = ceil_div(tile.depth, group_size);
   for (int p = 0; p < tile.panel_count; ++p, room += widened_panel_bytes) {
-    (tile.bits == 4 ? widen_panel<4> : widen_panel<6>)(tile.panels[p], groups, room);
+    with_code_width(tile.bits, [&]<int bits> { widen_panel<bits>(tile.panels[p], groups, room); });
     tile.panels[p] = room;
   }
   tile.bits = 8;

@@ -1,6 +1,7 @@
 // Sources of guesses at a sequence's next token. A wrong guess costs time, and never changes a reply.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -23,12 +24,27 @@ struct Acceptance {
 };
 
 struct Draft {
+  bool allows(TokenId next) const {
+    const auto word = static_cast<std::size_t>(next) / 64;
+    return allowed.empty() || (word < allowed.size() && (allowed[word] >> next % 64 & 1) != 0);
+  }
+
   const Sequence* sequence = nullptr;
   const Sampling* sampling = nullptr;
+  /// The grammar's mask, if there is one and it is known. It may be shorter than a draft model's vocabulary.
+  std::span<const std::uint64_t> allowed;
+  /// How many of the sequence's latest tokens a copy of the model has yet to read: more than one after
+  /// guesses that came from elsewhere. The copy sets it to 0.
+  std::int64_t unread = 1;
   /// The answer: a guess at what follows all the sequence's tokens, and how sure it is, from 0 up.
   std::optional<TokenId> token;
   int confidence = 0;
 };
+
+/// Moves the drafts that have a guess to the front, and returns the others.
+inline std::span<Draft> without_guesses(std::span<Draft> drafts) {
+  return std::ranges::partition(drafts, [](const Draft& draft) { return draft.token.has_value(); });
+}
 
 class Drafter {
  public:
@@ -43,12 +59,17 @@ class Drafter {
 
   virtual void begin(const Sequence& /*sequence*/, std::int64_t /*final_length*/) {}
   virtual void end(const Sequence& /*sequence*/) {}
+  /// The sequence's last token was chosen from that row of the logits of the step that has just run.
+  virtual void settle(const Sequence& /*sequence*/, std::int64_t /*row*/) {}
   /// Allocates nothing. Returns false if it also had to read a backlog, so that its time is not typical.
   virtual bool guess(std::span<Draft> drafts) = 0;
 };
 
 /// Guesses what followed the last time that the sequence's latest tokens occurred in it.
 std::unique_ptr<Drafter> make_ngram_drafter();
+
+/// Follows a long match in the sequence where there is one, and otherwise asks `other`.
+std::unique_ptr<Drafter> behind_ngrams(std::unique_ptr<Drafter> other);
 
 /// Runs a cheaper plan of the same model on the keys and values of `target`, which writes over what it adds.
 /// So it needs no pages of its own, and never has to read a prompt.

@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 #include <unordered_map>
+#include <utility>
 
 #include "engine/scheduler.hpp"
 #include "engine/speculation/drafter.hpp"
@@ -16,7 +17,8 @@ constexpr std::array<float, confidence_levels - 1> leads{0.05F, 0.12F, 0.25F, 0.
 
 void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft) {
   float lead = 0;
-  draft.token = sampler.sample(logits, draft.sequence->tokens, *draft.sampling, {}, &lead);
+  if (!draft.allowed.empty()) logits = logits.first(std::min(logits.size(), 64 * draft.allowed.size()));
+  draft.token = sampler.sample(logits, draft.sequence->tokens, *draft.sampling, draft.allowed, &lead);
   draft.confidence = static_cast<int>(std::ranges::upper_bound(leads, lead) - leads.begin());
 }
 
@@ -42,9 +44,9 @@ class SelfDrafter final : public Drafter {
     auto ready =
         drafts | std::views::filter([](const Draft& draft) { return draft.sequence->fits_journal(); });
     if (ready.empty()) return false;
-    for (const Draft& draft : ready) {
+    for (Draft& draft : ready) {
       const std::int64_t last = draft.sequence->length() - 1;
-      draft.sequence->add_to(batch_, {last, last + 1}, last, pages_);
+      draft.sequence->add_to(batch_, {last + 1 - std::exchange(draft.unread, 0), last + 1}, last, pages_);
     }
     if (followers_ != nullptr) followers_->run(batch_, 0, true);
     const std::span<const float> logits = executor_.run(batch_);

@@ -82,7 +82,7 @@ class NgramDrafter final : public Drafter {
       const std::int64_t length =
           std::mismatch(before.rbegin(), before.rend(), latest.rbegin(), latest.rend()).first -
           before.rbegin();
-      if (length <= longest) return;
+      if (length <= longest || !draft.allows(tokens[position + 1])) return;
       longest = length;
       draft.token = tokens[position + 1];
     };

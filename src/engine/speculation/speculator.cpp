@@ -11,8 +11,8 @@ constexpr double trial_share = 0.01;
 /// These are made and checked whatever their chance, to learn what that takes.
 constexpr std::int64_t first_guesses = 2;
 /// After so many steps with guesses comes one without, or what a row costs could not be told from the rest.
-constexpr std::int64_t max_guessing_steps = 20;
-constexpr double learning_rate = 1.0 / 24;
+constexpr std::int64_t max_guessing_steps = 40;
+constexpr double learning_rate = 1.0 / 40;
 /// A step's first guesses must promise this many times their cost: estimates are noisy, and drafting also
 /// slows the model by pushing its weights out of the caches.
 constexpr double starting_margin = 1.3;
@@ -33,8 +33,9 @@ Speculator::Speculator(std::unique_ptr<Drafter> drafter, const Capacity& capacit
   drafts_.reserve(capacity.outputs);
 }
 
-void Speculator::begin(const Sequence& sequence, const Sampling& sampling, std::int64_t final_length) {
-  tracks_.emplace(&sequence, Track{&sampling, final_length, acceptance_});
+void Speculator::begin(const Sequence& sequence, const Sampling& sampling, std::int64_t final_length,
+                       text::TokenFilter* filter) {
+  tracks_.emplace(&sequence, Track{&sampling, filter, final_length, acceptance_});
   drafter_->begin(sequence, final_length);
 }
 
@@ -78,8 +79,7 @@ void Speculator::add_unpaced_guesses(Scheduler& scheduler) {
   for (int round = 0; round < unpaced_guesses; ++round) {
     if (std::ssize(drafts_) > scheduler.spare_rows()) drafts_.resize(scheduler.spare_rows());
     if (drafts_.empty()) return;
-    for (Draft& draft : drafts_) draft.token.reset();
-    drafter_->guess(drafts_);
+    guess();
     std::erase_if(drafts_, [&](const Draft& draft) {
       const Track& track = tracks_.at(draft.sequence);
       return !(is_usable(draft) && scheduler.add_guess(*track.sequence, *draft.token) && track.has_room());
@@ -142,10 +142,27 @@ bool Speculator::choose_drafts(const Outlook& outlook, double margin) {
   return !drafts_.empty() && gain > margin * draft_seconds(std::ssize(drafts_));
 }
 
+/// What a grammar forces costs the drafter nothing. Returns whether the round took its usual time.
+bool Speculator::guess() {
+  for (Draft& draft : drafts_) {
+    text::TokenFilter* const filter = tracks_.at(draft.sequence).filter;
+    const text::Lookahead ahead =
+        filter == nullptr
+            ? text::Lookahead{}
+            : filter->look_ahead(std::span(draft.sequence->tokens).last(draft.sequence->guesses));
+    draft.allowed = ahead.allowed;
+    draft.token = ahead.forced;
+    draft.confidence = confidence_levels - 1;
+  }
+  const std::span<Draft> open = without_guesses(drafts_);
+  const bool is_typical = !open.empty() && drafter_->guess(open) && open.size() == drafts_.size();
+  for (Draft& draft : drafts_) ++draft.unread;
+  return is_typical;
+}
+
 double Speculator::run_drafter() {
-  for (Draft& draft : drafts_) draft.token.reset();
   const double start = now_();
-  const bool typical = drafter_->guess(drafts_);
+  const bool typical = guess();
   const double seconds = now_() - start;
   if (typical) draft_cost_.observe(std::ssize(drafts_), seconds);
   return seconds;
@@ -171,12 +188,13 @@ bool Speculator::take_guess(const Draft& draft, Scheduler& scheduler, Outlook& o
 }
 
 void Speculator::end_step(std::int64_t rows) {
-  if (step_is_plain_) step_cost_.observe(rows, now_() - step_start_);
+  if (std::exchange(step_is_plain_, false)) step_cost_.observe(rows, now_() - step_start_);
 }
 
-void Speculator::learn(const Sequence& sequence) {
+void Speculator::learn(const Sequence& sequence, std::int64_t row) {
   const auto found = tracks_.find(&sequence);
   if (found == tracks_.end()) return;
+  drafter_->settle(sequence, row);
   Track& track = found->second;
   std::int64_t position = track.first_position;
   for (const Guess& guess : std::span(track.guesses).first(std::exchange(track.guess_count, 0))) {

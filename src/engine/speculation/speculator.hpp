@@ -16,10 +16,11 @@
 #include "engine/scheduler.hpp"
 #include "engine/speculation/drafter.hpp"
 #include "engine/speculation/step_cost.hpp"
+#include "text/token_filter.hpp"
 
 namespace pestle::engine {
 
-/// Only `begin` allocates.
+/// Only `begin` allocates, and a filter.
 class Speculator {
  public:
   /// In seconds.
@@ -30,16 +31,17 @@ class Speculator {
   /// With an empty clock, each step guesses `unpaced_guesses` tokens ahead, whether or not that pays.
   Speculator(std::unique_ptr<Drafter> drafter, const Capacity& capacity, std::int64_t vocabulary, Clock now);
 
-  /// `sampling` must outlive the sequence.
-  void begin(const Sequence& sequence, const Sampling& sampling, std::int64_t final_length);
+  /// `sampling` and `filter` must outlive the sequence.
+  void begin(const Sequence& sequence, const Sampling& sampling, std::int64_t final_length,
+             text::TokenFilter* filter = nullptr);
   void end(const Sequence& sequence);
 
   /// Adds guesses to the planned step.
   void extend(Scheduler& scheduler);
   /// As soon as that step is done, so that it can be timed.
   void end_step(std::int64_t rows);
-  /// Once a sequence's tokens are all settled again.
-  void learn(const Sequence& sequence);
+  /// Once a sequence's tokens are all settled again. The last was chosen from that row of the logits.
+  void learn(const Sequence& sequence, std::int64_t row);
 
  private:
   static constexpr int max_guesses = 23;
@@ -54,6 +56,7 @@ class Speculator {
     bool has_room() const { return sequence->length() + 1 < final_length; }
 
     const Sampling* sampling;
+    text::TokenFilter* filter;
     std::int64_t final_length;
     Acceptance acceptance;
     // This step's guesses. The last may not have been worth checking, but it too can be learned from.
@@ -80,6 +83,7 @@ class Speculator {
   void try_one(const Draft& draft, Scheduler& scheduler, Outlook& outlook);
   bool start_drafts(const Scheduler& scheduler);
   bool choose_drafts(const Outlook& outlook, double margin);
+  bool guess();
   double run_drafter();
   bool is_usable(const Draft& draft) const;
   bool take_guess(const Draft& draft, Scheduler& scheduler, Outlook& outlook);

@@ -7,7 +7,7 @@ namespace pestle::engine {
 /// Learns how a step's time grows with its rows on this machine: a line through the latest steps.
 class StepCost {
  public:
-  static constexpr double usual_row_share = 0.15;
+  static constexpr double usual_row_share = 0.1;
 
   void observe(std::int64_t rows, double seconds);
 

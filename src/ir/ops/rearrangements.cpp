@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/coded_matrix.hpp"
 #include "base/error.hpp"
 #include "ir/operands.hpp"
 #include "ir/ops.hpp"
@@ -125,7 +126,7 @@ Descriptor describe<Op::quantize>() {
   const auto shape = [](const Node& node) {
     const Shape& x = node.inputs[0]->shape;
     const int bits = node.get<Quantization>().bits;
-    require(x.is_fixed() && (bits == 4 || bits == 6 || bits == 8), node, "weights take 4, 6 or 8 bits");
+    require(x.is_fixed() && is_code_width(bits), node, "weights take 3, 4, 5, 6 or 8 bits");
     return x;
   };
   const auto label = [](const Node& node) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "ir/constant_values.hpp"
 
 namespace pestle::models {
 
@@ -60,7 +61,9 @@ ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& 
   used_->insert(full_name);
   const MatrixView view{*tensor.type, tensor.bytes.data(), shape.size() > 1 ? shape[0] : 1, shape.back(),
                         shape.back()};
-  return ir::make(ir::Op::constant, {}, ir::Constant{view, tensor.file, nullptr, full_name, tensor.update});
+  ir::Constant constant{view, tensor.file, nullptr, full_name, tensor.update};
+  if (tensor.coded) constant = ir::with_codes(std::move(constant), *tensor.coded);
+  return ir::make(ir::Op::constant, {}, std::move(constant));
 }
 
 }  // namespace pestle::models

@@ -1,5 +1,6 @@
 // Token masks from a grammar.
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <exception>
 #include <list>
@@ -20,6 +21,22 @@ constexpr std::size_t max_cache_bytes = std::size_t{64} << 20;
 constexpr std::size_t max_work_per_mask = 1'000'000;
 /// A few tenths of a millisecond.
 constexpr std::int64_t work_per_round = 4096;
+/// Guesses are followed only through states with so few items, where a step of the matcher is quick.
+constexpr std::size_t most_items_ahead = 32;
+
+/// The longest token of a mask, if all the others are starts of it.
+std::optional<TokenId> find_forced(const TokenMask& mask, const TokenTable& tokens) {
+  std::optional<TokenId> longest;
+  for (std::size_t word = 0; word < mask.size(); ++word) {
+    for (std::uint64_t bits = mask[word]; bits != 0; bits &= bits - 1) {
+      const auto id = static_cast<TokenId>(64 * word + std::countr_zero(bits));
+      if (longest && tokens[*longest].bytes.starts_with(tokens[id].bytes)) continue;
+      if (longest && !tokens[id].bytes.starts_with(tokens[*longest].bytes)) return std::nullopt;
+      longest = id;
+    }
+  }
+  return longest;
+}
 
 /// The states and masks of one request's replies, each of which is computed once for all of them.
 class SharedMasks {
@@ -56,6 +73,29 @@ class SharedMasks {
     }
     return *reply->mask;
   }
+
+  /// The mask after some more tokens, if it is known or takes little work. A right guess then finds it ready.
+  std::shared_ptr<const TokenMask> mask_after(Reply reply, std::span<const TokenId> guesses) {
+    if (!waiting_.empty() || failure_) return nullptr;
+    if (guesses.empty()) return reply->mask;
+    const auto scout = places_.insert(places_.end(), {.state = reply->state});
+    waiting_.push_back(scout);
+    const auto is_simple = [&] {
+      return !failure_ && scout->state != Matcher::dead &&
+             matcher_.position(scout->state).items.size() <= most_items_ahead;
+    };
+    for (; !guesses.empty() && is_simple(); guesses = guesses.subspan(1)) {
+      scout->unread = {guesses.front()};
+      work(work_per_round);
+    }
+    for (std::int64_t left = work_per_round; left > 0 && !scout->mask && is_simple();)
+      left -= static_cast<std::int64_t>(work(left));
+    std::shared_ptr<const TokenMask> mask = scout->mask;
+    leave(scout);
+    return mask;
+  }
+
+  const TokenTable& tokens() const { return *tokens_; }
 
   /// The replies are ready together, so that they stay in one batch.
   bool are_ready() const { return waiting_.empty() || failure_; }
@@ -156,12 +196,17 @@ class GrammarFilter final : public TokenFilter {
 
   std::span<const std::uint64_t> allowed() override { return masks_->mask_of(reply_); }
   void accept(TokenId id) override { masks_->accept(reply_, id); }
+  Lookahead look_ahead(std::span<const TokenId> guesses) override {
+    ahead_ = masks_->mask_after(reply_, guesses);
+    return ahead_ ? Lookahead{*ahead_, find_forced(*ahead_, masks_->tokens())} : Lookahead{};
+  }
   bool is_ready() const override { return masks_->are_ready(); }
   void prepare(std::uint64_t round) override { masks_->prepare(round); }
 
  private:
   std::shared_ptr<SharedMasks> masks_;
   SharedMasks::Reply reply_;
+  std::shared_ptr<const TokenMask> ahead_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "text/jinja/builtins.hpp"
 #include "text/jinja/operators.hpp"
 #include "text/jinja/print.hpp"
+#include "text/jinja/template.hpp"
 
 namespace pestle::jinja {
 namespace {
@@ -121,12 +122,8 @@ std::string format_time(const std::string& directive, const std::tm& time, long 
   return {buffer.data(), ::strftime_l(buffer.data(), buffer.size(), directive.c_str(), &time, c_locale)};
 }
 
-Value strftime_now(const Arguments& arguments) {
+Value format_moment(const Arguments& arguments, const std::tm& time, long microseconds) {
   const auto [format] = arguments.bind({"format"});
-  std::timespec now{};
-  std::tm local{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
-  ::localtime_r(&now.tv_sec, &local);
   Text text;
   std::string directive;
   text.append_converted(format.text(), [&](char32_t code, std::string& out) {
@@ -134,10 +131,18 @@ Value strftime_now(const Arguments& arguments) {
     utf8::append(directive, code);
     const bool modifier = std::u32string_view(U"-_^#0123456789EO").find(code) != std::u32string_view::npos;
     if (directive.size() > 1 && !modifier)
-      out += format_time(std::exchange(directive, {}), local, now.tv_nsec / 1000);
+      out += format_time(std::exchange(directive, {}), time, microseconds);
   });
   text.append(directive);
   return Value::string(std::move(text));
+}
+
+Value strftime_now(const Arguments& arguments) {
+  std::timespec now{};
+  std::tm local{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  ::localtime_r(&now.tv_sec, &local);
+  return format_moment(arguments, local, now.tv_nsec / 1000);
 }
 
 constexpr auto globals = std::to_array<Named<Value (*)(const Arguments&)>>({
@@ -149,6 +154,15 @@ constexpr auto globals = std::to_array<Named<Value (*)(const Arguments&)>>({
 });
 
 }  // namespace
+
+Value stopped_clock() {
+  return make_function([](const Arguments& arguments) {
+    constexpr std::time_t moment = 1767268800;
+    std::tm time{};
+    ::gmtime_r(&moment, &time);
+    return format_moment(arguments, time, 0);
+  });
+}
 
 Value find_global(const Value& name, NamespacePool& namespaces) {
   if (name.bytes() == "dict") return Value::object(std::make_shared<DictType>());

@@ -39,6 +39,10 @@ class ForkFilter final : public TokenFilter {
 
   std::span<const std::uint64_t> allowed() override { return (answer_ ? answer_ : calls_)->allowed(); }
 
+  Lookahead look_ahead(std::span<const TokenId> guesses) override {
+    return is_at_fork() ? Lookahead{} : (answer_ ? answer_ : calls_)->look_ahead(guesses);
+  }
+
   void accept(TokenId token) override {
     if (calls_) calls_->accept(token);
     if (answer_) answer_->accept(token);

@@ -229,6 +229,17 @@ TEST_F(CInterface, EveryFunctionRefusesABadHandle) {
   EXPECT_EQ(pestle_tokenizer_load(folder.path().c_str(), &load, &tokenizer), PESTLE_INVALID_HANDLE);
 }
 
+TEST_F(CInterface, PassesOnWhatQuantizingRefuses) {
+  pestle_quantize_result result{.kl = 1};
+  const char* const name = folder.path().c_str();
+  EXPECT_THAT(pestle_quantize(name, name, nullptr, nullptr, &result, sizeof result),
+              FailsAs(PESTLE_INVALID_ARGUMENT, "not empty"));
+  EXPECT_EQ(result.kl, 0);
+  load.quant = "q7";
+  EXPECT_THAT(pestle_quantize(name, name, "text", &load, &result, sizeof result),
+              FailsAs(PESTLE_INVALID_ARGUMENT, "q7"));
+}
+
 TEST_F(CInterface, NamesABadArgument) {
   const auto invalid = [](const char* message) { return FailsAs(PESTLE_INVALID_ARGUMENT, message); };
   pestle_model* other = nullptr;

@@ -39,6 +39,20 @@ TEST(Filter, AllowsTheEndOnlyOnceComplete) {
   EXPECT_THAT(allowed_after(grammar, {'7', end_token}), ElementsAre(end_token));
 }
 
+TEST(Filter, LooksAheadToWhatIsForced) {
+  const auto filter = compile(R"({"enum": ["zq1", "zq2"]})").filter(token_table());
+  filter->accept('"');
+  const std::vector before(filter->allowed().begin(), filter->allowed().end());
+  EXPECT_EQ(filter->look_ahead({}).forced, 'z');
+  EXPECT_EQ(filter->look_ahead(bytes_of("z")).forced, 'q');
+  const text::Lookahead choice = filter->look_ahead(bytes_of("zq"));
+  EXPECT_EQ(choice.forced, std::nullopt);
+  EXPECT_TRUE(allows(choice.allowed, '2') && !allows(choice.allowed, '3'));
+  EXPECT_TRUE(filter->look_ahead(bytes_of("zz1")).allowed.empty());
+  EXPECT_TRUE(filter->is_ready());
+  EXPECT_THAT(filter->allowed(), testing::ElementsAreArray(before));
+}
+
 TEST(Filter, KeepsSpecialAndTextlessTokensOutOfStrings) {
   for (const char* schema : {R"({"type": "string"})", R"({"enum": ["<call>", "<end>"]})"}) {
     EXPECT_THAT(allowed_after(compile(schema), {'"'}),

@@ -1,0 +1,53 @@
+// Reading and writing a panel's codes, a vector of outputs at a time.
+#pragma once
+
+#include <cstring>
+#include <utility>
+
+#include "blas/quantized_format.hpp"
+#include "blas/simd/vec.hpp"
+
+namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
+
+inline constexpr std::uint32_t each_byte = 0x01010101U;
+
+/// One step's codes as bytes, from a vector's place in the first of a unit's lines.
+template <int bits, int step, int from = 0>
+[[gnu::always_inline]] inline Bits load_codes(const std::byte* lines) {
+  constexpr blas::CodeField field = blas::field_of(bits, step, from);
+  const Bits line = Bits(load_ints(lines + field.line * cache_line));
+  const Bits part = line >> (field.shift - from) & each_byte * (((1U << field.width) - 1) << from);
+  if constexpr (from + field.width < bits) return part | load_codes<bits, step, from + field.width>(lines);
+  return part;
+}
+
+/// All of a group's codes for a vector of outputs, by chunk and then by step.
+using GroupSteps = Bits[blas::group_steps];
+
+template <int bits>
+[[gnu::always_inline]] inline void load_group(const std::byte* lines, GroupSteps& steps) {
+  constexpr int unit = blas::unit_steps(bits);
+  [&]<int... step>(std::integer_sequence<int, step...>) __attribute__((always_inline)) {
+    ((steps[step] = load_codes<bits, step % unit>(lines + step / unit * blas::unit_bytes(bits))), ...);
+  }(std::make_integer_sequence<int, blas::group_steps>{});
+}
+
+template <int bits>
+[[gnu::always_inline]] inline void store_group(const GroupSteps& steps, std::byte* lines) {
+  constexpr int unit = blas::unit_steps(bits);
+  Bits words[2 * bits] = {};
+#pragma GCC unroll 16
+  for (int step = 0; step < blas::group_steps; ++step) {
+#pragma GCC unroll 3
+    for (int from = 0; from < bits; from += blas::field_of(bits, step % unit, from).width) {
+      const blas::CodeField field = blas::field_of(bits, step % unit, from);
+      words[step / unit * blas::unit_bytes(bits) / cache_line + field.line] |=
+          (steps[step] >> from & each_byte * ((1U << field.width) - 1)) << field.shift;
+    }
+  }
+#pragma GCC unroll 16
+  for (int line = 0; line < 2 * bits; ++line)
+    std::memcpy(lines + line * cache_line, &words[line], sizeof(Bits));
+}
+
+}  // namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE

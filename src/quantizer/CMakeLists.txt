@@ -1,0 +1,1 @@
+pestle_layer(quantizer USES pestle_loading)
