@@ -28,8 +28,8 @@ def _plot(divergences: Comparison, sizes: Comparison) -> Iterator[str]:
 
     yield text(4, 16, f"{divergences.model}: mean KL divergence from fp32. Lower and further left is better.")
     yield text(WIDTH / 2, HEIGHT - 6, "MB of weights that a token reads", 'text-anchor="middle"')
-    for size in range(least, most + 1, MEGABYTES_A_TICK):
-        yield text(x_of(size), HEIGHT - BOTTOM + 16, str(size), 'text-anchor="middle"')
+    for tick in range(least, most + 1, MEGABYTES_A_TICK):
+        yield text(x_of(tick), HEIGHT - BOTTOM + 16, str(tick), 'text-anchor="middle"')
     for kl in (each * 10.0**power for power in range(-4, 1) for each in (1, 2, 5)):
         if low <= kl <= high:
             yield f'<path d="M{LEFT} {y_of(kl):.0f}H{WIDTH - RIGHT}" stroke="{INK}" stroke-opacity="0.25"/>'

@@ -44,9 +44,9 @@ std::optional<Array> from_tensor(const std::string& name, const StoredTensor& te
     const ir::Constant coded = ir::with_codes({.file = tensor.file, .name = name}, *tensor.coded);
     ThreadPool alone(1);
     const ir::LoadedMatrix decoded(coded, DType::f32, alone);
-    std::vector<float> values;
-    for (std::int64_t i = 0; i < tensor.shape[0] * tensor.shape[1]; ++i)
-      values.push_back(decoded.view().at(i / tensor.shape[1], i % tensor.shape[1]));
+    std::vector<float> values(tensor.shape[0] * tensor.shape[1]);
+    for (std::int64_t i = 0; i < std::ssize(values); ++i)
+      values[i] = decoded.view().at(i / tensor.shape[1], i % tensor.shape[1]);
     return constant(std::move(values), tensor.shape);
   }
   if (tensor.type) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <numbers>
@@ -49,15 +50,17 @@ std::uint64_t most_bits_to_reach(double noise) {
 
 /// None is NaN.
 float largest_of(std::span<const float> logits) {
-  constexpr std::size_t lanes = 16;
-  float largest[lanes];
-  std::ranges::fill(largest, -infinity);
-  for (; logits.size() >= lanes; logits = logits.subspan(lanes)) {
-#pragma GCC unroll 1
-    for (std::size_t lane = 0; lane < lanes; ++lane) largest[lane] = std::max(largest[lane], logits[lane]);
+  using Quad = float __attribute__((vector_size(16)));
+  const auto larger = [](Quad a, Quad b) { return a < b ? b : a; };
+  Quad largest = Quad{} - infinity;
+  for (; logits.size() >= 16; logits = logits.subspan(16)) {
+    Quad quads[4];
+    std::memcpy(quads, logits.data(), sizeof quads);
+    largest = larger(largest, larger(larger(quads[0], quads[1]), larger(quads[2], quads[3])));
   }
-  for (const float logit : logits) largest[0] = std::max(largest[0], logit);
-  return std::ranges::max(largest);
+  float result = std::max({largest[0], largest[1], largest[2], largest[3]});
+  for (const float logit : logits) result = std::max(result, logit);
+  return result;
 }
 
 float penalized(float logit, float penalty) { return logit < 0 ? logit * penalty : logit / penalty; }

@@ -41,6 +41,7 @@ void transform_moments(OwnedRows& sums, std::span<const float> multipliers, Alge
   const std::int64_t groups = sums.rows / group_size;
   const auto places = [](std::int64_t group) { return Range{group * group_size, (group + 1) * group_size}; };
   std::vector<OwnedRows> transforms;
+  transforms.reserve(groups);
   for (std::int64_t group = 0; group < groups; ++group)
     transforms.push_back(transform_of(multipliers.subspan(group * group_size)));
   algebra.run(groups, [&](std::int64_t row) {

@@ -10,6 +10,7 @@
 
 #include "base/draft_file.hpp"
 #include "base/error.hpp"
+#include "base/function_ref.hpp"
 #include "formats/coded_tensors.hpp"
 #include "formats/paths.hpp"
 #include "formats/safetensors.hpp"

@@ -9,6 +9,7 @@
 
 #include "base/file.hpp"
 #include "formats/checkpoint.hpp"
+#include "pestle/common.hpp"
 
 namespace pestle::quantizer {
 

@@ -10,21 +10,21 @@ namespace {
 class GuessPollTest : public testing::Test {
  protected:
   Draft guess(std::vector<TokenId> tokens, std::span<const std::uint64_t> allowed = {}) {
-    sequence.tokens = std::move(tokens);
-    Draft draft{.sequence = &sequence, .sampling = &sampling, .allowed = allowed};
+    sequence_.tokens = std::move(tokens);
+    Draft draft{.sequence = &sequence_, .sampling = &sampling_, .allowed = allowed};
     const std::int64_t before = test::allocation_count();
-    poll.open(draft);
-    poll.nominate(40);
-    poll.nominate(41);
-    poll.close(logits, draft);
+    poll_.open(draft);
+    poll_.nominate(40);
+    poll_.nominate(41);
+    poll_.close(logits_, draft);
     EXPECT_EQ(test::allocation_count(), before);
     return draft;
   }
 
-  GuessPoll poll{{1, 2, 7, 1, 2, 7, -1, 3, 2, 8, 3, 2, 8, 9, -1, 30}, 50};
-  Sequence sequence;
-  Sampling sampling;
-  std::vector<float> logits = std::vector<float>(50);
+  GuessPoll poll_{{1, 2, 7, 1, 2, 7, -1, 3, 2, 8, 3, 2, 8, 9, -1, 30}, 50};
+  Sequence sequence_;
+  Sampling sampling_;
+  std::vector<float> logits_ = std::vector<float>(50);
 };
 
 TEST_F(GuessPollTest, FollowsTheModelsHabitAfterAPair) {
@@ -42,21 +42,21 @@ TEST_F(GuessPollTest, TrustsALongMatchInTheSequenceMoreAndThenForgetsIt) {
 }
 
 TEST_F(GuessPollTest, TakesThePredictedLogitsAndTheMaskIntoAccount) {
-  logits[41] = 20;
-  logits[40] = 18;
+  logits_[41] = 20;
+  logits_[40] = 18;
   EXPECT_EQ(guess({20, 1, 2}).token, 41);
   const std::uint64_t mask[] = {~(std::uint64_t{1} << 41)};
   EXPECT_EQ(guess({20, 1, 2}, mask).token, 40);
 }
 
 TEST_F(GuessPollTest, BetweenEqualsPicksWhatTheSamplerWill) {
-  std::ranges::fill(logits, -1000);
-  logits[40] = logits[41] = 0;
-  sampling.temperature = 1;
+  std::ranges::fill(logits_, -1000);
+  logits_[40] = logits_[41] = 0;
+  sampling_.temperature = 1;
   Sampler sampler(50);
-  for (sampling.seed = 0; sampling.seed < 20; ++sampling.seed) {
+  for (sampling_.seed = 0; sampling_.seed < 20; ++sampling_.seed) {
     const Draft draft = guess({20, 24});
-    EXPECT_EQ(draft.token, sampler.sample(logits, sequence.tokens, sampling));
+    EXPECT_EQ(draft.token, sampler.sample(logits_, sequence_.tokens, sampling_));
   }
 }
 

@@ -12,31 +12,31 @@ class QuantizerTest : public testing::Test {
  protected:
   OwnedRows normal(std::int64_t rows, std::int64_t columns) {
     OwnedRows matrix(rows, columns);
-    matrix.values = random.normal(rows * columns);
+    matrix.values = random_.normal(rows * columns);
     return matrix;
   }
 
   OwnedRows product(const ConstRows& a, const ConstRows& b) {
     OwnedRows result(a.rows, b.columns);
-    algebra.multiply({a, b, result.view()});
+    algebra_.multiply({a, b, result.view()});
     return result;
   }
 
-  test::Random random{1};
-  cpu::CpuDevice device{{.isa = supported_isas().back(), .threads = 2}};
-  Algebra algebra{device};
+  test::Random random_{1};
+  cpu::CpuDevice device_{{.isa = supported_isas().back(), .threads = 2}};
+  Algebra algebra_{device_};
 };
 
 TEST_F(QuantizerTest, LeastSquaresFindTheMapThatMadeTheData) {
   constexpr std::int64_t inputs = 401;
   const OwnedRows map = normal(inputs, 7);
   OwnedRows cases = normal(900, inputs + 7);
-  algebra.multiply({block_of(cases.read(), {0, 900}, {0, inputs}), map.read(),
-                    block_of(cases.view(), {0, 900}, {inputs, inputs + 7})});
+  algebra_.multiply({block_of(cases.read(), {0, 900}, {0, inputs}), map.read(),
+                     block_of(cases.view(), {0, 900}, {inputs, inputs + 7})});
   OwnedRows sums(inputs, inputs + 7);
-  algebra.add_gram(sums.view(), cases.read());
-  algebra.factor(sums.view(), 0);
-  algebra.solve(sums.view());
+  algebra_.add_gram(sums.view(), cases.read());
+  algebra_.factor(sums.view(), 0);
+  algebra_.solve(sums.view());
   for (std::int64_t i = 0; i < inputs; ++i) {
     for (int j = 0; j < 7; ++j) ASSERT_NEAR(sums[i][inputs + j], map[i][j], 1e-3);
   }
@@ -52,9 +52,9 @@ TEST_F(QuantizerTest, FeedbackMovesErrorsToWhereTheInputsAreQuiet) {
       .view = {DType::f32, std::as_bytes(std::span(weights.values)).data(), 70, inputs, inputs}, .name = "w"};
   const auto squared_error = [&](int bits, bool feeds_back) {
     InputMoments moments(inputs, feeds_back);
-    moments.add(seen.read(), algebra);
+    moments.add(seen.read(), algebra_);
     const Widths widths{{"w", bits}};
-    Rounding rounding(widths, algebra);
+    Rounding rounding(widths, algebra_);
     rounding.add({&matrix, 1}, moments);
     TensorMap tensors = rounding.tensors();
     join_coded_parts(tensors);
