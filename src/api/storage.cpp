@@ -5,6 +5,7 @@
 #include "formats/adapter/base_model.hpp"
 #include "formats/model_folder.hpp"
 #include "gpu/code/module.hpp"
+#include "loading/fitted_drafter.hpp"
 #include "loading/model_files.hpp"
 #include "tune/tuning_file.hpp"
 
@@ -29,6 +30,7 @@ std::filesystem::path cache_directory() { return device::weight_cache_directory(
 std::vector<CacheEntry> list_cache() {
   std::vector<CacheEntry> entries = device::list_weight_cache(cache_directory());
   std::ranges::move(tune::list_tuning_files(cache_directory()), std::back_inserter(entries));
+  std::ranges::move(list_tuned_guesses(cache_directory()), std::back_inserter(entries));
   std::ranges::move(gpu::list_code_cache(cache_directory()), std::back_inserter(entries));
   return entries;
 }

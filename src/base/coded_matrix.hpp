@@ -6,18 +6,14 @@
 #include <span>
 
 #include "base/integers.hpp"
+#include "base/weight_format.hpp"
 
 namespace pestle {
-
-/// Weights and inputs are quantized in groups of this many, each with one scale.
-inline constexpr int group_size = 64;
-
-constexpr bool is_code_width(std::int64_t bits) { return (bits >= 3 && bits <= 6) || bits == 8; }
 
 /// A borrowed matrix of outputs x inputs, or part of one. blas/quantized_format.hpp says what its numbers
 /// mean. They may have any alignment.
 struct CodedMatrix {
-  int bits = 0;
+  WeightFormat coding;
   std::int64_t rows = 0;
   /// The inputs that this part has, out of `stored_columns`.
   Range columns;
@@ -30,13 +26,14 @@ struct CodedMatrix {
   /// Whether the model sees it as inputs x outputs.
   bool is_transposed = false;
 
-  std::int64_t groups() const { return ceil_div(stored_columns, group_size); }
-  std::int64_t row_bytes() const { return groups() * bits * 8; }
+  std::int64_t groups() const { return ceil_div(stored_columns, coding.group); }
+  std::int64_t group_bytes() const { return coding.group * coding.bits / 8; }
+  std::int64_t row_bytes() const { return groups() * group_bytes(); }
   const std::byte* codes_at(std::int64_t row, std::int64_t group) const {
-    return codes + row * row_bytes() + group * bits * 8;
+    return codes + row * row_bytes() + group * group_bytes();
   }
   const std::byte* scale_at(std::int64_t row, std::int64_t group) const {
-    return scales + (row * groups() + group) * 2;
+    return scales + (row * groups() + group) * size_of(coding.scale_type);
   }
   std::span<const std::byte> code_bytes() const { return {codes, codes_at(rows, 0)}; }
 

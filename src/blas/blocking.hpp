@@ -11,7 +11,6 @@ namespace pestle::blas {
 /// The most rows of one task, whose partial sums then take 66 KiB of its thread's stack.
 inline constexpr int max_block_rows = 264;
 
-/// For up to `tile_rows` rows, only the lookahead counts.
 struct Blocking {
   int rows_in_tile = tile_rows;
   int panels_in_tile = tile_panels;

@@ -50,7 +50,7 @@ void multiply_chosen(const Product& product, std::int64_t row, std::span<const s
             .depth = layout.inputs,
             .sums = sums,
             .lookahead = lookahead_bytes,
-            .bits = layout.bits,
+            .coding = layout.coding,
             .groups = layout.quantized() ? product.groups + row * layout.groups() : nullptr};
   for (int p = 0; p < tile.panel_count; ++p) tile.panels[p] = product.weights.panel(panels[p]);
   with_isa(isa, [&]<Isa chosen> {

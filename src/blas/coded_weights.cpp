@@ -12,13 +12,13 @@ void decode_row(const CodedMatrix& matrix, std::int64_t row, float* out) {
   for (std::int64_t group = begin / group_size; group * group_size < end; ++group) {
     const auto scale = load_unaligned<BFloat16>(matrix.scale_at(row, group));
     int codes[group_size] = {};
-    for (int plane = 0; plane < matrix.bits; ++plane) {
+    for (int plane = 0; plane < matrix.coding.bits; ++plane) {
       const auto word = load_unaligned<std::uint64_t>(matrix.codes_at(row, group) + 8 * plane);
       for (int i = 0; i < group_size; ++i) codes[i] |= static_cast<int>(word >> i & 1) << plane;
     }
     float values[group_size];
     for (int i = 0; i < group_size; ++i)
-      values[i] = static_cast<float>(codes[i] - zero_code(matrix.bits)) * to_float(scale);
+      values[i] = static_cast<float>(codes[i] - zero_code(matrix.coding.bits)) * to_float(scale);
     hadamard(values);
     for (std::int64_t i = std::max(begin, group * group_size); i < std::min(end, (group + 1) * group_size);
          ++i) {
@@ -48,9 +48,9 @@ const CodedMatrix* repack_panel(const PackedLayout& layout, std::span<const Code
     places.codes[lane] = part->codes_at(row - earlier, part->columns.begin / group_size);
     places.scales[lane] = part->scale_at(row - earlier, part->columns.begin / group_size);
   }
-  std::memset(out + scales_offset(layout.bits, layout.groups() - 1), 0, 64);
+  std::memset(out + scales_offset(layout.coding.bits, layout.groups() - 1), 0, 64);
   const bool is_sound = with_weight_kernels(
-      [&](auto kernels) { return kernels.from_rows(places, layout.bits, layout.groups(), out); });
+      [&](auto kernels) { return kernels.from_rows(places, layout.coding.bits, layout.groups(), out); });
   return is_sound ? nullptr : part;
 }
 
@@ -61,10 +61,11 @@ void store_panel(const PackedLayout& layout, std::int64_t panel, const std::byte
   for (std::int64_t lane = 0; lane < panel_width; ++lane) {
     // Lanes past the last output repeat it.
     const std::int64_t row = std::min(rows.begin + lane, rows.end - 1);
-    places.codes[lane] = codes + row * layout.groups() * layout.bits * 8;
+    places.codes[lane] = codes + row * layout.groups() * layout.coding.bits * 8;
     places.scales[lane] = scales + row * layout.groups() * 2;
   }
-  with_weight_kernels([&](auto kernels) { kernels.to_rows(packed, layout.bits, layout.groups(), places); });
+  with_weight_kernels(
+      [&](auto kernels) { kernels.to_rows(packed, layout.coding.bits, layout.groups(), places); });
 }
 
 }  // namespace pestle::blas

@@ -33,7 +33,7 @@ void decode_lane(const PackedMatrix& matrix, const std::byte* panel, int lane, f
   const float* const means = is_centred(panel, lane) ? matrix.means() : nullptr;
   for (std::int64_t first = 0; first < inputs; first += group_size) {
     float values[group_size];
-    decode_group(panel, matrix.layout.bits, first / group_size, lane, values);
+    decode_group(panel, matrix.layout.coding.bits, first / group_size, lane, values);
     hadamard(values);
     for (std::int64_t i = first; i < std::min(first + group_size, inputs); ++i)
       out[i] = values[i - first] * multipliers[i] + (means != nullptr ? means[i] : 0);

@@ -25,10 +25,9 @@ struct PackedLayout {
   std::int64_t inputs = 0;
   /// 2 for a gated product: the panels of `outputs` gates are followed by those of `outputs` values.
   int sections = 1;
-  /// 3, 4, 5, 6 or 8 for quantized weights; 0 keeps them as `type`.
-  int bits = 0;
+  WeightFormat coding;
 
-  constexpr bool quantized() const { return bits != 0; }
+  constexpr bool quantized() const { return coding.quantized(); }
   constexpr std::int64_t groups() const { return ceil_div(inputs, group_size); }
   constexpr std::int64_t section_panels() const { return ceil_div(outputs, panel_width); }
   constexpr std::int64_t panels() const { return sections * section_panels(); }
@@ -38,15 +37,17 @@ struct PackedLayout {
     const std::int64_t first = panel % section_panels() * panel_width;
     return {section_start + first, section_start + std::min(first + panel_width, outputs)};
   }
-  constexpr PackedLayout with_bits(int width) const { return {type, outputs, inputs, sections, width}; }
+  constexpr PackedLayout coded_as(const WeightFormat& other) const {
+    return {type, outputs, inputs, sections, other};
+  }
 
   /// A panel can be entered at multiples of this many inputs.
   constexpr std::int64_t input_unit() const { return quantized() ? 2 * group_size : 2; }
   constexpr std::int64_t input_offset(std::int64_t input) const {
-    return quantized() ? scales_offset(bits, input / group_size) : input * panel_width * size_of(type);
+    return quantized() ? scales_offset(coding.bits, input / group_size) : input * panel_width * size_of(type);
   }
   constexpr std::int64_t panel_bytes() const {
-    return quantized() ? codes_offset(bits, groups() - 1) + group_bytes(bits)
+    return quantized() ? codes_offset(coding.bits, groups() - 1) + group_bytes(coding.bits)
                        : input_offset(round_up(inputs, 2));
   }
   constexpr std::int64_t header_bytes() const {

@@ -9,18 +9,11 @@ namespace {
 
 /// Fewer rows than this do too little arithmetic to hide a second read of the weights.
 constexpr std::int64_t min_block_rows = 48;
-/// Fewer are bound by memory, and unpacking apart from the arithmetic would leave that idle.
-constexpr std::int64_t least_widened_tiles = 8;
-/// Up to so many rows use quantized weights straight from memory.
-constexpr std::int64_t max_streamed_rows = 2 * tile_rows;
-/// Where those are read more than once, or a panel at a time, it is in pieces that stay in L1.
+constexpr std::int64_t max_streamed_rows = 4 * tile_rows;
+/// Where streamed weights are read more than once, or a panel at a time, it is in pieces that stay in L1.
 constexpr std::int64_t piece_depth = 512;
 /// A few microseconds of quantizing; less is not worth handing to another thread.
 constexpr std::int64_t groups_per_task = 128;
-
-bool is_streamed(std::int64_t rows, const PackedLayout& layout) {
-  return rows <= (layout.quantized() ? max_streamed_rows : tile_rows);
-}
 
 /// One task: some rows, and up to a tile's worth of each section's panels, `step` apart.
 struct Block {
@@ -33,11 +26,11 @@ struct Block {
 /// Cuts a product's outputs into tasks. A sum is never cut.
 class Schedule {
  public:
-  Schedule(std::int64_t rows, const PackedLayout& layout, const Blocking& blocking, int threads)
+  Schedule(std::int64_t rows, const PackedLayout& layout, const Blocking& blocking, int threads, Isa isa)
       : blocking_(blocking),
         rows_(rows),
         panels_(layout.section_panels()),
-        is_streamed_(is_streamed(rows, layout)),
+        is_streamed_(is_streamed(rows, layout, isa)),
         panels_per_task_((is_streamed_ ? tile_panels : blocking.panels_in_tile) / layout.sections) {
     const std::int64_t wanted =
         ceil_div(blocking.tasks_per_thread * threads, ceil_div(panels_, panels_per_task_));
@@ -57,7 +50,7 @@ class Schedule {
       : blocking_(Blocking::untuned(rows, isa)),
         rows_(rows),
         panels_(layout.section_panels()),
-        is_streamed_(is_streamed(rows, layout)),
+        is_streamed_(is_streamed(rows, layout, isa)),
         panels_per_task_(tile_panels / layout.sections),
         groups_(ceil_div(panels_, panels_per_task_)) {}
 
@@ -153,7 +146,7 @@ class FetchRota {
   FetchRota(const PackedMatrix& weights, const Block& block, std::int64_t input, std::int64_t depth,
             std::int64_t tiles)
       : count_(locate_panels(weights, block, input, panels_)),
-        bits_(weights.layout.bits),
+        bits_(weights.layout.coding.bits),
         turns_(tiles >= 4 * tile_panels ? 4 : 1),
         part_bytes_(weights.layout.input_offset(depth) / turns_) {}
 
@@ -161,7 +154,7 @@ class FetchRota {
     tile.upcoming_step = 0;
     if (tiles_after >= count_ * turns_) return;
     tile.upcoming = panels_[tiles_after / turns_] + tiles_after % turns_ * part_bytes_;
-    tile.upcoming_step = ceil_div(tile.bits == 0 ? 64 : 64 * bits_ / tile.bits, turns_ * tile.panel_count);
+    tile.upcoming_step = ceil_div(bits_ == 0 ? 64 : 64 * bits_ / tile.coding.bits, turns_ * tile.panel_count);
   }
 
  private:
@@ -179,7 +172,7 @@ Tile start_tile(const Product& product, const Schedule& schedule, const Block& b
             .depth = depth,
             .resume = input > 0,
             .lookahead = schedule.blocking().lookahead,
-            .bits = product.weights.layout.bits,
+            .coding = product.weights.layout.coding,
             .groups_stride = product.weights.layout.groups()};
   tile.panel_count = locate_panels(product.weights, block, input, tile.panels);
   return tile;
@@ -187,17 +180,17 @@ Tile start_tile(const Product& product, const Schedule& schedule, const Block& b
 
 template <Isa isa>
 void run_tile(const Product& product, Tile& tile, std::int64_t first_row, std::int64_t input) {
-  if (tile.bits == 0) {
+  if (!tile.coding.quantized()) {
     tile.x = product.x + first_row * product.x_stride + input;
     multiply_tile<isa>(tile);
   } else {
     tile.groups = product.groups + first_row * tile.groups_stride + input / group_size;
-    multiply_quantized_tile<isa>(tile);
+    multiply_shared_tile<isa>(tile);
   }
 }
 
 /// A few rows take the weights straight from memory. The tiles go through a piece of them in turn, and each
-/// fetches its half of the next piece, so that memory is busy all the while.
+/// fetches its part of the next piece, so that memory is busy all the while.
 template <Isa isa>
 void stream_block(const Product& product, const Schedule& schedule, std::int64_t task) {
   const Block block = schedule.block(task);
@@ -212,7 +205,7 @@ void stream_block(const Product& product, const Schedule& schedule, std::int64_t
   for (std::int64_t input = 0; input < layout.inputs; input += depth) {
     Tile tile = start_tile(product, schedule, block, input, std::min(depth, layout.inputs - input));
     tile.bypasses_cache = product.bypasses_cache && !has_pieces;
-    tile.shares_fetching = tiles > 1;
+    tile.fetchers = static_cast<int>(tiles);
     const std::int64_t piece_bytes = layout.input_offset(round_up(tile.depth, layout.input_unit()));
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(product.rows, tiles, index);
@@ -234,10 +227,9 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   const Block next = task + 1 < schedule.tasks() ? schedule.block(task + 1) : Block{};
   const PackedLayout& layout = product.weights.layout;
   const std::int64_t tiles = ceil_div(block.rows.size(), schedule.blocking().rows_in_tile);
-  // Unpacking takes turns from the products, so with many tiles it is done once for all. With
+  // Unpacking takes turns from the products, so it is done once for all the tiles. With
   // shorter vectors that gains nothing.
-  const bool widens =
-      isa == Isa::avx512 && layout.quantized() && layout.bits < 8 && tiles >= least_widened_tiles;
+  const bool widens = isa == Isa::avx512 && layout.quantized() && layout.coding.bits < 8;
   const std::int64_t passes =
       widens ? ceil_div(layout.inputs, widened_depth) : schedule.blocking().passes(layout);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), layout.input_unit());
@@ -248,7 +240,7 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
     const FetchRota rota(product.weights, last_pass ? next : block, last_pass ? 0 : input + depth, depth,
                          tiles);
     Tile tile = start_tile(product, schedule, block, input, std::min(depth, layout.inputs - input));
-    if (widens) widen_codes<isa>(tile, widened);
+    if (widens) widen_codes<isa>(tile, product.pairs_steps, widened);
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
       const std::int64_t first_row = block.rows.begin + rows.begin;
@@ -274,9 +266,10 @@ void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
   });
 }
 
-void announce_next_weights(const Product& product, ThreadPool& pool, int thread) {
-  if (product.next_weights.data == nullptr || !is_streamed(product.rows, product.next_weights.layout)) return;
-  const Schedule next(product.rows, product.next_weights.layout, {}, pool.size());
+void announce_next_weights(const Product& product, Isa isa, ThreadPool& pool, int thread) {
+  if (product.next_weights.data == nullptr || !is_streamed(product.rows, product.next_weights.layout, isa))
+    return;
+  const Schedule next(product.rows, product.next_weights.layout, {}, pool.size(), isa);
   ThreadPool::Streams streams{};
   locate_panels(product.next_weights, next.block(next.first_task(thread, pool.size())), 0, streams.data());
   pool.read_ahead(thread, streams);
@@ -284,20 +277,21 @@ void announce_next_weights(const Product& product, ThreadPool& pool, int thread)
 
 auto choose_task(const Product& product, Isa isa) {
   return with_isa(isa, [&]<Isa chosen> {
-    return is_streamed(product.rows, product.weights.layout) ? &stream_block<chosen>
-                                                             : &multiply_block<chosen>;
+    return is_streamed(product.rows, product.weights.layout, isa) ? &stream_block<chosen>
+                                                                  : &multiply_block<chosen>;
   });
 }
 
 void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
-  if (product.weights.layout.quantized()) quantize_rows(product, isa, pool);
+  if (product.weights.layout.coding.inputs == WeightFormat::Inputs::rotated)
+    quantize_rows(product, isa, pool);
   const Schedule schedule(product.rows, product.weights.layout,
-                          product.blocking.value_or(Blocking::untuned(product.rows, isa)), pool.size());
+                          product.blocking.value_or(Blocking::untuned(product.rows, isa)), pool.size(), isa);
   const auto run_task = choose_task(product, isa);
   pool.run(schedule.tasks(), [&](std::int64_t task, int thread) {
     run_task(product, schedule, task);
     if (thread > 0 && task == schedule.first_task(thread, pool.size()))
-      announce_next_weights(product, pool, thread);
+      announce_next_weights(product, isa, pool, thread);
   });
 }
 
@@ -309,6 +303,21 @@ bool should_bypass_cache([[maybe_unused]] std::int64_t bytes, [[maybe_unused]] i
   const bool is_zen_5 = __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect");
   // Its largest caches have 96 MiB for eight cores, and weights that fit there should stay.
   return is_zen_5 && bytes > (std::int64_t{96 + 12 * threads} << 20);
+#else
+  return false;
+#endif
+}
+
+bool is_streamed(std::int64_t rows, const PackedLayout& layout, Isa isa) {
+  if (!layout.quantized()) return rows <= tile_rows;
+  // Short vectors are bound by arithmetic sooner, and then do better without the pieces.
+  return rows <= (isa == Isa::avx512 ? max_streamed_rows : max_streamed_rows / 2);
+}
+
+bool should_pair_steps() {
+#ifdef __x86_64__
+  // Intel's processors add and multiply long vectors on the same two pipes.
+  return __builtin_cpu_is("amd") != 0;
 #else
   return false;
 #endif

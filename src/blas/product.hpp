@@ -16,6 +16,12 @@ namespace pestle::blas {
 /// A product takes this many rows at a time, which bounds its working memory.
 inline constexpr std::int64_t slab_rows = 1056;
 
+/// Whether so few rows take the weights straight from memory. Of a blocking, only the lookahead then counts.
+bool is_streamed(std::int64_t rows, const PackedLayout& layout, Isa isa);
+
+/// Whether paired_steps.hpp pays on this processor.
+bool should_pair_steps();
+
 /// Stands in for `finish_panel`, with the same bits, on whole panels that lie side by side.
 class Epilogue {
  public:
@@ -44,6 +50,7 @@ struct Product {
   const Epilogue* epilogue = nullptr;
   /// A few rows then leave the last cache to what will be read again. See `should_bypass_cache`.
   bool bypasses_cache = false;
+  bool pairs_steps = should_pair_steps();
 
   /// The same product for only those of its rows.
   Product slab(Range part) const;

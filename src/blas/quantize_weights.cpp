@@ -65,7 +65,7 @@ void quantize_panel(const PackedLayout& layout, std::span<const MatrixView> part
   TransformedPanel weights(layout, parts, header, panel);
   std::memset(out, 0, layout.panel_bytes());
   for (std::int64_t group = 0; group < layout.groups(); ++group)
-    weights.round(group, nullptr, layout.bits, out);
+    weights.round(group, nullptr, layout.coding.bits, out);
 }
 
 void quantize_panels(const PackedLayout& layout, std::span<const MatrixView> parts,
@@ -84,15 +84,16 @@ void quantize_panels(const PackedLayout& layout, std::span<const MatrixView> par
       carry_errors(weights, block, group, carried);
       for (std::int64_t p = 0; p < panels.size(); ++p) {
         const GroupFeedback feedback{carried[0] + p * panel_width, &block.shares[first * size + first], size};
-        weights[p].round(group, &feedback, layout.bits, out + p * layout.panel_bytes());
+        weights[p].round(group, &feedback, layout.coding.bits, out + p * layout.panel_bytes());
       }
     }
   }
 }
 
 void narrow_panel(const PackedLayout& wide, const std::byte* panel, int bits, std::byte* out) {
-  std::memset(out, 0, wide.with_bits(bits).panel_bytes());
-  with_weight_kernels([&](auto kernels) { kernels.narrow(panel, wide.bits, wide.groups(), bits, out); });
+  std::memset(out, 0, wide.coded_as(WeightFormat::rotated(bits)).panel_bytes());
+  with_weight_kernels(
+      [&](auto kernels) { kernels.narrow(panel, wide.coding.bits, wide.groups(), bits, out); });
 }
 
 }  // namespace pestle::blas

@@ -95,6 +95,7 @@ struct InputGroup {
   std::int32_t codes[chunk_steps][group_chunks];  ///< Four signed bytes each.
   /// What a sum that begins at each chunk starts from, to cancel `zero_code`; in the instruction set's form.
   std::int32_t starts[group_chunks];
+  std::int32_t paired_start;  ///< The same for a whole group of paired_steps.hpp, with AVX-512.
   float scale;
   float mean_product;  ///< x . mean over the whole row; set in the row's first group only.
 };

@@ -108,7 +108,7 @@ PanelNorms measure_panel(const PackedLayout& layout, std::span<const MatrixView>
       });
       hadamard(values);
       float coded[group_size];
-      decode_group(quantized, layout.bits, first / group_size, lane, coded);
+      decode_group(quantized, layout.coding.bits, first / group_size, lane, coded);
       for (int i = 0; i < group_size; ++i) {
         transformed += values[i] * values[i];
         error += (values[i] - coded[i]) * (values[i] - coded[i]);

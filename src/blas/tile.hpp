@@ -8,6 +8,7 @@
 #include "base/isa.hpp"
 #include "blas/activation.hpp"
 #include "blas/packing.hpp"
+#include "blas/paired_steps.hpp"
 
 namespace pestle::blas {
 
@@ -18,6 +19,10 @@ inline constexpr int tile_panels = 4;
 inline constexpr int tile_width = tile_panels * panel_width;
 /// Covers memory latency at the rate that one stream is consumed.
 inline constexpr std::ptrdiff_t lookahead_bytes = 1024;
+
+/// The most inputs whose codes `widen_codes` takes, and the room that a panel of them needs.
+inline constexpr std::int64_t widened_depth = 1024;
+inline constexpr std::int64_t widened_panel_bytes = widened_depth / group_size * paired_group_bytes;
 
 /// sums[row][16 * p + lane] = the FMA chain over k, in order, of x[row][k] * panels[p][k][lane].
 ///
@@ -36,8 +41,8 @@ struct Tile {
   bool resume = false;
   /// How far beyond the weights in use to prefetch, in bytes; 0 if they are in the cache.
   std::ptrdiff_t lookahead = 0;
-  /// Quantized weights are prefetched at half the rate that they are read at; another tile fetches the rest.
-  bool shares_fetching = false;
+  /// How many tiles share the prefetching of the same quantized weights, each a part from its `lookahead` on.
+  int fetchers = 1;
   /// Prefetches quantized weights so that they pass the last cache by.
   bool bypasses_cache = false;
   /// Memory that a later tile needs, to be drawn into L2 at `upcoming_step` bytes for each cache line of a
@@ -45,9 +50,10 @@ struct Tile {
   const std::byte* upcoming = nullptr;
   std::ptrdiff_t upcoming_step = 0;
   /// For quantized panels, these stand in for `type`, `x` and `x_stride`.
-  int bits = 0;
+  WeightFormat coding;
   const InputGroup* groups = nullptr;
   std::int64_t groups_stride = 0;
+  bool is_paired = false;  ///< The panels are those of paired_steps.hpp.
 };
 
 template <Isa isa>
@@ -58,14 +64,13 @@ void multiply_tile(const Tile& tile);
 template <Isa isa>
 void multiply_quantized_tile(const Tile& tile);
 
-/// The most inputs whose codes `widen_codes` takes.
-inline constexpr std::int64_t widened_depth = 1024;
-inline constexpr std::int64_t widened_panel_bytes = scales_offset(8, widened_depth / group_size);
-
-/// Unpacks a tile's narrower codes to a byte each in `room`, and points the tile there. Its inputs suit
-/// that only if the instruction set adds bytes' products in 32 bits.
+/// The same, for one of several tiles that go through the same panels.
 template <Isa isa>
-void widen_codes(Tile& tile, std::byte* room);
+void multiply_shared_tile(const Tile& tile);
+
+/// For such tiles, with AVX-512 alone: unpacks narrower codes to a byte each in `room`, and points there.
+template <Isa isa>
+void widen_codes(Tile& tile, bool pairs, std::byte* room);
 
 /// How many chunks the quantized kernel adds up from one of an `InputGroup`'s starts.
 template <class ByteSum>

@@ -250,10 +250,11 @@ void declare(Options options, TuneCommand& tune) {
   const Option seconds =
       options.number("--seconds", tune.seconds,
                      fmt::format("The most time to search for (default: {})", tune.seconds), 0.01, 86400.0);
-  options
-      .flag("--compare", tune.compare,
-            "Set this search beside a random and an exhaustive one, and keep nothing")
-      .excludes({seconds});
+  const Option compare = options.flag(
+      "--compare", tune.compare, "Set this search beside a random and an exhaustive one, and keep nothing");
+  compare.excludes({seconds});
+  options.flag("--guesses", tune.guesses, "Instead, fit what --draft auto guesses by; this takes minutes")
+      .excludes({seconds, compare});
   options.json(tune.json);
   options.loading(tune.load);
   options.footer(

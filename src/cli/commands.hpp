@@ -121,6 +121,7 @@ struct TuneCommand {
   ModelFlags load;
   double seconds = 60;
   bool compare = false;
+  bool guesses = false;
   bool json = false;
 };
 

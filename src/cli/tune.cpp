@@ -35,11 +35,11 @@ JsonText as_json(const TunedProduct& product) {
                            {"prefetch_bytes", blocking.lookahead}});
 }
 
-std::string describe(const TunedProduct& product, std::int64_t rows) {
+std::string describe(const TunedProduct& product) {
   const blas::Blocking& blocking = product.blocking;
   if (product.speedup == 1) return "as it was";
   std::string text = fmt::format("{:.2f}x with prefetch {} B", product.speedup, blocking.lookahead);
-  if (rows <= blas::tile_rows) return text;
+  if (product.is_streamed) return text;
   return fmt::format("{}, tile {} x {}, block {} rows x {} KiB, {} tasks a thread", text,
                      blocking.rows_in_tile, blocking.panels_in_tile * blas::panel_width,
                      blocking.rows_in_block, blocking.block_kib, blocking.tasks_per_thread);
@@ -55,7 +55,7 @@ void report(const TuningResult& result, bool json) {
     std::vector<JsonText> products;
     for (const TunedProduct& product : step.products) {
       text += fmt::format("  {:>3} of {:>3} tried  {}: {}\n", product.trials, product.variants, product.name,
-                          describe(product, step.rows));
+                          describe(product));
       products.push_back(as_json(product));
     }
     steps.push_back(JsonText::object({{"tokens", step.rows},
@@ -89,6 +89,10 @@ void report(const std::vector<SearchComparison>& results, bool json) {
 }  // namespace
 
 void execute(const TuneCommand& command) {
+  if (command.guesses) {
+    const std::string file = tune_guesses(command.model, command.load, show_progress()).string();
+    return command.json ? print_json({{"file", file}}) : note(fmt::format("remembered in {}", file));
+  }
   if (command.compare)
     return report(compare_searches(command.model, command.load, show_progress()), command.json);
   report(tune_model(command.model, command.load, command.seconds, show_progress()), command.json);

@@ -13,6 +13,7 @@ namespace {
 
 using ir::Op;
 using ir::Value;
+using Codings = std::unordered_map<Value, WeightFormat>;
 
 constexpr int sensitive_bits = 6;
 /// A table that is only looked into costs no time, whatever its width.
@@ -30,25 +31,25 @@ bool is_expert_gate(const Value& node) {
 }
 
 /// A router is small, and a slight error in its scores can choose another expert.
-void spare_router(const Value& node, std::unordered_map<Value, int>& chosen) {
+void spare_router(const Value& node, Codings& chosen) {
   for (const Value& input : node->inputs) {
     if (input->op == Op::linear) chosen.erase(input->inputs[1]);
     if (input->op == Op::region || input->op == Op::slice) spare_router(input, chosen);
   }
 }
 
-std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, const Value& logits, int bits) {
-  std::unordered_map<Value, int> chosen;
+Codings choose_codings(const std::vector<Value>& order, const Value& logits, int bits) {
+  Codings chosen;
   std::vector<Value> down_projections;
   for (const Value& node : order) {
-    if (is_token_embedding(node)) chosen.emplace(node->inputs[0], table_bits);
-    for (const Value& matrix : weights_of(*node)) chosen[matrix] = bits;
+    if (is_token_embedding(node)) chosen.emplace(node->inputs[0], WeightFormat::rotated(table_bits));
+    for (const Value& matrix : weights_of(*node)) chosen[matrix] = WeightFormat::rotated(bits);
     if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
     if (node->op == Op::route) spare_router(node, chosen);
     if (is_expert_gate(node)) chosen.erase(node->inputs[1]);
   }
   const auto widen = [&](const Value& product) {
-    chosen[weights_of(*product).back()] = std::max(bits, sensitive_bits);
+    chosen[weights_of(*product).back()] = WeightFormat::rotated(std::max(bits, sensitive_bits));
   };
   // Its errors go straight into the logits, capped or not.
   if (const Value head = output_head(logits)) widen(head);
@@ -60,23 +61,23 @@ std::unordered_map<Value, int> choose_bits(const std::vector<Value>& order, cons
   return chosen;
 }
 
-/// The width of a matrix that its file has quantized; 0 for any other. Where its codes cannot be used as they
-/// are, as under an adapter, rounding to 8 bits adds next to nothing to their error.
-int stored_bits(const Value& matrix) {
-  if (!is_stored(matrix)) return 0;
+/// The format of a matrix that its file has quantized; floats for any other. Where its codes cannot be used
+/// as they are, as under an adapter, rounding to 8 bits adds next to nothing to their error.
+WeightFormat stored_coding(const Value& matrix) {
+  if (!is_stored(matrix)) return {};
   const std::vector<ir::Constant> parts = parts_of(matrix);
-  if (std::ranges::none_of(parts, [](const ir::Constant& part) { return part.coded != nullptr; })) return 0;
-  const int bits = usable_bits(parts.front());
-  const auto is_as_wide = [&](const ir::Constant& part) { return usable_bits(part) == bits; };
-  return bits != 0 && std::ranges::all_of(parts, is_as_wide) ? bits : 8;
+  if (std::ranges::none_of(parts, [](const ir::Constant& part) { return part.coded != nullptr; })) return {};
+  const WeightFormat coding = usable_coding(parts.front());
+  const auto is_alike = [&](const ir::Constant& part) { return usable_coding(part) == coding; };
+  return coding.quantized() && std::ranges::all_of(parts, is_alike) ? coding : WeightFormat::rotated(8);
 }
 
 /// No matrix gets more bits than it is stored with.
-void keep_stored_bits(const std::vector<Value>& order, std::unordered_map<Value, int>& chosen) {
+void keep_stored_codings(const std::vector<Value>& order, Codings& chosen) {
   const auto keep = [&](const Value& matrix) {
-    if (const int bits = stored_bits(matrix); bits != 0) {
-      int& own = chosen.emplace(matrix, bits).first->second;
-      own = std::min(own, bits);
+    if (const WeightFormat stored = stored_coding(matrix); stored.quantized()) {
+      WeightFormat& own = chosen.emplace(matrix, stored).first->second;
+      if (stored.bits <= own.bits) own = stored;
     }
   };
   for (const Value& node : order) {
@@ -94,12 +95,12 @@ Value output_head(const Value& logits) {
 
 Value quantize_weights(const Value& result, int bits, const Shard& shard) {
   const std::vector<Value> order = topological_order(result);
-  std::unordered_map<Value, int> chosen;
-  if (bits != 0) chosen = choose_bits(order, shard.is(Split::tensor) ? own_part(result) : result, bits);
-  keep_stored_bits(order, chosen);
+  Codings chosen;
+  if (bits != 0) chosen = choose_codings(order, shard.is(Split::tensor) ? own_part(result) : result, bits);
+  keep_stored_codings(order, chosen);
   if (chosen.empty()) return result;
   std::unordered_map<Value, Value> quantized;
-  for (const auto& [matrix, width] : chosen) quantized.emplace(matrix, quantize(matrix, width));
+  for (const auto& [matrix, coding] : chosen) quantized.emplace(matrix, quantize(matrix, coding));
   return rebuild(result, [&](const Value& node, std::vector<Value> inputs) {
     for (Range at = descriptor(node->op).weights; at.size() > 0; ++at.begin) {
       if (const auto found = quantized.find(node->inputs[at.begin]); found != quantized.end())

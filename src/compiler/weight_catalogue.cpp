@@ -29,8 +29,8 @@ int scan_bits(const PlanOptions& options, const device::MatrixFormat& head) {
   return std::clamp(options.bits() - 1, 4, 6);
 }
 
-int bits_of(const Value& matrix) {
-  return matrix->op == Op::quantize ? matrix->get<ir::Quantization>().bits : 0;
+WeightFormat coding_of(const Value& matrix) {
+  return matrix->op == Op::quantize ? matrix->get<WeightFormat>() : WeightFormat{};
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ device::WeightSource& WeightCatalogue::packed(const Value& matrix, bool gated) {
   const auto [known, is_new] = matrices_.emplace(std::pair{matrix, gated}, plan_.weights.size());
   if (!is_new) return plan_.weights[known->second];
   return add_matrix(matrix, {matrix->type, matrix->shape.rows.count / (gated ? 2 : 1), matrix->shape.columns,
-                             gated, bits_of(matrix)});
+                             gated, coding_of(matrix)});
 }
 
 void WeightCatalogue::describe_inputs(device::WeightSource& source, const Value& x) const {
@@ -59,7 +59,7 @@ void WeightCatalogue::describe_inputs(device::WeightSource& source, const Value&
 
 device::WeightMatrix WeightCatalogue::product(const ir::Linear& parts) {
   device::WeightSource& weight = packed(parts.weight, parts.gated);
-  if (weight.matrix.format.bits != 0) describe_inputs(weight, parts.x);
+  if (weight.matrix.format.coding.quantized()) describe_inputs(weight, parts.x);
   return weight.matrix;
 }
 
@@ -68,14 +68,14 @@ void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
   const Value& x = node->inputs[0];
   const Value& ups = node->inputs[2];
   const Value& downs = node->inputs[3];
-  const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, bits_of(ups)};
-  const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, bits_of(downs)};
+  const device::MatrixFormat up{ups->type, downs->shape.columns, x->shape.columns, true, coding_of(ups)};
+  const device::MatrixFormat down{downs->type, up.inputs, up.outputs, false, coding_of(downs)};
   for (std::int64_t index = 0; index < count; ++index) {
     const ir::Expert expert = expert_of(node, index);
     kernel.up.push_back(add_matrix(ir::stack({expert.gate, expert.up}), up).matrix);
-    if (up.bits != 0) describe_inputs(plan_.weights.back(), x);
+    if (up.coding.quantized()) describe_inputs(plan_.weights.back(), x);
     kernel.down.push_back(add_matrix(expert.down, down).matrix);
-    if (down.bits == 0) continue;
+    if (!down.coding.quantized()) continue;
     plan_.weights.back().input_power = [node, index, estimator = estimator_](ThreadPool& pool, auto on_read) {
       return estimator->estimate_hidden(node, index, pool, on_read);
     };
@@ -91,11 +91,11 @@ device::WeightMatrix WeightCatalogue::add_copy(const Value& product, const devic
 
 void WeightCatalogue::add_screen(const Product& head) {
   device::MatrixFormat format = head.kernel.weight.format;
-  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits != 0 ||
+  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.coding.quantized() ||
       device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
     return;
   }
-  format.bits = screen_bits;
+  format.coding = WeightFormat::rotated(screen_bits);
   format.screen = true;
   head.kernel.screen = add_copy(head.node, format);
 }
@@ -103,17 +103,17 @@ void WeightCatalogue::add_screen(const Product& head) {
 void WeightCatalogue::add_scan(const Product& head) {
   device::MatrixFormat format = head.kernel.weight.format;
   const int bits = scan_bits(plan_.options, format);
-  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.bits <= bits ||
+  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.coding.bits <= bits ||
       format.outputs < least_scanned_outputs) {
     return;
   }
-  format.narrowed_from = std::exchange(format.bits, bits);
+  format.narrowed_from = std::exchange(format.coding, WeightFormat::rotated(bits));
   head.kernel.scan = add_copy(head.node, format);
 }
 
 void WeightCatalogue::describe_tied_tables(const Value& whole) {
   for (const Value& node : topological_order(whole)) {
-    if (node->op != Op::linear || bits_of(node->inputs[1]) == 0) continue;
+    if (node->op != Op::linear || !coding_of(node->inputs[1]).quantized()) continue;
     const auto found = matrices_.find({node->inputs[1], false});
     if (found != matrices_.end() && !plan_.weights[found->second].input_power)
       describe_inputs(plan_.weights[found->second], node->inputs[0]);

@@ -53,7 +53,7 @@ struct HeadWork {
 inline std::int64_t part_floats(const HeadLayout& layout) { return layout.size() + 16; }
 
 inline std::int64_t kernel_scratch_floats(const HeadLayout& layout) {
-  return (2 * max_query_rows + query_tile) * part_floats(layout);
+  return 2 * (max_query_rows + query_tile) * part_floats(layout);
 }
 
 template <Isa isa>

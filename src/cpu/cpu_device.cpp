@@ -28,6 +28,10 @@ void CpuDevice::with_threads(FunctionRef<void(ThreadPool&)> work) {
   work(pool_->threads());
 }
 
+void CpuDevice::share_tasks(std::int64_t tasks, ThreadPool::Task task) {
+  with_threads([&](ThreadPool& pool) { pool.run(tasks, task); });
+}
+
 void CpuDevice::repeat_on_each_thread(FunctionRef<bool(int)> work) {
   with_threads([&](ThreadPool& pool) {
     pool.run(threads(), [&](std::int64_t /*task*/, int thread) {

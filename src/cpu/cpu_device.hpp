@@ -55,6 +55,8 @@ class CpuDevice final : public device::Device {
   std::unique_ptr<device::Program> load(std::vector<device::Kernel> kernels,
                                         const device::Bindings& bindings) override;
 
+  void share_tasks(std::int64_t tasks, ThreadPool::Task task) override;
+
   void connect(std::unique_ptr<device::Collectives> collectives) override {
     collectives_ = std::move(collectives);
   }

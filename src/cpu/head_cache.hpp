@@ -10,7 +10,7 @@ namespace pestle::cpu {
 
 /// One head's part of one page: its keys, then its values. Both are panels, so that lanes never run along a
 /// sum: keys are [tokens / 16][size][16], and values are [size / 16][tokens][16]. In q8 a lane holds two
-/// successive terms of its sum, and a scale for every token follows the keys and the values.
+/// or four terms of its sum, and a scale for every token follows the keys and the values.
 struct HeadLayout {
   device::CacheType type;
   std::int64_t head_size;

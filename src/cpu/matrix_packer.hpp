@@ -10,6 +10,10 @@ namespace pestle::cpu {
 
 using device::layout_of;
 
+inline blas::PackedMatrix packed_in(const device::Buffer& buffer, const device::WeightMatrix& matrix) {
+  return {layout_of(matrix.format), buffer.host_data() + matrix.offset};
+}
+
 std::int64_t packed_bytes(const device::MatrixFormat& format);
 
 void pack_matrix(const device::WeightSource& source, std::span<const double> input_power,

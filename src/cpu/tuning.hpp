@@ -25,7 +25,7 @@ inline std::uint64_t fingerprint_of(std::span<const device::Kernel> kernels) {
   for (const device::Kernel& kernel : kernels) {
     if (const auto* linear = std::get_if<device::Linear>(&kernel.operation)) {
       const device::MatrixFormat& format = linear->weight.format;
-      hash = ((hash * 1000003 + format.outputs) * 1000003 + format.inputs) * 1000003 + format.bits;
+      hash = ((hash * 1000003 + format.outputs) * 1000003 + format.inputs) * 1000003 + format.coding.bits;
     }
   }
   return hash;

@@ -42,12 +42,17 @@ void prepare_cache_folder(const fs::path& folder, std::uint64_t file_bytes) {
 }
 
 void write_cache_file(const fs::path& file, std::string_view bytes) {
-  prepare_cache_folder(file.parent_path(), bytes.size());
+  write_cache_file(file, bytes.size(),
+                   [&](const File& draft) { draft.write_all(std::as_bytes(std::span(bytes))); });
+}
+
+void write_cache_file(const fs::path& file, std::uint64_t most_bytes, FunctionRef<void(const File&)> write) {
+  prepare_cache_folder(file.parent_path(), most_bytes);
   // It keeps the ending, so that a draft which a killed process leaves is listed and cleared.
   const fs::path draft = fs::path(file).replace_extension(
       fmt::format("{:08x}{}", std::random_device{}(), file.extension().string()));
   DraftFile output(draft, owner_only);
-  output.file().write_all(std::as_bytes(std::span(bytes)));
+  write(output.file());
   output.publish(file);
 }
 

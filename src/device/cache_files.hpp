@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file.hpp"
+#include "base/function_ref.hpp"
 #include "pestle/storage.hpp"
 
 namespace pestle::device {
@@ -18,6 +20,8 @@ void prepare_cache_folder(const std::filesystem::path& folder, std::uint64_t fil
 
 /// The file is replaced whole or not at all, and only its owner can read it.
 void write_cache_file(const std::filesystem::path& file, std::string_view bytes);
+void write_cache_file(const std::filesystem::path& file, std::uint64_t most_bytes,
+                      FunctionRef<void(const File&)> write);
 
 std::vector<CacheEntry> list_cache_files(const std::filesystem::path& folder, std::string_view ending,
                                          const std::string& source);

@@ -17,13 +17,15 @@
 
 namespace pestle::device {
 
-/// Memory that only its device can read.
+/// Memory on a device.
 class Buffer {
  public:
   virtual ~Buffer() = default;
 
   /// Throws if the buffer is a mapped file that has been damaged, so that what was read from it may be wrong.
   virtual void require_intact() const {}
+  /// Null unless the host can read it where it is.
+  virtual const std::byte* host_data() const { return nullptr; }
   /// Says that what a range holds is no longer needed, so that its physical memory can be freed.
   virtual void discard(std::int64_t /*offset*/, std::int64_t /*bytes*/) {}
 };
@@ -122,6 +124,11 @@ class Device {
   /// From now on, `finish` adds to `times` what crossed to and from the device's own memory. Null to stop
   /// that.
   virtual void time_copies(CopyTimes* /*times*/) {}
+
+  /// Runs tasks of the host's, on the threads that `traits` counts. They must not throw.
+  virtual void share_tasks(std::int64_t tasks, ThreadPool::Task task) {
+    for (std::int64_t index = 0; index < tasks; ++index) task(index, 0);
+  }
 
   /// For the exchanges of the programs that are loaded from now on.
   virtual void connect(std::unique_ptr<Collectives> /*collectives*/) {}

@@ -16,6 +16,7 @@ class HostBuffer final : public Buffer {
   explicit HostBuffer(std::unique_ptr<CheckedFile> file) : file_(std::move(file)) {}
 
   std::byte* data() const { return memory_ ? memory_->data() : const_cast<std::byte*>(file_->data()); }
+  const std::byte* host_data() const override { return data(); }
   void require_intact() const override {
     if (file_) file_->require_intact();
   }

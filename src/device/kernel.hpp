@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/weight_format.hpp"
 #include "blas/activation.hpp"
 #include "ir/layout.hpp"
 #include "ir/node.hpp"
@@ -46,15 +47,14 @@ struct MatrixFormat {
   std::int64_t outputs = 0;
   std::int64_t inputs = 0;
   bool gated = false;
-  /// 3, 4, 5, 6 or 8 if the weights are quantized from `type`.
-  int bits = 0;
+  WeightFormat coding;
   /// A quantized copy that comes with bounds on its errors.
   bool screen = false;
-  /// If not 0, it is a scan: a copy of the matrix at so many bits, which is rounded again.
-  int narrowed_from = 0;
+  /// If this is quantized, it is a scan: a copy of the matrix in this format, which is rounded again.
+  WeightFormat narrowed_from;
 
-  bool is_copy() const { return screen || narrowed_from != 0; }
-  bool is_rounded() const { return bits != 0 && !is_copy(); }
+  bool is_copy() const { return screen || narrowed_from.quantized(); }
+  bool is_rounded() const { return coding.quantized() && !is_copy(); }
   auto operator<=>(const MatrixFormat&) const = default;
 };
 

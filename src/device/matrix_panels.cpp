@@ -12,20 +12,20 @@ namespace pestle::device {
 namespace {
 
 /// What its weights are rounded to first.
-int first_width(const MatrixFormat& format) {
-  return format.narrowed_from != 0 ? format.narrowed_from : format.bits;
+WeightFormat first_coding(const MatrixFormat& format) {
+  return format.narrowed_from.quantized() ? format.narrowed_from : format.coding;
 }
 
 }  // namespace
 
 blas::PackedLayout layout_of(const MatrixFormat& format) {
-  return {format.type, format.outputs, format.inputs, format.gated ? 2 : 1, format.bits};
+  return {format.type, format.outputs, format.inputs, format.gated ? 2 : 1, format.coding};
 }
 
 bool keeps_codes(const WeightSource& source) {
-  const int bits = first_width(source.matrix.format);
-  return bits != 0 && std::ranges::all_of(source.parts, [&](const ir::Constant& part) {
-           return ir::usable_bits(part) == bits && ir::are_coded_alike(part, source.parts.front());
+  const WeightFormat coding = first_coding(source.matrix.format);
+  return coding.quantized() && std::ranges::all_of(source.parts, [&](const ir::Constant& part) {
+           return ir::usable_coding(part) == coding && ir::are_coded_alike(part, source.parts.front());
          });
 }
 
@@ -50,11 +50,11 @@ void MatrixPanels::write_as(const blas::PackedLayout& layout, std::int64_t panel
 }
 
 void MatrixPanels::write(std::int64_t panel, std::byte* out) const {
-  if (source_.matrix.format.narrowed_from == 0) return write_as(layout_, panel, out);
-  const blas::PackedLayout wide = layout_.with_bits(source_.matrix.format.narrowed_from);
+  if (!source_.matrix.format.narrowed_from.quantized()) return write_as(layout_, panel, out);
+  const blas::PackedLayout wide = layout_.coded_as(source_.matrix.format.narrowed_from);
   std::vector<std::byte> codes(wide.panel_bytes());
   write_as(wide, panel, codes.data());
-  narrow_panel(wide, codes.data(), layout_.bits, out);
+  narrow_panel(wide, codes.data(), layout_.coding.bits, out);
 }
 
 void MatrixPanels::require_sound() const {

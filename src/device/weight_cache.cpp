@@ -45,7 +45,7 @@ std::string describe_sources(std::span<const WeightSource> sources) {
   std::string text;
   for (const auto& [matrix, parts, input_power, power_version, shard] : sources) {
     text += fmt::format("{} {} {} {} {}:", matrix.offset, matrix.format.outputs, matrix.format.gated,
-                        matrix.format.bits, power_version);
+                        matrix.format.coding.bits, power_version);
     for (const auto& [view, file, values, name, update, coded] : parts) {
       text += file ? describe(view, *file)
                    : describe(view) + digest({reinterpret_cast<const char*>(values->data()),
@@ -63,7 +63,7 @@ int least_bits(std::span<const WeightSource> sources) {
   int least = 32;
   for (const WeightSource& source : sources) {
     const MatrixFormat& format = source.matrix.format;
-    if (format.is_rounded()) least = std::min(least, format.bits);
+    if (format.is_rounded()) least = std::min(least, format.coding.bits);
   }
   return least;
 }

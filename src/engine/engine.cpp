@@ -13,8 +13,11 @@ Engine::Engine(device::Device& device, const compiler::Plan& plan, std::int64_t 
                const Observer& observer, std::int64_t mixed_tokens)
     : context_(context),
       executor_(device, plan, pages, observer),
-      scheduler_(executor_.capacity(), mixed_tokens),
-      sampler_(executor_.result_columns()) {
+      scheduler_(executor_.capacity(), mixed_tokens) {
+  for (int thread = 0; thread < device.traits().threads; ++thread)
+    samplers_.emplace_back(executor_.result_columns());
+  early_rows_.reserve(executor_.capacity().outputs);
+  early_tokens_.reserve(executor_.capacity().outputs);
   draws_.reserve(executor_.capacity().outputs);
   drawn_.reserve(executor_.capacity().outputs);
   events_.reserve(executor_.capacity().outputs);
@@ -227,6 +230,7 @@ void Engine::land() {
   const Flight& flight = take_flight();
   plan_draws(flight.outputs);
   std::span<const float> logits = executor_.run(flight.batch, flight.best, draws_, drawn_);
+  sample_side_by_side(flight.outputs, logits);
   std::span<const TokenId> drawn = drawn_;
   for (std::span<const Output> outputs = flight.outputs; !outputs.empty();) {
     const Output first = outputs.front();
@@ -244,6 +248,29 @@ void Engine::land() {
     outputs = outputs.subspan(rows);
   }
   if (speculator_) speculator_->end_step(std::ssize(flight.batch.token_ids));
+}
+
+/// Takes each reply's first row, since a later one counts only after a right guess. A filter has its own
+/// turn.
+void Engine::sample_side_by_side(std::span<const Output> outputs, std::span<const float> logits) {
+  early_rows_.clear();
+  early_tokens_.assign(outputs.size(), std::nullopt);
+  for (std::int64_t row = 0; row < std::ssize(outputs); ++row) {
+    const auto [sequence, position] = outputs[row];
+    if (sequence == nullptr || (row > 0 && outputs[row - 1].sequence == sequence) || is_drawn(sequence))
+      continue;
+    const Request& request = requests_.at(sequence);
+    if (!request.filter && request.max_tokens > 0 && position + 1 >= std::ssize(request.prompt))
+      early_rows_.push_back(row);
+  }
+  if (early_rows_.size() < 2 || samplers_.size() < 2) return;
+  executor_.device().share_tasks(std::ssize(early_rows_), [&](std::int64_t task, int thread) {
+    const std::int64_t row = early_rows_[task];
+    const auto [sequence, position] = outputs[row];
+    early_tokens_[row] =
+        samplers_[thread].sample(executor_.row(logits, row), std::span(sequence->tokens).first(position + 1),
+                                 requests_.at(sequence).sampling);
+  });
 }
 
 /// Once no request is left no step will come, and the followers must not be left waiting for one.
@@ -265,6 +292,7 @@ void Engine::advance(Sequence& sequence, Range positions, std::int64_t first_row
         Event{.request = request.id, .position = position, .reused_tokens = sequence.reused});
     if (const std::int64_t row = position - first_position; drawn.empty()) {
       event.logits = executor_.row(rows, row);
+      event.token = early_tokens_[first_row + row];
     } else if (drawn[row] >= 0) {
       event.token = drawn[row];
     }
@@ -285,7 +313,8 @@ void Engine::advance(Sequence& sequence, Range positions, std::int64_t first_row
     sequence.is_awaited = false;
     break;
   }
-  if (speculator_) speculator_->learn(sequence, first_row + events_.back().position - first_position);
+  if (speculator_)
+    speculator_->learn(sequence, {first_row, first_row + events_.back().position + 1 - first_position});
   if (events_.back().ending) end(&sequence);
 }
 
@@ -300,10 +329,10 @@ void Engine::count(const Event& event, const Request& request) {
 std::optional<TokenId> Engine::choose_token(std::span<const float> logits, const Request& request,
                                             std::span<const TokenId> history) {
   if (!request.filter || request.filter->is_at_fork()) {
-    const std::optional<TokenId> wanted = sampler_.sample(logits, history, request.sampling);
+    const std::optional<TokenId> wanted = samplers_.front().sample(logits, history, request.sampling);
     if (!wanted || !request.filter || request.filter->steer(*wanted)) return wanted;
   }
-  return sampler_.sample(logits, history, request.sampling, request.filter->allowed());
+  return samplers_.front().sample(logits, history, request.sampling, request.filter->allowed());
 }
 
 void Engine::sample(Event& event, const Request& request, std::span<const TokenId> history) {
@@ -312,7 +341,7 @@ void Engine::sample(Event& event, const Request& request, std::span<const TokenI
     return;
   }
   try {
-    if (!event.logits.empty()) event.token = choose_token(event.logits, request, history);
+    if (!event.logits.empty() && !event.token) event.token = choose_token(event.logits, request, history);
     const Sampling& sampling = request.sampling;
     const bool is_last = std::ssize(history) + 1 == sampling.final_length;
     // An end that the model's rules force is still a cut.

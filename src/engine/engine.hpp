@@ -127,11 +127,12 @@ class Engine {
   std::int64_t logits_needed() const;
   bool is_drawn(Sequence* sequence) const;
   void plan_draws(std::span<const Output> outputs);
+  void sample_side_by_side(std::span<const Output> outputs, std::span<const float> logits);
   void advance(Sequence& sequence, Range positions, std::int64_t first_row, std::span<const float> rows,
                std::span<const TokenId> drawn);
   std::optional<TokenId> choose_token(std::span<const float> logits, const Request& request,
                                       std::span<const TokenId> history);
-  /// With no logits, the event has the device's token already.
+  /// The event may have its token already. With no logits, that is the device's.
   void sample(Event& event, const Request& request, std::span<const TokenId> history);
   void count(const Event& event, const Request& request);
   void end(Sequence* sequence);
@@ -139,7 +140,7 @@ class Engine {
   std::int64_t context_;
   Executor executor_;
   Scheduler scheduler_;
-  Sampler sampler_;
+  std::vector<Sampler> samplers_;  ///< One for each of the host's threads.
   std::unique_ptr<Followers> followers_;
   std::vector<Flight> flights_;  ///< A ring.
   std::size_t first_flight_ = 0;
@@ -148,6 +149,8 @@ class Engine {
   std::unordered_map<Sequence*, Request> requests_;
   std::vector<device::Draw> draws_;
   std::vector<TokenId> drawn_;
+  std::vector<std::int64_t> early_rows_;
+  std::vector<std::optional<TokenId>> early_tokens_;  ///< For each row of the step.
   std::vector<Event> events_;
   Totals totals_;
   MaskPacer masks_;

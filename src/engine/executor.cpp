@@ -49,6 +49,7 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
       frame_bytes_(plan.page_bytes / plan.page_shape.groups()),
       inputs_(plan.inputs),
       result_(plan.result),
+      is_whole_(plan.options.shard.ranks == 1),
       downloaded_(capacity_.outputs * result_.columns * sizeof(float)) {
   const auto provide = [&](Space space, std::shared_ptr<device::Buffer> buffer) {
     buffers_[static_cast<std::size_t>(space)] = std::move(buffer);
@@ -101,8 +102,13 @@ void Executor::compute(const Batch& batch, std::int64_t best) {
 
 std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
                                      std::span<const device::Draw> draws, std::span<TokenId> tokens) {
-  launch(batch, best);
   const std::int64_t outputs = std::ssize(batch.output_indices);
+  if (const std::byte* in_place = buffer(result_.space).host_data(); in_place != nullptr && is_whole_) {
+    compute(batch, best);
+    return {reinterpret_cast<const float*>(in_place + result_.offset),
+            static_cast<std::size_t>(outputs * result_.columns)};
+  }
+  launch(batch, best);
   const std::span<float> rows(reinterpret_cast<float*>(downloaded_.data()), outputs * result_.columns);
   if (!draws.empty()) sampler_->draw(draws, tokens);
   std::int64_t first = 0;

@@ -25,6 +25,7 @@ class Executor {
   /// Runs the plan of `other` beside it, with the same weights, which `device` must be able to read.
   Executor(device::Device& device, const compiler::Plan& plan, const Executor& other);
 
+  device::Device& device() const { return device_; }
   const Capacity& capacity() const { return capacity_; }
   std::int64_t result_columns() const { return result_.columns; }
 
@@ -42,6 +43,7 @@ class Executor {
   /// Frees the memory of the rows that `run` has returned.
   void discard_rows() { downloaded_.discard(0, downloaded_.size()); }
   /// As `device::Program` does.
+  void use_arrays(std::span<std::byte* const> arrays) { program_->use_arrays(arrays); }
   void time_kernels(std::span<double> ends) { program_->time_kernels(ends); }
 
   /// Runs a step, and leaves its results on the device.
@@ -75,6 +77,8 @@ class Executor {
   std::array<std::shared_ptr<device::Buffer>, device::space_count> buffers_;
   std::unique_ptr<device::Program> program_;
   std::unique_ptr<device::Sampler> sampler_;
+  /// A split model may have to finish an abandoned step while the last one's rows are still in use.
+  bool is_whole_;
   PageMemory downloaded_;
 };
 

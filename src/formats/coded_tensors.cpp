@@ -33,7 +33,7 @@ class CodedParts {
       reject(
           fmt::format("multipliers of shape {} do not suit {} groups of {}", inputs, shape[1], group_size));
     const auto matrix = std::make_shared<const CodedMatrix>(
-        CodedMatrix{.bits = static_cast<int>(shape[2]),
+        CodedMatrix{.coding = WeightFormat::rotated(static_cast<int>(shape[2])),
                     .rows = shape[0],
                     .columns = {0, inputs[0]},
                     .stored_columns = inputs[0],
@@ -42,7 +42,7 @@ class CodedParts {
                     .multipliers = take("multipliers", "F32", inputs),
                     .means = take("means", "F32", inputs),
                     .is_transposed = is_transposed_});
-    StoredTensor whole{.type_name = fmt::format("Q{}", matrix->bits),
+    StoredTensor whole{.type_name = fmt::format("Q{}", matrix->coding.bits),
                        .type = DType::f32,
                        .shape = {matrix->rows, inputs[0]},
                        .bytes = codes_.bytes,
@@ -121,7 +121,7 @@ void add_coded_parts(TensorMap& tensors, const std::string& name, const CodedMat
   const std::int64_t groups = matrix.groups();
   const std::int64_t inputs = matrix.stored_columns;
   add(matrix.is_transposed ? transposed_codes_ending : codes_ending, "U64",
-      {matrix.rows, groups, matrix.bits}, matrix.codes, matrix.rows * matrix.row_bytes());
+      {matrix.rows, groups, matrix.coding.bits}, matrix.codes, matrix.rows * matrix.row_bytes());
   add(".scales", "BF16", {matrix.rows, groups}, matrix.scales, 2 * matrix.rows * groups);
   add(".multipliers", "F32", {inputs}, matrix.multipliers, 4 * inputs);
   add(".means", "F32", {inputs}, matrix.means, 4 * inputs);

@@ -82,7 +82,8 @@ struct TileWriter {
       factors[line] = blas::is_centred(quantized.data(), line) ? 1 : 0;
       for (std::int64_t group = 0; group < matrix.groups; ++group) {
         int codes[group_inputs];
-        const BFloat16 scale = blas::read_group(quantized.data(), source.layout().bits, group, line, codes);
+        const BFloat16 scale =
+            blas::read_group(quantized.data(), source.layout().coding.bits, group, line, codes);
         write<bits>(group, line, [&](int i) { return codes[i] + blas::zero_code(bits); });
         block(group)[bits * piece_quads + line] |= Word{scale.bits} << (16 * tile);
       }
@@ -98,7 +99,7 @@ void append(std::span<const float> values, device::Place place) {
 }  // namespace
 
 TileMatrix::TileMatrix(const device::MatrixFormat& format)
-    : bits(format.bits == 0 ? 16 : round_up(format.bits, 4)),
+    : bits(format.coding.quantized() ? round_up(format.coding.bits, 4) : 16),
       groups(ceil_div(format.inputs, group_inputs)),
       panels(ceil_div(format.outputs, format.gated ? tile_lines : panel_lines)),
       panel_bytes(groups * sizeof(Quad) *

@@ -101,10 +101,10 @@ Constant with_codes(Constant constant, const CodedMatrix& matrix) {
   return constant;
 }
 
-int usable_bits(const Constant& constant) {
+WeightFormat usable_coding(const Constant& constant) {
   const CodedMatrix* coded = constant.coded.get();
-  if (coded == nullptr || constant.update || coded->is_transposed) return 0;
-  return coded->columns.begin % group_size == 0 ? coded->bits : 0;
+  if (coded == nullptr || constant.update || coded->is_transposed) return {};
+  return coded->columns.begin % coded->coding.group == 0 ? coded->coding : WeightFormat{};
 }
 
 bool are_coded_alike(const Constant& first, const Constant& second) {
@@ -114,7 +114,7 @@ bool are_coded_alike(const Constant& first, const Constant& second) {
   const auto are_equal = [&](const std::byte* x, const std::byte* y) {
     return x == y || std::memcmp(x, y, a.stored_columns * sizeof(float)) == 0;
   };
-  return a.bits == b.bits && a.columns == b.columns && a.stored_columns == b.stored_columns &&
+  return a.coding == b.coding && a.columns == b.columns && a.stored_columns == b.stored_columns &&
          are_equal(a.multipliers, b.multipliers) && are_equal(a.means, b.means);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/page_memory.hpp"
 #include "base/thread_pool.hpp"
+#include "base/weight_format.hpp"
 #include "ir/node.hpp"
 
 namespace pestle::ir {
@@ -17,8 +18,8 @@ Constant transposed(Constant constant);
 
 /// `constant`, with this matrix for its values.
 Constant with_codes(Constant constant, const CodedMatrix& matrix);
-/// The width of its stored codes, if a product can use them as they are; otherwise 0.
-int usable_bits(const Constant& constant);
+/// The format of its stored codes, if a product can use them as they are; otherwise floats.
+WeightFormat usable_coding(const Constant& constant);
 /// Whether neither is quantized, or one product can have the codes of both.
 bool are_coded_alike(const Constant& first, const Constant& second);
 

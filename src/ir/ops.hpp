@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/weight_format.hpp"
 #include "blas/activation.hpp"
 #include "ir/layout.hpp"
 #include "ir/node.hpp"
@@ -20,12 +21,6 @@ struct Argument {
   Shape shape;
   DType type = DType::f32;
   std::vector<std::int32_t> integers;  ///< If it is a constant, which the program passes itself.
-};
-
-struct Quantization {
-  int bits = 8;
-
-  bool operator==(const Quantization&) const = default;
 };
 
 struct HeadOptions {
@@ -60,9 +55,9 @@ Value gather(const Value& table, const Value& indices);
 Value gather_part(const Value& part, const Value& indices, Range rows);
 /// Whether it looks the step's tokens up in a constant.
 bool is_token_embedding(const Value& node);
-/// Lets a back end round a matrix of weights to 3 to 6 or 8 bits, and the inputs of its products to 8. The
+/// Lets a back end round a matrix of weights to that format, and the inputs of its products to 8 bits. The
 /// interpreter rounds nothing, which makes it the measure of what is lost.
-Value quantize(const Value& matrix, int bits);
+Value quantize(const Value& matrix, const WeightFormat& coding);
 
 /// The same values in the same order.
 Value reshape(const Value& x, std::int64_t columns);

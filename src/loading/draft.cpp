@@ -7,9 +7,11 @@
 #include "base/stopwatch.hpp"
 #include "base/topology.hpp"
 #include "device/weight_cache.hpp"
+#include "formats/paths.hpp"
 #include "loading/fitted_drafter.hpp"
 #include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
+#include "loading/predictor_drafter.hpp"
 
 namespace pestle {
 namespace {
@@ -30,15 +32,14 @@ CompiledModel compile_copy(const CompiledModel& target, const device::Device& de
 
 /// The copy must be made only once, and must take no memory that the KV cache or anything else is likely to
 /// want.
-bool should_copy(const CompiledModel& target, const device::Device& device) {
-  const auto* cpu = dynamic_cast<const cpu::CpuDevice*>(&device);
-  if (cpu == nullptr || cpu->options().cache_directory.empty() || is_left_out("fusion")) return false;
+bool should_copy(const CompiledModel& target, const cpu::CpuDevice& device) {
+  if (device.options().cache_directory.empty()) return false;
   if (target.plan.options.bits() < 16 || target.plan.options.shard.ranks > 1 ||
       target.streamed_bytes < least_bytes_for_copy)
     return false;
   const auto bytes = static_cast<std::uint64_t>(target.plan.weight_bytes);
   return !address_space_cap() && 2 * bytes < std::min(device.memory_bytes(), free_memory_bytes()) &&
-         device::has_room_for_cache(cpu->options().cache_directory, target.plan.weight_bytes * 4 / 3);
+         device::has_room_for_cache(device.options().cache_directory, target.plan.weight_bytes * 4 / 3);
 }
 
 }  // namespace
@@ -47,13 +48,7 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
                          const LoadOptions& options) {
   if (options.draft == "auto") {
     is_automatic_ = true;
-    kind_ = Kind::ngram;
-    if (!target.own_tensors.empty() && target.plan.head && target.plan.head->weight.format.bits != 0 &&
-        dynamic_cast<const cpu::CpuDevice*>(&device) != nullptr) {
-      kind_ = Kind::fitted;
-    } else if (should_copy(target, device)) {
-      kind_ = Kind::self;
-    }
+    kind_ = choose_automatically(target, device);
   } else if (options.draft == "ngram") {
     kind_ = Kind::ngram;
   } else if (options.draft == "self" && target.plan.options.bits() <= 4) {
@@ -76,7 +71,26 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
   }
 }
 
+DraftChoice::Kind DraftChoice::choose_automatically(const CompiledModel& target,
+                                                    const device::Device& device) {
+  const auto* cpu = dynamic_cast<const cpu::CpuDevice*>(&device);
+  if (cpu == nullptr || !target.plan.head || is_left_out("fusion")) return Kind::ngram;
+  if (should_copy(target, *cpu)) return Kind::self;
+  if (target.predictor && target.plan.options.shard.ranks == 1) {
+    try {
+      predictor_ = compile_predictor(target.predictor, device);
+      return Kind::predictor;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a damaged head costs only its guesses.
+    }
+  }
+  if (!target.own_tensors.empty()) return Kind::fitted;
+  if (cpu->options().cache_directory.empty()) return Kind::ngram;
+  tuned_guesses_ = tuned_guesses_file(cpu->options().cache_directory, target.plan);
+  return is_file(tuned_guesses_) ? Kind::tuned : Kind::ngram;
+}
+
 std::int64_t DraftChoice::fixed_bytes() const {
+  if (predictor_) return predictor_bytes(*predictor_);
   return compiled_ ? compiled_->plan.weight_bytes + compiled_->plan.arena_bytes : 0;
 }
 
@@ -107,8 +121,16 @@ void DraftChoice::attach_to(engine::Engine& engine, const CompiledModel& target,
   if (kind_ == Kind::none) return;
   engine::Speculator::Clock now;
   if (!is_left_out("pacing")) now = [since = Stopwatch()] { return since.seconds(); };
-  std::unique_ptr<engine::Drafter> drafter = make_drafter(engine, target, device, observer);
-  if (is_automatic_ && kind_ != Kind::ngram) drafter = engine::behind_ngrams(std::move(drafter));
+  std::unique_ptr<engine::Drafter> drafter;
+  try {
+    drafter = make_drafter(engine, target, device, observer);
+    if (is_automatic_ && kind_ != Kind::ngram) drafter = engine::behind_ngrams(std::move(drafter));
+  } catch (const Error& error) {
+    // Neither of these is needed to run the model.
+    if (error.kind() == Error::Kind::cancelled || (kind_ != Kind::tuned && kind_ != Kind::predictor)) throw;
+    observer.warn(fmt::format("guessing from the context alone: {}", error.what()));
+    drafter = engine::make_ngram_drafter();
+  }
   engine.speculate_with(std::move(drafter), std::move(now));
 }
 
@@ -117,9 +139,14 @@ std::unique_ptr<engine::Drafter> DraftChoice::make_drafter(engine::Engine& engin
                                                            device::Device& device,
                                                            const Observer& observer) const {
   if (kind_ == Kind::ngram) return engine::make_ngram_drafter();
-  if (kind_ == Kind::fitted) {
-    return make_fitted_drafter(target.own_tensors, target.plan.head.value(), engine.executor(),
-                               dynamic_cast<cpu::CpuDevice&>(device));
+  if (kind_ == Kind::fitted || kind_ == Kind::tuned) {
+    return make_fitted_drafter(
+        kind_ == Kind::fitted ? target.own_tensors : read_tuned_guesses(tuned_guesses_),
+        target.plan.head.value(), engine.executor(), dynamic_cast<cpu::CpuDevice&>(device));
+  }
+  if (kind_ == Kind::predictor) {
+    return make_predictor_drafter(predictor_.value(), target.plan, engine.executor(),
+                                  dynamic_cast<cpu::CpuDevice&>(device), observer);
   }
   if (kind_ == Kind::self) {
     return engine::make_self_drafter(engine.executor(), engine.pages(), compiled_->plan, relative_size_,

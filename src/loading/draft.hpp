@@ -32,14 +32,17 @@ class DraftChoice {
                  const Observer& observer) const;
 
  private:
-  enum class Kind : std::uint8_t { none, ngram, fitted, self, model };
+  enum class Kind : std::uint8_t { none, ngram, fitted, tuned, predictor, self, model };
 
+  Kind choose_automatically(const CompiledModel& target, const device::Device& device);
   std::unique_ptr<engine::Drafter> make_drafter(engine::Engine& engine, const CompiledModel& target,
                                                 device::Device& device, const Observer& observer) const;
 
   Kind kind_ = Kind::none;
   bool is_automatic_ = false;
   std::optional<CompiledModel> compiled_;
+  std::optional<compiler::Plan> predictor_;
+  std::filesystem::path tuned_guesses_;
   double relative_size_ = 0;
 };
 

@@ -9,15 +9,20 @@
 #include "base/error.hpp"
 #include "blas/chosen_panels.hpp"
 #include "cpu/matrix_packer.hpp"
+#include "device/cache_files.hpp"
 #include "engine/distribution.hpp"
 #include "engine/speculation/guess_poll.hpp"
+#include "formats/coded_tensors.hpp"
 #include "formats/guess_tensors.hpp"
+#include "formats/safetensors.hpp"
 
 namespace pestle {
 namespace {
 
 /// Of the commonest tokens, those with the largest predicted logits are candidates.
 constexpr std::int64_t nominees = 16;
+constexpr const char* guesses_folder = "guesses";
+constexpr const char* guesses_ending = ".guesses";
 
 class GuessTensors {
  public:
@@ -46,13 +51,13 @@ class GuessTensors {
     const StoredTensor& tensor = find(name);
     if (!tensor.coded || tensor.coded->is_transposed || tensor.shape != std::vector{outputs, inputs})
       reject(name, "has the wrong type or shape");
-    return {{{DType::f32, outputs, inputs, false, tensor.coded->bits}, offset},
+    return {{{DType::f32, outputs, inputs, false, tensor.coded->coding}, offset},
             {ir::with_codes({.file = tensor.file, .name = name}, *tensor.coded)}};
   }
 
  private:
   [[noreturn]] void reject(const char* name, std::string_view problem) const {
-    fail("{}: tensor \"{}\" {}; quantize the model again, or use --draft ngram",
+    fail("{}: tensor \"{}\" {}; quantize or tune the model again, or use --draft ngram",
          tensors_.begin()->second.file->path().string(), name, problem);
   }
 
@@ -65,10 +70,6 @@ class GuessTensors {
   const TensorMap& tensors_;
 };
 
-blas::PackedMatrix packed_in(const device::Buffer& buffer, const device::WeightMatrix& matrix) {
-  return {layout_of(matrix.format), static_cast<const device::HostBuffer&>(buffer).data() + matrix.offset};
-}
-
 class FittedDrafter final : public engine::Drafter {
  public:
   FittedDrafter(const GuessTensors& tensors, const device::Linear& head, const engine::Executor& target,
@@ -76,7 +77,7 @@ class FittedDrafter final : public engine::Drafter {
       : target_(target),
         device_(device),
         hidden_(head.x),
-        head_(packed_in(target.weights(), head.weight)),
+        head_(cpu::packed_in(target.weights(), head.weight)),
         width_(head_.layout.inputs),
         vocabulary_(head_.layout.outputs),
         offset_(tensors.list<float>(guess_tensors::offset, {width_, width_ + 1})),
@@ -94,8 +95,8 @@ class FittedDrafter final : public engine::Drafter {
                                                      device.packed_bytes(map.matrix.format));
     weights_ =
         device.pack(std::array{map, rows}, rows.matrix.offset + device.packed_bytes(rows.matrix.format), {});
-    map_ = packed_in(*weights_, map.matrix);
-    common_head_ = packed_in(*weights_, rows.matrix);
+    map_ = cpu::packed_in(*weights_, map.matrix);
+    common_head_ = cpu::packed_in(*weights_, rows.matrix);
     for (std::int32_t place = 0; place < std::ssize(common_); ++place) common_places_[common_[place]] = place;
     panels_.reserve(engine::GuessPoll::max_candidates);
   }
@@ -108,8 +109,8 @@ class FittedDrafter final : public engine::Drafter {
 
   void end(const engine::Sequence& sequence) override { states_.erase(&sequence); }
 
-  void settle(const engine::Sequence& sequence, std::int64_t row) override {
-    target_.read_row(hidden_, row, states_.at(&sequence));
+  void settle(const engine::Sequence& sequence, Range rows) override {
+    target_.read_row(hidden_, rows.end - 1, states_.at(&sequence));
   }
 
   bool guess(std::span<engine::Draft> drafts) override {
@@ -157,7 +158,8 @@ class FittedDrafter final : public engine::Drafter {
     }
     std::ranges::sort(panels_);
     panels_.erase(std::ranges::unique(panels_).begin(), panels_.end());
-    with_isa(device_.isa(), [&]<Isa isa> { blas::quantize_inputs<isa>(state, head_, groups_.data()); });
+    if (head_.layout.quantized())
+      with_isa(device_.isa(), [&]<Isa isa> { blas::quantize_inputs<isa>(state, head_, groups_.data()); });
     multiply_chosen(product(state, head_, logits_.data()), 0, panels_, device_.isa(), pool);
     for (const TokenId token : poll_.candidates()) {
       if (common_places_[token] >= 0) logits_[token] = common_logits_[common_places_[token]];
@@ -188,6 +190,26 @@ class FittedDrafter final : public engine::Drafter {
 };
 
 }  // namespace
+
+std::filesystem::path tuned_guesses_file(const std::filesystem::path& cache, const compiler::Plan& plan) {
+  const auto head =
+      std::ranges::find(plan.weights, plan.head.value().weight.offset,
+                        [](const device::WeightSource& source) { return source.matrix.offset; });
+  const std::shared_ptr<const MappedFile>& file = head->parts.front().file;
+  return cache / guesses_folder / (device::digest("1 " + (file ? file->version() : "")) + guesses_ending);
+}
+
+TensorMap read_tuned_guesses(const std::filesystem::path& file) {
+  TensorMap tensors = read_safetensors(file);
+  if (tensors.empty()) fail("{}: this file has no guesses; tune the model again", file.string());
+  join_coded_parts(tensors);
+  return tensors;
+}
+
+std::vector<CacheEntry> list_tuned_guesses(const std::filesystem::path& cache) {
+  if (cache.empty()) return {};
+  return device::list_cache_files(cache / guesses_folder, guesses_ending, "pestle tune --guesses");
+}
 
 std::unique_ptr<engine::Drafter> make_fitted_drafter(const TensorMap& tensors, const device::Linear& head,
                                                      const engine::Executor& target, cpu::CpuDevice& device) {

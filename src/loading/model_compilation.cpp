@@ -44,8 +44,8 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
     const std::int64_t count = coded != nullptr
                                    ? (counted - first) / coded->row_bytes() * coded->stored_columns
                                    : (counted - first) / size_of(constant.view.type);
-    parameters[coded != nullptr ? fmt::format("Q{}", coded->bits) : std::string(name_of(node->type))] +=
-        count;
+    parameters[coded != nullptr ? fmt::format("Q{}", coded->coding.bits)
+                                : std::string(name_of(node->type))] += count;
     info.parameters += count;
   }
   info.weight_type =
@@ -148,7 +148,7 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);
-  return {std::move(info), std::move(plan), streamed, decoder.logits, std::move(tensors)};
+  return {std::move(info), std::move(plan), streamed, decoder.logits, decoder.predictor, std::move(tensors)};
 }
 
 }  // namespace pestle

@@ -29,7 +29,8 @@ struct CompiledModel {
   compiler::Plan plan;
   std::uint64_t streamed_bytes = 0;  ///< The weights that a greedy step reads whole.
   ir::Value graph;                   ///< As the model's file wrote it.
-  TensorMap own_tensors;             ///< What `pestle quantize` stored beside the model's.
+  ir::Value predictor;
+  TensorMap own_tensors;  ///< What `pestle quantize` stored beside the model's.
 };
 
 /// The plan and the sizes are those of one shard.

@@ -143,15 +143,11 @@ class Sweep {
     std::vector<Watched> tables;
     tables.push_back({{subject_.head}, {subject_.head.view.columns, false}});
     stored_.erase(subject_.head.name);
-    const Passage* passage = pass_.passages.data();
     for (std::size_t batch = 0; batch < batches_.size(); ++batch) {
       teacher_.resume(batches_[batch], teacher_.all_kernels().end, std::exchange(snapshots_[batch], {}));
       const ConstRows hidden = teacher_.result();
       tables.front().moments.add(hidden, algebra_);
-      for (Range rows; pass_.on_hidden && rows.end < hidden.rows; ++passage) {
-        rows = {rows.end, rows.end + std::ssize(passage->tokens)};
-        pass_.on_hidden(*passage, block_of(hidden, rows, {0, hidden.columns}));
-      }
+      if (pass_.on_hidden) pass_.on_hidden(hidden);
     }
     for (const device::Kernel& kernel : teacher_.plan().kernels) {
       const auto* embed = std::get_if<device::Embed>(&kernel.operation);

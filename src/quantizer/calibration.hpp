@@ -18,8 +18,8 @@ struct CalibrationPass {
   std::string_view name;
   std::span<const Passage> passages;
   const Widths& widths;
-  /// If set, is given each passage in turn with what the head multiplies after each of its tokens.
-  std::function<void(const Passage&, const ConstRows& hidden)> on_hidden;
+  /// If set, is given what the head multiplies after each token, for some whole passages at a time.
+  std::function<void(const ConstRows& hidden)> on_hidden;
 };
 
 /// Returns the checkpoint as it would be stored, with the matrices that `widths` names quantized. `teacher`'s

@@ -6,6 +6,7 @@
 #include "formats/guess_tensors.hpp"
 #include "ir/ops.hpp"
 #include "quantizer/rounding.hpp"
+#include "quantizer/work_folder.hpp"
 
 namespace pestle::quantizer {
 namespace {
@@ -35,6 +36,14 @@ GuessFitting::GuessFitting(const MatrixView& head, Algebra& algebra)
 
 void GuessFitting::copy_row(TokenId token, float* to) const {
   for (std::int64_t i = 0; i < head_.columns; ++i) to[i] = head_.at(token, i);
+}
+
+std::span<const Passage> GuessFitting::add(std::span<const Passage> passages, const ConstRows& hidden) {
+  for (Range rows; rows.end < hidden.rows; passages = passages.subspan(1)) {
+    rows = {rows.end, rows.end + std::ssize(passages.front().tokens)};
+    add(passages.front(), block_of(hidden, rows, {0, hidden.columns}));
+  }
+  return passages;
 }
 
 void GuessFitting::add(const Passage& passage, const ConstRows& hidden) {
@@ -86,7 +95,7 @@ std::vector<TokenId> GuessFitting::commonest_tokens() const {
   return tokens;
 }
 
-TensorMap GuessFitting::finish(const WorkFolder& folder) {
+void GuessFitting::finish(FunctionRef<void(const TensorMap&)> save) {
   const std::vector<TokenId> tokens = commonest_tokens();
   OwnedRows rows(std::ssize(tokens), head_.columns);
   for (std::int64_t row = 0; row < rows.rows; ++row) copy_row(tokens[row], rows[row]);
@@ -100,7 +109,7 @@ TensorMap GuessFitting::finish(const WorkFolder& folder) {
   tensors[guess_tensors::offset] = tensor_of(offset);
   tensors[guess_tensors::tokens] = tensor_of(tokens);
   tensors[guess_tensors::text] = tensor_of(text_);
-  return folder.save("guesses", tensors);
+  save(tensors);
 }
 
 }  // namespace pestle::quantizer

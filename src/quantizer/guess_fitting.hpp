@@ -5,7 +5,6 @@
 
 #include "quantizer/input_moments.hpp"
 #include "quantizer/subject.hpp"
-#include "quantizer/work_folder.hpp"
 
 namespace pestle::quantizer {
 
@@ -14,13 +13,15 @@ class GuessFitting {
   /// `head` is the model's output head, whose rows stand for tokens.
   GuessFitting(const MatrixView& head, Algebra& algebra);
 
-  /// `hidden` has the head's input after each token. A user's text is left out, so that none of it is stored.
-  void add(const Passage& passage, const ConstRows& hidden);
+  /// `hidden` has the head's input after each token of the first few passages. Returns the other passages. A
+  /// user's text is left out, so that none of it is stored.
+  std::span<const Passage> add(std::span<const Passage> passages, const ConstRows& hidden);
 
-  /// Saves the tensors of formats/guess_tensors.hpp as a piece of work, and returns them.
-  TensorMap finish(const WorkFolder& folder);
+  /// Lends `save` the tensors of formats/guess_tensors.hpp.
+  void finish(FunctionRef<void(const TensorMap&)> save);
 
  private:
+  void add(const Passage& passage, const ConstRows& hidden);
   void copy_row(TokenId token, float* to) const;
   /// Gives the map, and fills in its offset.
   ir::Constant fit_map(std::vector<float>& offset);

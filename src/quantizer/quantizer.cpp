@@ -155,15 +155,16 @@ class Job {
       share_out_bits(units, bits_, widths);
     }
     std::optional<GuessFitting> guesses;
-    const auto on_hidden = [&](const Passage& passage, const ConstRows& hidden) {
+    std::span<const Passage> unfitted = passages;
+    const auto on_hidden = [&](const ConstRows& hidden) {
       if (!guesses) guesses.emplace(subject_.head.view, algebra_);  // By now the layers' memory is free.
-      guesses->add(passage, hidden);
+      unfitted = guesses->add(unfitted, hidden);
     };
     TensorMap stored =
         calibrate(subject_, checkpoint_, teacher, {"final", passages, widths, on_hidden}, work_, algebra_,
                   task("quantizing the layers", bits_ < 8 ? 0.55 : 0.25, 0.92));
     task("fitting guesses", 0.92, 0.95)(0);
-    stored.merge(guesses.value().finish(work_));
+    guesses.value().finish([&](const TensorMap& tensors) { stored.merge(work_.save("guesses", tensors)); });
     return stored;
   }
 

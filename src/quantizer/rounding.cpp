@@ -30,14 +30,15 @@ void Rounding::add(std::span<const ir::Constant> matrices, InputMoments& moments
 void Rounding::round(const ir::Constant& matrix, std::span<const float> header,
                      std::span<const blas::Feedback> feedback) {
   const MatrixView& view = matrix.view;
-  const blas::PackedLayout layout{view.type, view.rows, view.columns, 1, widths_.at(matrix.name)};
-  std::byte* const codes = bytes_.emplace_back(view.rows * layout.groups() * layout.bits * 8).data();
+  const blas::PackedLayout layout{view.type, view.rows, view.columns, 1,
+                                  WeightFormat::rotated(widths_.at(matrix.name))};
+  std::byte* const codes = bytes_.emplace_back(view.rows * layout.groups() * layout.coding.bits * 8).data();
   std::byte* const scales = bytes_.emplace_back(view.rows * layout.groups() * sizeof(BFloat16)).data();
   algebra_.run(ceil_div(layout.panels(), blas::tile_panels), [&](std::int64_t task) {
     const Range panels{task * blas::tile_panels, std::min((task + 1) * blas::tile_panels, layout.panels())};
     std::vector<std::byte> packed(panels.size() * layout.panel_bytes());
     // Feedback could take 8-bit codes past their norms, and has little to gain there.
-    const bool feeds_back = !feedback.empty() && layout.bits < 8;
+    const bool feeds_back = !feedback.empty() && layout.coding.bits < 8;
     if (feeds_back) quantize_panels(layout, {&view, 1}, header, feedback, panels, packed.data());
     for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
       std::byte* const own = &packed[(panel - panels.begin) * layout.panel_bytes()];
@@ -47,7 +48,7 @@ void Rounding::round(const ir::Constant& matrix, std::span<const float> header,
   });
   const std::span<const std::byte> header_bytes = std::as_bytes(header);
   add_coded_parts(tensors_, matrix.name,
-                  {.bits = layout.bits,
+                  {.coding = layout.coding,
                    .rows = view.rows,
                    .columns = {0, view.columns},
                    .stored_columns = view.columns,

@@ -70,7 +70,8 @@ class Prober {
   }
 
   static device::MatrixFormat widened(const device::WeightMatrix& matrix) {
-    return {DType::f32, matrix.format.outputs, matrix.format.inputs, matrix.format.gated, probe_bits};
+    return {DType::f32, matrix.format.outputs, matrix.format.inputs, matrix.format.gated,
+            WeightFormat::rotated(probe_bits)};
   }
 
   static bool has(const Unit& unit, const ir::Constant& part) {

@@ -113,7 +113,7 @@ void Workbench::pack(Range places) {
 }
 
 blas::PackedMatrix Workbench::packed(const device::WeightMatrix& matrix) const {
-  return {layout_of(matrix.format), address(Space::weights, matrix.offset)};
+  return cpu::packed_in(buffer(Space::weights), matrix);
 }
 
 std::span<std::byte> Workbench::bytes_of_result(const device::Kernel& kernel) const {

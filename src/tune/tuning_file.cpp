@@ -49,9 +49,10 @@ std::optional<cpu::Tuning> parse(const std::string& text) {
     cpu::ProductKind kind;
     device::MatrixFormat& format = kind.format;
     int type = 0;
-    fields >> kind.model >> type >> format.bits >> format.outputs >> format.inputs >> format.gated >>
-        kind.row_class;
+    int bits = 0;
+    fields >> kind.model >> type >> bits >> format.outputs >> format.inputs >> format.gated >> kind.row_class;
     format.type = static_cast<DType>(type);
+    if (bits != 0) format.coding = WeightFormat::rotated(bits);
     blas::Blocking& blocking = tuning[kind];
     for (int* knob : knobs_of(blocking)) fields >> *knob;
     if (!fields || !fields.eof() || !blocking.is_valid()) return std::nullopt;
@@ -86,8 +87,8 @@ void write_tuning(const fs::path& file, const cpu::Tuning& tuning) {
   std::string text = fmt::format("{}\n", heading);
   for (const auto& [kind, blocking] : tuning) {
     const device::MatrixFormat& format = kind.format;
-    text += fmt::format("{} {} {} {} {} {:d} {}", kind.model, static_cast<int>(format.type), format.bits,
-                        format.outputs, format.inputs, format.gated, kind.row_class);
+    text += fmt::format("{} {} {} {} {} {:d} {}", kind.model, static_cast<int>(format.type),
+                        format.coding.bits, format.outputs, format.inputs, format.gated, kind.row_class);
     for (const int* knob : knobs_of(blocking)) text += fmt::format(" {}", *knob);
     text += '\n';
   }

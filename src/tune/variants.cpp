@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "blas/product.hpp"
 #include "cpu/matrix_packer.hpp"
 
 namespace pestle::tune {
@@ -36,7 +37,7 @@ Features features_of(const Blocking& blocking, const blas::PackedLayout& layout,
 Variants variants_of(const device::MatrixFormat& format, std::int64_t rows, Isa isa) {
   const blas::PackedLayout layout = cpu::layout_of(format);
   std::vector<Blocking> all{Blocking::untuned(rows, isa)};
-  if (rows <= blas::tile_rows) {
+  if (is_streamed(rows, layout, isa)) {
     vary(all, &Blocking::lookahead, {0, 256, 512, 1024, 2048, 4096});
   } else {
     vary(all, &Blocking::rows_in_tile, {4, 5, 6});

@@ -23,7 +23,7 @@ struct Counter {
 
   Work product(const device::MatrixFormat& format, std::int64_t matrices, std::int64_t all_rows) const {
     Work work{.bytes = static_cast<double>(matrices * device.packed_bytes(format))};
-    (format.bits == 0 ? work.float_operations : work.byte_operations) =
+    (format.coding.quantized() ? work.byte_operations : work.float_operations) =
         (format.gated ? 4.0 : 2.0) * all_rows * format.outputs * format.inputs;
     return work;
   }

@@ -13,9 +13,9 @@ namespace {
 /// A packed matrix as a file would hold it.
 struct Stored {
   explicit Stored(const PackedMatrix& packed)
-      : codes(packed.layout.outputs * packed.layout.groups() * packed.layout.bits * 8),
+      : codes(packed.layout.outputs * packed.layout.groups() * packed.layout.coding.bits * 8),
         scales(packed.layout.outputs * packed.layout.groups() * 2),
-        matrix{packed.layout.bits,
+        matrix{packed.layout.coding,
                packed.layout.outputs,
                {0, packed.layout.inputs},
                packed.layout.inputs,
@@ -35,7 +35,7 @@ struct Stored {
 TEST(CodedWeights, AreStoredAndPackedAgainWithNoChange) {
   test::Random random(1);
   for (const int bits : {3, 4, 5, 6, 8}) {
-    const PackedLayout layout{DType::f32, 37, 150, 1, bits};
+    const PackedLayout layout{DType::f32, 37, 150, 1, WeightFormat::rotated(bits)};
     const test::PackedWeights weights(layout, random.normal(37 * 150, 1, 0.1F));
     const Stored stored(weights.matrix());
     const CodedMatrix parts[] = {stored.matrix.part({0, 5}, {0, 150}), stored.matrix.part({5, 37}, {0, 150})};
@@ -53,7 +53,7 @@ TEST(CodedWeights, AreStoredAndPackedAgainWithNoChange) {
 }
 
 TEST(CodedWeights, ThatWouldOverflowSixteenBitSumsAreRefused) {
-  const PackedLayout layout{DType::f32, 16, 64, 1, 8};
+  const PackedLayout layout{DType::f32, 16, 64, 1, WeightFormat::rotated(8)};
   const test::PackedWeights weights(layout, test::Random(2).normal(16 * 64));
   Stored stored(weights.matrix());
   std::fill_n(stored.codes.begin() + 64, 64, std::byte{0xff});
@@ -87,10 +87,10 @@ TEST(CodedWeights, AreRoundedAlikeOnEveryInstructionSet) {
 TEST(ScanAndRefine, GivesTheBestPanelsWideAndTheRestNarrow) {
   test::Random random(4);
   constexpr std::int64_t outputs = 60 * panel_width - 3;
-  const PackedLayout layout{DType::f32, outputs, 70, 1, 6};
+  const PackedLayout layout{DType::f32, outputs, 70, 1, WeightFormat::rotated(6)};
   const test::PackedWeights wide(layout, random.normal(outputs * 70));
   std::vector<std::byte> bytes(wide.matrix().data, wide.matrix().panel(layout.panels()));
-  const PackedMatrix scan{layout.with_bits(3), bytes.data()};
+  const PackedMatrix scan{layout.coded_as(WeightFormat::rotated(3)), bytes.data()};
   for (std::int64_t panel = 0; panel < layout.panels(); ++panel)
     narrow_panel(layout, wide.matrix().panel(panel), 3, &bytes[scan.panel(panel) - scan.data]);
 

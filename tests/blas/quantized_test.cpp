@@ -31,7 +31,7 @@ double error_of(const std::vector<float>& x, const std::vector<float>& weights, 
                 const std::vector<double>& power = {}) {
   PackedLayout layout{DType::f32, std::ssize(weights) / inputs, inputs};
   const std::vector<float> exact = test::multiply(x, PackedWeights(layout, weights));
-  layout.bits = bits;
+  layout.coding = WeightFormat::rotated(bits);
   return relative_error(test::multiply(x, PackedWeights(layout, weights, power)), exact);
 }
 
@@ -39,7 +39,7 @@ double error_of(const std::vector<float>& x, const std::vector<float>& weights, 
 float expected_output(const PackedMatrix& weights, const InputGroup* groups, std::int64_t output) {
   const std::byte* panel = weights.panel(output / panel_width);
   const int lane = static_cast<int>(output % panel_width);
-  const int bits = weights.layout.bits;
+  const int bits = weights.layout.coding.bits;
   float sum = is_centred(panel, lane) ? groups[0].mean_product : 0;
   for (std::int64_t g = 0; g < weights.layout.groups(); ++g) {
     const float scale =
@@ -65,15 +65,20 @@ void check_bits(const std::vector<float>& x, const PackedWeights& weights, std::
   }
   for (const Isa isa : supported_isas())
     ASSERT_TRUE(test::same_bits(test::multiply(x, weights, isa, threads), expected)) << name_of(isa);
+  test::PlainProduct other(x, weights.matrix());
+  other.product.pairs_steps = !should_pair_steps();
+  multiply(other.product, supported_isas().back(), test::pool_of(threads));
+  ASSERT_TRUE(test::same_bits(other.out, expected));
 }
 
 TEST(QuantizedProduct, IsItsDefinitionForAnyShapeThreadsAndInstructionSet) {
   test::Random random(1);
   for (int trial = 0; trial < 100; ++trial) {
     const PackedLayout layout{DType::f32, random.between(1, 140), random.between(1, 200), 1,
-                              widths[trial % 5]};
-    SCOPED_TRACE(testing::Message() << layout.outputs << " x " << layout.inputs << " at " << layout.bits);
-    check_bits(random.normal((1 + trial / 5 % 14) * layout.inputs),
+                              WeightFormat::rotated(widths[trial % 5])};
+    SCOPED_TRACE(testing::Message() << layout.outputs << " x " << layout.inputs << " at "
+                                    << layout.coding.bits);
+    check_bits(random.normal((1 + trial / 5 * 7 % 41) * layout.inputs),
                PackedWeights(layout, random.normal(layout.outputs * layout.inputs)), random.between(1, 3));
   }
 }
@@ -81,13 +86,14 @@ TEST(QuantizedProduct, IsItsDefinitionForAnyShapeThreadsAndInstructionSet) {
 TEST(QuantizedProduct, BlockingTheRowsAndTheDepthChangesNoBit) {
   test::Random random(2);
   for (const int bits : widths) {
-    const PackedWeights deep({DType::f32, 5, 6100, 1, bits}, random.normal(5 * 6100));
-    check_bits(random.normal(7 * 6100), deep, 2);
+    const PackedWeights deep({DType::f32, 5, 6100, 1, WeightFormat::rotated(bits)}, random.normal(5 * 6100));
+    for (const int rows : {7, 17, 24, 25}) check_bits(random.normal(rows * 6100), deep, 2);
     // Enough rows for the codes to be widened, in two passes of which the second ends in half a pair of
     // groups.
-    const PackedWeights widened({DType::f32, 40, 1060, 1, bits}, random.normal(40 * 1060));
+    const PackedWeights widened({DType::f32, 40, 1060, 1, WeightFormat::rotated(bits)},
+                                random.normal(40 * 1060));
     check_bits(random.normal(53 * 1060), widened, 1);
-    const PackedWeights narrow({DType::f32, 20, 9, 1, bits}, random.normal(20 * 9));
+    const PackedWeights narrow({DType::f32, 20, 9, 1, WeightFormat::rotated(bits)}, random.normal(20 * 9));
     const std::vector<float> x = random.normal((slab_rows + 50) * 9);
     const std::vector<float> last(x.end() - 9, x.end());
     const std::vector<float> all = test::multiply(x, narrow);
@@ -95,8 +101,9 @@ TEST(QuantizedProduct, BlockingTheRowsAndTheDepthChangesNoBit) {
   }
 }
 
-/// Transformed weights and inputs that are large and alike in the very places that 16-bit sums add up.
-TEST(QuantizedProduct, SixteenBitSumsHoldTheWorstCases) {
+/// Transformed weights and inputs that are large and alike in the very places that 16-bit sums add up, and
+/// that paired steps add in a byte.
+TEST(QuantizedProduct, NarrowSumsHoldTheWorstCases) {
   std::vector<float> patterns;
   for (const int every : {1, 2, 4, 8, 16, 32, 64}) {
     for (const int limit : {16, 32, 64}) {
@@ -112,7 +119,8 @@ TEST(QuantizedProduct, SixteenBitSumsHoldTheWorstCases) {
   std::vector<float> header(2 * group_size);
   std::fill_n(header.begin(), group_size, 1);
   for (const int bits : widths) {
-    const PackedLayout layout{DType::f32, std::ssize(patterns) / group_size, group_size, 1, bits};
+    const PackedLayout layout{DType::f32, std::ssize(patterns) / group_size, group_size, 1,
+                              WeightFormat::rotated(bits)};
     check_bits(patterns, PackedWeights(layout, patterns, header), 1);
   }
 }
@@ -143,7 +151,8 @@ TEST(QuantizedProduct, AnOutlierSpoilsNoOtherRow) {
   weights[5] = 1e6F;
   const std::vector<float> exact = test::multiply(x, PackedWeights({DType::f32, 50, 128}, weights));
   for (const int bits : widths) {
-    std::vector<float> rounded = test::multiply(x, PackedWeights({DType::f32, 50, 128, 1, bits}, weights));
+    std::vector<float> rounded =
+        test::multiply(x, PackedWeights({DType::f32, 50, 128, 1, WeightFormat::rotated(bits)}, weights));
     std::vector<float> others = exact;
     EXPECT_LT(relative_error(rounded, exact), tolerance(bits));
     for (int row = 0; row < 20; ++row) rounded[row * 50] = others[row * 50] = 0;
@@ -166,7 +175,7 @@ TEST(QuantizedProduct, ALoudInputThatIsForeseenCostsLittle) {
 TEST(QuantizedProduct, ZerosStayZerosAndNaNStaysNaN) {
   test::Random random(8);
   for (const int bits : widths) {
-    const PackedLayout layout{DType::f32, 20, 130, 1, bits};
+    const PackedLayout layout{DType::f32, 20, 130, 1, WeightFormat::rotated(bits)};
     const PackedWeights weights(layout, random.normal(20 * 130));
     const std::vector<float> zeros(20);
     for (const Isa isa : supported_isas()) {
@@ -188,7 +197,7 @@ TEST(QuantizedPacking, AQuietRowKeepsItsPrecisionBesideALargeMean) {
   std::fill_n(values.begin(), 100, 0);
   for (int i = 100; i < 200; ++i) values[i] *= 1e-20F;
   for (const int bits : widths) {
-    const PackedWeights weights({DType::f32, 20, 100, 1, bits}, values);
+    const PackedWeights weights({DType::f32, 20, 100, 1, WeightFormat::rotated(bits)}, values);
     std::vector<float> row(100);
     unpack_row(weights.matrix(), 0, row.data());
     EXPECT_EQ(row, std::vector<float>(100));
@@ -202,7 +211,7 @@ TEST(QuantizedPacking, ARowCanBeReadBack) {
   test::Random random(9);
   const std::vector<float> values = random.normal(35 * 100, 1, 3);
   for (const int bits : widths) {
-    const PackedWeights weights({DType::f32, 35, 100, 1, bits}, values);
+    const PackedWeights weights({DType::f32, 35, 100, 1, WeightFormat::rotated(bits)}, values);
     std::vector<float> rows(values.size());
     for (std::int64_t row = 0; row < 35; ++row) unpack_row(weights.matrix(), row, &rows[row * 100]);
     // The mean is most of these weights, and is kept exactly.

@@ -16,12 +16,12 @@ class Projection {
   Projection(const std::vector<float>& weights, std::int64_t inputs, int bits = 6)
       : outputs_(std::ssize(weights) / inputs),
         dense_({DType::f32, outputs_, inputs}, weights),
-        screen_({DType::f32, outputs_, inputs, 1, bits}, weights) {}
+        screen_({DType::f32, outputs_, inputs, 1, WeightFormat::rotated(bits)}, weights) {}
 
   Projection(const std::vector<float>& weights, const std::vector<float>& header)
       : outputs_(std::ssize(weights) / group_size),
         dense_({DType::f32, outputs_, group_size}, weights),
-        screen_({DType::f32, outputs_, group_size, 1, 8}, weights, header) {}
+        screen_({DType::f32, outputs_, group_size, 1, WeightFormat::rotated(8)}, weights, header) {}
 
   const PackedWeights& screen() const { return screen_; }
 

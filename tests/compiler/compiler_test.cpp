@@ -204,7 +204,7 @@ TEST(Quantization, GivesMoreBitsToTablesTheProjectionAndTheOutermostDownProjecti
     std::string text;
     for (const device::WeightSource& source :
          compile(logits, cpu::CpuDevice({.threads = 1}), {.weight_bits = bits}).weights)
-      text += source.matrix.format.screen ? "s" : std::to_string(source.matrix.format.bits);
+      text += source.matrix.format.screen ? "s" : std::to_string(source.matrix.format.coding.bits);
     return text;
   };
   EXPECT_EQ(widths(4), "8046444444444444466");

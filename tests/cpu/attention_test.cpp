@@ -323,6 +323,20 @@ TEST(ByteCache, KeepsItsLargestSumsWithin32Bits) {
   }
 }
 
+TEST(ByteCache, KeepsManySmallWeightsBesideAFirstOrALateTokenThatHasMost) {
+  const Shape shape{16, 1, 1};
+  for (const int loud : {0, 700, 760}) {
+    test::Random random(1);
+    Sequence sequence(random, shape, 800, 1);
+    for (auto* matrix : {&sequence.queries, &sequence.keys, &sequence.values}) std::ranges::fill(*matrix, 0);
+    for (int token = 0; token <= 800; ++token) sequence.values[token * shape.size] = token == loud ? -1 : 1;
+    // Each other token weighs 1/800 as much, which one byte would round to nothing.
+    sequence.queries[0] = 1;
+    sequence.keys[loud * shape.size] = std::log(800.0F) / scale;
+    EXPECT_NEAR(attend(shape, {sequence}, CacheType::q8)[0], 0, 2e-3) << loud;
+  }
+}
+
 TEST(ByteCache, KeepsSmallChannelsBesideAnOutlier) {
   const Shape shape{128, 1, 1};
   test::Random random(1);

@@ -163,10 +163,10 @@ TEST(Experts, AreQuantizedButTheirRouterIsNot) {
   const std::vector<float> exact = interpret(graph, {ids});
   for (const auto& [bits, most_noise] : {std::pair{8, 1e-3}, {4, 5e-2}}) {
     const compiler::Plan plan = compiler::compile(graph, CpuDevice({}), {.weight_bits = bits});
-    EXPECT_EQ(std::get<device::Linear>(plan.kernels.at(1).operation).weight.format.bits, 0);
+    EXPECT_EQ(std::get<device::Linear>(plan.kernels.at(1).operation).weight.format.coding.bits, 0);
     Rig rig(graph, {supported_isas().back(), 1}, 8, bits);
-    EXPECT_EQ(rig.mixture().up[5].format.bits, bits);
-    EXPECT_EQ(rig.mixture().down[5].format.bits, bits);
+    EXPECT_EQ(rig.mixture().up[5].format.coding.bits, bits);
+    EXPECT_EQ(rig.mixture().down[5].format.coding.bits, bits);
     const std::vector<float> rounded = rig.run(ids);
     double signal = 0;
     double noise = 0;
@@ -183,7 +183,7 @@ TEST(Experts, LeaveARouterUnquantizedBehindItsSigmoidAndBias) {
   const Value graph =
       test::random_mixture(random, embedded(random, 8), 4, {6, 2, true, Activation::silu, true});
   const compiler::Plan plan = compiler::compile(graph, CpuDevice({}), {.weight_bits = 4});
-  EXPECT_EQ(std::get<device::Linear>(plan.kernels.at(1).operation).weight.format.bits, 0);
+  EXPECT_EQ(std::get<device::Linear>(plan.kernels.at(1).operation).weight.format.coding.bits, 0);
 }
 
 TEST(Experts, HaveTheLoudnessAndWidthsOfDenseNetworks) {
@@ -201,7 +201,7 @@ TEST(Experts, HaveTheLoudnessAndWidthsOfDenseNetworks) {
   std::vector<int> widths;
   for (const device::Kernel& kernel : compiler::compile(x, CpuDevice({}), {.weight_bits = 4}).kernels) {
     if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation))
-      widths.push_back(mixture->down[0].format.bits);
+      widths.push_back(mixture->down[0].format.coding.bits);
   }
   EXPECT_THAT(widths, ElementsAre(6, 4, 4, 4, 4, 4, 4, 6));
 }

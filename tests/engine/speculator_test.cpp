@@ -89,7 +89,7 @@ class Machine {
       sequence->guesses = 0;
       sequence->cached = sequence->first_output = sequence->length();
       sequence->tokens.push_back(right);
-      speculator_.learn(*sequence, 0);
+      speculator_.learn(*sequence, {0, 1});
       tokens += sequence->length() - before;
     }
     return static_cast<double>(tokens);

@@ -17,7 +17,9 @@ constexpr float half_tolerance = 3e-3F;
 
 PESTLE_ON_GPUS(Products);
 
-Value rounded(const Value& matrix, int bits) { return bits == 0 ? matrix : quantize(matrix, bits); }
+Value rounded(const Value& matrix, int bits) {
+  return bits == 0 ? matrix : quantize(matrix, WeightFormat::rotated(bits));
+}
 
 /// Every row of a matrix, as the device has stored it.
 std::vector<float> unpack(device::Device& device, const Value& matrix) {

@@ -76,8 +76,9 @@ TEST(TuningFile, IsReadBackWholeOrIgnoredWithAWarning) {
   const cpu::CpuDevice device({.threads = 1});
   int warnings = 0;
   const Observer observer{.on_warning = [&](std::string_view) { ++warnings; }};
-  const cpu::Tuning tuning{{{UINT64_MAX, {DType::bf16, 70, 33, true, 4}, 3}, {4, 2, 66, 12, 64, 0}},
-                           {{0, {DType::f32, 1, 1}, 0}, {}}};
+  const cpu::Tuning tuning{
+      {{UINT64_MAX, {DType::bf16, 70, 33, true, WeightFormat::rotated(4)}, 3}, {4, 2, 66, 12, 64, 0}},
+      {{0, {DType::f32, 1, 1}, 0}, {}}};
   const std::filesystem::path file = tuning_file(cache.path(), device);
   write_tuning(file, tuning);
   EXPECT_EQ(read_tuning(cache.path(), device, observer), tuning);

@@ -6,6 +6,9 @@
 #include "api/tools/tuning_subject.hpp"
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
+#include "blas/product.hpp"
+#include "device/matrix_panels.hpp"
+#include "quantizer/tuned_guesses.hpp"
 #include "tune/search.hpp"
 #include "tune/tuning_file.hpp"
 
@@ -17,6 +20,12 @@ constexpr int check_rounds = 15;
 /// How the time is shared among the row classes, and how much of a class's goes to the search.
 constexpr std::array<double, cpu::row_classes> class_shares{1, 1, 3, 10};
 constexpr double search_share = 0.55;
+
+std::filesystem::path required_cache() {
+  std::filesystem::path cache = cache_directory();
+  if (cache.empty()) fail("there is no cache to keep the tuning in; set HOME or PESTLE_CACHE");
+  return cache;
+}
 
 std::string describe_task(const ProductGroup& group, std::int64_t rows) {
   return fmt::format("{} row{} of {}", rows, rows == 1 ? "" : "s", group.name);
@@ -57,6 +66,7 @@ class Tuner {
   TunedProduct search(ProductGroup& group, const std::vector<std::int64_t>& rows, double end) {
     const tune::Variants variants = group.variants(rows[0]);
     TunedProduct product{group.name, variants.blockings.size(), 0, variants.blockings[0]};
+    product.is_streamed = is_streamed(rows[0], device::layout_of(group.format), subject_.device().isa());
     const double start = clock_.seconds();
     const auto measure = [&](std::size_t variant) {
       report(describe_task(group, rows[0]));
@@ -131,8 +141,7 @@ TuningResult tune_model(std::string_view model, const LoadOptions& options, doub
                         const TuningProgress& progress) {
   if (!(seconds > 0) || std::isinf(seconds))
     reject_argument("tuning needs a time of more than 0 seconds, not {}", seconds);
-  const std::filesystem::path cache = cache_directory();
-  if (cache.empty()) fail("there is no cache to keep the tuning in; set HOME or PESTLE_CACHE");
+  const std::filesystem::path cache = required_cache();
   TuningSubject subject(model, options);
   TuningResult result{tune::tuning_file(cache, subject.device())};
   cpu::Tuning tuning = tune::read_tuning(cache, subject.device(), {});
@@ -145,6 +154,16 @@ TuningResult tune_model(std::string_view model, const LoadOptions& options, doub
   }
   tune::write_tuning(result.file, tuning);
   return result;
+}
+
+std::filesystem::path tune_guesses(std::string_view model, const LoadOptions& options,
+                                   const TuningProgress& progress) {
+  required_cache();
+  if (names_gpu(options)) reject_argument("fitted guesses are only for the CPU, not \"{}\"", options.device);
+  return quantizer::fit_guesses(model, *open_cpu(options), options.observer, [&](double share) {
+    options.observer.throw_if_cancelled();
+    progress(share, "fitting guesses");
+  });
 }
 
 std::vector<SearchComparison> compare_searches(std::string_view model, const LoadOptions& options,

@@ -19,7 +19,8 @@ struct TunedProduct {
   std::size_t variants = 0;
   int trials = 0;
   blas::Blocking blocking;
-  double speedup = 1;  ///< Exactly 1 if it stays untuned.
+  double speedup = 1;        ///< Exactly 1 if it stays untuned.
+  bool is_streamed = false;  ///< Only the prefetch distance then counts.
 };
 
 /// One class of row counts.
@@ -39,6 +40,10 @@ struct TuningResult {
 /// the model is loaded; a measurement that has begun is finished.
 TuningResult tune_model(std::string_view model, const LoadOptions& options, double seconds,
                         const TuningProgress& progress);
+
+/// Fits what `--draft auto` guesses by, on text that the model writes. Returns the cache's file for it.
+std::filesystem::path tune_guesses(std::string_view model, const LoadOptions& options,
+                                   const TuningProgress& progress);
 
 /// Times are relative to the best variant that an exhaustive search finds.
 struct SearchComparison {

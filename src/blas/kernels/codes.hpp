@@ -21,6 +21,16 @@ template <int bits, int step, int from = 0>
   return part;
 }
 
+/// From a vector's place in the line of scales that the group shares with its neighbour.
+[[gnu::always_inline]] inline Vec load_scales(const std::byte* line, std::int64_t group) {
+  return from_bits(Bits(load_ints(line)) << (group % 2 == 0 ? 16 : 0) & 0xffff0000U);
+}
+
+/// The inputs' product with the mean, for the outputs whose first scale says that they are centred.
+[[gnu::always_inline]] inline Vec start_of_sum(Ints first_scales, float mean_product) {
+  return from_bits(to_bits(broadcast(mean_product)) & -(Bits(first_scales) & blas::centred_bit));
+}
+
 /// All of a group's codes for a vector of outputs, by chunk and then by step.
 using GroupSteps = Bits[blas::group_steps];
 

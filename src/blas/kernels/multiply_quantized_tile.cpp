@@ -1,23 +1,20 @@
-#include <cstring>
-
 #include "blas/kernels/codes.hpp"
 #include "blas/kernels/tile_shapes.hpp"
 
 namespace pestle::blas {
 namespace {
 
-using simd::Bits;
 using simd::cache_line;
 using simd::Ints;
 using simd::Vec;
 using simd::vecs_per_panel;
 
-/// A product with two tiles has so many rows in each, or more.
-constexpr int least_shared_rows = 3;
+/// A product with several tiles has so many rows in each, or more.
+constexpr int least_fetcher_rows = 3;
+constexpr int whole_share = 256;
 
-/// `count` of a tile's panels. The integer sums are in registers, and the float sums wait in the L1 cache,
-/// unless it `holds_sums`.
-template <int bits, int rows, int count, bool holds_sums = false>
+/// `count` of a tile's panels. The integer sums are in registers, and the float sums wait in the L1 cache.
+template <int bits, int rows, int count>
 class Panels {
  public:
   [[gnu::noinline]] static void multiply(const Tile& tile, int first) {
@@ -27,20 +24,6 @@ class Panels {
     const auto stored = [sums](int row, int v) { return simd::load(sums + place_of_sum(row, v)); };
     const auto fresh = [&](int row, int v) { return panels.mean_product(row, v); };
     const auto store = [sums](int row, int v, Vec sum) { simd::store(sums + place_of_sum(row, v), sum); };
-    if constexpr (holds_sums) {
-      Vec held[rows][vecs];
-      panels.point_at_rows();
-      for_each_sum([&](int row, int v) { held[row][v] = tile.resume ? stored(row, v) : fresh(row, v); });
-      for (std::int64_t group = 0; group < groups; ++group, ++panels.inputs_) {
-        panels.point_at_rows();
-        Integers products;
-        panels.multiply_group(group, products);
-        panels.add_group(
-            group, products, [&](int row, int v) { return held[row][v]; },
-            [&](int row, int v, Vec sum) { held[row][v] = simd::computed_here(sum); });
-      }
-      return for_each_sum([&](int row, int v) { store(row, v, held[row][v]); });
-    }
     for (std::int64_t group = 0, fresh_group = tile.resume ? -1 : 0; group < groups; ++group) {
       Integers products;
       panels.multiply_group(group, products);
@@ -64,7 +47,7 @@ class Panels {
       : inputs_(tile.groups),
         stride_(tile.groups_stride),
         lookahead_(tile.lookahead),
-        fetch_shift_(tile.shares_fetching ? 1 : 0),
+        fetch_share_(whole_share / tile.fetchers),
         bypasses_cache_(tile.bypasses_cache),
         upcoming_step_(tile.upcoming_step * count * bits / 2) {
     for (int p = 0; p < count; ++p) panels_[p] = tile.panels[first + p];
@@ -79,18 +62,7 @@ class Panels {
 
   static int place_of_sum(int row, int v) { return row * tile_width + v * simd::lanes; }
 
-  const InputGroup& input(int row) const { return holds_sums ? *rows_[row] : inputs_[row * stride_]; }
-
-  /// Keeps each row's address in a register. GCC would work it out again at every step, which two panels give
-  /// too little time for.
-  [[gnu::always_inline]] void point_at_rows() {
-#pragma GCC unroll 8
-    for (int row = 0; row < rows; ++row) {
-      const InputGroup* group = inputs_ + row * stride_;
-      asm("" : "+r"(group));
-      rows_[row] = group;
-    }
-  }
+  const InputGroup& input(int row) const { return inputs_[row * stride_]; }
 
   const std::byte* place(int v, std::ptrdiff_t offset) const {
     return panels_[v / vecs_per_panel] + offset + v % vecs_per_panel * sizeof(Vec);
@@ -98,13 +70,13 @@ class Panels {
 
   /// What a sum starts from. It is valid only in the first group.
   Vec mean_product(int row, int v) const {
-    const Bits centred = -(Bits(simd::load_ints(place(v, 0))) & centred_bit);
-    return simd::from_bits(simd::to_bits(simd::broadcast(input(row).mean_product)) & centred);
+    return simd::start_of_sum(simd::load_ints(place(v, 0)), input(row).mean_product);
   }
 
   [[gnu::always_inline]] void prefetch(std::ptrdiff_t offset, int lines) const {
-    if (holds_sums || lookahead_ == 0) return;
-    const std::ptrdiff_t ahead = lookahead_ + (rows < least_shared_rows ? offset : offset >> fetch_shift_);
+    if (lookahead_ == 0) return;
+    const std::ptrdiff_t ahead =
+        lookahead_ + (rows < least_fetcher_rows ? offset : offset * fetch_share_ / whole_share);
     const auto line = [&](int i) { return panels_[i / lines] + ahead + i % lines * cache_line; };
     if (simd::isa == Isa::avx512 && bypasses_cache_) {
 #pragma GCC unroll 16
@@ -122,7 +94,7 @@ class Panels {
     simd::outer_product(sums, value, weight,
                         [](Ints sum, Ints x, Ints codes) { return simd::add_byte_products(sum, codes, x); });
     // Makes the compiler load a line again, where it would keep it in a register and spill a sum instead.
-    if constexpr (!holds_sums) asm volatile("" ::: "memory");
+    asm volatile("" ::: "memory");
   }
 
   /// Chunk number `part` of the unit at `offset`.
@@ -150,7 +122,7 @@ class Panels {
     for_each_sum([&](int row, int v) { sums[row][v] = Ints{} + input(row).starts[first_chunk]; });
     constexpr bool unrolls =
         simd::isa == Isa::avx512 ? count == tile_panels : simd::isa == Isa::avx2 && bits == 4;
-    if constexpr (holds_sums || (unrolls && rows == tile_rows)) {
+    if constexpr (unrolls && rows == tile_rows) {
       // The tile is 3% to 4% faster. On AVX2, GCC keeps five sums in memory between a loop's turns.
       static_assert(chain == group_chunks);
 #pragma GCC unroll 4
@@ -190,8 +162,7 @@ class Panels {
                                         const auto& store) const {
 #pragma GCC unroll 16
     for (int v = 0; v < vecs; ++v) {
-      const auto pairs = Bits(simd::load_ints(place(v, scales_offset(bits, group))));
-      const Vec scale = simd::from_bits(pairs << (group % 2 == 0 ? 16 : 0) & 0xffff0000U);
+      const Vec scale = simd::load_scales(place(v, scales_offset(bits, group)), group);
 #pragma GCC unroll 16
       for (int row = 0; row < rows; ++row) {
         store(row, v,
@@ -202,57 +173,23 @@ class Panels {
 
   const std::byte* panels_[count];
   const InputGroup* inputs_;
-  const InputGroup* rows_[rows] = {};
   std::int64_t stride_;
   std::ptrdiff_t lookahead_;
-  int fetch_shift_;
+  std::size_t fetch_share_;
   bool bypasses_cache_;
   std::ptrdiff_t upcoming_step_;
   const std::byte* upcoming_;
 };
 
-template <int bits>
-void widen_panel(const std::byte* from, std::int64_t groups, std::byte* to) {
-  for (std::int64_t group = 0; group < groups; ++group) {
-    std::memcpy(to + scales_offset(8, group), from + scales_offset(bits, group), cache_line);
-    for (std::size_t at = 0; at < cache_line; at += sizeof(Vec)) {
-      simd::GroupSteps steps;
-      simd::load_group<bits>(from + codes_offset(bits, group) + at, steps);
-      simd::store_group<8>(steps, to + codes_offset(8, group) + at);
-    }
-  }
-}
-
 }  // namespace
 
 template <Isa isa>
 void multiply_quantized_tile(const Tile& tile) {
-  if constexpr (isa == Isa::avx512) {
-    // Weights that are in the cache need no four streams. Two panels at a time leave registers for the float
-    // sums, whose loads and stores cost a tenth of the time on Zen 5.
-    const auto run = [&]<int rows, int count>(int first) {
-      Panels<8, rows, count, true>::multiply(tile, first);
-    };
-    if (tile.bits == 8 && tile.lookahead == 0 && tile.rows == 6) return simd::for_panel_runs<6, 2>(tile, run);
-    if (tile.bits == 8 && tile.lookahead == 0 && tile.rows == 5) return simd::for_panel_runs<5, 2>(tile, run);
-  }
   simd::cover_tile(tile, [&]<int rows, int count>(int first) {
-    with_code_width(tile.bits, [&]<int bits> { Panels<bits, rows, count>::multiply(tile, first); });
+    with_code_width(tile.coding.bits, [&]<int bits> { Panels<bits, rows, count>::multiply(tile, first); });
   });
 }
 
-template <Isa isa>
-void widen_codes(Tile& tile, std::byte* room) {
-  const std::int64_t groups = ceil_div(tile.depth, group_size);
-  for (int p = 0; p < tile.panel_count; ++p, room += widened_panel_bytes) {
-    with_code_width(tile.bits, [&]<int bits> { widen_panel<bits>(tile.panels[p], groups, room); });
-    tile.panels[p] = room;
-  }
-  tile.bits = 8;
-  tile.lookahead = 0;
-}
-
 template void multiply_quantized_tile<simd::isa>(const Tile&);
-template void widen_codes<simd::isa>(Tile&, std::byte*);
 
 }  // namespace pestle::blas

@@ -41,9 +41,12 @@ Result add_steps(const Vector (&words)[plane_vecs]) {
   return (steps[0] + steps[2]) + (steps[1] + steps[3]);
 }
 
-/// The least scale that keeps every code, and the sum of each pair of codes, within a signed byte, and the
-/// norms within `max_input_norm`. It is NaN if a value is, or overflows when squared.
-[[gnu::always_inline]] inline float least_scale(const Vec (&values)[group_vecs]) {
+/// The least scale that keeps every code, and the sum of each pair of codes, within a signed byte, also
+/// with `room` added to a code, and the norms within `max_input_norm`. It is NaN if a value is, or overflows
+/// when squared.
+[[gnu::always_inline]] inline float least_scale(const Vec (&values)[group_vecs], int room) {
+  constexpr float limit = 126.99F;
+  const float stretch = limit / (limit - static_cast<float>(room));
   const auto larger = [](auto a, auto b) { return a < b ? b : a; };
   Vec peaks[plane_vecs] = {};
   Quad norms{};
@@ -52,15 +55,34 @@ Result add_steps(const Vector (&words)[plane_vecs]) {
     for (int v = 0; v < plane_vecs; ++v) {
       const Vec a = values[byte * plane_vecs + v];
       const Vec b = values[(byte + 1) * plane_vecs + v];
-      peaks[v] = larger(larger(peaks[v], simd::abs(a + b)), larger(simd::abs(a), simd::abs(b)));
+      peaks[v] = larger(larger(peaks[v], simd::abs(a + b)), larger(simd::abs(a), simd::abs(b)) * stretch);
       squares[v] = a * a + b * b;
     }
     norms = larger(add_steps<Quad>(squares), norms);
   }
   const float norm = larger(larger(norms[0], norms[1]), larger(norms[2], norms[3]));
   if (!(norm < __builtin_inff())) return __builtin_nanf("");
-  const float by_peak = simd::fold_lanes(peaks, larger) * (1 / 126.99F);
+  const float by_peak = simd::fold_lanes(peaks, larger) * (1 / limit);
   return larger(larger(by_peak, __builtin_sqrtf(norm) * (1 / max_input_norm)), 0x1p-50F);
+}
+
+/// Cancels what a group's paired steps add for its inputs alone, and `zeros` in the other steps.
+template <class Words>
+[[gnu::always_inline]] inline std::int32_t paired_start(Words words, Words zeros) {
+  if constexpr (sizeof words == sizeof InputGroup::codes) {
+    Words is_plain{};
+    Words is_second{};
+#pragma GCC unroll 16
+    for (int step = 0; step < group_steps; ++step)
+      (is_paired(step / 2) ? is_second : is_plain)[step % 4 * 4 + step / 4] =
+          is_paired(step / 2) ? -(step % 2) : -1;
+    const Words firsts =
+        __builtin_shufflevector(words, words, 0, 1, 2, 3, 0, 1, 2, 3, 8, 9, 10, 11, 8, 9, 10, 11);
+    const Words others = (Words(Bits(firsts) ^ 0x80808080U) & is_second) | (zeros & is_plain);
+    const Words products[] = {simd::add_byte_products(Words{}, others, words)};
+    return -simd::fold_lanes(products, [](auto a, auto b) { return a + b; });
+  }
+  return 0;
 }
 
 [[gnu::always_inline]] inline void store_codes(const Vec (&values)[group_vecs], int bits, InputGroup& group) {
@@ -74,6 +96,7 @@ Result add_steps(const Vector (&words)[plane_vecs]) {
       words |= (code & 0xff) << (8 * byte);
     }
     std::memcpy(reinterpret_cast<std::byte*>(group.codes) + v * sizeof words, &words, sizeof words);
+    group.paired_start = paired_start(Ints(words), zeros);
     zero_products[v] = simd::add_byte_products(Ints{}, zeros, Ints(words));
   }
   auto sums = add_steps<StartQuad>(zero_products);
@@ -112,14 +135,15 @@ void quantize_inputs(const float* x, const PackedMatrix& weights, InputGroup* gr
   constexpr std::int64_t together = 12;
   const PackedMatrix matrix = weights;  // A copy, which the stores below cannot alias.
   const std::int64_t all = matrix.layout.groups();
+  const int room = room_for_pairing(matrix.layout.coding.bits);
   Vec mean_products[plane_vecs] = {};
   for (std::int64_t first = 0; first < all; first += together) {
     const std::int64_t count = all - first < together ? all - first : together;
     InputGroup* const out = groups + first;
     Vec values[together][group_vecs];
     for (int i = 0; i < count; ++i) read_group(x, matrix, (first + i) * group_size, values[i], mean_products);
-    for (int i = 0; i < count; ++i) out[i].scale = least_scale(values[i]);
-    for (int i = 0; i < count; ++i) store_codes(values[i], matrix.layout.bits, out[i]);
+    for (int i = 0; i < count; ++i) out[i].scale = least_scale(values[i], room);
+    for (int i = 0; i < count; ++i) store_codes(values[i], matrix.layout.coding.bits, out[i]);
   }
   groups[0].mean_product = simd::fold_lanes(mean_products, [](auto a, auto b) { return a + b; });
 }

@@ -39,9 +39,6 @@ inline Vec load(const Half* from) {
 inline void store(Half* to, Vec value) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
-inline Ints load_byte_pairs(const void* from) {
-  return Ints(_mm256_cvtepi8_epi16(_mm_loadu_si128(static_cast<const __m128i*>(from))));
-}
 
 #ifdef PESTLE_SIMD_AVXVNNI
 
@@ -51,8 +48,14 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
   return Ints(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(unsigned_bytes), __m256i(signed_bytes)));
 }
 inline Ints widen_byte_sums(Ints sums) { return sums; }
-inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
-  return Ints(_mm256_dpwssd_avx_epi32(__m256i(sums), __m256i(a), __m256i(b)));
+
+inline constexpr int lane_terms = 4;
+inline Ints load_terms(const void* from) {
+  return Ints(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
+}
+inline constexpr int signed_bias = 128;
+inline Ints add_signed_products(Ints sums, Ints biased, Ints bytes) {
+  return add_byte_products(sums, biased, bytes);
 }
 
 #else
@@ -66,7 +69,13 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
 inline Ints widen_byte_sums(Ints sums) {
   return Ints(_mm256_madd_epi16(__m256i(sums), _mm256_set1_epi16(1)));
 }
-inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
+
+inline constexpr int lane_terms = 2;
+inline Ints load_terms(const void* from) {
+  return Ints(_mm256_cvtepi8_epi16(_mm_loadu_si128(static_cast<const __m128i*>(from))));
+}
+inline constexpr int signed_bias = 0;
+inline Ints add_signed_products(Ints sums, Ints a, Ints b) {
   return Ints(_mm256_add_epi32(__m256i(sums), _mm256_madd_epi16(__m256i(a), __m256i(b))));
 }
 

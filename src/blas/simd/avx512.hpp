@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include <cstdint>
+#include <cstring>
 
 #include "base/dtype.hpp"
 #include "base/isa.hpp"
@@ -39,9 +40,6 @@ inline void store(Half* to, Vec value) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
                       _mm512_maskz_cvtps_ph(0xffff, value, _MM_FROUND_TO_NEAREST_INT));
 }
-inline Ints load_byte_pairs(const void* from) {
-  return Ints(_mm512_maskz_cvtepi8_epi16(0xffffffff, _mm256_loadu_si256(static_cast<const __m256i*>(from))));
-}
 
 using ByteSum = std::int32_t;
 
@@ -49,8 +47,16 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
   return Ints(_mm512_dpbusd_epi32(__m512i(sums), __m512i(unsigned_bytes), __m512i(signed_bytes)));
 }
 inline Ints widen_byte_sums(Ints sums) { return sums; }
-inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
-  return Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(a), __m512i(b)));
+
+inline constexpr int lane_terms = 4;
+inline Ints load_terms(const void* from) {
+  Ints terms;
+  std::memcpy(&terms, from, sizeof terms);
+  return terms;
+}
+inline constexpr int signed_bias = 128;
+inline Ints add_signed_products(Ints sums, Ints biased, Ints bytes) {
+  return add_byte_products(sums, biased, bytes);
 }
 
 }  // namespace pestle::simd::inline avx512

@@ -39,9 +39,6 @@ inline void store(Half* to, Vec value) {
   const float16x4_t halves = vcvt_f16_f32(value);
   std::memcpy(to, &halves, sizeof halves);
 }
-inline Ints load_byte_pairs(const void* from) {
-  return vreinterpretq_s32_s16(vmovl_s8(vld1_s8(static_cast<const std::int8_t*>(from))));
-}
 
 using ByteSum = std::int32_t;
 
@@ -51,11 +48,14 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
   return vdotq_s32(sums, lowered, vreinterpretq_s8_s32(signed_bytes));
 }
 inline Ints widen_byte_sums(Ints sums) { return sums; }
-inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
-  const int16x8_t left = vreinterpretq_s16_s32(a);
-  const int16x8_t right = vreinterpretq_s16_s32(b);
-  const int32x4_t low = vmull_s16(vget_low_s16(left), vget_low_s16(right));
-  return vaddq_s32(sums, vpaddq_s32(low, vmull_high_s16(left, right)));
+
+inline constexpr int lane_terms = 4;
+inline Ints load_terms(const void* from) {
+  return vreinterpretq_s32_s8(vld1q_s8(static_cast<const std::int8_t*>(from)));
+}
+inline constexpr int signed_bias = 0;
+inline Ints add_signed_products(Ints sums, Ints biased, Ints bytes) {
+  return vdotq_s32(sums, vreinterpretq_s8_s32(biased), vreinterpretq_s8_s32(bytes));
 }
 
 }  // namespace pestle::simd::inline neon

@@ -70,12 +70,6 @@ inline void store(Half* to, Vec value) {
   for (int lane = 0; lane < 4; ++lane) to[lane] = to_half(value[lane]);
 }
 
-inline Ints load_byte_pairs(const void* from) {
-  std::int8_t __attribute__((vector_size(8))) bytes;
-  __builtin_memcpy(&bytes, from, sizeof bytes);
-  return Ints(__builtin_convertvector(bytes, std::int16_t __attribute__((vector_size(16)))));
-}
-
 using ByteSum = std::uint16_t;
 
 inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
@@ -91,7 +85,15 @@ inline Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes)
 
 inline Ints widen_byte_sums(Ints sums) { return (sums << 16 >> 16) + (sums >> 16); }
 
-inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
+inline constexpr int lane_terms = 2;
+inline Ints load_terms(const void* from) {
+  std::int8_t __attribute__((vector_size(8))) bytes;
+  __builtin_memcpy(&bytes, from, sizeof bytes);
+  return Ints(__builtin_convertvector(bytes, std::int16_t __attribute__((vector_size(16)))));
+}
+
+inline constexpr int signed_bias = 0;
+inline Ints add_signed_products(Ints sums, Ints a, Ints b) {
   using Wrapping = std::uint32_t __attribute__((vector_size(16)));
   return Ints(Wrapping(sums) + Wrapping((a << 16 >> 16) * (b << 16 >> 16)) + Wrapping((a >> 16) * (b >> 16)));
 }

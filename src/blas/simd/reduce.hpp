@@ -14,9 +14,10 @@ inline constexpr int logical_lanes = 16;
 inline constexpr std::int64_t sum_block = 4096;
 
 /// Combines lane i with lane i + 8, then with i + 4, i + 2 and i + 1.
-template <class Combine>
-float fold_lanes(const Vec (&parts)[logical_lanes / lanes], const Combine& combine) {
-  using Quad = float __attribute__((vector_size(16)));
+template <class Vector, class Combine>
+auto fold_lanes(const Vector (&parts)[logical_lanes / lanes], const Combine& combine) {
+  // NOLINTNEXTLINE(modernize-use-using): GCC ignores a vector of a dependent type in an alias declaration.
+  typedef decltype(+parts[0][0]) Quad __attribute__((vector_size(16)));
   Quad quads[4];
   std::memcpy(quads, parts, sizeof quads);
   const Quad quad = combine(combine(quads[0], quads[2]), combine(quads[1], quads[3]));

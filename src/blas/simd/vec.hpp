@@ -8,8 +8,9 @@
 // pair of products must then fit 16 bits. An instruction set may count every unsigned byte for a constant
 // less, so callers subtract the product with a byte that stands for zero.
 //
-// `add_pair_products` adds two products of signed 16-bit integers to each lane, and wraps around.
-// `load_byte_pairs` widens signed bytes for it.
+// `add_signed_products` adds `lane_terms` products of signed integers to each lane, exactly: four of bytes,
+// or two of 16 bits. Its first operand is bytes from `load_terms`. Those are stored with `signed_bias` added,
+// so callers subtract the product with the bias alone.
 #pragma once
 
 #include <cstdint>

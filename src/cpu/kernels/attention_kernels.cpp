@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "cpu/kernels/block_softmax.hpp"
+#include "cpu/kernels/byte_softmax.hpp"
 #include "cpu/kernels/cache_product.hpp"
 #include "cpu/kernels/cache_rows.hpp"
 
@@ -47,7 +48,8 @@ class QueryRows {
         first_row_(rows.begin),
         count_(static_cast<int>(rows.size())),
         queries_(scratch),
-        tile_parts_(scratch + max_query_rows * stride_) {
+        spare_parts_(scratch + max_query_rows * stride_),
+        tile_parts_(spare_parts_ + query_tile * stride_) {
     for (int row = 0; row < count_; ++row)
       seen_[row] = {work.tokens_hidden_from(first_row_ + row), work.tokens_seen_by(first_row_ + row)};
   }
@@ -84,9 +86,9 @@ class QueryRows {
  private:
   using Kernels = AttentionKernels<simd::isa>;
 
-  static constexpr bool quantized = std::is_same_v<Number, BytePair>;
+  static constexpr bool quantized = std::is_same_v<Number, ByteTerms>;
   /// The terms of a sum that one number of a panel holds.
-  static constexpr int terms = quantized ? 2 : 1;
+  static constexpr int terms = quantized ? simd::lane_terms : 1;
 
   Range wanted() const { return {seen_[0].begin, seen_[count_ - 1].end}; }
   std::int64_t first_block() const { return seen_[0].begin / softmax_block; }
@@ -113,11 +115,11 @@ class QueryRows {
   void attend_tile(const BlockPages& pages, float* parts) {
     while (loaded_ < tile_ + rows_) load_query(loaded_++);
     if (tile_ + rows_ == end_) ahead_.add_keys(layout_, next_pages());
-    score_keys(pages);
-    weigh(pages, parts);
     if constexpr (quantized) {
-      sum_byte_values(pages, parts);
+      attend_with_bytes(pages, parts);
     } else {
+      score_keys(pages, coarse, scores_[0]);
+      weigh(pages, parts);
       sum_values(pages, parts);
     }
   }
@@ -126,11 +128,29 @@ class QueryRows {
     if (row + query_tile < count_)
       prefetch_head<false>(layout_, head_of(work_, work_.queries, first_row_ + row + query_tile));
     const float factor = work_.scale * std::numbers::log2e_v<float> / gain_of(layout_);
-    copy_head(layout_, head_of(work_, work_.queries, first_row_ + row), factor, queries_ + row * stride_);
+    float* const query = queries_ + row * stride_;
+    copy_head(layout_, head_of(work_, work_.queries, first_row_ + row), factor,
+              quantized ? spare_parts_ : query);
     if constexpr (quantized) {
-      rotate(queries_ + row * stride_, size_);
-      query_scales_[row] = round_for_bytes(queries_ + row * stride_, size_);
+      rotate(spare_parts_, size_);
+      const ByteScale scale(Peak(spare_parts_, size_));
+      query_scales_[row] = scale.way_back;
+      std::fill_n(query, 2 * digit_words(), 0.0F);
+      for (const Digit digit : {coarse, fine}) {
+        float* const words = query + digit * digit_words();
+        store_digits<Term>(spare_parts_, size_, scale, digit, 0, words);
+        query_starts_[digit][row] = start_for(words, digit_words());
+      }
     }
+  }
+
+  /// The room that each of a query's two rows of digits has.
+  std::int64_t digit_words() const { return round_up(size_ / terms, simd::logical_lanes); }
+
+  /// A sequence's first and latest tokens often hold nearly all the weight, beside which one byte would lose
+  /// the rest. So their blocks get the fine bytes too.
+  bool is_near(int row) const {
+    return block_ == 0 || seen_[tile_ + row].end < (block_ + 1) * softmax_block + page_tokens;
   }
 
   /// What this thread is likely to read after the block in hand.
@@ -143,37 +163,26 @@ class QueryRows {
     return {next, takes_all_blocks_ ? first_block() : block_, wanted()};
   }
 
-  void score_keys(const BlockPages& pages) {
+  void score_keys(const BlockPages& pages, Digit digit, float* scores) {
     const int tokens = visible_[rows_ - 1];
     for (int token = 0; token < tokens; token += page_tokens) {
-      multiply<Number>({.x = queries_ + tile_ * stride_,
+      multiply<Number>({.x = queries_ + tile_ * stride_ + digit * digit_words(),
                         .x_stride = stride_,
+                        .starts = query_starts_[digit] + tile_,
                         .rows = rows_,
                         .pages = pages.keys + token / page_tokens,
                         .page_depth = size_ / terms,
                         .depth = size_ / terms,
                         .panels = ceil_div(std::min(page_tokens, tokens - token), panel_width),
-                        .sums = scores_[0] + token,
+                        .sums = scores + token,
                         .sums_stride = scores_stride},
                        ahead_);
-    }
-  }
-
-  /// Multiplies a row's scores or weights by their tokens' scales, and by `factor`.
-  void apply_scales(int row, const std::byte* const* pages, float factor) {
-    for (int first = 0; first < visible_[row]; first += page_tokens) {
-      const auto* scales = reinterpret_cast<const float*>(*pages++ + page_tokens * size_);
-      float* const scores = scores_[row] + first;
-      const int count = std::min(page_tokens, visible_[row] - first);
-      for (int i = 0; i < count; i += simd::lanes)
-        simd::store(scores + i, simd::load(scores + i) * (simd::load(scales + i) * factor));
     }
   }
 
   void weigh(const BlockPages& pages, float* parts) {
     float largest[query_tile];
     for (int row = 0; row < rows_; ++row) {
-      if constexpr (quantized) apply_scales(row, pages.keys, query_scales_[tile_ + row]);
       // Weights of exactly zero change no sum, so it does not matter where the tile's pages start.
       std::fill_n(scores_[row], pages.tokens_before(seen_[tile_ + row].begin), -__builtin_inff());
       largest[row] = mask_scores(scores_[row], visible_[row]);
@@ -184,9 +193,11 @@ class QueryRows {
     }
   }
 
-  void multiply_values(const BlockPages& pages, int tokens, float* parts) {
-    multiply<Number>({.x = scores_[0],
+  void multiply_values(const BlockPages& pages, int tokens, const float* weights, const std::int32_t* starts,
+                       float* parts) {
+    multiply<Number>({.x = weights,
                       .x_stride = scores_stride,
+                      .starts = starts,
                       .rows = rows_,
                       .pages = pages.values,
                       .page_depth = page_tokens / terms,
@@ -197,19 +208,45 @@ class QueryRows {
                      ahead_);
   }
 
-  void sum_byte_values(const BlockPages& pages, float* parts) {
-    const int tokens = static_cast<int>(round_up(visible_[rows_ - 1], panel_width));
-    float scales[query_tile];
+  /// Each stage takes all the rows, so that their waits overlap.
+  void attend_with_bytes(const BlockPages& pages, float* parts) {
+    const int tokens = static_cast<int>(round_up(visible_[rows_ - 1], page_tokens));
+    const ByteSoftmax softmax(pages, layout_.panels_bytes(), tokens);
+    const auto seen_by = [&](int row) {
+      return Range{seen_[tile_ + row].begin - pages.start, visible_[row]};
+    };
+    // A later row is never the nearer.
+    const bool is_any_near = is_near(0);
+    const bool needs_coarse = !fine_stands_alone || !is_near(rows_ - 1);
+    const bool has_fine_queries = size_ <= most_fine_terms;
+    if (needs_coarse || !has_fine_queries) score_keys(pages, coarse, scores_[0]);
+    if (is_any_near && has_fine_queries) score_keys(pages, fine, fine_scores_[0]);
     for (int row = 0; row < rows_; ++row) {
-      apply_scales(row, pages.values, 1);
-      std::fill(scores_[row] + visible_[row], scores_[row] + tokens, 0.0F);
-      scales[row] = round_for_bytes(scores_[row], tokens);
+      softmax_of(parts + row * stride_, size_).largest =
+          softmax.score(scores_[row], is_near(row) && has_fine_queries ? fine_scores_[row] : nullptr,
+                        query_scales_[tile_ + row], seen_by(row));
     }
-    multiply_values(pages, tokens, parts);
+    ByteScale scales[query_tile];
+    for (int row = 0; row < rows_; ++row)
+      scales[row] = softmax.weigh(scores_[row], softmax_of(parts + row * stride_, size_), seen_by(row));
+
+    const auto sum_digit = [&]<Digit digit>(float* sums) {
+      std::int32_t starts[query_tile];
+      for (int row = 0; row < rows_; ++row)
+        store_page_digits(scores_[row], tokens, scales[row], digit, fine_scores_[row]);
+      for (int row = 0; row < rows_; ++row) starts[row] = start_for(fine_scores_[row], tokens / terms);
+      multiply_values(pages, tokens, fine_scores_[0], starts, sums);
+    };
+    if (needs_coarse) sum_digit.template operator()<coarse>(parts);
+    if (is_any_near) sum_digit.template operator()<fine>(spare_parts_);
     for (int row = 0; row < rows_; ++row) {
-      float* const sums = parts + row * stride_;
-      for (std::int64_t i = 0; i < size_; i += simd::lanes)
-        simd::store(sums + i, simd::load(sums + i) * scales[row]);
+      const bool has_fine_sums = is_near(row);
+      const float scale = scales[row].way_back * (has_fine_sums ? 1 / fine_units : 1);
+      for (std::int64_t at = row * stride_; at < row * stride_ + size_; at += simd::lanes) {
+        const Vec sums = simd::load(parts + at);
+        simd::store(parts + at,
+                    (has_fine_sums ? with_fine(sums, simd::load(spare_parts_ + at)) : sums) * scale);
+      }
     }
   }
 
@@ -217,7 +254,7 @@ class QueryRows {
   void sum_values(const BlockPages& pages, float* parts) {
     constexpr int step = Arithmetic<Number>::depth_step;
     const int shared = visible_[0] / step * step;
-    multiply_values(pages, shared, parts);
+    multiply_values(pages, shared, scores_[0], nullptr, parts);
     for (int row = 0; row < rows_; ++row) {
       for (int token = shared; token < visible_[row]; ++token) {
         const auto* page = reinterpret_cast<const Number*>(pages.values[token / page_tokens]);
@@ -240,10 +277,10 @@ class QueryRows {
   const std::int64_t first_row_;
   const int count_;
   float* const queries_;
+  float* const spare_parts_;
   float* const tile_parts_;
   Range seen_[max_query_rows];
-  float query_scales_[max_query_rows];  // In q8.
-  int loaded_ = 0;                      // Queries.
+  int loaded_ = 0;  // Queries.
   bool takes_all_blocks_ = false;
   Prefetcher ahead_;
 
@@ -254,6 +291,12 @@ class QueryRows {
   int rows_ = 0;
   int visible_[query_tile];
   alignas(64) float scores_[query_tile][scores_stride];
+
+  // In q8.
+  float query_scales_[max_query_rows];
+  std::int32_t query_starts_[2][max_query_rows];
+  /// Later it holds the weights' digits.
+  alignas(64) float fine_scores_[quantized ? query_tile : 1][scores_stride];
 };
 
 }  // namespace

@@ -16,12 +16,13 @@ struct Softmax {
   float total;
 };
 
+inline constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 /// 2^x for x <= 0. It is 0 below -64, which spares later products slow subnormals.
 inline Vec weight_of(Vec x) { return x < -64.0F ? Vec{} : simd::exp2(x); }
 
 /// Hides the rest of the last 16 scores, whatever they hold, and returns the largest of the `visible` ones.
 inline float mask_scores(float* scores, int visible) {
-  static constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const int whole = (visible - 1) / simd::logical_lanes * simd::logical_lanes;
   for (int lane = 0; lane < simd::logical_lanes; lane += simd::lanes) {
     const auto seen = simd::load(lane_numbers + lane) < static_cast<float>(visible - whole);

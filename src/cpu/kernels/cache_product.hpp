@@ -22,23 +22,25 @@ struct Arithmetic {
   /// Unrolled, a loop with more would spill some.
   static constexpr int unrolled_sums = simd::float_loop_unrolling > 1 ? accumulators : 0;
 
+  static Vec start(const std::int32_t* /*starts*/, int /*row*/) { return Vec{}; }
   static Vec load(const Number* from) { return simd::load(from); }
   static Vec add_product(Vec sum, Vec x, Vec cached) { return simd::add_product(sum, x, cached); }
   static Vec to_floats(Vec sum) { return sum; }
 };
 
-/// With bytes, each k is two terms: x holds a pair of 16-bit integers in a float's place. Sums are exact.
+/// With bytes, each k is several terms, whose integers x holds in a float's place. Sums are exact.
 template <>
-struct Arithmetic<BytePair> {
+struct Arithmetic<ByteTerms> {
   using Vector = simd::Ints;
-  static constexpr int depth_step = 8;
+  static constexpr int depth_step = 16 / simd::lane_terms;
   /// Where a product is not fused with its sum, it takes a register.
   static constexpr int accumulators = simd::isa == Isa::avx2 ? 8 : simd::accumulators;
   static constexpr int unrolled_sums = simd::accumulators * 2 / 3 - 1;
 
-  static Vector load(const BytePair* from) { return simd::load_byte_pairs(from); }
+  static Vector start(const std::int32_t* starts, int row) { return Vector{} + starts[row]; }
+  static Vector load(const ByteTerms* from) { return simd::load_terms(from); }
   static Vector add_product(Vector sum, Vector x, Vector cached) {
-    return simd::add_pair_products(sum, x, cached);
+    return simd::add_signed_products(sum, cached, x);
   }
   static Vec to_floats(Vector sum) { return simd::to_floats(sum); }
 };
@@ -48,6 +50,7 @@ struct Arithmetic<BytePair> {
 struct CacheProduct {
   const float* x;
   std::int64_t x_stride;
+  const std::int32_t* starts;  ///< Of each row's sums, with bytes.
   int rows;
   const std::byte* const* pages;
   std::int64_t page_depth;
@@ -102,7 +105,7 @@ template <class Number, int rows, int count>
   for (; panel + count <= product.panels; panel += count) {
     typename Kind::Vector sums[rows][vecs];
 #pragma GCC unroll 32
-    for (int i = 0; i < rows * vecs; ++i) sums[i / vecs][i % vecs] = typename Kind::Vector{};
+    for (int i = 0; i < rows * vecs; ++i) sums[i / vecs][i % vecs] = Kind::start(product.starts, i / vecs);
     simd::RowCursor<rows> x(product.x, product.x_stride);
     const float* const end = product.x + product.depth;
     for (const std::byte* const* page = product.pages; x[0] < end; ++page) {

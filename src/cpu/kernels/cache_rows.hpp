@@ -15,7 +15,7 @@ using simd::Vec;
 /// Calls `action.operator()<Number>()` with the type of the numbers in the cache.
 template <class Action>
 void with_number_type(device::CacheType type, const Action& action) {
-  if (type == device::CacheType::q8) return action.template operator()<BytePair>();
+  if (type == device::CacheType::q8) return action.template operator()<ByteTerms>();
   if (type == device::CacheType::f16) return action.template operator()<Half>();
   return action.template operator()<float>();
 }
@@ -81,28 +81,30 @@ void store_token(const HeadCache& cache, std::int64_t position, const float* key
 }
 
 template <>
-inline void store_token<BytePair>(const HeadCache& cache, std::int64_t position, const float* key,
-                                  const float* value, float* row) {
+inline void store_token<ByteTerms>(const HeadCache& cache, std::int64_t position, const float* key,
+                                   const float* value, float* row) {
   constexpr int width = blas::panel_width;
   const std::int64_t size = cache.layout.size();
   const std::int64_t token = position % device::page_tokens;
-  const auto* const bytes = reinterpret_cast<const std::byte*>(row);
+  constexpr int terms = simd::lane_terms;
+  auto* const bytes = reinterpret_cast<std::byte*>(row);
   const auto round_and_store_scale = [&](const float* head, std::byte* half) {
     copy_head(cache.layout, head, 1, row);
     rotate(row, size);
-    reinterpret_cast<float*>(half + cache.layout.panels_bytes())[token] =
-        round_in_place<std::int8_t>(row, size, largest_byte);
+    const ByteScale scale(Peak(row, size));
+    reinterpret_cast<float*>(half + cache.layout.panels_bytes())[token] = scale.way_back;
+    store_digits<std::uint8_t>(row, size, scale, coarse, simd::signed_bias, bytes);
     return half;
   };
 
   std::byte* keys = round_and_store_scale(key, cache.keys(position / device::page_tokens));
-  keys += token / width * size * width + token % width * 2;
-  for (std::int64_t i = 0; i < size; i += 2) std::memcpy(keys + i * width, bytes + i, 2);
+  keys += token / width * size * width + token % width * terms;
+  for (std::int64_t i = 0; i < size; i += terms) std::memcpy(keys + i * width, bytes + i, terms);
 
   std::byte* values = round_and_store_scale(value, cache.values(position / device::page_tokens));
-  values += token / 2 * 2 * width + token % 2;
+  values += token % page_steps * terms * width + token / page_steps;
   for (std::int64_t first = 0; first < size; first += width) {
-    for (int i = 0; i < width; ++i) values[first * device::page_tokens + 2 * i] = bytes[first + i];
+    for (int i = 0; i < width; ++i) values[first * device::page_tokens + terms * i] = bytes[first + i];
   }
 }
 

@@ -46,7 +46,8 @@ class Prefetcher {
 
   void add_values(const HeadLayout& layout, const BlockPages& block) {
     const std::int64_t quarter = layout.panels_bytes() / fetch_streams;
-    const std::int64_t unused = block.unused_tokens() * blas::panel_width * layout.number_bytes();
+    const std::int64_t unused =
+        layout.quantized() ? 0 : block.unused_tokens() * blas::panel_width * layout.number_bytes();
     add(layout, block.values, block.count(), quarter, quarter - unused);
   }
 

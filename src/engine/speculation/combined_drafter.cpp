@@ -26,7 +26,7 @@ class CombinedDrafter final : public Drafter {
     other_->end(sequence);
   }
 
-  void settle(const Sequence& sequence, std::int64_t row) override { other_->settle(sequence, row); }
+  void settle(const Sequence& sequence, Range rows) override { other_->settle(sequence, rows); }
 
   bool guess(std::span<Draft> drafts) override {
     matcher_->guess(drafts);

@@ -46,6 +46,11 @@ inline std::span<Draft> without_guesses(std::span<Draft> drafts) {
   return std::ranges::partition(drafts, [](const Draft& draft) { return draft.token.has_value(); });
 }
 
+/// Guesses as the reply itself would choose from these logits. The confidence is the lead over the runner-up.
+void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft);
+/// For such guesses, when the logits are not the model's own.
+inline constexpr Acceptance other_models_acceptance{{0.35, 0.38, 0.42, 0.5, 0.62, 0.75, 0.88, 0.96}, 0.65};
+
 class Drafter {
  public:
   virtual ~Drafter() = default;
@@ -59,8 +64,8 @@ class Drafter {
 
   virtual void begin(const Sequence& /*sequence*/, std::int64_t /*final_length*/) {}
   virtual void end(const Sequence& /*sequence*/) {}
-  /// The sequence's last token was chosen from that row of the logits of the step that has just run.
-  virtual void settle(const Sequence& /*sequence*/, std::int64_t /*row*/) {}
+  /// The sequence's latest tokens were chosen from those rows of the logits of the step that has just run.
+  virtual void settle(const Sequence& /*sequence*/, Range /*rows*/) {}
   /// Allocates nothing. Returns false if it also had to read a backlog, so that its time is not typical.
   virtual bool guess(std::span<Draft> drafts) = 0;
 };

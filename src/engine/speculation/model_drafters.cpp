@@ -15,13 +15,6 @@ namespace {
 /// How far ahead of the runner-up a guess must be, in logits, for each level of confidence above the first.
 constexpr std::array<float, confidence_levels - 1> leads{0.05F, 0.12F, 0.25F, 0.5F, 1, 2, 4};
 
-void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft) {
-  float lead = 0;
-  if (!draft.allowed.empty()) logits = logits.first(std::min(logits.size(), 64 * draft.allowed.size()));
-  draft.token = sampler.sample(logits, draft.sequence->tokens, *draft.sampling, draft.allowed, &lead);
-  draft.confidence = static_cast<int>(std::ranges::upper_bound(leads, lead) - leads.begin());
-}
-
 class SelfDrafter final : public Drafter {
  public:
   SelfDrafter(const Executor& target, const PagePool& pages, const compiler::Plan& plan, double usual_cost,
@@ -75,9 +68,7 @@ class ModelDrafter final : public Drafter {
         max_length_(std::min(context, scheduler_.max_length())),
         usual_cost_(usual_cost) {}
 
-  Acceptance usual_acceptance() const override {
-    return {{0.35, 0.38, 0.42, 0.5, 0.62, 0.75, 0.88, 0.96}, 0.65};
-  }
+  Acceptance usual_acceptance() const override { return other_models_acceptance; }
 
   double usual_cost() const override { return usual_cost_; }
 
@@ -143,6 +134,13 @@ class ModelDrafter final : public Drafter {
 };
 
 }  // namespace
+
+void sample_guess(Sampler& sampler, std::span<const float> logits, Draft& draft) {
+  float lead = 0;
+  if (!draft.allowed.empty()) logits = logits.first(std::min(logits.size(), 64 * draft.allowed.size()));
+  draft.token = sampler.sample(logits, draft.sequence->tokens, *draft.sampling, draft.allowed, &lead);
+  draft.confidence = static_cast<int>(std::ranges::upper_bound(leads, lead) - leads.begin());
+}
 
 std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePool& pages,
                                            const compiler::Plan& plan, double usual_cost,

@@ -191,10 +191,10 @@ void Speculator::end_step(std::int64_t rows) {
   if (std::exchange(step_is_plain_, false)) step_cost_.observe(rows, now_() - step_start_);
 }
 
-void Speculator::learn(const Sequence& sequence, std::int64_t row) {
+void Speculator::learn(const Sequence& sequence, Range rows) {
   const auto found = tracks_.find(&sequence);
   if (found == tracks_.end()) return;
-  drafter_->settle(sequence, row);
+  drafter_->settle(sequence, rows);
   Track& track = found->second;
   std::int64_t position = track.first_position;
   for (const Guess& guess : std::span(track.guesses).first(std::exchange(track.guess_count, 0))) {

@@ -40,8 +40,8 @@ class Speculator {
   void extend(Scheduler& scheduler);
   /// As soon as that step is done, so that it can be timed.
   void end_step(std::int64_t rows);
-  /// Once a sequence's tokens are all settled again. The last was chosen from that row of the logits.
-  void learn(const Sequence& sequence, std::int64_t row);
+  /// Once a sequence's tokens are all settled again. The new ones were chosen from those rows of the logits.
+  void learn(const Sequence& sequence, Range rows);
 
  private:
   static constexpr int max_guesses = 23;

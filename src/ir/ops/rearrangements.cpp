@@ -119,18 +119,21 @@ Descriptor describe<Op::gather>() {
       "gather", Extent::moved_element, shape, meaning, {.type = integers_or_floats, .takes_integers = true}};
 }
 
-Value quantize(const Value& matrix, int bits) { return make(Op::quantize, {matrix}, Quantization{bits}); }
+Value quantize(const Value& matrix, const WeightFormat& coding) {
+  return make(Op::quantize, {matrix}, coding);
+}
 
 template <>
 Descriptor describe<Op::quantize>() {
   const auto shape = [](const Node& node) {
     const Shape& x = node.inputs[0]->shape;
-    const int bits = node.get<Quantization>().bits;
-    require(x.is_fixed() && is_code_width(bits), node, "weights take 3, 4, 5, 6 or 8 bits");
+    const auto& coding = node.get<WeightFormat>();
+    require(x.is_fixed() && coding.quantized() && coding.has_kernels(), node,
+            "weights take 3, 4, 5, 6 or 8 bits");
     return x;
   };
   const auto label = [](const Node& node) {
-    return fmt::format("quantize[{} bits]", node.get<Quantization>().bits);
+    return fmt::format("quantize[{} bits]", node.get<WeightFormat>().bits);
   };
   return {"quantize",
           Extent::matrix,

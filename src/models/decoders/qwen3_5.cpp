@@ -63,7 +63,30 @@ Transformer text_transformer(const Source& source, std::string_view defaults) {
   return model;
 }
 
-Decoder hybrid_qwen(const Transformer& model, GatedDeltaNet::Storage storage, Transformer::Block mlp) {
+/// One more layer of attention. Fine-tunes often leave it out, or leave it behind when they change the model.
+Value predictor(const Transformer& model, const Weights& w, const Rotary& rotate,
+                Transformer::Block mlp) try {
+  const std::int64_t width = model.width;
+  const Value given =
+      ir::make(ir::Op::argument, {},
+               std::make_shared<const ir::Argument>(ir::Argument{"states", {ir::token_rows, 2 * width}}));
+  const auto [embedding, hidden] = split_columns(given, width, width);
+  const Value both = ir::join(
+      {model.norm(embedding, w["pre_fc_norm_embedding"]), model.norm(hidden, w["pre_fc_norm_hidden"])});
+  Transformer head = model;
+  head.body = w;
+  head.layers = 1;
+  const auto attend = [&](const Value& x, const Weights& own, int layer) {
+    return gated_attention(head, rotate, x, own, layer);
+  };
+  return gather(head.run_layers(dense(both, w["fc"], width, no_bias), attend, mlp),
+                input(ir::Input::output_indices));
+} catch (const Error&) {
+  return nullptr;
+}
+
+Decoder hybrid_qwen(const Source& source, const Transformer& model, GatedDeltaNet::Storage storage,
+                    Transformer::Block mlp) {
   using enum LayerType;
   const auto types =
       read_layer_types(model.config, model.layers, {linear_attention, full_attention}, [&](int layer) {
@@ -77,7 +100,9 @@ Decoder hybrid_qwen(const Transformer& model, GatedDeltaNet::Storage storage, Tr
     if (types[layer] == full_attention) return gated_attention(model, rotate, x, w, layer);
     return delta_net(x, model.layer(layer)["linear_attn"], layer);
   };
-  return model.decoder(model.run_layers(model.embed(), mix_tokens, mlp), rotate.reach());
+  Decoder decoder = model.decoder(model.run_layers(model.embed(), mix_tokens, mlp), rotate.reach());
+  if (source.root.has("mtp.fc.weight")) decoder.predictor = predictor(model, source.root["mtp"], rotate, mlp);
+  return decoder;
 }
 
 /// Which of the two configs says that the head is tied depends on the class that saved them.
@@ -95,7 +120,7 @@ Decoder qwen3_5_text(const Source& source) {
     "num_attention_heads": 16, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 32768,
     "partial_rotary_factor": 0.25})");
   return hybrid_qwen(
-      model, GatedDeltaNet::Storage::apart,
+      source, model, GatedDeltaNet::Storage::apart,
       [&](const Value& x, const Weights& w, int /*layer*/) { return model.feed_forward(x, w); });
 }
 
@@ -105,7 +130,7 @@ Decoder qwen3_5_moe_text(const Source& source) {
     "num_key_value_heads": 2, "head_dim": 256, "max_position_embeddings": 32768, "partial_rotary_factor": 0.25})");
   const Mixture mixture(model, "num_experts", 256, {.chosen = 8, .normalize = true});
   if (mixture.count() == 0) model.config.reject("num_experts", "must be at least 1");
-  return hybrid_qwen(model, GatedDeltaNet::Storage::apart,
+  return hybrid_qwen(source, model, GatedDeltaNet::Storage::apart,
                      [&](const Value& x, const Weights& w, int /*layer*/) {
                        return with_shared_expert(model, mixture, x, w);
                      });
@@ -118,7 +143,7 @@ Decoder qwen3_next(const Source& source) {
     "partial_rotary_factor": 0.25})");
   const Mixture mixture(model, "num_experts", 512,
                         {.chosen = 10, .normalize = model.config.get<bool>("norm_topk_prob", true)});
-  return hybrid_qwen(model, GatedDeltaNet::Storage::by_head,
+  return hybrid_qwen(source, model, GatedDeltaNet::Storage::by_head,
                      [&](const Value& x, const Weights& w, int layer) {
                        if (mixture.count() == 0 || is_dense_qwen_layer(model.config, layer))
                          return model.feed_forward(x, w);

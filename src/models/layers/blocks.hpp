@@ -31,6 +31,9 @@ struct Decoder {
   Value hidden;                        ///< The last norm's result, with a row for every token.
   /// If not 0, the graph expects all the tokens of a longer sequence to have the type 1.
   std::int64_t short_context = 0;
+  /// The checkpoint's own prediction head, if any. Its argument has each token's embedding, and then the
+  /// `hidden` row that the token was chosen from. It gives a guess at the output tokens' own such rows.
+  Value predictor;
 };
 
 Value rms_norm(const Value& x, const Value& weight, float epsilon);
