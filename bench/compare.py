@@ -99,6 +99,7 @@ def conditions(session: Session) -> dict[str, str]:
         for each in metadata.distributions()
         if each.name.replace("_", "-") in PEER_PACKAGES
     )
+    narrowed = {"--isa": session.pestle.isa, "--peer-types": " ".join(session.peer_types)}
     return {
         "processor": processor[1] if processor else platform.machine(),
         "threads": str(session.threads),
@@ -106,7 +107,7 @@ def conditions(session: Session) -> dict[str, str]:
         "load average before": f"{os.getloadavg()[0]:.1f}",
         "Pestle": output_of([session.pestle.path, "--version"]).strip(),
         "peers": ", ".join(peers),
-    }
+    } | {name: value for name, value in narrowed.items() if value}
 
 
 def chosen_models(row: str, names: list[str]) -> Iterator[Model]:

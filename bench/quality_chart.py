@@ -35,7 +35,7 @@ def _plot(divergences: Comparison, sizes: Comparison) -> Iterator[str]:
             yield f'<path d="M{LEFT} {y_of(kl):.0f}H{WIDTH - RIGHT}" stroke="{INK}" stroke-opacity="0.25"/>'
             yield text(LEFT - 8, y_of(kl) + 4, f"{kl:g}", 'text-anchor="end"')
     own = " ".join(
-        f"{x_of(size):.0f},{y_of(kl):.0f}" for name, size, kl in points if name.startswith("Pestle")
+        f"{x_of(size):.0f},{y_of(kl):.0f}" for name, size, kl in sorted(points) if name.startswith("Pestle")
     )
     yield f'<polyline points="{own}" fill="none" stroke="{PESTLE}" stroke-width="2"/>'
     for name, size, kl in points:

@@ -22,6 +22,9 @@ class Quality:
     """Read for each decoded token."""
 
 
+_stored: dict[Path, Quality] = {}
+
+
 def _compare(session: Session, model: Model, write: Callable[[Path, Path], object]) -> tuple[float, float]:
     reference = session.models.converted(model, "reference")
     with tempfile.TemporaryDirectory(dir=session.work) as folder:
@@ -35,8 +38,11 @@ def pestle_quality(session: Session, model: Model, quant: str, kv: str = "auto")
 
 
 def stored_quality(session: Session, model: Model, quant: str) -> Quality:
-    """Of what `pestle quantize` writes."""
-    return _own_quality(session, model, [session.models.converted(model, f"pestle-{quant}")])
+    """Of what `pestle quantize` writes. It is measured once in a run."""
+    folder = session.models.converted(model, f"pestle-{quant}")
+    if folder not in _stored:
+        _stored[folder] = _own_quality(session, model, [folder])
+    return _stored[folder]
 
 
 def _own_quality(session: Session, model: Model, loaded: list[object]) -> Quality:

@@ -135,10 +135,10 @@ class LlamaBench:
         repack = ["-rtr", "1"] if "--run-time-repack" in self._usage else []
         return [[*choice, *repack] for choice in choices]
 
-    def variations(self, experts: bool) -> list[list[str]]:
+    def variations(self, experts: bool, long_context: bool) -> list[list[str]]:
         """The settings that are usually best, then each change to them that this build has."""
-        usual, plain_attention = self.settings()
-        choices = [usual, plain_attention]
+        choices = self.settings(narrow_kv=long_context)
+        usual = choices[0]
         if "-rtr" in usual:
             choices.append(usual[: usual.index("-rtr")])
         changes = {"--repack": ["--repack", "0"]}

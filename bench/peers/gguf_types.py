@@ -8,6 +8,7 @@ from harness.programs import LlamaBench, Workload, makes_type
 from harness.session import Session
 from harness.timing import CannotRun, Entrant, log
 from models.checkpoints import Model
+from models.conversions import PROMPT_TOKENS
 
 TYPES = {"none": ["bf16"], "q8": ["Q8_0"], "q4": ["Q4_0", "Q4_K_M", "IQ4_XS"]}
 # A build runs these if the llama-quantize next to it makes them.
@@ -61,7 +62,7 @@ def peers(
             f"{program.name} {matrix_type}",
             {
                 " ".join(flags): partial(rate, program, gguf, flags)
-                for flags in program.variations(model.experts)
+                for flags in program.variations(model.experts, long_context=work.prompt > PROMPT_TOKENS)
             },
             trial_name=f"{program.name}, {model.name}, {matrix_type}, {work}",
             warms_itself=True,

@@ -1,6 +1,8 @@
 """Models of real size as `pestle quantize` writes them, beside the GGUF files that people download."""
 
+import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from harness.chat_prompts import CHATS
 from harness.programs import Workload
 from harness.report import Comparison, Limit
 from harness.session import Session
-from harness.timing import CannotRun, Entrant, Result
+from harness.timing import CannotRun, Entrant, Result, log
 from models.checkpoints import Model, parameters_per_token
 from peers import gguf_types
 from rows.draft_tasks import COPYING
@@ -17,13 +19,22 @@ from rows.drafts import Replies
 
 # The type whose quality counts.
 STANDARD = {"q4": "Q4_K_M", "q8": "Q8_0", "none": "bf16"}
-WIDTHS = ("q3", "q4", "q5", "q6")
+WIDTHS = ("q4", "q3", "q5", "q6")
 PEERS_WIDTHS = ("Q3_K_S", "Q3_K_M", "Q4_0", "IQ4_XS", "IQ4_KS", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K")
+Q4_TYPES = ("Q4_K_M", "Q4_0", "IQ4_XS", "IQ4_KS")
 REPLY_TOKENS = 192
 
 
 def _source(session: Session, model: Model, quant: str) -> Path | str:
     return model.hub_id if quant == "none" else session.models.converted(model, f"pestle-{quant}")
+
+
+def _peer_scores(session: Session, model: Model, matrix_type: str) -> Quality | None:
+    try:
+        return peer_quality(session, model, f"gguf-{matrix_type}")
+    except CannotRun as error:
+        log(f"  {matrix_type}: {error}")
+        return None
 
 
 def _scored(
@@ -35,8 +46,10 @@ def _scored(
     bytes_target: float | None,
 ) -> Iterator[Comparison]:
     found: dict[str, Quality] = {f"Pestle {each}": stored_quality(session, model, each) for each in quants}
-    found |= {each: peer_quality(session, model, f"gguf-{each}") for each in types if session.allows(each)}
-    counts = {name: name.startswith("Pestle") or name == STANDARD["q4"] for name in found}
+    for each in filter(session.allows, types):
+        if scores := _peer_scores(session, model, each):
+            found[each] = scores
+    counts = {name: name in ("Pestle q4", STANDARD["q4"]) for name in found}
     divergences = [
         Result(name, samples=[each.kl], sets_target=counts[name], note=f"top-1 agreement {each.top1:.1%}")
         for name, each in found.items()
@@ -55,7 +68,7 @@ def _scored(
 
 
 def quality(session: Session, model: Model) -> Iterator[Comparison]:
-    return _scored(session, model, "calibrated q4", ["q4"], [STANDARD["q4"]], round(1 / 0.85, 3))
+    return _scored(session, model, "calibrated q4", ["q4"], Q4_TYPES, round(1 / 0.85, 3))
 
 
 def widths(session: Session, model: Model) -> Iterator[Comparison]:
@@ -64,15 +77,19 @@ def widths(session: Session, model: Model) -> Iterator[Comparison]:
 
 
 def _peers(session: Session, model: Model, quant: str) -> list[Entrant]:
-    """Only the types that lose no more than the standard one."""
+    """Only the types that lose no more than the standard one, or than Pestle if that loses more."""
 
+    @cache
+    def most_loss() -> float:
+        standard = peer_quality(session, model, f"gguf-{STANDARD[quant]}")
+        return max(standard.kl, stored_quality(session, model, quant).kl)
+
+    @cache
     def is_good_enough(matrix_type: str) -> bool:
         if matrix_type == STANDARD[quant]:
             return True
-        own, standard = (
-            peer_quality(session, model, f"gguf-{each}") for each in (matrix_type, STANDARD[quant])
-        )
-        return own.kl <= standard.kl
+        scores = _peer_scores(session, model, matrix_type)
+        return scores is None or scores.kl <= most_loss()
 
     return gguf_types.peers(session, model, quant, Workload(new=model.decode_tokens), is_good_enough)
 
@@ -97,13 +114,13 @@ def chat(
     target: float | None,
     editing: bool = False,
 ) -> Comparison:
-    """The rounds share out the prompts, so that each prompt is answered once."""
+    """The rounds share out the chats, so that each is answered once."""
     prompts = COPYING.prompts if editing else CHATS
     rounds, replies = count(), []
 
     def pestle() -> float:
         flags = ["--temperature", temperature, "--seed", 1, "-n", REPLY_TOKENS]
-        own = prompts[next(rounds) % len(prompts) :: session.rounds]
+        own = prompts if editing else prompts[next(rounds) % len(prompts) :: session.rounds]
         done = [session.pestle.json("run", _source(session, model, quant), each, *flags) for each in own]
         replies.extend(done)
         return Replies(done).total("decode_tokens") / Replies(done).total("decode_seconds")
@@ -124,7 +141,9 @@ def chat(
 def steps(session: Session, model: Model) -> Iterator[Comparison]:
     """A step of a few rows, beside the longer of reading its bytes and its arithmetic at the peak."""
     source = _source(session, model, "q4")
-    operations = 2 * parameters_per_token(session.models.checkpoint(model))
+    folder = session.models.checkpoint(model)
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    operations = 2 * (parameters_per_token(folder) + config["vocab_size"] * config["hidden_size"])
     peak = session.pestle.json("bench", "--kernel", "limits", "--size", 1 << 20)["gops"] * 1e9
     for rows in (4, 8, 16):
         limits: list[float] = []

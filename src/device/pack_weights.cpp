@@ -130,7 +130,10 @@ std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const W
   // Threads of its own: this can take minutes, which other models must not spend waiting for a turn.
   ThreadPool pool(threads);
   // Stored codes are rearranged about as fast as a copy could be checked, so none is kept.
-  if (std::ranges::any_of(sources, keeps_codes) && !any_quantized(sources)) {
+  const auto needs_rounding = [](const WeightSource& source) {
+    return source.matrix.format.coding.quantized() && !keeps_codes(source);
+  };
+  if (std::ranges::any_of(sources, keeps_codes) && std::ranges::none_of(sources, needs_rounding)) {
     const Observer quiet{.cancel = observer.cancel};
     return pack_to_memory(packer, sources, InputPowers(sources.size()), bytes, pool, quiet);
   }

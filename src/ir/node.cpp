@@ -31,6 +31,15 @@ bool is_finite(const MatrixView& view) {
   });
 }
 
+bool is_finite(const CodedMatrix& matrix) {
+  const auto row = [](DType type, const std::byte* data, std::int64_t count) {
+    return MatrixView{type, data, 1, count, count};
+  };
+  return is_finite(row(matrix.coding.scale_type, matrix.scales, matrix.rows * matrix.groups())) &&
+         is_finite(row(DType::f32, matrix.multipliers, matrix.stored_columns)) &&
+         is_finite(row(DType::f32, matrix.means, matrix.stored_columns));
+}
+
 }  // namespace
 
 bool Constant::operator==(const Constant& other) const {
@@ -49,7 +58,7 @@ void Constant::require_finite() const {
     fail("{}{}tensor \"{}\" has a value that is NaN or infinite, so it cannot be quantized",
          source != nullptr ? source->path().string() + ": " : "", what, name);
   };
-  if (!coded && !is_finite(view)) refuse(file.get(), "");
+  if (!(coded ? is_finite(*coded) : is_finite(view))) refuse(file.get(), "");
   if (update && !(is_finite(update->left) && is_finite(update->right)))
     refuse(update->file.get(), "the update of ");
 }

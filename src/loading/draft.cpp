@@ -8,6 +8,7 @@
 #include "base/topology.hpp"
 #include "device/weight_cache.hpp"
 #include "formats/paths.hpp"
+#include "loading/address_room.hpp"
 #include "loading/fitted_drafter.hpp"
 #include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
@@ -42,13 +43,20 @@ bool should_copy(const CompiledModel& target, const cpu::CpuDevice& device) {
          device::has_room_for_cache(device.options().cache_directory, target.plan.weight_bytes * 4 / 3);
 }
 
+/// It may take a quarter of what the model leaves, which is otherwise for the KV cache.
+bool has_room_beside(const CompiledModel& target, std::int64_t bytes, const device::Device& device) {
+  const std::int64_t room =
+      std::min(static_cast<std::int64_t>(device.memory_bytes()), AddressRoom(device).bytes());
+  return 4 * bytes < room - target.plan.weight_bytes - target.plan.arena_bytes;
+}
+
 }  // namespace
 
 DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& device,
-                         const LoadOptions& options) {
+                         const LoadOptions& options, bool is_alone) {
   if (options.draft == "auto") {
     is_automatic_ = true;
-    kind_ = choose_automatically(target, device);
+    kind_ = choose_automatically(target, device, options, is_alone);
   } else if (options.draft == "ngram") {
     kind_ = Kind::ngram;
   } else if (options.draft == "self" && target.plan.options.bits() <= 4) {
@@ -56,6 +64,7 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
         fmt::format("--draft self is not used: the model has {} bits already", target.plan.options.bits()));
   } else if (options.draft == "self") {
     kind_ = Kind::self;
+    compiled_ = compile_copy(target, device, options);
   } else if (names_draft_model(options) && target.plan.options.shard.rank == 0) {
     kind_ = Kind::model;
     LoadOptions own = options;
@@ -63,7 +72,6 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
     own.lora.clear();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
   }
-  if (kind_ == Kind::self) compiled_ = compile_copy(target, device, options);
   // A 4-bit copy of unquantized weights is always worth trying, whatever one rank's share of it suggests.
   if (kind_ == Kind::model || (kind_ == Kind::self && target.plan.options.bits() < 16)) {
     relative_size_ = static_cast<double>(compiled_->streamed_bytes) /
@@ -71,17 +79,23 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
   }
 }
 
-DraftChoice::Kind DraftChoice::choose_automatically(const CompiledModel& target,
-                                                    const device::Device& device) {
+DraftChoice::Kind DraftChoice::choose_automatically(const CompiledModel& target, const device::Device& device,
+                                                    const LoadOptions& options, bool is_alone) {
   const auto* cpu = dynamic_cast<const cpu::CpuDevice*>(&device);
   if (cpu == nullptr || !target.plan.head || is_left_out("fusion")) return Kind::ngram;
-  if (should_copy(target, *cpu)) return Kind::self;
-  if (target.predictor && target.plan.options.shard.ranks == 1) {
-    try {
-      predictor_ = compile_predictor(target.predictor, device);
-      return Kind::predictor;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a damaged head costs only its guesses.
+  try {
+    if (is_alone && should_copy(target, *cpu)) {
+      compiled_ = compile_copy(target, device, options);
+      return Kind::self;
     }
+    if (target.predictor && target.plan.options.shard.ranks == 1) {
+      predictor_ = compile_predictor(target.predictor, device);
+      if (has_room_beside(target, predictor_bytes(*predictor_), device)) return Kind::predictor;
+      predictor_.reset();
+    }
+  } catch (const Error& error) {
+    // Weights that cannot be quantized cost only their guesses.
+    if (error.kind() == Error::Kind::cancelled) throw;
   }
   if (!target.own_tensors.empty()) return Kind::fitted;
   if (cpu->options().cache_directory.empty()) return Kind::ngram;
@@ -126,8 +140,8 @@ void DraftChoice::attach_to(engine::Engine& engine, const CompiledModel& target,
     drafter = make_drafter(engine, target, device, observer);
     if (is_automatic_ && kind_ != Kind::ngram) drafter = engine::behind_ngrams(std::move(drafter));
   } catch (const Error& error) {
-    // Neither of these is needed to run the model.
-    if (error.kind() == Error::Kind::cancelled || (kind_ != Kind::tuned && kind_ != Kind::predictor)) throw;
+    // Nobody asked for these, and only a stored model's own tensors must be sound.
+    if (error.kind() == Error::Kind::cancelled || !is_automatic_ || kind_ == Kind::fitted) throw;
     observer.warn(fmt::format("guessing from the context alone: {}", error.what()));
     drafter = engine::make_ngram_drafter();
   }

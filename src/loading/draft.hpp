@@ -13,8 +13,9 @@ namespace pestle {
 class DraftChoice {
  public:
   /// Finds and compiles the draft, if it is a model. Beside a split model, a copy of it is split alike, and
-  /// another model runs whole on rank 0.
-  DraftChoice(const CompiledModel& target, const device::Device& device, const LoadOptions& options);
+  /// another model runs whole on rank 0. Unless the model `is_alone` in its process, `auto` makes no copy.
+  DraftChoice(const CompiledModel& target, const device::Device& device, const LoadOptions& options,
+              bool is_alone);
 
   /// Its weights and working memory.
   std::int64_t fixed_bytes() const;
@@ -34,7 +35,8 @@ class DraftChoice {
  private:
   enum class Kind : std::uint8_t { none, ngram, fitted, tuned, predictor, self, model };
 
-  Kind choose_automatically(const CompiledModel& target, const device::Device& device);
+  Kind choose_automatically(const CompiledModel& target, const device::Device& device,
+                            const LoadOptions& options, bool is_alone);
   std::unique_ptr<engine::Drafter> make_drafter(engine::Engine& engine, const CompiledModel& target,
                                                 device::Device& device, const Observer& observer) const;
 

@@ -47,7 +47,7 @@ std::int64_t fixed_bytes_to_load(std::string_view model, const LoadOptions& opti
   }
   LoadOptions whole = options;
   whole.kv_memory.reset();
-  return PreparedModel(folder, open_device(whole), whole).fixed_bytes();
+  return PreparedModel(folder, open_device(whole), whole, {}, 1, /*kv_share=*/0).fixed_bytes();
 }
 
 }  // namespace pestle

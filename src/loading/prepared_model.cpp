@@ -99,7 +99,7 @@ PreparedModel::PreparedModel(const std::filesystem::path& folder, std::unique_pt
     : device(std::move(opened)),
       memory_bytes(static_cast<std::int64_t>(device->memory_bytes()) / sharers),
       compiled(compile_model(folder, *device, options, shard)),
-      draft(compiled, *device, options),
+      draft(compiled, *device, options, !kv_share),
       pages(choose_page_counts(*this, sharers, kv_share, options)) {}
 
 std::int64_t PreparedModel::fixed_bytes() const {

@@ -104,6 +104,28 @@ std::vector<Passage> write_own_text(const std::filesystem::path& folder, const S
   return passages;
 }
 
+std::vector<TokenId> as_numbers(std::span<const Passage> passages) {
+  std::vector<TokenId> numbers;
+  for (const auto& [tokens, prompt_length] : passages) {
+    numbers.insert(numbers.end(), {static_cast<TokenId>(tokens.size()), static_cast<TokenId>(prompt_length)});
+    numbers.insert(numbers.end(), tokens.begin(), tokens.end());
+  }
+  return numbers;
+}
+
+std::vector<Passage> passages_from(std::span<const TokenId> numbers, const Subject& subject) {
+  const auto is_foreign = [&](TokenId token) { return token < 0 || token >= subject.head.view.rows; };
+  std::vector<Passage> passages;
+  for (; numbers.size() > 2; numbers = numbers.subspan(2 + numbers[0])) {
+    const std::int64_t most = std::min({std::ssize(numbers) - 2, subject.context, calibration_step_tokens});
+    if (numbers[1] < 1 || numbers[0] <= numbers[1] || numbers[0] > most) return {};
+    const std::span<const TokenId> tokens = numbers.subspan(2, numbers[0]);
+    if (std::ranges::any_of(tokens, is_foreign)) return {};
+    passages.push_back({{tokens.begin(), tokens.end()}, numbers[1]});
+  }
+  return passages;
+}
+
 std::vector<Passage> cut_into_passages(std::span<const TokenId> tokens, const Subject& subject,
                                        std::int64_t most_tokens) {
   const std::int64_t length = std::min(subject.context, users_passage_tokens);

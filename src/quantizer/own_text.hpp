@@ -15,6 +15,11 @@ namespace pestle::quantizer {
 std::vector<Passage> write_own_text(const std::filesystem::path& folder, const Subject& subject,
                                     const cpu::CpuOptions& processor, const Report& report);
 
+/// Each passage's length, its prompt's length and its tokens.
+std::vector<TokenId> as_numbers(std::span<const Passage> passages);
+/// Empty if the model could not have written them.
+std::vector<Passage> passages_from(std::span<const TokenId> numbers, const Subject& subject);
+
 /// Passages from all over a user's text, with at most about `most_tokens` in all.
 std::vector<Passage> cut_into_passages(std::span<const TokenId> tokens, const Subject& subject,
                                        std::int64_t most_tokens);

@@ -117,21 +117,13 @@ class Job {
   }
 
   std::vector<Passage> own_text() {
-    std::optional<TensorMap> saved = work_.find("text");
-    if (!saved) {
-      std::vector<TokenId> numbers;
-      for (const auto& [tokens, prompt_length] :
-           write_own_text(folder_, subject_, device_.options(), task("writing text", 0, 0.25))) {
-        numbers.insert(numbers.end(),
-                       {static_cast<TokenId>(tokens.size()), static_cast<TokenId>(prompt_length)});
-        numbers.insert(numbers.end(), tokens.begin(), tokens.end());
-      }
-      saved = work_.save("text", {{"passages", tensor_of(numbers)}});
+    if (const std::optional<TensorMap> saved = work_.find("text"); saved && saved->contains("passages")) {
+      std::vector<Passage> passages = passages_from(values_of<TokenId>(saved->at("passages")), subject_);
+      if (std::ssize(passages) > probe_passages + report_passages) return passages;
     }
-    const std::vector<TokenId> numbers = values_of<TokenId>(saved->at("passages"));
-    std::vector<Passage> passages;
-    for (auto next = numbers.begin(); next != numbers.end(); next += 2 + next[0])
-      passages.push_back({{next + 2, next + 2 + next[0]}, next[1]});
+    std::vector<Passage> passages =
+        write_own_text(folder_, subject_, device_.options(), task("writing text", 0, 0.25));
+    work_.save("text", {{"passages", tensor_of(as_numbers(passages))}});
     return passages;
   }
 

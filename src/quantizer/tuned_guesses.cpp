@@ -23,6 +23,8 @@ std::filesystem::path fit_guesses(std::string_view model, cpu::CpuDevice& device
   const CompiledModel compiled = compile_model(folder, device, {.observer = observer});
   if (compiled.plan.options.stored_bits < 16)
     fail("{}: this model has its guesses already, from `pestle quantize`", folder.string());
+  if (compiled.predictor)
+    fail("{}: this model has a prediction head of its own, which is used instead", folder.string());
   std::filesystem::path file = tuned_guesses_file(device.options().cache_directory, compiled.plan);
   // So that a cache that cannot be written wastes no time.
   device::prepare_cache_folder(file.parent_path(), 0);

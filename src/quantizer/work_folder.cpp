@@ -90,11 +90,15 @@ WorkFolder::WorkFolder(const fs::path& output, std::string_view job)
     : output_(output), pieces_(output / pieces_name), lock_(open_output(output)) {
   if (::flock(lock_.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     fail("{}: another process is quantizing into this folder", output.string());
-  if (!is_folder(pieces_) && !list_folder(output).empty())
+  // Whatever is in there may be deleted, so it must be no link, and nobody else's.
+  struct stat status{};
+  const bool has_pieces =
+      ::lstat(pieces_.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid();
+  if (has_pieces && is_file(pieces_ / "job") && read_file(pieces_ / "job") == job) return;
+  if (list_folder(output).size() > (has_pieces ? 1U : 0U))
     reject_argument("{}: this folder is not empty; choose a new one for the output", output.string());
-  if (::mkdir(pieces_.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+  if (!has_pieces && ::mkdir(pieces_.c_str(), S_IRWXU) != 0)
     fail("{}: cannot write: {}", output.string(), errno_text());
-  if (is_file(pieces_ / "job") && read_file(pieces_ / "job") == job) return;
   forget("");
   write_whole(pieces_ / "draft", pieces_ / "job", owner_only,
               [&](const File& file) { file.write_all(std::as_bytes(std::span(job))); });

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from models.cases import ONE_OF_EACH, TEXT, TINY_CASES
-from support.raw_safetensors import Tensor, read_safetensors
+from support.raw_safetensors import Tensor, read_safetensors, write_safetensors
 from support.stored_format import decode, widths, write_decoded
 from support.tiny_adapters import lora
 from support.tiny_encoders import bert
@@ -183,6 +183,42 @@ def test_what_cannot_be_quantized_is_refused_before_anything_is_written(pestle, 
         before = files_of(taken)
         assert "not empty" in pestle.error("quantize", original, "--output", taken, status=2)
         assert files_of(taken) == before
+
+
+def test_only_its_own_unfinished_work_is_ever_deleted(pestle, original, stored, tmp_path):
+    precious = shutil.copytree(stored, tmp_path / "precious")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked" / PIECES).symlink_to(precious)
+    assert "not empty" in pestle.error("quantize", original, "--output", tmp_path / "linked", status=2)
+    (precious / PIECES).mkdir()
+    assert "not empty" in pestle.error("quantize", original, "--output", precious, status=2)
+    (precious / PIECES).rmdir()
+    assert files_of(precious) == files_of(stored)
+
+
+@pytest.mark.release_only
+def test_damaged_text_is_written_again(pestle, original, stored, tmp_path):
+    command = [
+        pestle.binary,
+        "quantize",
+        original,
+        "--output",
+        tmp_path,
+        "--threads",
+        "1",
+        "--isa",
+        "portable",
+    ]
+    text = tmp_path / PIECES / "text"
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=pestle.environment()) as process:
+        while not text.exists():
+            assert process.poll() is None
+            time.sleep(0.001)
+        process.kill()
+    whole = read_safetensors(text)["passages"]
+    write_safetensors(text, {"passages": Tensor("I32", whole.shape, b"\xff\xff\xff\x7f" + whole.data[4:])})
+    pestle("quantize", original, "--output", tmp_path)
+    assert files_of(tmp_path) == files_of(stored)
 
 
 def test_a_weight_that_is_not_finite_is_named(pestle, tmp_path):

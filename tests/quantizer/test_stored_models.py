@@ -136,6 +136,27 @@ def test_a_damaged_tensor_is_named(pestle, stored, tmp_path, fault):
     assert (name if name.startswith("pestle.") else DOWN) in error
 
 
+def test_damage_is_named_where_a_matrix_is_rounded_again(pestle, stored, tmp_path):
+    model = shutil.copytree(stored, tmp_path / "model")
+    tensors = read_safetensors(model / "model.safetensors")
+    tensors[f"{DOWN}.scales"] = with_bytes(tensors[f"{DOWN}.scales"], 0, b"\x80\x7f" * 3)
+    write_safetensors(model / "model.safetensors", tensors)
+    adapter = lora(llama(intermediate_size=192), "down_proj", target_modules=["down_proj"])
+    assert DOWN in pestle.error("run", model, "a", "-n", 2, "--lora", adapter.write(tmp_path / "adapter"))
+
+
+def test_the_token_tables_need_not_be_quantized(pestle, original, stored, tmp_path):
+    model = shutil.copytree(stored, tmp_path / "model")
+    tables = ("model.embed_tokens.", "lm_head.")
+    own, plain = (read_safetensors(each / "model.safetensors") for each in (stored, original))
+    tensors = {name: each for name, each in own.items() if not name.startswith(tables)}
+    tensors |= {name: each for name, each in plain.items() if name.startswith(tables)}
+    write_safetensors(model / "model.safetensors", tensors)
+    command = ["run", model, "a", "-n", 20, "--ignore-eos"]
+    guessed = pestle.json(*command, env={"PESTLE_WITHOUT": "pacing"})
+    assert guessed["ids"] == pestle.json(*command, "--draft", "none")["ids"]
+
+
 def test_a_later_version_is_refused(pestle, stored, tmp_path):
     model = shutil.copytree(stored, tmp_path / "model")
     config = json.loads((model / "config.json").read_text())
