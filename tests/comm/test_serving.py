@@ -63,6 +63,8 @@ def test_recurrent_states_are_reused_and_outlast_wrong_guesses(serve, serve_spli
     drafting = serve_split(3, split, model, "--draft", "self")
     with ThreadPoolExecutor(2) as clients:
         assert list(clients.map(lambda length: complete(drafting, length), lengths * 2)) == expected * 2
+    # A pipeline guesses only for a lone reply.
+    assert [complete(drafting, length) for length in lengths] == expected
     assert drafting.metric("pestle_cached_tokens_total") > 0
     assert (
         0 < drafting.metric("pestle_accepted_tokens_total") < drafting.metric("pestle_drafted_tokens_total")

@@ -39,11 +39,11 @@ def test_every_family_runs_as_its_stored_weights_say(pestle, score, tmp_path, ca
     report = pestle.json("quantize", model, "--quant", "q5", "--output", tmp_path / "stored")
     exact, immediate = score(model, text=SHORT), score(model, "--quant", "q4", text=SHORT)
     shutil.rmtree(model)
-    stored = score(tmp_path / "stored", text=SHORT)
+    stored = score(tmp_path / "stored", "--kv", "f32", text=SHORT)
     decoded = score(write_decoded(tmp_path / "stored", tmp_path / "decoded"), text=SHORT)
     assert "warning" not in stored.stderr
-    # All that is left between those two is the rounding of inputs.
-    assert decoded.mean_kl(stored) < exact.mean_kl(stored) / 3
+    # All that is left between those two is the rounding of inputs. Even that sends a few tokens to other experts.
+    assert np.median(decoded.divergences(stored)) < np.median(exact.divergences(stored)) / 5
     assert exact.mean_kl(stored) < exact.mean_kl(immediate)
     assert exact.mean_kl(stored) / 4 < report["kl"] < exact.mean_kl(stored) * 4
     assert report["file_bytes"] == (tmp_path / "stored/model.safetensors").stat().st_size

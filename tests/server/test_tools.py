@@ -59,9 +59,10 @@ def special(request):
     return request.param
 
 
-def test_two_streamed_calls(script, special):
+def test_two_streamed_calls(serve, tmp_path, special):
     text = f"{tagged(*OSLO)}\n{tagged(*TIME)}"
-    server = script(text, special_markers=special)
+    # Right guesses would arrive together, in as many pieces as the clock allows.
+    server = serve(saying(text, special_markers=special).write(tmp_path), "--draft", "none")
     for options in ({"tools": TOOLS}, {"tools": STRICT_TOOLS}, {"tools": TOOLS, "tool_choice": "required"}):
         assert reply_of(server, **options) == (None, None, [OSLO, TIME], "tool_calls")
         assert reply_of(server, parallel_tool_calls=False, **options) == (None, None, [OSLO], "tool_calls")

@@ -18,10 +18,13 @@ class Scored:
         shifted = self.logits.astype(np.float64) - self.logits.max(axis=1, keepdims=True)
         return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
-    def mean_kl(self, other: Self) -> float:
-        """From this, the reference."""
+    def divergences(self, other: Self) -> NDArray[np.float64]:
+        """From this, the reference, after each token."""
         p, q = self.log_probabilities, other.log_probabilities
-        return float((np.exp(p) * (p - q)).sum(axis=1).mean())
+        return np.asarray((np.exp(p) * (p - q)).sum(axis=1))
+
+    def mean_kl(self, other: Self) -> float:
+        return float(self.divergences(other).mean())
 
     def assert_same_bits(self, other: Self) -> None:
         np.testing.assert_array_equal(self.logits.view(np.uint32), other.logits.view(np.uint32))
