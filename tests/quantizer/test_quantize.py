@@ -42,7 +42,7 @@ def test_every_family_runs_as_its_stored_weights_say(pestle, score, tmp_path, ca
     stored = score(tmp_path / "stored", "--kv", "f32", text=SHORT)
     decoded = score(write_decoded(tmp_path / "stored", tmp_path / "decoded"), text=SHORT)
     assert "warning" not in stored.stderr
-    # All that is left between those two is the rounding of inputs. Even that sends a few tokens to other experts.
+    # All that is left between those two is the rounding of inputs, which can change a few experts.
     assert np.median(decoded.divergences(stored)) < np.median(exact.divergences(stored)) / 5
     assert exact.mean_kl(stored) < exact.mean_kl(immediate)
     assert exact.mean_kl(stored) / 4 < report["kl"] < exact.mean_kl(stored) * 4

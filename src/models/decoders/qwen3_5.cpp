@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "models/decoders/families.hpp"
 #include "models/decoders/qwen.hpp"
 #include "models/layers/gated_delta_net.hpp"
