@@ -8,33 +8,39 @@
 
 namespace pestle {
 
-/// Inputs are quantized in groups of this many, each with one scale, and so are Pestle's own weights.
+/// Pestle's own weights, and their inputs, are quantized in groups of this many, each with one scale.
 inline constexpr int group_size = 64;
 
 constexpr bool is_code_width(std::int64_t bits) { return (bits >= 3 && bits <= 6) || bits == 8; }
 
 /// By default, the floats that the checkpoint has.
 struct WeightFormat {
-  enum class Code : std::uint8_t { floating, integer };
-  /// What a product makes of its inputs first. blas/quantized_format.hpp defines the rotated form.
-  enum class Inputs : std::uint8_t { floating, rotated };
+  /// The last two are places in a table of 16 integers.
+  enum class Code : std::uint8_t { floating, integer, nonlinear, e2m1 };
+  /// What a product makes of its inputs first. blas/quantized_format.hpp defines the rotated form, and
+  /// blas/plain_format.hpp the plain one, which serves weights that another tool has quantized.
+  enum class Inputs : std::uint8_t { floating, rotated, plain };
+  /// An `integer` multiplies an F16 factor that several groups share.
+  enum class Scale : std::uint8_t { f32, f16, bf16, exponent, integer };
 
   /// Pestle's own codes of that width.
   static constexpr WeightFormat rotated(int width) {
-    return {Code::integer, Inputs::rotated, DType::bf16, width, group_size};
+    return {Code::integer, Inputs::rotated, Scale::bf16, width, group_size, 16};
   }
 
   constexpr bool quantized() const { return code != Code::floating; }
-  constexpr bool has_kernels() const {
-    return *this == WeightFormat{} || (is_code_width(bits) && *this == rotated(bits));
-  }
+  constexpr bool is_rotated() const { return inputs == Inputs::rotated; }
+  constexpr bool is_plain() const { return inputs == Inputs::plain; }
   constexpr auto operator<=>(const WeightFormat&) const = default;
 
   Code code = Code::floating;
   Inputs inputs = Inputs::floating;
-  DType scale_type = DType::f32;
+  Scale scale = Scale::f32;
   int bits = 0;   ///< Of a code that is not a float.
   int group = 0;  ///< How many weights of a row share a scale.
+  int scale_bits = 0;
+  /// Whether each group also has a number to subtract, of the same kind as its scale.
+  bool has_minimum = false;
 };
 
 }  // namespace pestle

@@ -1,7 +1,7 @@
 pestle_layer(blas FOLDERS dense USES pestle_base)
 pestle_kernels(blas)
 # An encoder decodes a row of its token table for every token.
-set_source_files_properties(packing.cpp PROPERTIES COMPILE_OPTIONS "${PESTLE_KERNEL_OPTIMISATION}")
+set_source_files_properties(packing.cpp plain_weights.cpp PROPERTIES COMPILE_OPTIONS "${PESTLE_KERNEL_OPTIMISATION}")
 if(avx2 IN_LIST PESTLE_ISAS)
   # Processors that do not list PREFETCHW ignore it.
   set_source_files_properties(product.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 
+#include "blas/plain_product.hpp"
 #include "blas/simd/reduce.hpp"
 
 namespace pestle::blas {
@@ -51,11 +52,17 @@ void multiply_chosen(const Product& product, std::int64_t row, std::span<const s
             .sums = sums,
             .lookahead = lookahead_bytes,
             .coding = layout.coding,
-            .groups = layout.quantized() ? product.groups + row * layout.groups() : nullptr};
+            .groups = layout.quantized() ? product.groups + row * layout.input_room() : nullptr};
   for (int p = 0; p < tile.panel_count; ++p) tile.panels[p] = product.weights.panel(panels[p]);
-  with_isa(isa, [&]<Isa chosen> {
-    layout.quantized() ? multiply_quantized_tile<chosen>(tile) : multiply_tile<chosen>(tile);
-  });
+  if (layout.coding.is_plain()) {
+    PlainBlock block{.panel_count = tile.panel_count, .rows = 1, .inputs = tile.groups, .sums = sums};
+    std::ranges::copy(tile.panels, block.panels);
+    multiply_plain(layout, block, isa, [](Range /*rows*/) {});
+  } else {
+    with_isa(isa, [&]<Isa chosen> {
+      layout.quantized() ? multiply_quantized_tile<chosen>(tile) : multiply_tile<chosen>(tile);
+    });
+  }
   for (int p = 0; p < tile.panel_count; ++p) {
     const Range outputs = layout.rows_of(panels[p]);
     std::copy_n(sums + p * panel_width, outputs.size(),

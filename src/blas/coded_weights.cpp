@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "blas/plain_weights.hpp"
 #include "blas/weight_kernels.hpp"
 
 namespace pestle::blas {
 
 void decode_row(const CodedMatrix& matrix, std::int64_t row, float* out) {
+  if (matrix.blocks) return decode_blocks(matrix, row, out);
   const auto [begin, end] = matrix.columns;
   for (std::int64_t group = begin / group_size; group * group_size < end; ++group) {
     const auto scale = load_unaligned<BFloat16>(matrix.scale_at(row, group));

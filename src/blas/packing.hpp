@@ -3,7 +3,7 @@
 // A matrix of outputs x inputs becomes panels [outputs / 16][inputs][16], at its stored width. BF16 panels
 // are [inputs / 2][16][2] instead: each 32-bit lane then holds two inputs' weights, and a shift or a mask
 // widens either. Quantized panels, as quantized_format.hpp has them, follow a header of each input's
-// multiplier and mean.
+// multiplier and mean. Those of plain_format.hpp have no header.
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 
 #include "base/integers.hpp"
 #include "base/matrix_view.hpp"
+#include "blas/plain_format.hpp"
 #include "blas/quantized_format.hpp"
 
 namespace pestle::blas {
@@ -29,6 +30,8 @@ struct PackedLayout {
 
   constexpr bool quantized() const { return coding.quantized(); }
   constexpr std::int64_t groups() const { return ceil_div(inputs, group_size); }
+  /// How many `InputGroup`s one row of a product's inputs needs.
+  constexpr std::int64_t input_room() const { return groups() * (coding.is_plain() ? plain_input_room : 1); }
   constexpr std::int64_t section_panels() const { return ceil_div(outputs, panel_width); }
   constexpr std::int64_t panels() const { return sections * section_panels(); }
   /// A panel's rows of the matrix.
@@ -42,16 +45,21 @@ struct PackedLayout {
   }
 
   /// A panel can be entered at multiples of this many inputs.
-  constexpr std::int64_t input_unit() const { return quantized() ? 2 * group_size : 2; }
+  constexpr std::int64_t input_unit() const {
+    return coding.is_plain() ? span_size : quantized() ? 2 * group_size : 2;
+  }
   constexpr std::int64_t input_offset(std::int64_t input) const {
+    if (coding.is_plain()) return input / span_size * span_bytes(coding);
     return quantized() ? scales_offset(coding.bits, input / group_size) : input * panel_width * size_of(type);
   }
   constexpr std::int64_t panel_bytes() const {
+    if (coding.is_plain())
+      return ceil_div(inputs, span_size) * fields_bytes(coding) + groups() * group_bytes(coding.bits);
     return quantized() ? codes_offset(coding.bits, groups() - 1) + group_bytes(coding.bits)
                        : input_offset(round_up(inputs, 2));
   }
   constexpr std::int64_t header_bytes() const {
-    return quantized() ? 2 * groups() * group_size * sizeof(float) : 0;
+    return coding.is_rotated() ? 2 * groups() * group_size * sizeof(float) : 0;
   }
   constexpr std::int64_t bytes() const { return header_bytes() + panels() * panel_bytes(); }
 };

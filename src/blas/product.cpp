@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "blas/plain_product.hpp"
 #include "blas/tile.hpp"
 
 namespace pestle::blas {
@@ -255,6 +256,32 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   }
 }
 
+template <Isa isa>
+void multiply_plain_block(const Product& product, const Schedule& schedule, std::int64_t task) {
+  const Block block = schedule.block(task);
+  if (block.panels == 0) return;
+  const PackedLayout& layout = product.weights.layout;
+  alignas(64) float sums[max_block_rows * tile_width];
+  PlainBlock own{.rows = block.rows.size(),
+                 .inputs = product.groups + block.rows.begin * layout.input_room(),
+                 .sums = sums,
+                 .is_streamed = is_streamed(product.rows, layout, isa),
+                 .pairs_steps = product.pairs_steps};
+  own.panel_count = locate_panels(product.weights, block, 0, own.panels);
+  if (!own.is_streamed && task + 1 < schedule.tasks())
+    locate_panels(product.weights, schedule.block(task + 1), 0, own.next_panels);
+  const auto prefetch_from = [&](std::int64_t row) __attribute__((always_inline)) {
+    prefetch_outputs(product, block, row,
+                     static_cast<int>(std::min<std::int64_t>(tile_rows, block.rows.end - row)));
+  };
+  prefetch_from(block.rows.begin);
+  multiply_plain(layout, own, isa, [&](Range rows) {
+    prefetch_from(block.rows.begin + rows.end);
+    finish_rows<isa>(product, block, block.rows.begin + rows.begin, static_cast<int>(rows.size()),
+                     sums + rows.begin * tile_width);
+  });
+}
+
 void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
   const auto quantize = with_isa(isa, []<Isa chosen> { return &quantize_inputs<chosen>; });
   const std::int64_t groups = product.weights.layout.groups();
@@ -262,7 +289,8 @@ void quantize_rows(const Product& product, Isa isa, ThreadPool& pool) {
   pool.run(tasks, [&](std::int64_t task, int /*thread*/) {
     const Range rows = even_part(product.rows, tasks, task);
     for (std::int64_t row = rows.begin; row < rows.end; ++row)
-      quantize(product.x + row * product.x_stride, product.weights, product.groups + row * groups);
+      quantize(product.x + row * product.x_stride, product.weights,
+               product.groups + row * product.weights.layout.input_room());
   });
 }
 
@@ -277,14 +305,14 @@ void announce_next_weights(const Product& product, Isa isa, ThreadPool& pool, in
 
 auto choose_task(const Product& product, Isa isa) {
   return with_isa(isa, [&]<Isa chosen> {
+    if (product.weights.layout.coding.is_plain()) return &multiply_plain_block<chosen>;
     return is_streamed(product.rows, product.weights.layout, isa) ? &stream_block<chosen>
                                                                   : &multiply_block<chosen>;
   });
 }
 
 void multiply_slab(const Product& product, Isa isa, ThreadPool& pool) {
-  if (product.weights.layout.coding.inputs == WeightFormat::Inputs::rotated)
-    quantize_rows(product, isa, pool);
+  if (product.weights.layout.quantized()) quantize_rows(product, isa, pool);
   const Schedule schedule(product.rows, product.weights.layout,
                           product.blocking.value_or(Blocking::untuned(product.rows, isa)), pool.size(), isa);
   const auto run_task = choose_task(product, isa);

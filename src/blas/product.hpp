@@ -42,7 +42,7 @@ struct Product {
   std::int64_t residual_stride = 0;
   float* out = nullptr;
   std::int64_t out_stride = 0;
-  /// Working memory for quantized weights: the groups of `rows` or `slab_rows` rows, whichever is less.
+  /// Working memory for quantized weights: the `input_room` of `rows` or `slab_rows` rows, whichever is less.
   InputGroup* groups = nullptr;
   /// The weights of the product that follows, if known, for idle threads to fetch.
   PackedMatrix next_weights;

@@ -100,7 +100,7 @@ class Options {
 
   template <class Target>
   Option model(Target& target) {
-    return text("MODEL", "", target, "A folder, or a Hub id: owner/name[@revision]")
+    return text("MODEL", "", target, "A folder, a GGUF file, or a Hub id: owner/name[:TAG][@revision]")
         .required(std::is_same_v<Target, std::string>);
   }
 

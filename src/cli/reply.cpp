@@ -4,6 +4,7 @@
 
 #include "base/byte_count.hpp"
 #include "cli/console.hpp"
+#include "formats/gguf/model.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -73,13 +74,16 @@ void suggest_quantizing(const Model& model, const RunCommand& command, const Com
   constexpr double slow_tokens_per_second = 30;
   constexpr double q4_bytes_per_weight = 0.55;
   const ModelInfo& info = model.info();
-  const bool is_quantized = command.load.quant != "none" || info.weight_type.starts_with('Q');
+  const bool is_quantized = command.load.quant != "none" || is_stored_quantized(info);
   const std::optional<double> rate = decode_phase(reply).tokens_per_second();
   if (!can_show_status() || is_quantized || !rate || *rate >= slow_tokens_per_second) return;
   const double bytes = q4_bytes_per_weight * static_cast<double>(info.parameters);
-  note(fmt::format(
-      "for faster replies, `pestle quantize {} --output DIR` writes a copy of about {} in place of {}",
-      command.model, format_bytes(static_cast<std::uint64_t>(bytes)), format_bytes(info.weight_bytes)));
+  const std::string way =
+      gguf::is_model_file(info.folder)
+          ? "--quant q4 reads"
+          : fmt::format("`pestle quantize {} --output DIR` writes a copy of", command.model);
+  note(fmt::format("for faster replies, {} about {} in place of {}", way,
+                   format_bytes(static_cast<std::uint64_t>(bytes)), format_bytes(info.weight_bytes)));
 }
 
 }  // namespace pestle::cli

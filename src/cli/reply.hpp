@@ -28,4 +28,8 @@ Completion stream_reply(Model& model, std::span<const TokenId> prompt, const Gen
 /// Tells someone at a terminal what quantizing would give, if the reply was slow for want of it.
 void suggest_quantizing(const Model& model, const RunCommand& command, const Completion& reply);
 
+inline bool is_stored_quantized(const ModelInfo& info) {
+  return info.weight_type != "F32" && info.weight_type != "F16" && info.weight_type != "BF16";
+}
+
 }  // namespace pestle::cli

@@ -6,6 +6,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/json_output.hpp"
 #include "cli/logits_file.hpp"
+#include "cli/reply.hpp"
 #include "loading/no_room.hpp"
 
 namespace pestle::cli {
@@ -38,7 +39,7 @@ void execute(const ScoreCommand& command) {
   const std::vector<TokenId> ids = model.tokenizer().encode(text);
   ScoreOptions options{.cancel = &interrupt_flag()};
   std::optional<Model> reference;
-  if (command.kl && !command.reference && model.info().weight_type.starts_with('Q'))
+  if (command.kl && !command.reference && is_stored_quantized(model.info()))
     reject_argument("{} is stored quantized; name the model to compare it with by --reference",
                     command.model);
   if (command.compares()) options.reference = &reference.emplace(load_to_score(command, 1));

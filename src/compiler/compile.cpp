@@ -36,7 +36,7 @@ Plan compile(const ir::Value& result, const device::Device& device, const PlanOp
     graph = split_tensors(rewrite(graph, rule_stages().front(), counts), shard.rank, shard.ranks);
   }
   graph = optimize(graph, counts, options);
-  graph = quantize_weights(graph, options.weight_bits, shard);
+  graph = quantize_weights(graph, options.weight_bits, shard, device.traits().is_host);
   if (shard.is(Split::pipeline)) {
     const std::vector<ir::Value> stages = split_layers(graph, shard.ranks);
     own.page_shape = page_shape_for(stages, device, options.cache_type);

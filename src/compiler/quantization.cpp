@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/coded_matrix.hpp"
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
@@ -66,16 +67,29 @@ Codings choose_codings(const std::vector<Value>& order, const Value& logits, int
 WeightFormat stored_coding(const Value& matrix) {
   if (!is_stored(matrix)) return {};
   const std::vector<ir::Constant> parts = parts_of(matrix);
-  if (std::ranges::none_of(parts, [](const ir::Constant& part) { return part.coded != nullptr; })) return {};
+  if (std::ranges::none_of(parts, ir::is_quantized)) return {};
   const WeightFormat coding = usable_coding(parts.front());
   const auto is_alike = [&](const ir::Constant& part) { return usable_coding(part) == coding; };
   return coding.quantized() && std::ranges::all_of(parts, is_alike) ? coding : WeightFormat::rotated(8);
 }
 
+/// Whether another tool has quantized some of it, and no adapter changes it.
+bool must_stay_exact(const Value& matrix) {
+  if (!is_stored(matrix)) return false;
+  const std::vector<ir::Constant> parts = parts_of(matrix);
+  return std::ranges::any_of(
+             parts, [](const ir::Constant& part) { return part.coded && part.coded->coding.is_plain(); }) &&
+         std::ranges::none_of(parts, [](const ir::Constant& part) { return part.update != nullptr; });
+}
+
 /// No matrix gets more bits than it is stored with.
-void keep_stored_codings(const std::vector<Value>& order, Codings& chosen) {
+void keep_stored_codings(const std::vector<Value>& order, bool has_plain_kernels, Codings& chosen) {
   const auto keep = [&](const Value& matrix) {
-    if (const WeightFormat stored = stored_coding(matrix); stored.quantized()) {
+    const WeightFormat stored = stored_coding(matrix);
+    if (must_stay_exact(matrix)) {
+      chosen.erase(matrix);
+      if (stored.is_plain() && has_plain_kernels) chosen.emplace(matrix, stored);
+    } else if (stored.quantized()) {
       WeightFormat& own = chosen.emplace(matrix, stored).first->second;
       if (stored.bits <= own.bits) own = stored;
     }
@@ -93,11 +107,11 @@ Value output_head(const Value& logits) {
   return head->op == Op::linear ? head : nullptr;
 }
 
-Value quantize_weights(const Value& result, int bits, const Shard& shard) {
+Value quantize_weights(const Value& result, int bits, const Shard& shard, bool has_plain_kernels) {
   const std::vector<Value> order = topological_order(result);
   Codings chosen;
   if (bits != 0) chosen = choose_codings(order, shard.is(Split::tensor) ? own_part(result) : result, bits);
-  keep_stored_codings(order, chosen);
+  keep_stored_codings(order, has_plain_kernels, chosen);
   if (chosen.empty()) return result;
   std::unordered_map<Value, Value> quantized;
   for (const auto& [matrix, coding] : chosen) quantized.emplace(matrix, quantize(matrix, coding));

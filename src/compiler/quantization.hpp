@@ -11,7 +11,9 @@ ir::Value output_head(const ir::Value& logits);
 
 /// Quantizes the weights of every product but a router's, and the token embeddings, in an optimised graph.
 /// `bits` is 4 or 8; at 4, the few matrices that lose most by it get 6. With 0, only the matrices that
-/// are stored quantized stay so.
-ir::Value quantize_weights(const ir::Value& result, int bits, const Shard& shard = {});
+/// are stored quantized stay so. Those in a plain format are never rounded again, but become floats for a
+/// device that has no kernels for them.
+ir::Value quantize_weights(const ir::Value& result, int bits, const Shard& shard = {},
+                           bool has_plain_kernels = true);
 
 }  // namespace pestle::compiler

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "formats/gguf/magic.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/experts.hpp"
 
@@ -95,6 +96,8 @@ void WeightCatalogue::add_screen(const Product& head) {
       device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
     return;
   }
+  // Its packed weights are not kept on disk, so every start would have to make the screen.
+  if (gguf::is_gguf(parts_of(head.node->inputs[1]).front().file.get())) return;
   format.coding = WeightFormat::rotated(screen_bits);
   format.screen = true;
   head.kernel.screen = add_copy(head.node, format);
@@ -103,8 +106,8 @@ void WeightCatalogue::add_screen(const Product& head) {
 void WeightCatalogue::add_scan(const Product& head) {
   device::MatrixFormat format = head.kernel.weight.format;
   const int bits = scan_bits(plan_.options, format);
-  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.coding.bits <= bits ||
-      format.outputs < least_scanned_outputs) {
+  if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || !format.coding.is_rotated() ||
+      format.coding.bits <= bits || format.outputs < least_scanned_outputs) {
     return;
   }
   format.narrowed_from = std::exchange(format.coding, WeightFormat::rotated(bits));

@@ -36,7 +36,9 @@ ExpertRunner::Needs ExpertRunner::needs_of(std::span<const device::Kernel> kerne
     if (mixture == nullptr) continue;
     most = {std::max(most.experts, std::ssize(mixture->up)),
             std::max(most.visits, std::min(mixture->max_rows, blas::slab_rows) * mixture->chosen),
-            std::max(most.width, mixture->x.columns), std::max(most.inner, mixture->up[0].format.outputs)};
+            std::max(most.width, mixture->x.columns), std::max(most.inner, mixture->up[0].format.outputs),
+            std::max({most.input_room, layout_of(mixture->up[0].format).input_room(),
+                      layout_of(mixture->down[0].format).input_room()})};
   }
   return most;
 }
@@ -46,7 +48,7 @@ ExpertRunner::ExpertRunner(std::span<const device::Kernel> kernels, int threads)
 
 ExpertRunner::ExpertRunner(const Needs& needs, int threads)
     : block_rows_(std::min<std::int64_t>(needs.visits, blas::max_block_rows)),
-      row_groups_(ceil_div(std::max(needs.width, needs.inner), blas::group_size)),
+      row_groups_(needs.input_room),
       outer_(needs.visits, needs.width),
       hidden_(std::max(needs.visits, threads * block_rows_), needs.inner),
       input_groups_(std::max(needs.visits, threads * block_rows_) * row_groups_ * sizeof(blas::InputGroup)) {
@@ -75,7 +77,7 @@ class ExpertRunner::Pass {
                          : runner_.hidden_[room + row];
     if (weights.layout.quantized()) {
       with_isa(context_.isa, [&]<Isa isa> {
-        blas::quantize_inputs<isa>(x, weights, groups_at(room) + row * weights.layout.groups());
+        blas::quantize_inputs<isa>(x, weights, groups_at(room) + row * weights.layout.input_room());
       });
     } else if (is_up_) {
       std::copy_n(x, weights.layout.inputs, runner_.outer_[place]);

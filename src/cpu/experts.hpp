@@ -31,6 +31,7 @@ class ExpertRunner {
     std::int64_t visits = 0;
     std::int64_t width = 0;
     std::int64_t inner = 0;
+    std::int64_t input_room = 0;
   };
 
   /// A row for each visit, in sorted order.

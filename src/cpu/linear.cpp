@@ -13,7 +13,7 @@ std::int64_t most_groups(std::span<const device::Kernel> kernels) {
   std::int64_t most = 0;
   for (const device::Kernel& kernel : kernels) {
     if (const auto* linear = std::get_if<device::Linear>(&kernel.operation))
-      most = std::max(most, layout_of(linear->weight.format).groups());
+      most = std::max(most, layout_of(linear->weight.format).input_room());
   }
   return most;
 }

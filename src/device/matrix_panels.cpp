@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "blas/balance.hpp"
 #include "blas/coded_weights.hpp"
+#include "blas/plain_weights.hpp"
 #include "blas/quantize_weights.hpp"
 
 namespace pestle::device {
@@ -33,6 +34,7 @@ MatrixPanels::MatrixPanels(const WeightSource& source, std::span<const double> i
     : source_(source), layout_(layout_of(source.matrix.format)) {
   if (keeps_codes(source)) {
     for (const ir::Constant& part : source.parts) coded_.push_back(*part.coded);
+    if (layout_.coding.is_plain()) return;
     header_ = blas::header_of(coded_.front());
     if (!std::ranges::all_of(header_, [](float value) { return std::isfinite(value); }))
       damaged_ = coded_.data();
@@ -45,6 +47,7 @@ MatrixPanels::MatrixPanels(const WeightSource& source, std::span<const double> i
 
 void MatrixPanels::write_as(const blas::PackedLayout& layout, std::int64_t panel, std::byte* out) const {
   if (!layout.quantized()) return pack_panel(layout, parts_, panel, out);
+  if (layout.coding.is_plain()) return pack_plain_panel(layout, coded_, panel, out);
   if (coded_.empty()) return quantize_panel(layout, parts_, header_, panel, out);
   if (const CodedMatrix* damaged = repack_panel(layout, coded_, panel, out)) damaged_ = damaged;
 }

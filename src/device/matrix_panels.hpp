@@ -24,7 +24,7 @@ class MatrixPanels {
   const blas::PackedLayout& layout() const { return layout_; }
   /// Empty if the source keeps its codes.
   std::span<const MatrixView> parts() const { return parts_; }
-  /// Empty unless it is quantized.
+  /// Empty unless it has Pestle's own codes.
   std::span<const float> header() const { return header_; }
 
   /// Any thread may call it.

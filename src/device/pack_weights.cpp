@@ -9,6 +9,7 @@
 #include "base/page_memory.hpp"
 #include "device/matrix_panels.hpp"
 #include "device/weight_cache.hpp"
+#include "formats/gguf/magic.hpp"
 #include "ir/constant_values.hpp"
 
 namespace pestle::device {
@@ -129,11 +130,16 @@ std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const W
   if (sources.empty()) return std::make_unique<HostBuffer>(0);
   // Threads of its own: this can take minutes, which other models must not spend waiting for a turn.
   ThreadPool pool(threads);
-  // Stored codes are rearranged about as fast as a copy could be checked, so none is kept.
+  // Stored codes are rearranged about as fast as a copy could be checked, so none is kept. Nor does
+  // a GGUF file cost its size again on disk.
   const auto needs_rounding = [](const WeightSource& source) {
     return source.matrix.format.coding.quantized() && !keeps_codes(source);
   };
-  if (std::ranges::any_of(sources, keeps_codes) && std::ranges::none_of(sources, needs_rounding)) {
+  const auto is_from_gguf = [](const WeightSource& source) {
+    return gguf::is_gguf(source.parts.front().file.get());
+  };
+  if ((std::ranges::any_of(sources, keeps_codes) || std::ranges::any_of(sources, is_from_gguf)) &&
+      std::ranges::none_of(sources, needs_rounding)) {
     const Observer quiet{.cancel = observer.cancel};
     return pack_to_memory(packer, sources, InputPowers(sources.size()), bytes, pool, quiet);
   }

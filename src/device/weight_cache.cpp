@@ -15,6 +15,7 @@
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
 #include "device/cache_files.hpp"
+#include "formats/gguf/magic.hpp"
 
 namespace pestle::device {
 namespace {
@@ -80,7 +81,9 @@ std::vector<std::string> source_folders(std::span<const WeightSource> sources) {
   std::map<std::string, std::int64_t> parts_by_folder;
   for (const auto& [file, parts] : parts_by_file) {
     std::error_code error;
-    parts_by_folder[fs::canonical(fs::absolute(file->path()).parent_path(), error)] += parts;
+    const fs::path folder = fs::canonical(fs::absolute(file->path()).parent_path(), error);
+    // GGUF files of many models may share a folder.
+    parts_by_folder[gguf::is_gguf(file) ? folder / file->path().filename() : folder] += parts;
     if (error) return {};
   }
   std::vector<std::string> folders;

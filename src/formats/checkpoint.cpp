@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "formats/coded_tensors.hpp"
+#include "formats/gguf/model.hpp"
 #include "formats/paths.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/tensor_names.hpp"
@@ -81,7 +82,17 @@ std::string quantization_method(const Config& settings) {
 
 }  // namespace
 
+std::string read_model_config_text(const std::filesystem::path& model) {
+  return gguf::is_model_file(model) ? gguf::config_text(model) : read_json_text(model / "config.json");
+}
+
+Config read_model_config(const std::filesystem::path& model) {
+  return Config::parse(read_model_config_text(model),
+                       gguf::is_model_file(model) ? model : model / "config.json");
+}
+
 TensorMap open_checkpoint(const std::filesystem::path& folder) {
+  if (gguf::is_model_file(folder)) return gguf::read_tensors(folder);
   const Config config = Config::read_if_present(folder / "config.json");
   const std::string weights = find_weights_in(folder, config);
   TensorMap tensors =
@@ -96,7 +107,7 @@ void refuse_quantized_checkpoint(const Config& config) {
   const auto refuse = [&](std::string_view key, std::string_view method) {
     config.reject(key,
                   fmt::format("says that the weights are quantized with {}; Pestle supports F32, F16 and "
-                              "BF16 safetensors, so use the model that these were made from",
+                              "BF16 safetensors and GGUF files, so use the model that these were made from",
                               method));
   };
   // MLX writes both keys, and no method in either.

@@ -1,4 +1,4 @@
-// A model folder's weights, in one safetensors file or in shards.
+// A model's config and weights: a folder's, with one safetensors file or with shards, or a GGUF file's.
 #pragma once
 
 #include <algorithm>
@@ -30,8 +30,13 @@ struct StoredTensor {
   std::shared_ptr<const MappedFile> file;
   std::shared_ptr<const LowRankUpdate> update;  ///< What an adapter adds to the bytes.
   bool is_resized = false;  ///< An adapter's token table, whose rows overrule the config's vocabulary.
-  /// Set if it is quantized. `bytes` are then its codes, and `type` is what they decode to.
+  /// Set if it is quantized, or stored in another order. `bytes` are then its codes, and `type` is what they
+  /// decode to.
   std::shared_ptr<const CodedMatrix> coded;
+  /// Set if the file has it in another form. They stand in for `bytes`.
+  std::shared_ptr<const std::vector<float>> values;
+  /// Set if the file has a matrix in two halves. All but `shape` and `update` are then the upper half's.
+  std::shared_ptr<const StoredTensor> lower_half;
 };
 
 /// A copy of the tensor's values, whose type the caller has checked.
@@ -43,6 +48,10 @@ std::vector<Value> values_of(const StoredTensor& tensor) {
 }
 
 using TensorMap = std::map<std::string, StoredTensor, std::less<>>;
+
+/// config.json, or what a GGUF file has in its place.
+std::string read_model_config_text(const std::filesystem::path& model);
+Config read_model_config(const std::filesystem::path& model);
 
 /// Maps and validates the weights that config.json names, else `model.safetensors` or an index's shards.
 /// A folder with only other kinds of weights is an error that says what was found.

@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "formats/checkpoint.hpp"
 #include "formats/config.hpp"
+#include "formats/gguf/model.hpp"
 #include "formats/paths.hpp"
 
 namespace pestle {
@@ -168,7 +170,8 @@ std::vector<std::string> read_stop_strings(const Config& settings) {
 }  // namespace
 
 GenerationConfig read_generation_config(const std::filesystem::path& folder) {
-  const Config model = Config::read_if_present(folder / "config.json");
+  const Config model = gguf::is_model_file(folder) ? read_model_config(folder)
+                                                   : Config::read_if_present(folder / "config.json");
   // Older checkpoints keep these settings in config.json.
   const bool has_own_file = is_listed(folder / "generation_config.json");
   const std::filesystem::path file = folder / (has_own_file ? "generation_config.json" : "config.json");

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <exception>
 #include <optional>
 #include <string>
@@ -10,6 +11,9 @@
 
 #include "base/error.hpp"
 #include "formats/adapter/adapter.hpp"
+#include "formats/gguf/magic.hpp"
+#include "formats/gguf/model.hpp"
+#include "formats/gguf/shards.hpp"
 #include "formats/hub/cached_repo.hpp"
 #include "formats/hub/model_id.hpp"
 #include "formats/hub/needed_files.hpp"
@@ -17,6 +21,7 @@
 #include "formats/hub/partial_file.hpp"
 #include "formats/hub/settings.hpp"
 #include "formats/hub/snapshot.hpp"
+#include "formats/hub/tagged_files.hpp"
 #include "formats/paths.hpp"
 
 namespace pestle {
@@ -71,11 +76,13 @@ CachedCopy best_cached_copy(const fs::path& root, const hub::ModelId& id, const 
 /// The first of `revisions` that the Hub has, under any of the model's names.
 hub::RemoteRepo open_remote(const hub::ModelId& id, const std::vector<std::string>& revisions,
                             ModelParts parts, const Observer& observer) {
+  // Only the list of files tells what a GGUF file is called.
+  const auto likely = id.tag.empty() ? hub::likely_files(parts) : std::span<const std::string_view>();
   std::exception_ptr failure;
   for (const std::string& revision : revisions) {
     for (const std::string& name : id.names) {
       try {
-        return {name, revision, hub::likely_files(parts), observer};
+        return {name, revision, likely, observer};
       } catch (const hub::NotFound&) {
         if (name == id.names.front()) failure = std::current_exception();
       }
@@ -134,6 +141,70 @@ ModelOutline fetch(const CachedCopy& copy, std::string_view model, const hub::Mo
   return options.outline ? temporary_outline(snapshot, *remote, observer) : whole_folder(snapshot.folder());
 }
 
+/// Nothing unless all its shards are there. Other programs keep no list of the repository's files.
+std::optional<fs::path> find_cached_gguf(const CachedCopy& copy, const std::string& tag) {
+  if (!copy.commit) return std::nullopt;
+  std::optional<std::vector<std::string>> names = copy.cache.listing(*copy.commit);
+  if (!names) {
+    names = list_folder(copy.folder());
+    for (const std::string& folder : std::vector(*names)) {
+      for (const std::string& name : list_folder(copy.folder() / folder))
+        names->push_back(fs::path(folder) / name);
+    }
+  }
+  const std::vector<std::string> found = hub::files_tagged(tag, *names);
+  const auto is_cached = [&](const std::string& name) { return is_file(copy.folder() / name); };
+  if (found.size() != 1 || !std::ranges::all_of(gguf::shard_names(found[0]), is_cached)) return std::nullopt;
+  return copy.folder() / found[0];
+}
+
+/// The headers come first, so that a model that cannot run is refused before its weights are fetched.
+ModelOutline fetch_gguf(const CachedCopy& copy, const hub::ModelId& id, const FetchOptions& options,
+                        const Observer& observer) {
+  hub::RemoteRepo remote =
+      open_remote(id, revisions_to_try(copy, id, options.update), options.parts, observer);
+  hub::Snapshot headers(copy.cache, remote, {.update = options.update, .outline = true}, observer);
+  const std::vector<std::string> found = hub::files_tagged(id.tag, headers.all_names());
+  if (found.size() != 1) fail("{}: {}", remote.id(), hub::explain_tag(id.tag, headers.all_names()));
+  const std::vector<std::string> shards = gguf::shard_names(found[0]);
+  for (const std::string& shard : shards) {
+    if (!headers.take_weights(shard)) fail("{}: has no {}, which the model needs", remote.id(), shard);
+  }
+  ModelOutline outline = temporary_outline(headers, remote, observer);
+  outline.folder /= found[0];
+  outline.home /= found[0];
+  // An update may be about to replace a cached file that is damaged.
+  if (options.check_model && !(options.update && is_listed(outline.home))) {
+    try {
+      options.check_model(outline.folder);
+      gguf::read_tensors(outline.folder);
+    } catch (const Error& error) {
+      std::string message = error.what();
+      const std::size_t name = message.find(remote.id());
+      throw Error(message.erase(0, name == std::string::npos ? 0 : name), error.kind());
+    }
+  }
+  if (options.outline) return outline;
+  hub::Snapshot snapshot(copy.cache, remote, options, observer);
+  for (const std::string& shard : shards) snapshot.take_weights(shard);
+  copy.cache.set_commit(id.revision, remote.commit());
+  return whole_folder(outline.home);
+}
+
+ModelOutline find_hub_gguf(std::string_view model, const fs::path& root, const hub::ModelId& id,
+                           const FetchOptions& options, const Observer& observer) {
+  if (options.parts == ModelParts::adapter) fail("{}: an adapter must be PEFT's, and not a GGUF file", model);
+  CachedCopy copy{hub::CachedRepo(root, id.names.front())};
+  copy.commit = copy.cache.commit_of(id.revision);
+  const std::optional<fs::path> cached = find_cached_gguf(copy, id.tag);
+  if (cached && !options.update) return whole_folder(*cached);
+  if (!hub::is_offline()) return fetch_gguf(copy, id, options, observer);
+  if (!cached)
+    fail("{}: not in the cache {}, and HF_HUB_OFFLINE forbids a download; unset it", model, root.string());
+  observer.warn(fmt::format("{}: not updated, because HF_HUB_OFFLINE is set", model));
+  return whole_folder(*cached);
+}
+
 ModelOutline find_hub_model(std::string_view model, const hub::ModelId& id, const FetchOptions& options,
                             const Observer& observer) {
   const fs::path root = hub::cache_root();
@@ -143,6 +214,7 @@ ModelOutline find_hub_model(std::string_view model, const hub::ModelId& id, cons
         "folder",
         model);
   }
+  if (!id.tag.empty()) return find_hub_gguf(model, root, id, options, observer);
   const CachedCopy copy = best_cached_copy(root, id, options);
   if (copy.state() == CachedCopy::State::complete && !options.update) return whole_folder(copy.folder());
   if (!hub::is_offline()) return fetch(copy, model, id, options, observer);
@@ -155,11 +227,14 @@ ModelOutline find_hub_model(std::string_view model, const hub::ModelId& id, cons
   return use_cached(copy, model, observer);
 }
 
-[[noreturn]] void refuse_file(const fs::path& file, ModelParts parts) {
+/// The reader says what is wrong with a file that has only the name.
+ModelOutline whole_file(const fs::path& file, ModelParts parts) {
   const bool is_adapter = parts == ModelParts::adapter;
-  if (file.extension() == ".gguf") {
-    fail("{}: this is a GGUF file; Pestle supports a folder or a Hub model with safetensors weights",
-         file.string());
+  if (is_file(file) && !is_adapter) {
+    if (const MappedFile mapped(file); file.extension() == ".gguf" || gguf::is_gguf(&mapped)) {
+      gguf::read_first_shard(file);
+      return whole_folder(file);
+    }
   }
   fail("{}: this is a file; name the {}'s folder instead, the one with {} (perhaps {})", file.string(),
        is_adapter ? "adapter" : "model", is_adapter ? adapter_config_name : "config.json",
@@ -175,7 +250,8 @@ ModelOutline locate_model(std::string_view model, const FetchOptions& options, c
     fail("{}: {}", model, describe_lone_adapter(Config::read(fs::path(model) / adapter_config_name)));
   }
   if (fs::is_directory(status)) return whole_folder(model);
-  if (fs::exists(status)) refuse_file(model, options.parts);
+  if (fs::exists(status)) return whole_file(model, options.parts);
+  if (model.ends_with(".gguf") && model.find(':') == std::string_view::npos) fail("{}: no such file", model);
   if (const std::optional<hub::ModelId> id = hub::parse_model_id(model)) {
     return find_hub_model(model, *id, options, observer);
   }

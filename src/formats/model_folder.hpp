@@ -1,4 +1,4 @@
-// From what a user typed to a folder of model files.
+// From what a user typed to a folder of model files, or to the GGUF file that stands for one.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,8 @@ struct FetchOptions {
   std::function<bool(const Config&)> is_encoder;
 };
 
-/// `model` is a folder, or else a Hub id (`name` or `owner/name`, with an optional `@revision`).
+/// `model` is a folder or a GGUF file, or else a Hub id (`name` or `owner/name`, with an optional `:tag` and
+/// `@revision`).
 /// A cached model is found without the network.
 std::filesystem::path find_model_folder(std::string_view model, const FetchOptions& options,
                                         const Observer& observer);

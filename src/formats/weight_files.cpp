@@ -29,7 +29,7 @@ constexpr auto other_weights = std::to_array<OtherWeights>({
     {"", ".pth", pickled},
     {"", ".pt", pickled},
     {"", ".ckpt", pickled},
-    {"", ".gguf", "GGUF weights"},
+    {"", ".gguf", "GGUF weights; name that file, or on the Hub add its tag, as in owner/name:Q4_K_M"},
     {"", ".onnx", "an ONNX model"},
     {"", ".h5", "TensorFlow weights"},
     {"", ".msgpack", "Flax weights"},

@@ -5,6 +5,7 @@
 
 #include "base/low_rank_update.hpp"
 #include "blas/coded_weights.hpp"
+#include "blas/plain_weights.hpp"
 #include "blas/product.hpp"
 #include "ir/ops.hpp"
 
@@ -96,7 +97,12 @@ Constant transposed(Constant constant) {
 
 Constant with_codes(Constant constant, const CodedMatrix& matrix) {
   constant.coded = std::make_shared<const CodedMatrix>(matrix);
-  constant.view = {DType::f32, matrix.codes, matrix.rows, matrix.columns.size(), 0, 0};
+  constant.view = {matrix.blocks ? matrix.blocks->type->decoded : DType::f32,
+                   matrix.codes,
+                   matrix.rows,
+                   matrix.columns.size(),
+                   0,
+                   0};
   if (matrix.is_transposed) constant.view = constant.view.transposed();
   return constant;
 }
@@ -104,13 +110,17 @@ Constant with_codes(Constant constant, const CodedMatrix& matrix) {
 WeightFormat usable_coding(const Constant& constant) {
   const CodedMatrix* coded = constant.coded.get();
   if (coded == nullptr || constant.update || coded->is_transposed) return {};
+  if (coded->blocks) return blas::packable_coding(*coded);
   return coded->columns.begin % coded->coding.group == 0 ? coded->coding : WeightFormat{};
 }
 
+bool is_quantized(const Constant& constant) { return constant.coded && constant.coded->coding.quantized(); }
+
 bool are_coded_alike(const Constant& first, const Constant& second) {
-  if (!first.coded || !second.coded) return !first.coded && !second.coded;
+  if (!is_quantized(first) || !is_quantized(second)) return !is_quantized(first) && !is_quantized(second);
   const CodedMatrix& a = *first.coded;
   const CodedMatrix& b = *second.coded;
+  if (a.blocks || b.blocks) return a.coding == b.coding;
   const auto are_equal = [&](const std::byte* x, const std::byte* y) {
     return x == y || std::memcmp(x, y, a.stored_columns * sizeof(float)) == 0;
   };
@@ -161,11 +171,19 @@ LoadedMatrix::LoadedMatrix(const Constant& constant, DType type, ThreadPool& poo
   const bool is_transposed = constant.coded ? constant.coded->is_transposed : view_.column_stride != 1;
   const Constant stored = is_transposed ? transposed(constant) : constant;
   const std::int64_t columns = stored.view.columns;
-  memory_ = std::make_unique<PageMemory>(stored.view.rows * columns * sizeof(float));
+  const std::int64_t row_bytes = columns * static_cast<std::int64_t>(size_of(type));
+  memory_ = std::make_unique<PageMemory>(stored.view.rows * row_bytes);
   auto* values = reinterpret_cast<float*>(memory_->data());
-  stored.coded ? decode_rows(*stored.coded, values, pool) : widen(stored.view, 1, values, pool);
+  if (type != DType::f32) {
+    // Only their order differs from the file's.
+    pool.run(stored.view.rows, [&](std::int64_t row, int /*thread*/) {
+      blas::copy_floats(*stored.coded, row, memory_->data() + row * row_bytes);
+    });
+  } else {
+    stored.coded ? decode_rows(*stored.coded, values, pool) : widen(stored.view, 1, values, pool);
+  }
   if (stored.update) add_update(*stored.update, values, pool);
-  view_ = {DType::f32, memory_->data(), stored.view.rows, columns, columns};
+  view_ = {type, memory_->data(), stored.view.rows, columns, columns};
   if (is_transposed) view_ = view_.transposed();
 }
 

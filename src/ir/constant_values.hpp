@@ -20,6 +20,8 @@ Constant transposed(Constant constant);
 Constant with_codes(Constant constant, const CodedMatrix& matrix);
 /// The format of its stored codes, if a product can use them as they are; otherwise floats.
 WeightFormat usable_coding(const Constant& constant);
+/// Whether its file has it so.
+bool is_quantized(const Constant& constant);
 /// Whether neither is quantized, or one product can have the codes of both.
 bool are_coded_alike(const Constant& first, const Constant& second);
 

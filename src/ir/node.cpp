@@ -11,6 +11,7 @@
 #include "base/coded_matrix.hpp"
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
+#include "blas/plain_weights.hpp"
 #include "ir/descriptor.hpp"
 
 namespace pestle::ir {
@@ -35,7 +36,16 @@ bool is_finite(const CodedMatrix& matrix) {
   const auto row = [](DType type, const std::byte* data, std::int64_t count) {
     return MatrixView{type, data, 1, count, count};
   };
-  return is_finite(row(matrix.coding.scale_type, matrix.scales, matrix.rows * matrix.groups())) &&
+  if (matrix.blocks) {
+    std::vector<float> values(matrix.columns.size());
+    for (std::int64_t index = 0; index < matrix.rows; ++index) {
+      blas::decode_blocks(matrix, index, values.data());
+      if (!is_finite(row(DType::f32, std::as_bytes(std::span(values)).data(), std::ssize(values))))
+        return false;
+    }
+    return true;
+  }
+  return is_finite(row(DType::bf16, matrix.scales, matrix.rows * matrix.groups())) &&
          is_finite(row(DType::f32, matrix.multipliers, matrix.stored_columns)) &&
          is_finite(row(DType::f32, matrix.means, matrix.stored_columns));
 }

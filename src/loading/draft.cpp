@@ -62,6 +62,8 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
   } else if (options.draft == "self" && target.plan.options.bits() <= 4) {
     options.observer.warn(
         fmt::format("--draft self is not used: the model has {} bits already", target.plan.options.bits()));
+  } else if (options.draft == "self" && target.has_fixed_codes) {
+    options.observer.warn("--draft self is not used: the GGUF file is quantized already");
   } else if (options.draft == "self") {
     kind_ = Kind::self;
     compiled_ = compile_copy(target, device, options);

@@ -4,7 +4,6 @@
 
 #include "base/low_rank_update.hpp"
 #include "device/cache_files.hpp"
-#include "formats/json.hpp"
 #include "ir/constant_values.hpp"
 #include "loading/model_compilation.hpp"
 #include "loading/model_files.hpp"
@@ -67,12 +66,13 @@ std::vector<comm::Setting> describe_checkpoint(const std::filesystem::path& fold
     options.observer.throw_if_cancelled();
     weights += fmt::format("{} {} {} {}\n", name, tensor.type_name, tensor.shape,
                            sample(*tensor.file, tensor.bytes, step));
+    if (tensor.lower_half) weights += sample(*tensor.lower_half->file, tensor.lower_half->bytes, step);
     if (!tensor.update) continue;
     const auto& [left, right, scale, file] = *tensor.update;
     adapter += fmt::format("{} {} {} {}\n", name, scale, sample(*file, ir::stored_bytes(left), step),
                            sample(*file, ir::stored_bytes(right), step));
   }
-  return {{"their checkpoint's config.json", shown(read_json_text(folder / "config.json"))},
+  return {{"their checkpoint's config.json", shown(read_model_config_text(folder))},
           {"their checkpoint's weights", shown(weights)},
           {"their adapter's weights", shown(adapter)}};
 }

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "base/error.hpp"
+#include "formats/gguf/model.hpp"
 #include "loading/plan_options.hpp"
 #include "loading/prepared_model.hpp"
 
@@ -12,15 +13,15 @@ namespace pestle {
 CompiledEncoder compile_encoder(const std::filesystem::path& folder, const device::Device& device,
                                 const LoadOptions& options) {
   if (asks_for_draft(options)) reject_argument("a draft is of no use to a model that generates no text");
-  models::EncoderGraph graph =
-      models::build_encoder(folder, open_weights(folder, options), options.context, options.observer);
+  const TensorMap tensors = open_weights(folder, options);
+  models::EncoderGraph graph = models::build_encoder(folder, tensors, options.context, options.observer);
   // A text is never split, so a step may have to exceed its budget.
-  compiler::Plan plan =
-      compile_graph(graph.result, device,
-                    {.max_tokens = std::max<std::int64_t>(options.batch_tokens, graph.text.context),
-                     .max_outputs = options.batch_tokens,
-                     .weight_bits = weight_bits(options),
-                     .whole_sequences = true});
+  compiler::Plan plan = compile_graph(
+      graph.result, device,
+      {.max_tokens = std::max<std::int64_t>(options.batch_tokens, graph.text.context),
+       .max_outputs = options.batch_tokens,
+       .weight_bits = weight_bits(gguf::is_quantized(tensors) ? for_fixed_codes(options) : options),
+       .whole_sequences = true});
   ModelInfo info = describe_model(folder, graph.result, plan, device);
   info.vocabulary = static_cast<int>(graph.body.vocabulary);
   info.context = info.usable_context = static_cast<int>(graph.text.context);

@@ -10,6 +10,7 @@
 #include "compiler/compile.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/coded_tensors.hpp"
+#include "formats/gguf/model.hpp"
 #include "formats/model_folder.hpp"
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
@@ -44,8 +45,9 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
     const std::int64_t count = coded != nullptr
                                    ? (counted - first) / coded->row_bytes() * coded->stored_columns
                                    : (counted - first) / size_of(constant.view.type);
-    parameters[coded != nullptr ? fmt::format("Q{}", coded->coding.bits)
-                                : std::string(name_of(node->type))] += count;
+    parameters[coded == nullptr ? std::string(name_of(node->type))
+               : coded->blocks  ? std::string(coded->blocks->type->name)
+                                : fmt::format("Q{}", coded->coding.bits)] += count;
     info.parameters += count;
   }
   info.weight_type =
@@ -102,8 +104,7 @@ std::filesystem::path find_supported_model(std::string_view model, const Observe
 
 ModelInfo describe_model(const std::filesystem::path& folder, const ir::Value& result,
                          const compiler::Plan& plan, const device::Device& device) {
-  ModelInfo info{.folder = folder,
-                 .family = Config::read(folder / "config.json").get<std::string>("model_type")};
+  ModelInfo info{.folder = folder, .family = read_model_config(folder).get<std::string>("model_type")};
   describe_graph(result, info);
   info.weight_bytes = plan.weight_bytes + plan.constants.size() * sizeof(float);
   info.kv_bytes_per_token = plan.page_bytes / device::page_tokens;
@@ -120,12 +121,13 @@ TensorMap open_weights(const std::filesystem::path& folder, const LoadOptions& o
 
 CompiledModel compile_model(const std::filesystem::path& folder, const device::Device& device,
                             const LoadOptions& options, const compiler::Shard& shard) {
-  const Config config = Config::read(folder / "config.json");
+  const Config config = read_model_config(folder);
   models::require_supported(config);
   models::refuse_task_head(config);
   TensorMap tensors = open_weights(folder, options);
   const models::Decoder decoder = models::build_decoder(config, tensors, options.observer);
   const std::optional<int> stored_bits = read_coded_bits(config);
+  const bool has_fixed_codes = gguf::is_quantized(tensors);
   std::erase_if(tensors, [&](const auto& entry) {
     return !stored_bits || !entry.first.starts_with(own_tensor_prefix);
   });
@@ -135,7 +137,7 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
   }
   const std::int64_t outputs = std::clamp<std::int64_t>(
       max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
-  const LoadOptions own = for_stored_bits(options, stored_bits);
+  const LoadOptions own = has_fixed_codes ? for_fixed_codes(options) : for_stored_bits(options, stored_bits);
   compiler::Plan plan = compile_graph(decoder.logits, device,
                                       {.max_tokens = options.batch_tokens,
                                        .max_outputs = outputs,
@@ -144,11 +146,12 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
                                        .short_context = decoder.short_context,
                                        .shard = shard,
                                        .gives_logits = true,
-                                       .stored_bits = stored_bits.value_or(16)});
+                                       .stored_bits = stored_bits.value_or(has_fixed_codes ? 8 : 16)});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = options.context.value_or(decoder.context);
   const std::uint64_t streamed = streamed_bytes(plan, device);
-  return {std::move(info), std::move(plan), streamed, decoder.logits, decoder.predictor, std::move(tensors)};
+  return {std::move(info),   std::move(plan),    streamed,       decoder.logits,
+          decoder.predictor, std::move(tensors), has_fixed_codes};
 }
 
 }  // namespace pestle

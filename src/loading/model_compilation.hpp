@@ -31,6 +31,8 @@ struct CompiledModel {
   ir::Value graph;                   ///< As the model's file wrote it.
   ir::Value predictor;
   TensorMap own_tensors;  ///< What `pestle quantize` stored beside the model's.
+  /// Another tool has quantized it, so it is not rounded again.
+  bool has_fixed_codes = false;
 };
 
 /// The plan and the sizes are those of one shard.

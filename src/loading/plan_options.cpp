@@ -40,6 +40,15 @@ LoadOptions for_stored_bits(LoadOptions options, std::optional<int> bits) {
   return options;
 }
 
+LoadOptions for_fixed_codes(LoadOptions options) {
+  if (options.kv == "auto") options.kv = "f16";
+  if (weight_bits(options) != 0)
+    options.observer.warn(
+        fmt::format("--quant {} is not used: the GGUF file is quantized already", options.quant));
+  options.quant = "none";
+  return options;
+}
+
 std::string kv_name(const LoadOptions& options) {
   if (options.kv != "auto") return options.kv;
   return usual_kv(options, options.quant == "none" ? 16 : weight_bits(options));

@@ -51,7 +51,7 @@ class PredictorDrafter final : public engine::Drafter {
         sampler_(vocabulary_),
         inputs_(step_tokens * 2 * width_),
         arrays_{reinterpret_cast<std::byte*>(inputs_.data())},
-        groups_(max_replies * head_.layout.groups()),
+        groups_(max_replies * head_.layout.input_room()),
         logits_(max_replies * vocabulary_ * sizeof(float)) {
     executor_.use_arrays(arrays_);
     for (Track& track : tracks_) {

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "device/cache_files.hpp"
 #include "formats/coded_tensors.hpp"
+#include "formats/gguf/model.hpp"
 #include "loading/model_compilation.hpp"
 #include "models/encoders/heads.hpp"
 #include "models/registry.hpp"
@@ -205,7 +206,11 @@ QuantizeResult quantize_model(std::string_view model, const std::filesystem::pat
   if (output.empty()) reject_argument("the output needs the name of a folder");
   const cpu::CpuDevice threads(
       {.isa = choose_isa(options.isa), .threads = options.threads, .share_threads = true});
-  return Job(find_supported_model(model, options.observer), output, *bits, threads.options(), options).run();
+  const std::filesystem::path folder = find_supported_model(model, options.observer);
+  if (gguf::is_model_file(folder))
+    fail("{}: this is a GGUF file, which runs as it is; quantize the safetensors that it was made from",
+         folder.string());
+  return Job(folder, output, *bits, threads.options(), options).run();
 }
 
 }  // namespace pestle::quantizer

@@ -2,7 +2,9 @@
 
 #include "base/error.hpp"
 #include "device/cache_files.hpp"
+#include "formats/coded_tensors.hpp"
 #include "formats/safetensors_writer.hpp"
+#include "ir/constant_values.hpp"
 #include "loading/fitted_drafter.hpp"
 #include "loading/model_compilation.hpp"
 #include "quantizer/calibration.hpp"
@@ -21,7 +23,8 @@ std::filesystem::path fit_guesses(std::string_view model, cpu::CpuDevice& device
                                   const Report& report) {
   const std::filesystem::path folder = find_supported_model(model, observer);
   const CompiledModel compiled = compile_model(folder, device, {.observer = observer});
-  if (compiled.plan.options.stored_bits < 16)
+  const Config config = read_model_config(folder);
+  if (read_coded_bits(config))
     fail("{}: this model has its guesses already, from `pestle quantize`", folder.string());
   if (compiled.predictor)
     fail("{}: this model has a prediction head of its own, which is used instead", folder.string());
@@ -29,11 +32,13 @@ std::filesystem::path fit_guesses(std::string_view model, cpu::CpuDevice& device
   // So that a cache that cannot be written wastes no time.
   device::prepare_cache_folder(file.parent_path(), 0);
 
-  const Subject subject(Config::read(folder / "config.json"), open_weights(folder, {}));
+  const Subject subject(config, open_weights(folder, {}));
   const std::vector<Passage> passages =
       write_own_text(folder, subject, device.options(), [&](double share) { report(writing_share * share); });
   Algebra algebra(device);
-  GuessFitting fitting(subject.head.view, algebra);
+  ThreadPool decoders(device.traits().threads);
+  const ir::LoadedMatrix head(subject.head, subject.head.view.type, decoders);
+  GuessFitting fitting(head.view(), algebra);
   Workbench reader(device, subject.plan(subject.hidden, device, reader_bits, calibration_step_tokens, 1));
   reader.pack(reader.all_kernels());
   std::span<const Passage> left = passages;

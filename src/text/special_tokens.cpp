@@ -5,6 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/utf8.hpp"
+#include "formats/gguf/model.hpp"
+#include "formats/gguf/shards.hpp"
+#include "formats/gguf/vocabulary.hpp"
 #include "text/tokenizer_config.hpp"
 
 namespace pestle::text {
@@ -60,6 +64,21 @@ void set_tokens(SpecialTokens& tokens, const Json& settings, const std::filesyst
   for (const auto& [name, token] : extra->items()) set_token(tokens, name, token, file);
 }
 
+SpecialTokens read_gguf_tokens(const std::filesystem::path& file) {
+  // In the order of `standard_names`, as GGUF spells them.
+  constexpr std::array stored_names{"bos", "eos", "unknown", "seperator", "padding", "cls", "mask"};
+  const gguf::Header header = gguf::read_first_shard(file);
+  const gguf::TokenList list(header);
+  SpecialTokens tokens;
+  for (std::size_t i = 0; i < stored_names.size(); ++i) {
+    const std::optional<TokenId> id = list.named(stored_names[i]);
+    if (!id) continue;
+    utf8::require_valid(list.texts[*id], fmt::format("{}: token {}", file.string(), *id));
+    tokens.emplace(standard_names[i], list.texts[*id]);
+  }
+  return tokens;
+}
+
 }  // namespace
 
 bool is_standard_token_name(std::string_view name) {
@@ -67,6 +86,7 @@ bool is_standard_token_name(std::string_view name) {
 }
 
 SpecialTokens read_special_tokens(const std::filesystem::path& folder) {
+  if (gguf::is_model_file(folder)) return read_gguf_tokens(folder);
   const std::filesystem::path config_file = folder / "tokenizer_config.json";
   const Json config = read_tokenizer_settings(config_file);
   SpecialTokens tokens = class_defaults(tokenizer_class_of(config, folder));

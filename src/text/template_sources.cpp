@@ -4,6 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/utf8.hpp"
+#include "formats/gguf/model.hpp"
+#include "formats/gguf/shards.hpp"
 #include "formats/lfs_pointer.hpp"
 #include "formats/paths.hpp"
 #include "text/jinja/budget.hpp"
@@ -48,6 +51,22 @@ TemplateSources read_inline_templates(const std::filesystem::path& file) {
   return sources;
 }
 
+TemplateSources read_gguf_templates(const std::filesystem::path& file) {
+  constexpr std::string_view usual = "tokenizer.chat_template";
+  const gguf::Header header = gguf::read_first_shard(file);
+  TemplateSources sources;
+  for (const std::string& key : header.keys_starting_with(usual)) {
+    if (key != usual && key[usual.size()] != '.') continue;
+    const std::string origin = fmt::format("{}: {}", file.string(), key);
+    const std::string_view text = header.text(key).value_or("");
+    if (text.size() > jinja::limits::source_bytes)
+      fail("{}: is over the limit of {} bytes", origin, jinja::limits::source_bytes);
+    utf8::require_valid(text, origin);
+    sources[key == usual ? "default" : key.substr(usual.size() + 1)] = {origin, std::string(text)};
+  }
+  return sources;
+}
+
 }  // namespace
 
 TemplateSource read_template_file(const std::filesystem::path& file) {
@@ -57,6 +76,7 @@ TemplateSource read_template_file(const std::filesystem::path& file) {
 }
 
 TemplateSources read_template_sources(const std::filesystem::path& folder) {
+  if (gguf::is_model_file(folder)) return read_gguf_templates(folder);
   TemplateSources sources = read_jinja_files(folder);
   if (sources.empty()) sources = read_inline_templates(folder / "tokenizer_config.json");
   if (sources.empty()) sources = read_inline_templates(folder / "chat_template.json");

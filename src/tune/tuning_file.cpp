@@ -6,6 +6,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/block_type.hpp"
 #include "base/error.hpp"
 #include "device/cache_files.hpp"
 
@@ -39,6 +40,21 @@ auto knobs_of(auto& blocking) {
                     &blocking.block_kib,    &blocking.tasks_per_thread, &blocking.lookahead};
 }
 
+/// Pestle's own codes go by their width, and the plain formats count on from here.
+constexpr int first_plain_number = 100;
+
+int number_of(const WeightFormat& coding) {
+  return coding.is_plain() ? first_plain_number + static_cast<int>(plain_formats::index_of(coding))
+                           : coding.bits;
+}
+
+WeightFormat coding_numbered(int number) {
+  for (const WeightFormat& coding : plain_formats::all) {
+    if (number_of(coding) == number) return coding;
+  }
+  return number == 0 ? WeightFormat{} : WeightFormat::rotated(number);
+}
+
 std::optional<cpu::Tuning> parse(const std::string& text) {
   std::istringstream lines(text);
   std::string line;
@@ -49,10 +65,11 @@ std::optional<cpu::Tuning> parse(const std::string& text) {
     cpu::ProductKind kind;
     device::MatrixFormat& format = kind.format;
     int type = 0;
-    int bits = 0;
-    fields >> kind.model >> type >> bits >> format.outputs >> format.inputs >> format.gated >> kind.row_class;
+    int coding = 0;
+    fields >> kind.model >> type >> coding >> format.outputs >> format.inputs >> format.gated >>
+        kind.row_class;
     format.type = static_cast<DType>(type);
-    if (bits != 0) format.coding = WeightFormat::rotated(bits);
+    format.coding = coding_numbered(coding);
     blas::Blocking& blocking = tuning[kind];
     for (int* knob : knobs_of(blocking)) fields >> *knob;
     if (!fields || !fields.eof() || !blocking.is_valid()) return std::nullopt;
@@ -87,8 +104,9 @@ void write_tuning(const fs::path& file, const cpu::Tuning& tuning) {
   std::string text = fmt::format("{}\n", heading);
   for (const auto& [kind, blocking] : tuning) {
     const device::MatrixFormat& format = kind.format;
-    text += fmt::format("{} {} {} {} {} {:d} {}", kind.model, static_cast<int>(format.type),
-                        format.coding.bits, format.outputs, format.inputs, format.gated, kind.row_class);
+    text +=
+        fmt::format("{} {} {} {} {} {:d} {}", kind.model, static_cast<int>(format.type),
+                    number_of(format.coding), format.outputs, format.inputs, format.gated, kind.row_class);
     for (const int* knob : knobs_of(blocking)) text += fmt::format(" {}", *knob);
     text += '\n';
   }

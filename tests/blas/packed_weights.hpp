@@ -63,7 +63,7 @@ class PackedWeights {
 struct PlainProduct {
   PlainProduct(const std::vector<float>& x, const blas::PackedMatrix& weights)
       : out(x.size() / weights.layout.inputs * weights.layout.outputs),
-        groups(x.size() / weights.layout.inputs * weights.layout.groups()),
+        groups(x.size() / weights.layout.inputs * weights.layout.input_room()),
         product{.rows = std::ssize(x) / weights.layout.inputs,
                 .x = x.data(),
                 .x_stride = weights.layout.inputs,

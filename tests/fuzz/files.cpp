@@ -69,6 +69,15 @@ void quantized(std::string_view input) {
           "a model that opens runs");
 }
 
+/// The input is a header. The data is always the same, and is small numbers in any type.
+void gguf_file(std::string_view input) {
+  const std::filesystem::path file = folders() / "fuzzed.gguf";
+  write_file(file, std::string(input).append(512 << 10, '\x21'));
+  Model model = Model::load(file.string(), {.context = 64, .threads = 1, .batch_tokens = 8});
+  require(model.generate("ab", {.max_tokens = 2, .ignore_eos = true}).ids.size() == 2,
+          "a model that opens runs");
+}
+
 /// The input is a tuning file, and the end of a file of packed weights.
 void cache(std::string_view input) {
   static const CompiledModel model = compile_model(folders() / "llama", processor(), {.batch_tokens = 8});

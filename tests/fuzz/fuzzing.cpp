@@ -60,12 +60,11 @@ ReplacedFile::~ReplacedFile() { write_file(file_, original_); }
 // NOLINTNEXTLINE(readability-identifier-naming, misc-use-internal-linkage)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace pestle::fuzz;
-  static const auto target =
-      std::map<std::string, void (*)(std::string_view)>{
-          {"safetensors", safetensors}, {"config", config},       {"cache", cache},
-          {"quantized", quantized},     {"tokenizer", tokenizer}, {"text", text},
-          {"template", chat_template},  {"schema", schema},       {"request", request}}
-          .at(pestle::environment("PESTLE_FUZZ_TARGET"));
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{
+      {"safetensors", safetensors}, {"config", config},       {"cache", cache},
+      {"quantized", quantized},     {"tokenizer", tokenizer}, {"text", text},
+      {"template", chat_template},  {"schema", schema},       {"request", request},
+      {"gguf", gguf_file}}.at(pestle::environment("PESTLE_FUZZ_TARGET"));
   try {
     target({data, size});
   } catch (const pestle::Error& error) {

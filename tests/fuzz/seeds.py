@@ -6,8 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import gguf
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
+from gguf_files.cases import GGUF_CASES, wide
 from models.adapter_cases import ADAPTER_CASES
 from models.cases import FAMILY_CASES, TEXT, TINY_CASES
 from support.tiny_encoders import NORMALIZE, bert, dense, pooling, roberta
@@ -25,6 +27,7 @@ PARSERS = {
     "safetensors": ["formats/safetensors.cpp"],
     "config": ["models", "formats/adapter", "formats/generation_config.cpp", "formats/module_list.cpp"],
     "quantized": ["formats/coded_tensors.cpp", "formats/safetensors.cpp"],
+    "gguf": ["formats/gguf", "text/tokenizer/gguf_tokenizer.cpp"],
     "cache": ["tune/tuning_file.cpp", "device/weight_cache.cpp"],
     "tokenizer": ["text/tokenizer"],
     "text": [],
@@ -200,6 +203,14 @@ def write_folders(folders):
     )
 
 
+def gguf_headers(file):
+    models = [case.converted() for case in GGUF_CASES.values()]
+    models = [each.with_types(lambda _: "F16") for each in models]
+    models += [wide(num_hidden_layers=1).with_types(lambda _, kind=kind: kind) for kind in ("Q2_K", "IQ4_XS")]
+    for model in models:
+        yield model.write(file).read_bytes()[: gguf.GGUFReader(file).data_offset]
+
+
 def seeds(folders):
     def files(*patterns):
         found = sorted(file for pattern in patterns for file in folders.glob(pattern))
@@ -228,6 +239,7 @@ def seeds(folders):
         "quantized": [
             stored_header + b"\0" + (997 * i).to_bytes(3, "little") + b"\xff\x7f" for i in range(0, 40, 5)
         ],
+        "gguf": list(gguf_headers(folders / "fuzzed.gguf")),
         "safetensors": [json.dumps(header) + "\0" + "x" * 11, "\2" + "\0" * 7 + "{}"],
         "config": files(
             "*/config.json",

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "blas/dense/products.hpp"
+#include "blas/product.hpp"
 #include "compiler/compile.hpp"
 #include "cpu/cpu_device.hpp"
 #include "engine/executor.hpp"
@@ -17,6 +18,7 @@
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/ops/recurrence.hpp"
+#include "support/random_blocks.hpp"
 #include "support/regions.hpp"
 
 namespace pestle {
@@ -188,6 +190,34 @@ void digest_dense(Isa isa) {
   digest.print("dense products");
 }
 
+void digest_plain(Isa isa) {
+  constexpr std::int64_t outputs = 37;
+  constexpr std::int64_t inputs = 290;
+  ThreadPool pool(1);
+  Numbers numbers;
+  Digest digest;
+  for (const WeightFormat& format : plain_formats::all) {
+    test::RandomBlocks blocks(format, outputs, 2, [&] { return numbers.next(); });
+    const blas::PackedMatrix weights = blocks.pack(blocks.with_columns({0, inputs}));
+    for (const std::int64_t rows : {1, 2, 7, 11}) {
+      const std::vector<float> x = numbers.floats(rows * inputs);
+      std::vector<float> out(rows * outputs);
+      std::vector<blas::InputGroup> groups(rows * weights.layout.input_room());
+      blas::multiply({.rows = rows,
+                      .x = x.data(),
+                      .x_stride = inputs,
+                      .weights = weights,
+                      .out = out.data(),
+                      .out_stride = outputs,
+                      .groups = groups.data(),
+                      .pairs_steps = rows != 7},
+                     isa, pool);
+      digest.add(out);
+    }
+  }
+  digest.print("plain formats");
+}
+
 void digest_regions(Isa isa) {
   const std::string wanted = environment("PESTLE_RANDOM_REGIONS");
   Digest digest;
@@ -214,6 +244,7 @@ void digest_regions(Isa isa) {
 void digest_all(Isa isa) {
   digest_regions(isa);
   digest_dense(isa);
+  digest_plain(isa);
   digest_encoder(isa, false, 32);
   digest_encoder(isa, true, 11);
   digest_layer(isa, 0, CacheType::f32, 22);

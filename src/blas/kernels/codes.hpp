@@ -5,11 +5,39 @@
 #include <utility>
 
 #include "blas/quantized_format.hpp"
-#include "blas/simd/vec.hpp"
+#include "blas/simd/narrow.hpp"
 
 namespace pestle::simd::inline PESTLE_SIMD_NAMESPACE {
 
 inline constexpr std::uint32_t each_byte = 0x01010101U;
+
+/// Readies two steps' codes for paired_steps.hpp, and adds their product to `own_products`. The first becomes
+/// signed, and the second counts from 128, as the two operands of a product do.
+[[gnu::always_inline]] inline void pair_codes(Ints (&both)[2], int zero, Ints& own_products) {
+  both[0] = add_bytes(both[0], Ints(Bits{} + each_byte * static_cast<std::uint8_t>(-zero)));
+  both[1] = add_bytes(both[1], Ints(Bits{} + each_byte * static_cast<std::uint8_t>(128 - zero)));
+  own_products = add_byte_products(own_products, both[1], both[0]);
+}
+
+/// `input(row, which)` and `codes(v, which)` are those of the pair's first step, or of its second.
+template <int rows, int vecs>
+[[gnu::always_inline]] inline void add_paired_steps(Ints (&sums)[rows][vecs], const auto& input,
+                                                    const auto& codes) {
+  Ints first[vecs];
+  Ints second[vecs];
+#pragma GCC unroll 4
+  for (int v = 0; v < vecs; ++v) {
+    first[v] = computed_here(codes(v, 0));
+    second[v] = computed_here(codes(v, 1));
+  }
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * vecs; ++i) {
+    const int row = i / vecs;
+    const int v = i % vecs;
+    sums[row][v] = computed_here(add_byte_products(sums[row][v], add_bytes(input(row, 0), second[v]),
+                                                   add_bytes(input(row, 1), first[v])));
+  }
+}
 
 /// One step's codes as bytes, from a vector's place in the first of a unit's lines.
 template <int bits, int step, int from = 0>

@@ -10,7 +10,6 @@
 namespace pestle::blas {
 namespace {
 
-using simd::Bits;
 using simd::cache_line;
 using simd::Ints;
 using simd::Vec;
@@ -18,16 +17,6 @@ using simd::Vec;
 /// Fewer have too few sums to hide the latency of each.
 constexpr int least_shared_rows = 4;
 
-[[maybe_unused]] Ints add_bytes(Ints a, Ints b) {
-  using Bytes = std::uint8_t __attribute__((vector_size(sizeof(Ints))));
-  return Ints(Bytes(a) + Bytes(b));
-}
-
-[[maybe_unused]] Ints in_each_byte(int value) {
-  return Ints(Bits{} + simd::each_byte * static_cast<std::uint8_t>(value));
-}
-
-/// The first of a pair becomes signed, and the second counts from 128, as the two operands of a product do.
 template <int bits>
 void pair_panel(const std::byte* from, std::int64_t groups, std::byte* to) {
   for (std::int64_t group = 0; group < groups; ++group, to += paired_group_bytes) {
@@ -37,11 +26,7 @@ void pair_panel(const std::byte* from, std::int64_t groups, std::byte* to) {
 #pragma GCC unroll 8
     for (int step = 0; step < group_steps; step += 2) {
       Ints both[] = {Ints(steps[step]), Ints(steps[step + 1])};
-      if (is_paired(step / 2)) {
-        both[0] = add_bytes(both[0], in_each_byte(-zero_code(bits)));
-        both[1] = add_bytes(both[1], in_each_byte(128 - zero_code(bits)));
-        own_products = simd::add_byte_products(own_products, both[1], both[0]);
-      }
+      if (is_paired(step / 2)) simd::pair_codes(both, zero_code(bits), own_products);
       std::memcpy(to + step * cache_line, &both[0], sizeof(Ints));
       std::memcpy(to + (step + 1) * cache_line, &both[1], sizeof(Ints));
     }
@@ -125,14 +110,6 @@ class SharedPanels {
     for (int i = 0; i < rows * count; ++i) action(i / count, i % count);
   }
 
-  /// Keeps the address in a register. GCC would work it out again at every step, or keep it on the stack.
-  template <class T>
-  [[gnu::always_inline]] static void advance(const T*& pointer, std::ptrdiff_t distance) {
-    const T* next = pointer + distance;
-    asm("" : "+r"(next));
-    pointer = next;
-  }
-
   Ints line(int p, int index) const { return simd::load_ints(codes_[p] + index * cache_line); }
   Ints input(int row, int step) const {
     return Ints{} + inputs_[row]->codes[step % chunk_steps][step / chunk_steps];
@@ -168,17 +145,9 @@ class SharedPanels {
         __builtin_prefetch(fetching_.streams[step / chunk_steps] + fetched_ + i * cache_line, 0, 2);
     }
     if constexpr (bits == paired && is_paired(step / 2)) {
-      Ints first[count];
-      Ints second[count];
-#pragma GCC unroll 4
-      for (int p = 0; p < count; ++p) {
-        first[p] = simd::computed_here(line(p, step));
-        second[p] = simd::computed_here(line(p, step + 1));
-      }
-      for_each_sum([&](int row, int p) {
-        sums[row][p] = simd::computed_here(simd::add_byte_products(
-            sums[row][p], add_bytes(input(row, step), second[p]), add_bytes(input(row, step + 1), first[p])));
-      });
+      simd::add_paired_steps(
+          sums, [&](int row, int which) { return input(row, step + which); },
+          [&](int p, int which) { return line(p, step + which); });
     } else {
       add_step<step>(sums);
       add_step<step + 1>(sums);
@@ -204,10 +173,11 @@ class SharedPanels {
         sums[row][p] = simd::computed_here(
             simd::fma(simd::to_floats(products[row][p]), scale * inputs_[row]->scale, sums[row][p]));
       }
-      advance(codes_[p], bits == paired ? paired_group_bytes : group_bytes(bits) + (group & 1) * cache_line);
+      simd::advance(codes_[p],
+                    bits == paired ? paired_group_bytes : group_bytes(bits) + (group & 1) * cache_line);
     }
 #pragma GCC unroll 8
-    for (int row = 0; row < rows; ++row) advance(inputs_[row], 1);
+    for (int row = 0; row < rows; ++row) simd::advance(inputs_[row], 1);
     fetched_ += fetching_.step;
   }
 

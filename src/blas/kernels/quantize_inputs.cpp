@@ -1,3 +1,4 @@
+#include "blas/plain_kernels.hpp"
 #include "blas/simd/hadamard.hpp"
 #include "blas/simd/reduce.hpp"
 #include "blas/tile.hpp"
@@ -131,6 +132,7 @@ template <class Words>
 
 template <Isa isa>
 void quantize_inputs(const float* x, const PackedMatrix& weights, InputGroup* groups) {
+  if (weights.layout.coding.is_plain()) return quantize_plain_inputs<isa>(x, weights.layout, groups);
   // One group's work is a long chain, so several go through each stage together and overlap.
   constexpr std::int64_t together = 12;
   const PackedMatrix matrix = weights;  // A copy, which the stores below cannot alias.

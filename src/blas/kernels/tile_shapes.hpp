@@ -42,6 +42,14 @@ template <int rows, int vecs>
 /// Keeps the compiler from giving an array registers that the inner loop needs.
 inline void keep_in_memory(void* array) { asm volatile("" : : "r"(array) : "memory"); }
 
+/// Keeps the address in a register. GCC would work it out again at every step, or keep it on the stack.
+template <class T>
+[[gnu::always_inline]] inline void advance(const T*& pointer, std::ptrdiff_t distance) {
+  const T* next = pointer + distance;
+  asm("" : "+r"(next));
+  pointer = next;
+}
+
 /// Takes as many panels at a time as the registers hold sums for.
 template <int rows, int count = std::clamp(accumulators / (rows * vecs_per_panel), 1, blas::tile_panels)>
 void for_panel_runs(const blas::Tile& tile, const auto& kernel, int first = 0) {

@@ -11,9 +11,11 @@ struct ModelId {
   /// The repository as it was typed, then any other name that it is known by.
   std::vector<std::string> names;
   std::string revision;
+  /// Which GGUF file; empty for the safetensors.
+  std::string tag;
 };
 
-/// Reads `[owner/]name[@revision]`; nothing if the Hub would allow no such repository.
+/// Reads `[hf.co/][owner/]name[:tag][@revision]`; nothing if the Hub would allow no such repository.
 std::optional<ModelId> parse_model_id(std::string_view text);
 
 }  // namespace pestle::hub

@@ -10,10 +10,13 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "formats/gguf/header.hpp"
 #include "formats/hub/retries.hpp"
+#include "formats/hub/strings.hpp"
 #include "formats/safetensors.hpp"
 
 namespace pestle::hub {
@@ -55,15 +58,43 @@ FileStart fetch_start(RemoteRepo& remote, const RemoteFile& file, std::uint64_t 
   });
 }
 
-void write_stand_in(RemoteRepo& remote, const RemoteFile& weights, const fs::path& path,
-                    const Observer& observer) {
+FileStart fetch_safetensors_header(RemoteRepo& remote, const RemoteFile& weights, const Observer& observer) {
   FileStart start = fetch_start(remote, weights, usual_header_bytes, observer);
   const std::uint64_t needed = safetensors_data_offset(start.bytes).value_or(0);
-  if (needed > start.bytes.size()) start = fetch_start(remote, weights, needed, observer);
+  return needed > start.bytes.size() ? fetch_start(remote, weights, needed, observer) : start;
+}
+
+/// It does not say how long it is, and a first shard's holds the vocabulary.
+FileStart fetch_gguf_header(RemoteRepo& remote, const RemoteFile& weights, const Observer& observer) {
+  for (std::uint64_t count = 16 * usual_header_bytes;; count *= 4) {
+    FileStart start = fetch_start(remote, weights, count, observer);
+    if (start.bytes.size() < count ||
+        gguf::has_whole_header(start.bytes, fmt::format("{}/{}", remote.id(), weights.name)))
+      return start;
+  }
+}
+
+/// A config is made of their values, for which 0 is refused.
+void fill_rope_factors(const File& file, const fs::path& path) {
+  const gguf::Header header(path);
+  for (const gguf::ListedTensor& tensor : header.tensors()) {
+    if (!tensor.name.starts_with("rope_") || tensor.bytes.empty() || tensor.bytes.size() > usual_header_bytes)
+      continue;
+    const std::vector<float> ones(tensor.bytes.size() / sizeof(float), 1);
+    ::lseek(file.descriptor(), tensor.bytes.data() - header.file()->bytes().data(), SEEK_SET);
+    file.write_all(std::as_bytes(std::span(ones)));
+  }
+}
+
+void write_stand_in(RemoteRepo& remote, const RemoteFile& weights, const fs::path& path,
+                    const Observer& observer) {
+  const bool is_gguf = lower_case(path.extension().string()) == ".gguf";
+  const FileStart start = (is_gguf ? fetch_gguf_header : fetch_safetensors_header)(remote, weights, observer);
   const File file(path, O_WRONLY | O_CREAT | O_EXCL);
   file.write_all(std::as_bytes(std::span(start.bytes)));
   if (::ftruncate(file.descriptor(), static_cast<off_t>(start.file_size)) != 0)
     fail("{}: cannot write: {}; set TMPDIR to another folder", path.string(), errno_text());
+  if (is_gguf) fill_rope_factors(file, path);
 }
 
 }  // namespace
@@ -73,7 +104,8 @@ void write_outline(const Snapshot& snapshot, RemoteRepo& remote, const fs::path&
   try {
     fs::create_directories(folder);
     const fs::path source = fs::absolute(snapshot.folder());
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(source)) {
+    for (const fs::directory_entry& entry :
+         fs::exists(source) ? fs::recursive_directory_iterator(source) : fs::recursive_directory_iterator()) {
       const fs::path place = folder / entry.path().lexically_relative(source);
       if (entry.is_directory()) fs::create_directory(place);
       if (entry.is_regular_file()) fs::create_symlink(entry.path(), place);

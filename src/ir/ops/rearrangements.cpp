@@ -128,8 +128,10 @@ Descriptor describe<Op::quantize>() {
   const auto shape = [](const Node& node) {
     const Shape& x = node.inputs[0]->shape;
     const auto& coding = node.get<WeightFormat>();
-    require(x.is_fixed() && coding.quantized() && coding.has_kernels(), node,
-            "weights take 3, 4, 5, 6 or 8 bits");
+    const bool has_kernels = coding.is_plain()
+                                 ? plain_formats::index_of(coding) < plain_formats::all.size()
+                                 : is_code_width(coding.bits) && coding == WeightFormat::rotated(coding.bits);
+    require(x.is_fixed() && has_kernels, node, "weights take 3, 4, 5, 6 or 8 bits");
     return x;
   };
   const auto label = [](const Node& node) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "formats/gguf/model.hpp"
 #include "ir/ops/pool.hpp"
 #include "models/encoders/heads.hpp"
 #include "models/encoders/sentence_modules.hpp"
@@ -19,7 +20,9 @@ struct Description {
   explicit Description(fs::path model_folder) : folder(std::move(model_folder)) {}
 
   fs::path folder;
-  Config config = Config::read(folder / "config.json");
+  Config config = read_model_config(folder);
+  /// A GGUF file has this in place of modules.
+  std::optional<Config> pooling = gguf::is_model_file(folder) ? config.find<Config>("pooling") : std::nullopt;
   std::vector<ListedModule> modules = read_module_list(folder);
   Config model = modules.empty() ? Config::empty() : Config::read_if_present(folder / sentence_config_name);
   Config transformer = modules.empty() ? Config::empty() : read_transformer_settings(folder);
@@ -36,6 +39,7 @@ struct Description {
     require_supported(config);
     // Modules say what follows the body, whatever it was first trained for.
     if (modules.empty()) refuse_task_head(config);
+    if (pooling) return ModelKind::embedder;
     const auto is_pooling = [](const ListedModule& module) { return module.type == "Pooling"; };
     if (!is_encoder_family(config) && std::ranges::none_of(modules, is_pooling)) return ModelKind::decoder;
     require_known_modules(modules, folder);
@@ -119,6 +123,7 @@ Activation read_score_activation(const Description& model, std::int64_t labels) 
 }
 
 Features follow_modules(const Description& model, const Value& first, const Observer& observer) {
+  if (model.pooling) return pool_and_normalize(first, *model.pooling);
   const Features features{
       first, model.transformer.get<std::string>("module_output_name",
                                                 model.has_classifier() ? "scores" : "token_embeddings")};

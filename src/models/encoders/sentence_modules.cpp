@@ -110,13 +110,16 @@ void apply_layer_norm(const Module& module, Features& features) {
   features.normalized = false;
 }
 
+Value with_unit_length(const Value& x) {
+  const Value least = ir::scalar(1e-12F);
+  return x / (least + activate(Activation::relu, sqrt(row_sum(x * x)) - least));
+}
+
 void apply_normalize(const Module& module, Features& features) {
   // Earlier releases save nothing for it.
   const fs::path file = module.folder / "config.json";
   follow_names(Config::read_if_present(file), features);
-  const Value x = features.value;
-  const Value least = ir::scalar(1e-12F);
-  features.value = x / (least + activate(Activation::relu, sqrt(row_sum(x * x)) - least));
+  features.value = with_unit_length(features.value);
   features.normalized = true;
 }
 
@@ -158,6 +161,10 @@ Features apply_modules(Features features, std::span<const ListedModule> modules,
   for (const ListedModule& module : modules)
     find_type(module, folder).apply({folder / module.path, observer}, features);
   return features;
+}
+
+Features pool_and_normalize(const Value& hidden, const Config& pooling) {
+  return {with_unit_length(pool(hidden, read_pooling_modes(pooling))), "sentence_embedding", true};
 }
 
 Activation read_torch_activation(const Config& config, std::string_view key, Activation fallback) {

@@ -26,6 +26,9 @@ void require_known_modules(std::span<const ListedModule> modules, const std::fil
 Features apply_modules(Features features, std::span<const ListedModule> modules,
                        const std::filesystem::path& folder, const Observer& observer);
 
+/// What Pooling with that config, and then Normalize, would give.
+Features pool_and_normalize(const Value& hidden, const Config& pooling);
+
 /// From a class's path, such as `torch.nn.modules.activation.Tanh`.
 Activation read_torch_activation(const Config& config, std::string_view key, Activation fallback);
 

@@ -116,6 +116,13 @@ void scale_as_longrope(Spectrum& spectrum, const Config& scaling, double trained
   spectrum.short_context = std::clamp<double>(trained_positions, 1, INT32_MAX);
 }
 
+/// GGUF stores what Llama 3's scaling comes to, and not its settings.
+void scale_by_divisors(Spectrum& spectrum, const Config& scaling) {
+  const std::vector<double> divisors = read_factors(scaling, "divisors", spectrum.frequencies.size());
+  for (std::size_t i = 0; i < divisors.size(); ++i)
+    spectrum.frequencies[i] /= static_cast<float>(divisors[i]);
+}
+
 /// Only the fastest `share` of the pairs turn, at the frequencies that they have in a whole head.
 void scale_proportionally(Spectrum& spectrum, const Config& scaling, double share) {
   const auto factor = static_cast<float>(read_positive(scaling, "factor", 1));
@@ -167,6 +174,7 @@ void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scali
   if (kind == "default" || kind == "dynamic") return;
   if (kind == "linear") return scale_linearly(spectrum, scaling, trained());
   if (kind == "llama3") return scale_as_llama3(spectrum, scaling, trained());
+  if (kind == "divided") return scale_by_divisors(spectrum, scaling);
   // The first Phi-3 checkpoints called it "su" or "yarn".
   if (kind == "longrope" || kind == "su" || (kind == "yarn" && scaling.has("long_factor")))
     return scale_as_longrope(spectrum, scaling, trained(), positions);

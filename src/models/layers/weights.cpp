@@ -3,9 +3,35 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "base/low_rank_update.hpp"
 #include "ir/constant_values.hpp"
+#include "ir/ops.hpp"
 
 namespace pestle::models {
+namespace {
+
+/// `stored` holds those `rows` of the tensor.
+ir::Value constant_of(const StoredTensor& stored, const std::string& name,
+                      std::shared_ptr<const LowRankUpdate> update, Range rows) {
+  const std::int64_t columns = stored.shape.back();
+  if (update) {
+    LowRankUpdate part = *update;
+    part.left.data = part.left.address(rows.begin, 0);
+    part.left.rows = rows.size();
+    update = std::make_shared<const LowRankUpdate>(std::move(part));
+  }
+  const std::byte* const data =
+      stored.values ? std::as_bytes(std::span(*stored.values)).data() : stored.bytes.data();
+  ir::Constant constant{{*stored.type, data, rows.size(), columns, columns},
+                        stored.values ? nullptr : stored.file,
+                        stored.values,
+                        name,
+                        std::move(update)};
+  if (stored.coded) constant = ir::with_codes(std::move(constant), *stored.coded);
+  return ir::make(ir::Op::constant, {}, std::move(constant));
+}
+
+}  // namespace
 
 Weights Weights::operator[](std::string_view module) const {
   Weights inner = *this;
@@ -59,11 +85,10 @@ ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& 
          full_name, tensor.shape, shape);
   }
   used_->insert(full_name);
-  const MatrixView view{*tensor.type, tensor.bytes.data(), shape.size() > 1 ? shape[0] : 1, shape.back(),
-                        shape.back()};
-  ir::Constant constant{view, tensor.file, nullptr, full_name, tensor.update};
-  if (tensor.coded) constant = ir::with_codes(std::move(constant), *tensor.coded);
-  return ir::make(ir::Op::constant, {}, std::move(constant));
+  const std::int64_t rows = shape.size() > 1 ? shape[0] : 1;
+  if (!tensor.lower_half) return constant_of(tensor, full_name, tensor.update, {0, rows});
+  return ir::stack({constant_of(tensor, full_name, tensor.update, {0, rows / 2}),
+                    constant_of(*tensor.lower_half, full_name, tensor.update, {rows / 2, rows})});
 }
 
 }  // namespace pestle::models

@@ -256,6 +256,17 @@ std::unique_ptr<const Model> read_bpe(const Field& model) {
   return std::make_unique<Bpe>(std::move(vocabulary), reader.finish(), std::move(options), model.place());
 }
 
+std::unique_ptr<const Model> read_bpe(Vocabulary vocabulary, std::span<const std::string_view> merges,
+                                      BpeOptions options, const std::string& place) {
+  MergeReader reader(vocabulary, 0, merges.size(), place);
+  for (const std::string_view line : merges) {
+    const auto merge = split_merge(line);
+    if (!merge) fail("{}: {:?} must be two tokens with a space between them", place, line.substr(0, 100));
+    reader.add(merge->first, merge->second);
+  }
+  return std::make_unique<Bpe>(std::move(vocabulary), reader.finish(), std::move(options), place);
+}
+
 std::unique_ptr<const Model> read_bpe(const std::filesystem::path& vocabulary_file,
                                       const std::filesystem::path& merges_file) {
   const TokenFile merges(merges_file);

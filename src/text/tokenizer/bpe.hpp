@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "text/tokenizer/field.hpp"
@@ -28,6 +30,10 @@ std::unique_ptr<const Model> make_bpe(Vocabulary vocabulary, std::vector<Merge> 
 
 /// From the `model` of tokenizer.json.
 std::unique_ptr<const Model> read_bpe(const Field& model);
+
+/// From merges that are written `"a b"`. `place` starts its errors.
+std::unique_ptr<const Model> read_bpe(Vocabulary vocabulary, std::span<const std::string_view> merges,
+                                      BpeOptions options, const std::string& place);
 
 /// From vocab.json and merges.txt.
 std::unique_ptr<const Model> read_bpe(const std::filesystem::path& vocabulary_file,

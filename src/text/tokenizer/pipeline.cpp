@@ -2,10 +2,12 @@
 #include "text/tokenizer/pipeline.hpp"
 
 #include "base/error.hpp"
+#include "formats/gguf/model.hpp"
 #include "formats/paths.hpp"
 #include "formats/tokenizer_files.hpp"
 #include "text/tokenizer/bare_vocabulary.hpp"
 #include "text/tokenizer/bpe.hpp"
+#include "text/tokenizer/gguf_tokenizer.hpp"
 #include "text/tokenizer/sentence_piece.hpp"
 #include "text/tokenizer/settings.hpp"
 #include "text/tokenizer/stated_steps.hpp"
@@ -72,6 +74,7 @@ Tokenizer::Pipeline read_files(const fs::path& folder, const Field& config, bool
 }  // namespace
 
 Tokenizer::Pipeline Tokenizer::Pipeline::read(const fs::path& folder, bool lowercase) {
+  if (gguf::is_model_file(folder)) return read_gguf_tokenizer(folder, lowercase);
   const Field config = read_if_present(folder / "tokenizer_config.json");
   Pipeline pipeline = read_files(folder, config, lowercase);
   if (const std::optional<Field> side = config.find("truncation_side"))

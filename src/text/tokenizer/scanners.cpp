@@ -127,9 +127,6 @@ std::size_t scan_gpt2(std::string_view text, std::size_t begin) {
 Scanner find_scanner(std::string_view pattern) {
   if (pattern == R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)")
     return scan_gpt2;
-  constexpr std::string_view llama3_pattern =
-      R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)"
-      R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
   if (pattern == llama3_pattern) return scan_llama3<3>;
   if (pattern == qwen2_pattern) return scan_llama3<1>;
   if (pattern == qwen3_5_pattern) return scan_llama3<1, Kind::letter>;

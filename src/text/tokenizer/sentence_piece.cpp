@@ -16,10 +16,10 @@
 #include "formats/json.hpp"
 #include "text/tokenizer/bpe.hpp"
 #include "text/tokenizer/metaspace.hpp"
+#include "text/tokenizer/piece_steps.hpp"
 #include "text/tokenizer/precompiled.hpp"
 #include "text/tokenizer/sentence_piece_file.hpp"
 #include "text/tokenizer/settings.hpp"
-#include "text/tokenizer/unicode.hpp"
 #include "text/tokenizer/unigram.hpp"
 #include "text/tokenizer/word_list.hpp"
 
@@ -57,23 +57,6 @@ Tokenizer::Pipeline follow_recipe(PieceRecipe recipe, const PieceSources& source
                                        recipe.tokens, sources.lowercase, std::move(character_map));
 }
 
-Json replace_step(const char* kind, std::string_view pattern, std::string_view content) {
-  return {{"type", "Replace"}, {"pattern", {{kind, pattern}}}, {"content", content}};
-}
-
-Json metaspace_step(std::string_view scheme, bool splits) {
-  return {{"type", "Metaspace"}, {"replacement", space_mark}, {"prepend_scheme", scheme}, {"split", splits}};
-}
-
-std::vector<Json> piece_decoders(bool byte_fallback, bool has_prefix) {
-  std::vector<Json> steps;
-  steps.push_back(replace_step("String", space_mark, " "));
-  if (byte_fallback) steps.push_back({{"type", "ByteFallback"}});
-  steps.push_back({{"type", "Fuse"}});
-  if (has_prefix) steps.push_back({{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
-  return steps;
-}
-
 std::vector<std::string_view> texts_of(std::span<const SentencePiece> pieces) {
   std::vector<std::string_view> texts;
   texts.reserve(pieces.size());
@@ -90,37 +73,16 @@ std::vector<AddedToken> tokens_of_kind(const SentencePieceFile& file, bool with_
   return tokens;
 }
 
-/// The file has no merges: any two of the `ranked` pieces merge if they spell another, in its turn.
-std::unique_ptr<const Model> bpe_of(std::span<const std::string_view> texts, std::span<const TokenId> ranked,
-                                    BpeOptions options, const std::string& place) {
-  Vocabulary vocabulary(texts);
-  std::vector<bool> is_ranked(texts.size());
-  for (const TokenId id : ranked) is_ranked[id] = true;
-  std::vector<Merge> merges;
-  for (const TokenId id : ranked) {
-    const std::string_view text = texts[id];
-    if (text.empty()) continue;
-    for (std::size_t cut = unicode::next_offset(text, 0); cut < text.size();
-         cut = unicode::next_offset(text, cut)) {
-      const std::optional<TokenId> left = vocabulary.find(text.substr(0, cut));
-      if (!left || !is_ranked[*left]) continue;
-      const std::optional<TokenId> right = vocabulary.find(text.substr(cut));
-      if (right && is_ranked[*right]) merges.push_back({*left, *right, id});
-    }
-  }
-  options.fuse_unknown = true;
-  return make_bpe(std::move(vocabulary), std::move(merges), std::move(options), place);
-}
-
 /// The classes of Llama and Gemma rank every piece by its id, and ignore the file's settings.
 PieceRecipe recipe_by_ids(const SentencePieceFile& file, const TokenSettings& settings,
                           std::optional<std::string> unknown_token, bool has_prefix) {
   std::vector<TokenId> ranked(file.pieces.size());
   std::iota(ranked.begin(), ranked.end(), 0);
-  return {.model = bpe_of(texts_of(file.pieces), ranked,
-                          {.unknown_token = std::move(unknown_token), .byte_fallback = true}, file.place),
-          .tokens = settings.added_tokens({}, tokens_of_kind(file, true)),
-          .decoders = piece_decoders(true, has_prefix)};
+  return {
+      .model = bpe_of_pieces(Vocabulary(texts_of(file.pieces)), ranked,
+                             {.unknown_token = std::move(unknown_token), .byte_fallback = true}, file.place),
+      .tokens = settings.added_tokens({}, tokens_of_kind(file, true)),
+      .decoders = piece_decoders(true, has_prefix)};
 }
 
 Tokenizer::Pipeline llama_pieces(const PieceSources& sources, bool is_for_code) {
@@ -248,11 +210,11 @@ std::unique_ptr<const Model> model_by_scores(const SentencePieceFile& file,
     if (file.pieces[id].kind == PieceKind::normal) ranked.push_back(id);
   }
   std::ranges::stable_sort(ranked, std::greater{}, [&](TokenId id) { return file.pieces[id].score; });
-  return bpe_of(texts, ranked,
-                {.unknown_token = std::string(file.unknown_piece),
-                 .byte_fallback = file.byte_fallback,
-                 .ignore_merges = has_user_defined},
-                file.place);
+  return bpe_of_pieces(Vocabulary(texts), ranked,
+                       {.unknown_token = std::string(file.unknown_piece),
+                        .byte_fallback = file.byte_fallback,
+                        .ignore_merges = has_user_defined},
+                       file.place);
 }
 
 void add_own_steps(PieceRecipe& recipe, const SentencePieceFile& file, bool legacy) {

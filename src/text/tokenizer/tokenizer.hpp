@@ -47,7 +47,8 @@ struct EncoderInput {
 class Tokenizer {
  public:
   /// Reads tokenizer.json, or else vocab.json and merges.txt, or else SentencePiece's model, or else
-  /// vocab.txt. `lowercase` puts a Lowercase step before the normalizer.
+  /// vocab.txt; or, in place of a folder, a GGUF file. `lowercase` puts a Lowercase step before the
+  /// normalizer.
   static Tokenizer load(const std::filesystem::path& folder, bool lowercase = false);
 
   std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;

@@ -103,6 +103,12 @@ class WordPiece final : public Model {
 
 }  // namespace
 
+std::unique_ptr<const Model> make_word_piece(Vocabulary vocabulary, std::string unknown_token,
+                                             const std::string& place) {
+  return std::make_unique<WordPiece>(std::move(vocabulary),
+                                     WordPieceOptions{.unknown_token = std::move(unknown_token)}, place);
+}
+
 std::unique_ptr<const Model> read_word_piece(const Field& model) {
   WordPieceOptions options{.unknown_token = std::string(model.string("unk_token", "[UNK]")),
                            .continuing_prefix = std::string(model.string("continuing_subword_prefix", "##"))};
@@ -111,9 +117,7 @@ std::unique_ptr<const Model> read_word_piece(const Field& model) {
 }
 
 std::unique_ptr<const Model> read_word_piece(const std::filesystem::path& file, std::string unknown_token) {
-  return std::make_unique<WordPiece>(Vocabulary(TokenFile(file).lines()),
-                                     WordPieceOptions{.unknown_token = std::move(unknown_token)},
-                                     file.string());
+  return make_word_piece(Vocabulary(TokenFile(file).lines()), std::move(unknown_token), file.string());
 }
 
 }  // namespace pestle::text

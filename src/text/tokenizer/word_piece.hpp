@@ -10,6 +10,10 @@
 
 namespace pestle::text {
 
+/// With BERT's settings. `place` starts its errors.
+std::unique_ptr<const Model> make_word_piece(Vocabulary vocabulary, std::string unknown_token,
+                                             const std::string& place);
+
 /// From the `model` of tokenizer.json.
 std::unique_ptr<const Model> read_word_piece(const Field& model);
 

@@ -1,0 +1,299 @@
+#include "formats/gguf/architecture.hpp"
+
+#include <fmt/ranges.h>
+
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "formats/gguf/description.hpp"
+
+namespace pestle::gguf {
+namespace {
+
+using Integers = std::vector<std::int64_t>;
+
+/// Those that have `tensor` are of that type, and the others attend to the whole text.
+Json layer_types_by(const Description& model, std::string_view tensor, const char* type) {
+  Json types = Json::array();
+  for (int layer = 0; layer < model.layers(); ++layer)
+    types.push_back(model.has_in_layer(layer, tensor) ? type : "full_attention");
+  return types;
+}
+
+/// The pattern is a flag for each layer, or how many layers there are to each global one.
+void add_local_layers(const Description& model, Json& config) {
+  config["rope_parameters"] = {
+      {"full_attention", model.rope()},
+      {"sliding_attention", {{"rope_theta", model.find<double>("rope.freq_base_swa").value_or(10000)}}}};
+  if (model.find<std::int64_t>("attention.sliding_window").value_or(0) == 0) return;
+  config["sliding_window"] = model.size("attention.sliding_window");
+  const Integers pattern = model.find<Integers>("attention.sliding_window_pattern").value_or(Integers{6});
+  const bool is_list = std::ssize(pattern) == model.layers();
+  const std::int64_t period = is_list ? 1 : model.size("attention.sliding_window_pattern", 6);
+  for (int layer = 0; layer < model.layers(); ++layer) {
+    if (is_list ? pattern[layer] != 0 : (layer + 1) % period != 0)
+      config["layer_types"][layer] = "sliding_attention";
+  }
+}
+
+void configure_nothing(const Description& /*model*/, Json& /*config*/) {}
+
+void configure_llama(const Description& model, Json& config) {
+  if (config["num_experts"] != 0)
+    model.metadata().reject(model.key("expert_count"), "is not 0, and Mixtral is not a supported family");
+}
+
+void configure_smollm3(const Description& model, Json& config) {
+  model.copy<Integers>("attention.rope_pattern", config, "no_rope_layers");
+}
+
+void configure_qwen3_moe(const Description& model, Json& config) {
+  config["norm_topk_prob"] = model.find<bool>("expert_weights_norm").value_or(true);
+}
+
+void configure_granite(const Description& model, Json& config) {
+  config["attention_multiplier"] = 1 / std::sqrt(model.head_size());
+  model.copy<double>("attention.scale", config, "attention_multiplier");
+  model.copy<double>("embedding_scale", config, "embedding_multiplier");
+  model.copy<double>("residual_scale", config, "residual_multiplier");
+  model.copy<double>("logit_scale", config, "logits_scaling");
+  // The converter lends this key that meaning.
+  const bool has_rope = model.find<bool>("rope.scaling.finetuned").value_or(true);
+  config["position_embedding_type"] = has_rope ? "rope" : "nope";
+  if (!has_rope && config["model_type"] == "granite")
+    model.metadata().reject(model.key("rope.scaling.finetuned"), "is false, but this family always has RoPE");
+}
+
+void configure_granite_hybrid(const Description& model, Json& config) {
+  configure_granite(model, config);
+  config["layer_types"] = layer_types_by(model, "ssm_in.weight", "linear_attention");
+  config["num_local_experts"] = config["num_experts"];
+  config["shared_intermediate_size"] =
+      model.rows_in_layers("ffn_up.weight") + model.rows_in_layers("ffn_up_shexp.weight");
+  config["intermediate_size"] = config.value("moe_intermediate_size", std::int64_t{1});
+  if (model.rows_in_layers("ssm_in.weight") == 0) return;
+  config.update({{"mamba_expand", model.size("ssm.inner_size") / model.width()},
+                 {"mamba_n_heads", model.size("ssm.time_step_rank")},
+                 {"mamba_n_groups", model.size("ssm.group_count")},
+                 {"mamba_d_state", model.size("ssm.state_size")},
+                 {"mamba_d_conv", model.size("ssm.conv_kernel")},
+                 {"mamba_conv_bias", model.rows_in_layers("ssm_conv1d.bias") > 0},
+                 {"mamba_proj_bias", model.rows_in_layers("ssm_in.bias") > 0}});
+}
+
+void configure_qwen3_5(const Description& model, Json& config) {
+  const std::int64_t heads = model.size("ssm.time_step_rank");
+  config.update({{"layer_types", layer_types_by(model, "ssm_out.weight", "linear_attention")},
+                 {"linear_num_value_heads", heads},
+                 {"linear_num_key_heads", model.size("ssm.group_count")},
+                 {"linear_key_head_dim", model.size("ssm.state_size")},
+                 {"linear_value_head_dim", model.size("ssm.inner_size") / heads},
+                 {"linear_conv_kernel_dim", model.size("ssm.conv_kernel")},
+                 {"shared_expert_intermediate_size", model.rows_in_layers("ffn_up_shexp.weight")}});
+}
+
+void configure_gemma3(const Description& model, Json& config) {
+  config["layer_types"] = std::vector<std::string>(model.layers(), "full_attention");
+  add_local_layers(model, config);
+  // The file does not say. Of the published sizes, only the 27B model does not scale by the head's size.
+  constexpr int layers_of_27b = 62;
+  config["query_pre_attn_scalar"] =
+      model.layers() == layers_of_27b ? model.width() / model.heads() : model.head_size();
+  if (const double cap = model.find<double>("final_logit_softcapping").value_or(0); cap != 0)
+    config["final_logit_softcapping"] = cap;
+}
+
+void configure_phi3(const Description& model, Json& config) {
+  config["intermediate_size"] = model.rows_in_layers("ffn_up.weight") / 2;
+  config["original_max_position_embeddings"] =
+      model.size("rope.scaling.original_context_length", model.size("context_length"));
+  if (model.find<std::int64_t>("attention.sliding_window").value_or(0) != 0)
+    config["sliding_window"] = model.size("attention.sliding_window");
+}
+
+void configure_gpt2(const Description& model, Json& config) {
+  config["n_inner"] = model.rows_in_layers("ffn_up.weight");
+  config["max_position_embeddings"] = model.rows("position_embd.weight");
+  model.copy<double>("attention.layer_norm_epsilon", config, "layer_norm_epsilon");
+}
+
+void configure_lfm2(const Description& model, Json& config) {
+  config.update({{"layer_types", layer_types_by(model, "shortconv.conv.weight", "conv")},
+                 {"conv_L_cache", model.size("shortconv.l_cache")},
+                 {"conv_bias", model.rows_in_layers("shortconv.conv.bias") > 0},
+                 {"block_auto_adjust_ff_dim", false},
+                 {"num_dense_layers", model.find<std::int64_t>("leading_dense_block_count").value_or(0)},
+                 {"use_expert_bias", model.rows_in_layers("exp_probs_b.bias") > 0}});
+  model.copy<double>("attention.layer_norm_rms_epsilon", config, "norm_eps");
+  model.copy<bool>("expert_weights_norm", config, "norm_topk_prob");
+  model.copy<double>("expert_weights_scale", config, "routed_scaling_factor");
+}
+
+void configure_lfm3(const Description& model, Json& config) {
+  configure_lfm2(model, config);
+  add_local_layers(model, config);
+  config["use_attention_gate"] = model.rows_in_layers("attn_gate.weight") > 0;
+  config["use_sandwich_norm"] = model.rows_in_layers("post_ffw_norm.weight") > 0;
+}
+
+/// RoBERTa's files are BERT's too: the converter cuts the unused positions off.
+void configure_bert(const Description& model, Json& config) {
+  config["max_position_embeddings"] = model.rows("position_embd.weight");
+  config["type_vocab_size"] = model.rows("token_types.weight");
+  model.copy<double>("attention.layer_norm_epsilon", config, "layer_norm_eps");
+}
+
+constexpr auto granite_names = std::to_array<Renaming>({
+    {"blk.*.ffn_gate_inp", "model.layers.*.block_sparse_moe.router"},
+    {"blk.*.ffn_gate_exps", "model.layers.*.block_sparse_moe.experts.*.gate_proj"},
+    {"blk.*.ffn_up_exps", "model.layers.*.block_sparse_moe.experts.*.up_proj"},
+    {"blk.*.ffn_down_exps", "model.layers.*.block_sparse_moe.experts.*.down_proj"},
+    // Tensors that get one name are stacked, in the order of their own.
+    {"blk.*.ffn_gate", "model.layers.*.shared_mlp.input_linear"},
+    {"blk.*.ffn_up", "model.layers.*.shared_mlp.input_linear"},
+    {"blk.*.ffn_down", "model.layers.*.shared_mlp.output_linear"},
+    {"blk.*.ffn_gate_shexp", "model.layers.*.shared_mlp.input_linear"},
+    {"blk.*.ffn_up_shexp", "model.layers.*.shared_mlp.input_linear"},
+    {"blk.*.ffn_down_shexp", "model.layers.*.shared_mlp.output_linear"},
+    {"blk.*.ssm_in", "model.layers.*.mamba.in_proj"},
+    {"blk.*.ssm_conv1d", "model.layers.*.mamba.conv1d"},
+    {"blk.*.ssm_dt.bias", "model.layers.*.mamba.dt_bias"},
+    {"blk.*.ssm_a", "model.layers.*.mamba.A_log"},
+    {"blk.*.ssm_d", "model.layers.*.mamba.D"},
+    {"blk.*.ssm_norm", "model.layers.*.mamba.norm"},
+    {"blk.*.ssm_out", "model.layers.*.mamba.out_proj"},
+});
+
+constexpr auto qwen3_5_names = std::to_array<Renaming>({
+    {"blk.*.post_attention_norm", "model.layers.*.post_attention_layernorm"},
+    {"blk.*.attn_qkv", "model.layers.*.linear_attn.in_proj_qkv"},
+    {"blk.*.attn_gate", "model.layers.*.linear_attn.in_proj_z"},
+    {"blk.*.ssm_beta", "model.layers.*.linear_attn.in_proj_b"},
+    {"blk.*.ssm_alpha", "model.layers.*.linear_attn.in_proj_a"},
+    {"blk.*.ssm_conv1d", "model.layers.*.linear_attn.conv1d"},
+    {"blk.*.ssm_dt.bias", "model.layers.*.linear_attn.dt_bias"},
+    {"blk.*.ssm_a", "model.layers.*.linear_attn.A_log"},
+    {"blk.*.ssm_norm", "model.layers.*.linear_attn.norm"},
+    {"blk.*.ssm_out", "model.layers.*.linear_attn.out_proj"},
+    {"blk.*.ffn_gate_inp_shexp", "model.layers.*.mlp.shared_expert_gate"},
+    {"blk.*.ffn_gate_shexp", "model.layers.*.mlp.shared_expert.gate_proj"},
+    {"blk.*.ffn_up_shexp", "model.layers.*.mlp.shared_expert.up_proj"},
+    {"blk.*.ffn_down_shexp", "model.layers.*.mlp.shared_expert.down_proj"},
+    {"blk.*.nextn.eh_proj", "mtp.fc"},
+    {"blk.*.nextn.enorm", "mtp.pre_fc_norm_embedding"},
+    {"blk.*.nextn.hnorm", "mtp.pre_fc_norm_hidden"},
+    {"blk.*.nextn.shared_head_norm", "mtp.norm"},
+    {"blk.*.nextn.embed_tokens", ""},
+    {"blk.*.nextn.shared_head_head", ""},
+});
+
+constexpr auto gemma3_names = std::to_array<Renaming>({
+    {"blk.*.post_attention_norm", "model.layers.*.post_attention_layernorm"},
+    {"blk.*.ffn_norm", "model.layers.*.pre_feedforward_layernorm"},
+    {"blk.*.post_ffw_norm", "model.layers.*.post_feedforward_layernorm"},
+});
+
+constexpr auto phi3_names = std::to_array<Renaming>({
+    {"blk.*.attn_qkv", "model.layers.*.self_attn.qkv_proj"},
+    {"blk.*.ffn_up", "model.layers.*.mlp.gate_up_proj"},
+});
+
+constexpr auto gpt2_names = std::to_array<Renaming>({
+    {"token_embd", "transformer.wte"},
+    {"position_embd", "transformer.wpe"},
+    {"output_norm", "transformer.ln_f"},
+    {"blk.*.attn_norm", "transformer.h.*.ln_1"},
+    {"blk.*.attn_qkv", "transformer.h.*.attn.c_attn"},
+    {"blk.*.attn_output", "transformer.h.*.attn.c_proj"},
+    {"blk.*.ffn_norm", "transformer.h.*.ln_2"},
+    {"blk.*.ffn_up", "transformer.h.*.mlp.c_fc"},
+    {"blk.*.ffn_down", "transformer.h.*.mlp.c_proj"},
+});
+
+/// LFM2's own come first, and LFM3 has the rest.
+constexpr std::size_t lfm2_only = 3;
+constexpr auto lfm_names = std::to_array<Renaming>({
+    {"blk.*.attn_q_norm", "model.layers.*.self_attn.q_layernorm"},
+    {"blk.*.attn_k_norm", "model.layers.*.self_attn.k_layernorm"},
+    {"blk.*.attn_output", "model.layers.*.self_attn.out_proj"},
+    {"token_embd_norm", "model.embedding_norm"},
+    {"output_norm", "model.embedding_norm"},
+    {"blk.*.attn_norm", "model.layers.*.operator_norm"},
+    {"blk.*.post_attention_norm", "model.layers.*.post_operator_norm"},
+    {"blk.*.attn_gate", "model.layers.*.self_attn.g_proj"},
+    {"blk.*.shortconv.in_proj", "model.layers.*.conv.in_proj"},
+    {"blk.*.shortconv.conv", "model.layers.*.conv.conv"},
+    {"blk.*.shortconv.out_proj", "model.layers.*.conv.out_proj"},
+    {"blk.*.ffn_norm", "model.layers.*.ffn_norm"},
+    {"blk.*.post_ffw_norm", "model.layers.*.post_ffn_norm"},
+    {"blk.*.ffn_gate", "model.layers.*.feed_forward.w1"},
+    {"blk.*.ffn_up", "model.layers.*.feed_forward.w3"},
+    {"blk.*.ffn_down", "model.layers.*.feed_forward.w2"},
+    {"blk.*.ffn_gate_inp", "model.layers.*.feed_forward.gate"},
+    {"blk.*.exp_probs_b.bias", "model.layers.*.feed_forward.expert_bias"},
+    {"blk.*.ffn_gate_exps", "model.layers.*.feed_forward.experts.*.gate_proj"},
+    {"blk.*.ffn_up_exps", "model.layers.*.feed_forward.experts.*.up_proj"},
+    {"blk.*.ffn_down_exps", "model.layers.*.feed_forward.experts.*.down_proj"},
+});
+
+constexpr auto bert_names = std::to_array<Renaming>({
+    {"token_embd", "embeddings.word_embeddings"},
+    {"token_types", "embeddings.token_type_embeddings"},
+    {"position_embd", "embeddings.position_embeddings"},
+    {"token_embd_norm", "embeddings.LayerNorm"},
+    {"blk.*.attn_q", "encoder.layer.*.attention.self.query"},
+    {"blk.*.attn_k", "encoder.layer.*.attention.self.key"},
+    {"blk.*.attn_v", "encoder.layer.*.attention.self.value"},
+    {"blk.*.attn_output", "encoder.layer.*.attention.output.dense"},
+    {"blk.*.attn_output_norm", "encoder.layer.*.attention.output.LayerNorm"},
+    {"blk.*.ffn_up", "encoder.layer.*.intermediate.dense"},
+    {"blk.*.ffn_down", "encoder.layer.*.output.dense"},
+    {"blk.*.layer_output_norm", "encoder.layer.*.output.LayerNorm"},
+});
+
+using enum Architecture::Quirk;
+
+constexpr auto architectures = std::to_array<Architecture>({
+    {"bert", "bert", configure_bert, bert_names},
+    {"gemma3", "gemma3_text", configure_gemma3, gemma3_names, adds_one_to_norms},
+    {"gpt2", "gpt2", configure_gpt2, gpt2_names, joins_projections | transposes},
+    {"granite", "granite", configure_granite, {}, interleaves_heads},
+    {"granitehybrid", "granitemoehybrid", configure_granite_hybrid, granite_names, interleaves_heads},
+    {"granitemoe", "granitemoehybrid", configure_granite_hybrid, granite_names, interleaves_heads},
+    {"lfm2", "lfm2", configure_lfm2, lfm_names},
+    {"lfm2moe", "lfm2_moe", configure_lfm2, lfm_names},
+    {"lfm3", "lfm3", configure_lfm3, std::span(lfm_names).subspan(lfm2_only)},
+    {"llama", "llama", configure_llama, {}, interleaves_heads},
+    {"phi3", "phi3", configure_phi3, phi3_names, joins_projections},
+    {"qwen2", "qwen2", configure_nothing, {}},
+    {"qwen3", "qwen3", configure_nothing, {}},
+    {"qwen35", "qwen3_5_text", configure_qwen3_5, qwen3_5_names, adds_one_to_norms | tiles_value_heads},
+    {"qwen35moe", "qwen3_5_moe_text", configure_qwen3_5, qwen3_5_names,
+     adds_one_to_norms | tiles_value_heads},
+    {"qwen3moe", "qwen3_moe", configure_qwen3_moe, {}},
+    // The converter has taken its projections apart, as Qwen3.5 has them.
+    {"qwen3next", "qwen3_5_moe_text", configure_qwen3_5, qwen3_5_names, adds_one_to_norms},
+    {"smollm3", "smollm3", configure_smollm3, {}, interleaves_heads},
+});
+
+}  // namespace
+
+const Architecture& find_architecture(const Config& metadata) {
+  const auto name = metadata.get<std::string>("general.architecture");
+  if (const auto type = metadata.get<std::string>("general.type", "model"); type != "model")
+    metadata.reject("general.type", fmt::format("is {:?}; name the model's own file", type));
+  std::vector<std::string_view> known;
+  for (const Architecture& architecture : architectures) {
+    if (architecture.name == name) return architecture;
+    known.push_back(architecture.name);
+  }
+  metadata.reject(
+      "general.architecture",
+      fmt::format("is {:?}, which is not supported; supported ones are {}", name, fmt::join(known, ", ")));
+}
+
+}  // namespace pestle::gguf

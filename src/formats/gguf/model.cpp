@@ -1,0 +1,58 @@
+#include "formats/gguf/model.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "formats/gguf/checkpoint_tensors.hpp"
+#include "formats/gguf/description.hpp"
+#include "formats/gguf/vocabulary.hpp"
+#include "formats/paths.hpp"
+
+namespace pestle::gguf {
+namespace {
+
+void add_generation_settings(const Header& header, Json& config) {
+  const TokenList tokens(header);
+  if (const std::optional<TokenId> id = tokens.named("bos")) config["bos_token_id"] = *id;
+  config["eos_token_id"] = tokens.end_ids();
+  for (const auto& [stored, own] : {std::pair{"temp", "temperature"},
+                                    {"top_p", "top_p"},
+                                    {"min_p", "min_p"},
+                                    {"penalty_repeat", "repetition_penalty"}}) {
+    if (const auto value = header.metadata().find<double>(std::string("general.sampling.") + stored))
+      config[own] = *value;
+  }
+  if (const auto value = header.metadata().find<std::int64_t>("general.sampling.top_k"))
+    config["top_k"] = *value;
+  for (const double id : header.numbers("tokenizer.ggml.suppress_tokens")) {
+    if (id >= 0 && id < static_cast<double>(tokens.texts.size()))
+      config["suppress_tokens"].push_back(static_cast<TokenId>(id));
+  }
+}
+
+}  // namespace
+
+bool is_model_file(const std::filesystem::path& model) { return is_file(model); }
+
+std::string config_text(const std::filesystem::path& model) {
+  const Header header = read_first_shard(model);
+  find_architecture(header.metadata());  // That refusal comes before one of a type.
+  const Tensors tensors = read_shards(header);
+  Json config = Description(header, tensors).config();
+  add_generation_settings(header, config);
+  header.file()->require_unchanged();
+  return config.dump();
+}
+
+TensorMap read_tensors(const std::filesystem::path& model) {
+  const Header header = read_first_shard(model);
+  const Tensors tensors = read_shards(header);
+  return checkpoint_tensors(Description(header, tensors), tensors);
+}
+
+bool is_quantized(const TensorMap& tensors) {
+  return std::ranges::any_of(
+      tensors, [](const auto& entry) { return entry.second.coded && entry.second.coded->coding.is_plain(); });
+}
+
+}  // namespace pestle::gguf

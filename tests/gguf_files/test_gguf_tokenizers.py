@@ -1,0 +1,52 @@
+"""A GGUF file's tokenizer gives the ids of the one that it was made from."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from huggingface_hub import hf_hub_download
+
+from gguf_files.conversion import tokenizer_metadata
+from gguf_files.gguf_model import GgufModel
+from models.cases import TEXT
+from support.sentence_piece import BPE, model_file, small_pieces
+
+AWKWARD = " It's 1234567 o'clock.\r\n\n  cafe\u0301 İ 🌊 HTTPServer<|im_end|> x</s>y\t"
+
+
+def assert_same_ids(pestle, folder, metadata, tmp_path):
+    file = GgufModel("llama", metadata, {}).write(tmp_path / "tokenizer.gguf")
+    for text in (TEXT, AWKWARD):
+        ids = pestle("tokenize", file, stdin=text.encode()).stdout
+        assert ids == pestle("tokenize", folder, stdin=text.encode()).stdout
+        decoded = [pestle("tokenize", each, "--decode", stdin=ids.encode()).stdout for each in (file, folder)]
+        assert decoded[0] == decoded[1]
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    ("repo", "pre"), [("openai-community/gpt2", "gpt-2"), ("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm")]
+)
+def test_byte_level_bpe(pestle, tmp_path, repo, pre):
+    with open(hf_hub_download(repo, "tokenizer.json"), encoding="utf-8") as file:
+        tokenizer = json.load(file)
+    names = dict.fromkeys(["bos_token", "eos_token"], "<|endoftext|>")
+    model = SimpleNamespace(files={"tokenizer.json": tokenizer, "tokenizer_config.json": names})
+    assert_same_ids(pestle, repo, tokenizer_metadata(model, pre), tmp_path)
+
+
+@pytest.mark.parametrize("has_prefix", [True, False])
+def test_sentence_piece(pestle, tmp_path, has_prefix):
+    pieces = small_pieces(byte_fallback=True)
+    settings = {"byte_fallback": True, "remove_extra_whitespaces": False, "add_dummy_prefix": has_prefix}
+    (tmp_path / "tokenizer.model").write_bytes(model_file(pieces, model_type=BPE, **settings))
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"legacy": False, "add_bos_token": True}))
+    metadata = {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": [text for text, _, _ in pieces],
+        "tokenizer.ggml.scores": [float(score) for _, score, _ in pieces],
+        "tokenizer.ggml.token_type": [int(kind) for _, _, kind in pieces],
+        "tokenizer.ggml.bos_token_id": 1,
+        "tokenizer.ggml.add_space_prefix": has_prefix,
+    }
+    assert_same_ids(pestle, tmp_path, metadata, tmp_path)
