@@ -34,18 +34,18 @@ def _compare(session: Session, model: Model, write: Callable[[Path, Path], objec
 
 
 def pestle_quality(session: Session, model: Model, quant: str, kv: str = "auto") -> Quality:
-    return _own_quality(session, model, [model.hub_id, "--quant", quant, "--kv", kv])
+    return own_quality(session, model, [model.hub_id, "--quant", quant, "--kv", kv])
 
 
 def stored_quality(session: Session, model: Model, quant: str) -> Quality:
     """Of what `pestle quantize` writes. It is measured once in a run."""
     folder = session.models.converted(model, f"pestle-{quant}")
     if folder not in _stored:
-        _stored[folder] = _own_quality(session, model, [folder])
+        _stored[folder] = own_quality(session, model, [folder])
     return _stored[folder]
 
 
-def _own_quality(session: Session, model: Model, loaded: list[object]) -> Quality:
+def own_quality(session: Session, model: Model, loaded: list[object]) -> Quality:
     def write(reference: Path, logits: Path) -> None:
         text = reference / "text.txt"
         session.pestle.json("score", *loaded, "--context", WINDOW, "--file", text, "--logits", logits)

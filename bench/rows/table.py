@@ -19,7 +19,7 @@ from models.checkpoints import (
     Model,
 )
 from peers.array_engines import SHAPES as ARRAY_KERNELS
-from rows import calibrated, embeddings, quantized, serving, unquantized
+from rows import calibrated, embeddings, gguf_files, quantized, serving, unquantized
 from rows.arrays import array_kernel
 from rows.contributions import contributions
 from rows.draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
@@ -88,6 +88,9 @@ ROWS = {
     "chat-q8": Row(partial(calibrated.chat, quant="q8", temperature=0, target=1.7), LARGE),
     "chat-unquantized": Row(partial(calibrated.chat, quant="none", temperature=0, target=2), LARGE),
     "few-rows": Row(calibrated.steps, [SMOLLM2_LARGE]),
+    "gguf-quality": Row(gguf_files.quality, LARGE),
+    "gguf-prefill": Row(gguf_files.prefill, LARGE),
+    "gguf-chat": Row(gguf_files.chat, LARGE),
     "streams": Row(serving.streams, [SMOLLM2], serving.prepare),
     "streams-http": Row(serving.streams_over_http, [SMOLLM2], serving.prepare),
     "draft-self": _drafted(GPT2, PROSE, "self", target=1.5),

@@ -241,6 +241,14 @@ ModelOutline whole_file(const fs::path& file, ModelParts parts) {
        file.has_parent_path() ? file.parent_path().string() : ".");
 }
 
+void refuse_folder_of_gguf(const fs::path& folder) {
+  if (is_listed(folder / "config.json")) return;
+  for (const std::string& name : list_folder(folder)) {
+    if (name.ends_with(".gguf") && !name.starts_with('.'))
+      fail("{}: this folder has GGUF weights; name that file, as in {}", folder.string(), (folder / name).string());
+  }
+}
+
 ModelOutline locate_model(std::string_view model, const FetchOptions& options, const Observer& observer) {
   if (model.empty()) reject_argument("the model's name is empty; give a folder or a Hub id, such as gpt2");
   std::error_code error;
@@ -249,7 +257,10 @@ ModelOutline locate_model(std::string_view model, const FetchOptions& options, c
       is_listed(fs::path(model) / adapter_config_name) && !is_listed(fs::path(model) / "config.json")) {
     fail("{}: {}", model, describe_lone_adapter(Config::read(fs::path(model) / adapter_config_name)));
   }
-  if (fs::is_directory(status)) return whole_folder(model);
+  if (fs::is_directory(status)) {
+    if (options.parts == ModelParts::everything) refuse_folder_of_gguf(model);
+    return whole_folder(model);
+  }
   if (fs::exists(status)) return whole_file(model, options.parts);
   if (model.ends_with(".gguf") && model.find(':') == std::string_view::npos) fail("{}: no such file", model);
   if (const std::optional<hub::ModelId> id = hub::parse_model_id(model)) {

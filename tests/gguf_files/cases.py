@@ -1,6 +1,7 @@
 """A tiny model of each GGUF architecture, with the settings that GGUF can hold."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +61,7 @@ DELTA_NET = USUAL | {
     "head_dim": 64,
 }
 PART_TURNED = {"rope.dimension_count": 16}
-LONGROPE = longrope(6, type="longrope", attention_factor=1.2)
+LONGROPE = longrope(6, type="longrope")
 YARN_KEYS = {
     "rope.scaling.type": "yarn",
     "rope.scaling.factor": YARN["factor"],
@@ -101,7 +102,7 @@ GGUF_CASES = {
         {
             "rope.dimension_count": 12,
             "rope.scaling.original_context_length": 66,
-            "rope.scaling.attn_factor": 1.2,
+            "rope.scaling.attn_factor": math.sqrt(1 + math.log(1024 / 66) / math.log(66)),
             "rope_factors_long.weight": LONGROPE["long_factor"],
             "rope_factors_short.weight": LONGROPE["short_factor"],
         },
@@ -111,14 +112,14 @@ GGUF_CASES = {
     "granitemoe": GgufCase(
         "granitemoe",
         hybrids.granite_mamba,
-        GRANITE_4 | {"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "num_local_experts": 4},
+        MAMBA | {"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "num_local_experts": 4},
     ),
     "granitehybrid": GgufCase("granitehybrid", hybrids.granite_mamba, MAMBA | {"num_local_experts": 0}, NO_ROPE),
     "granitehybrid-experts": GgufCase(
         "granitehybrid", hybrids.granite_mamba, MAMBA | {"num_local_experts": 4}, NO_ROPE
     ),
     "lfm2": GgufCase("lfm2", hybrids.lfm2, LFM | {"layer_types": [CONV, FULL], "num_hidden_layers": 2}),
-    "lfm2moe": GgufCase("lfm2moe", hybrids.lfm2_moe, LFM | EXPERTS | {"num_dense_layers": 1}),
+    "lfm2moe": GgufCase("lfm2moe", hybrids.lfm2_moe, LFM | EXPERTS | {"num_dense_layers": 1, "tie_word_embeddings": True}),
     "lfm3": GgufCase(
         "lfm3",
         hybrids.lfm3,

@@ -43,7 +43,7 @@ class Blocks:
 def random_blocks(name: str, like: NDArray[np.float32], kind: str) -> Blocks:
     """Random codes and scales, whose weights are about as large as those given."""
     if kind not in FACTORS:
-        return Blocks(kind, gguf.quantize(like, TYPES[kind]).view(np.uint8))
+        return Blocks(kind, gguf.quantize(np.ascontiguousarray(like), TYPES[kind]).view(np.uint8))
     weights, size = gguf.GGML_QUANT_SIZES[TYPES[kind]]
     random = np.random.RandomState(zlib.crc32(name.encode()))
     blocks = random.randint(0, 256, (like.size // weights, size), dtype=np.uint8)

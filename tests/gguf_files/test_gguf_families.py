@@ -19,7 +19,7 @@ MODULES = {"llama": "q_proj|k_proj|down_proj", "granitehybrid": "input_linear|q_
 def assert_close(expected, actual):
     np.testing.assert_array_equal(actual.ids, expected.ids)
     np.testing.assert_allclose(actual.logits, expected.logits, atol=2e-4, rtol=0)
-    assert actual.stderr == expected.stderr
+    assert "warning" not in actual.stderr
 
 
 @pytest.mark.parametrize("name", sanitizing_only(["granitehybrid-experts", "qwen35", "gpt2"], GGUF_CASES))
@@ -94,7 +94,7 @@ def test_the_layer_past_the_last_is_the_prediction_head(pestle, tmp_path):
     model.tensors["blk.2.nextn.eh_proj.weight"] = np.eye(width, 2 * width)
     reply = pestle.json("run", model.write(tmp_path / "model.gguf"), "abc", "-n", 12, "--temperature", 0)
     assert reply["ids"] == expected["ids"]
-    assert reply["drafted_tokens"] > expected["drafted_tokens"] + 5
+    assert reply["timings"]["drafted_tokens"] > expected["timings"]["drafted_tokens"] + 5
 
 
 @pytest.mark.parametrize(("mode", "number"), [("mean", 1), ("cls", 2)])

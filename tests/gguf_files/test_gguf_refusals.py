@@ -92,7 +92,7 @@ def test_a_header_that_lies(refusal, model, tmp_path, after, distance, patch, me
         ({"block_count": 3}, "no tensor"),
         ({"attention.head_count": 1 << 30, "attention.key_length": 1 << 30}, "the metadata calls for"),
         ({"attention.head_count_kv": [2, 1]}, "one count for all the layers"),
-        ({"attention.layer_norm_rms_epsilon": float("nan")}, "must be a finite number"),
+        ({"attention.layer_norm_rms_epsilon": float("nan")}, 'must be a number, not "nan"'),
         ({"embedding_length": "wide"}, '"llama.embedding_length" must be'),
         ({"expert_count": 8}, "Mixtral"),
         ({"general.type": "adapter"}, "name the model's own file"),

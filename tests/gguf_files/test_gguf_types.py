@@ -79,7 +79,7 @@ def test_guesses_can_be_fitted_and_change_no_token(pestle, mixed, tmp_path):
     pestle("tune", mixed, "--guesses", env=private)
     after = pestle.json(*command, env=private)
     assert after["ids"] == before["ids"] == pestle.json(*command, "--draft", "none")["ids"]
-    assert after["drafted_tokens"] > before["drafted_tokens"]
+    assert after["timings"]["drafted_tokens"] > before["timings"]["drafted_tokens"]
 
 
 @pytest.mark.release_only

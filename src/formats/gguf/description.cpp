@@ -125,7 +125,7 @@ Json Description::config() const {
   if (const std::int64_t inner = rows_in_layers("ffn_up.weight"); inner > 0)
     config["intermediate_size"] = inner;
   if (const std::int64_t inner =
-          rows_in_layers("ffn_up_exps.weight") + rows_in_layers("ffn_gate_up_exps.weight") / 2;
+          std::max(rows_in_layers("ffn_up_exps.weight"), rows_in_layers("ffn_gate_up_exps.weight") / 2);
       inner > 0)
     config["moe_intermediate_size"] = inner;
   config["num_experts"] = find<std::int64_t>("expert_count").value_or(0);

@@ -159,8 +159,8 @@ Json read_setting(ByteReader& reader, std::uint32_t type) {
   Json number = read_number(reader, type);
   if (!number.is_number_float()) return number;
   auto value = number.get<double>();
-  if (!std::isfinite(value))
-    return {{"__float__", std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity"}};
+  // As text it is refused wherever it is read.
+  if (!std::isfinite(value)) return fmt::format("{}", value);
   if (type == f32) {
     const std::string shortest = fmt::format("{}", static_cast<float>(value));
     std::from_chars(shortest.data(), shortest.data() + shortest.size(), value);
