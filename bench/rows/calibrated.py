@@ -105,7 +105,9 @@ def decode(session: Session, model: Model) -> Comparison:
     return Comparison(model.name, "calibrated q4, decode with no draft", "tok/s", 1.5, results)
 
 
-def race_chats(session: Session, source: Path | str, peers: list[Entrant], temperature: float = 0, editing: bool = False) -> list[Result]:
+def race_chats(
+    session: Session, source: Path | str, peers: list[Entrant], temperature: float = 0, editing: bool = False
+) -> list[Result]:
     """The rounds share out the chats, so that each is answered once."""
     prompts = COPYING.prompts if editing else CHATS
     rounds, replies = count(), []
@@ -117,9 +119,7 @@ def race_chats(session: Session, source: Path | str, peers: list[Entrant], tempe
         replies.extend(done)
         return Replies(done).total("decode_tokens") / Replies(done).total("decode_seconds")
 
-    results = session.alternate(
-        [Entrant("Pestle", {"": pestle}, warms_itself=True), *peers]
-    )
+    results = session.alternate([Entrant("Pestle", {"": pestle}, warms_itself=True), *peers])
     if results[0].samples:
         tokens, guessed = (Replies(replies).total(each) for each in ("decode_tokens", "accepted_tokens"))
         results[0].note = f"{tokens / (tokens - guessed):.2f} tokens a step"
@@ -135,7 +135,9 @@ def chat(
     target: float | None,
     editing: bool = False,
 ) -> Comparison:
-    results = race_chats(session, _source(session, model, quant), _peers(session, model, quant), temperature, editing)
+    results = race_chats(
+        session, _source(session, model, quant), _peers(session, model, quant), temperature, editing
+    )
     weights = "unquantized" if quant == "none" else f"calibrated {quant}"
     manner = "greedy" if temperature == 0 else f"temperature {temperature}"
     return Comparison(

@@ -32,7 +32,9 @@ def quality(session: Session, model: Model) -> Iterator[Comparison]:
             "llama.cpp": peer_quality(session, model, f"gguf-{matrix_type}"),
         }
         results = [Result(name, samples=[each.kl]) for name, each in sides.items()]
-        yield Comparison(model.name, f"{matrix_type} file, KL divergence", "nats", 1, results, lower_is_better=True)
+        yield Comparison(
+            model.name, f"{matrix_type} file, KL divergence", "nats", 1, results, lower_is_better=True
+        )
 
 
 def prefill(session: Session, model: Model) -> Iterator[Comparison]:
@@ -40,13 +42,20 @@ def prefill(session: Session, model: Model) -> Iterator[Comparison]:
     for matrix_type, file in _files(session, model):
 
         def pestle(file: Path = file) -> float:
-            return float(session.pestle.json("bench", file, "-p", work.prompt, "-n", 0, "-r", 1)["prefill_tok_s"])
+            return float(
+                session.pestle.json("bench", file, "-p", work.prompt, "-n", 0, "-r", 1)["prefill_tok_s"]
+            )
 
-        entrants = [Entrant("Pestle", {"": pestle}, warms_itself=True), *_peers(session, model, matrix_type, work)]
+        entrants = [
+            Entrant("Pestle", {"": pestle}, warms_itself=True),
+            *_peers(session, model, matrix_type, work),
+        ]
         yield Comparison(model.name, f"{matrix_type} file, {work}", "tok/s", 2, session.alternate(entrants))
 
 
 def chat(session: Session, model: Model) -> Iterator[Comparison]:
     for matrix_type, file in _files(session, model):
-        results = race_chats(session, file, _peers(session, model, matrix_type, Workload(new=model.decode_tokens)))
+        results = race_chats(
+            session, file, _peers(session, model, matrix_type, Workload(new=model.decode_tokens))
+        )
         yield Comparison(model.name, f"{matrix_type} file, chat, greedy", "tok/s", 1.5, results)

@@ -1,5 +1,5 @@
-// The kernels for plain_format.hpp. A piece of each panel is first widened in the cache, to a byte for each
-// code and a float for each scale, so that all the formats share a few products.
+// The kernels for plain_format.hpp. For more than a few rows, a piece of each panel is first widened in the
+// cache, to a byte for each code and a float for each scale, so that all the formats share a few products.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,23 @@
 #include "blas/tile.hpp"
 
 namespace pestle::blas {
+
+/// A few rows, which take whole panels straight from memory.
+struct PlainRows {
+  const std::byte* panels[tile_panels] = {};
+  int panel_count = 0;
+  int rows = 0;
+  std::int64_t depth = 0;
+  const std::byte* inputs = nullptr;
+  std::int64_t input_bytes = 0;  ///< From one row's to the next.
+  /// These three are as in a `Tile`.
+  float* sums = nullptr;
+  std::ptrdiff_t lookahead = 0;
+  bool bypasses_cache = false;
+};
+
+template <Isa isa>
+void stream_plain(const WeightFormat& format, const PlainRows& tile);
 
 /// The cache lines of one group of a widened panel.
 struct WidenedGroup {
@@ -46,7 +63,8 @@ struct PlainTile {
   std::int64_t input_bytes = 0;  ///< From one row's to the next.
   float* sums = nullptr;         ///< Rows are `tile_width` apart.
   bool resume = false;
-  /// For each panel, memory that a later tile needs, to be drawn into L2 at `fetch_step` bytes a group.
+  /// Memory that a later tile needs. Each stream is drawn into L2 at `fetch_step` bytes for each group of a
+  /// panel. Memory is far faster if the four take turns at every line.
   const std::byte* upcoming[tile_panels] = {};
   std::ptrdiff_t fetch_step = 0;
 };

@@ -20,6 +20,7 @@ struct PlainBlock {
   float* sums = nullptr;  ///< For all the rows, which are `tile_width` apart.
   bool is_streamed = true;
   bool pairs_steps = false;
+  bool bypasses_cache = false;
 };
 
 /// Tells `finish` of each few rows as their sums are complete.

@@ -266,7 +266,8 @@ void multiply_plain_block(const Product& product, const Schedule& schedule, std:
                  .inputs = product.groups + block.rows.begin * layout.input_room(),
                  .sums = sums,
                  .is_streamed = is_streamed(product.rows, layout, isa),
-                 .pairs_steps = product.pairs_steps};
+                 .pairs_steps = product.pairs_steps,
+                 .bypasses_cache = product.bypasses_cache};
   own.panel_count = locate_panels(product.weights, block, 0, own.panels);
   if (!own.is_streamed && task + 1 < schedule.tasks())
     locate_panels(product.weights, schedule.block(task + 1), 0, own.next_panels);

@@ -245,7 +245,8 @@ void refuse_folder_of_gguf(const fs::path& folder) {
   if (is_listed(folder / "config.json")) return;
   for (const std::string& name : list_folder(folder)) {
     if (name.ends_with(".gguf") && !name.starts_with('.'))
-      fail("{}: this folder has GGUF weights; name that file, as in {}", folder.string(), (folder / name).string());
+      fail("{}: this folder has GGUF weights; name that file, as in {}", folder.string(),
+           (folder / name).string());
   }
 }
 

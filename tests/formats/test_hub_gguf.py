@@ -54,7 +54,9 @@ def test_a_tag_fetches_its_own_file_and_then_needs_no_network(hub, user, files, 
 
 def test_all_shards_are_fetched(user, files):
     first = user.pull(f"{REPO}:F32")
-    assert sorted(f"F32/{each.name}" for each in first.parent.iterdir()) == [name for name in files if "/" in name]
+    assert sorted(f"F32/{each.name}" for each in first.parent.iterdir()) == [
+        name for name in files if "/" in name
+    ]
     user.run("run", f"{REPO}:F32", "a", "-n", 1, env=OFFLINE)
     max(first.parent.iterdir()).unlink()
     assert "not in the cache" in user.run("run", f"{REPO}:F32", "a", env=OFFLINE, status=1).stderr

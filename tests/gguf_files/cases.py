@@ -79,7 +79,10 @@ GGUF_CASES = {
     ),
     "mistral": GgufCase("llama", families.mistral, USUAL | {"sliding_window": None}),
     "smollm3": GgufCase(
-        "smollm3", families.smollm3, USUAL | {"no_rope_layers": [0, 1]}, {"attention.rope_pattern": [False, True]}
+        "smollm3",
+        families.smollm3,
+        USUAL | {"no_rope_layers": [0, 1]},
+        {"attention.rope_pattern": [False, True]},
     ),
     "qwen2": GgufCase("qwen2", families.qwen2, USUAL | {"rope_scaling": YARN}, YARN_KEYS),
     "qwen3": GgufCase("qwen3", families.qwen3, USUAL | {"head_dim": 22}),
@@ -114,19 +117,32 @@ GGUF_CASES = {
         hybrids.granite_mamba,
         MAMBA | {"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "num_local_experts": 4},
     ),
-    "granitehybrid": GgufCase("granitehybrid", hybrids.granite_mamba, MAMBA | {"num_local_experts": 0}, NO_ROPE),
+    "granitehybrid": GgufCase(
+        "granitehybrid", hybrids.granite_mamba, MAMBA | {"num_local_experts": 0}, NO_ROPE
+    ),
     "granitehybrid-experts": GgufCase(
         "granitehybrid", hybrids.granite_mamba, MAMBA | {"num_local_experts": 4}, NO_ROPE
     ),
     "lfm2": GgufCase("lfm2", hybrids.lfm2, LFM | {"layer_types": [CONV, FULL], "num_hidden_layers": 2}),
-    "lfm2moe": GgufCase("lfm2moe", hybrids.lfm2_moe, LFM | EXPERTS | {"num_dense_layers": 1, "tie_word_embeddings": True}),
+    "lfm2moe": GgufCase(
+        "lfm2moe", hybrids.lfm2_moe, LFM | EXPERTS | {"num_dense_layers": 1, "tie_word_embeddings": True}
+    ),
     "lfm3": GgufCase(
         "lfm3",
         hybrids.lfm3,
         LFM
         | {"num_hidden_layers": 3, "layer_types": [CONV, SLIDING, FULL], "sliding_window": 37, "head_dim": 16}
-        | {"rope_parameters": {FULL: {"rope_theta": 3000.0, "partial_rotary_factor": 0.5}, SLIDING: {"rope_theta": 200.0}}},
-        LOCAL | {"attention.sliding_window_pattern": [False, True, False], "rope_freqs.weight": [1] * 4 + [1e30] * 4},
+        | {
+            "rope_parameters": {
+                FULL: {"rope_theta": 3000.0, "partial_rotary_factor": 0.5},
+                SLIDING: {"rope_theta": 200.0},
+            }
+        },
+        LOCAL
+        | {
+            "attention.sliding_window_pattern": [False, True, False],
+            "rope_freqs.weight": [1] * 4 + [1e30] * 4,
+        },
     ),
     "qwen35": GgufCase("qwen35", hybrids.qwen3_5_text, DELTA_NET, PART_TURNED),
     "qwen35moe": GgufCase("qwen35moe", hybrids.qwen3_5_moe_text, DELTA_NET | EXPERTS, PART_TURNED),

@@ -58,13 +58,17 @@ def tokenizer_metadata(model: TinyModel, pre: str = "gpt-2") -> dict[str, Any]:
         "tokenizer.ggml.model": "gpt2",
         "tokenizer.ggml.pre": pre,
         "tokenizer.ggml.tokens": tokens,
-        "tokenizer.ggml.token_type": [(3 if added[each]["special"] else 4) if each in added else 1 for each in tokens],
+        "tokenizer.ggml.token_type": [
+            (3 if added[each]["special"] else 4) if each in added else 1 for each in tokens
+        ],
         "tokenizer.ggml.merges": [each if isinstance(each, str) else " ".join(each) for each in merges],
         "tokenizer.ggml.bos_token_id": ids[config["bos_token"]],
         "tokenizer.ggml.eos_token_id": ids[config["eos_token"]],
         "tokenizer.ggml.add_bos_token": False,
     }
-    return metadata | ({"tokenizer.chat_template": config["chat_template"]} if "chat_template" in config else {})
+    return metadata | (
+        {"tokenizer.chat_template": config["chat_template"]} if "chat_template" in config else {}
+    )
 
 
 def _swapped(values: Any, outer: int, inner: int, axis: int = 0) -> Any:
@@ -81,7 +85,10 @@ def _delta_net(name: str, values: Any, config: dict[str, Any], architecture: str
         parts = np.split(values.reshape(key_heads, -1, values.shape[1]), sizes, axis=1)
         *qkv, gate = (part.reshape(-1, values.shape[1]) for part in parts)
         layer = name.split(".")[2]
-        yield from [(f"blk.{layer}.attn_qkv.weight", np.concatenate(qkv)), (f"blk.{layer}.attn_gate.weight", gate)]
+        yield from [
+            (f"blk.{layer}.attn_qkv.weight", np.concatenate(qkv)),
+            (f"blk.{layer}.attn_gate.weight", gate),
+        ]
     elif architecture == "qwen3next" or ".norm." in name:
         yield name, values
     elif "out_proj" in name:
@@ -129,7 +136,9 @@ def _tensors(model: TinyModel, architecture: str) -> dict[str, Any]:
         for own, values in _changed(name, tensor.array().astype(np.float32), model.config, architecture):
             module = re.fullmatch(r"model\.layers\.(\d+)\.(.*)\.weight", own)
             if module and (expert := re.search(r"experts\.\d+\.(\w+)", module[2])):
-                kind = {"w1": "gate", "w3": "up", "w2": "down"}.get(expert[1], expert[1].removesuffix("_proj"))
+                kind = {"w1": "gate", "w3": "up", "w2": "down"}.get(
+                    expert[1], expert[1].removesuffix("_proj")
+                )
                 experts[f"blk.{module[1]}.ffn_{kind}_exps.weight"].append(values)
             elif module and architecture == "lfm3" and module[2] in LFM3_NAMES:
                 tensors[f"blk.{module[1]}.{LFM3_NAMES[module[2]]}.weight"] = values
@@ -143,7 +152,9 @@ def _tensors(model: TinyModel, architecture: str) -> dict[str, Any]:
 def convert(model: TinyModel, architecture: str, more: dict[str, Any] | None = None) -> GgufModel:
     """`more` has the keys that are no plain copy of the config's, and any extra tensors."""
     config = model.config
-    metadata = {key: config[name] for key, names in KEYS.items() for name in names if config.get(name) is not None}
+    metadata = {
+        key: config[name] for key, names in KEYS.items() for name in names if config.get(name) is not None
+    }
     if "mamba_expand" in config:
         metadata["ssm.inner_size"] = config["mamba_expand"] * config["hidden_size"]
     if architecture in DELTA_NETS:

@@ -71,13 +71,17 @@ class GgufModel:
         """Replaces the matrices that llama.cpp would quantize, unless their type is None."""
         tensors = dict(self.tensors)
         for name, values in self.tensors.items():
-            stays = values.ndim == 1 or any(part in name for part in ("conv1d", "conv.conv", "gate_inp", "norm"))
+            stays = values.ndim == 1 or any(
+                part in name for part in ("conv1d", "conv.conv", "gate_inp", "norm")
+            )
             if not stays and name.endswith(".weight") and (kind := kind_of(name)):
                 tensors[name] = random_blocks(name, values, kind)
         return dataclasses.replace(self, tensors=tensors)
 
     def dequantized(self) -> Self:
-        tensors = {name: each.values() if isinstance(each, Blocks) else each for name, each in self.tensors.items()}
+        tensors = {
+            name: each.values() if isinstance(each, Blocks) else each for name, each in self.tensors.items()
+        }
         return dataclasses.replace(self, tensors=tensors)
 
     def write(self, path: Path, **options: int) -> Path:

@@ -38,7 +38,9 @@ def test_16_bit_weights_keep_their_width_and_their_bits(pestle, score, tmp_path,
     score(file, text=SHORT_TEXT).assert_same_bits(score(folder, text=SHORT_TEXT))
     assert pestle.json("inspect", file)["weight_type"] == kind
     assert pestle.json("inspect", file)["weight_bytes"] <= pestle.json("inspect", folder)["weight_bytes"]
-    score(file, "--quant", "q8", text=SHORT_TEXT).assert_same_bits(score(folder, "--quant", "q8", text=SHORT_TEXT))
+    score(file, "--quant", "q8", text=SHORT_TEXT).assert_same_bits(
+        score(folder, "--quant", "q8", text=SHORT_TEXT)
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,8 +91,12 @@ def test_the_layer_past_the_last_is_the_prediction_head(pestle, tmp_path):
     expected = pestle.json("run", model.write(tmp_path / "plain.gguf"), "abc", "-n", 12, "--temperature", 0)
     width = model.metadata["embedding_length"]
     model.metadata |= {"block_count": 3, "nextn_predict_layers": 1}
-    model.tensors |= {name.replace("blk.1.", "blk.2."): each for name, each in model.tensors.items() if "blk.1." in name}
-    model.tensors |= {f"blk.2.nextn.{name}.weight": np.ones(width) for name in ("enorm", "hnorm", "shared_head_norm")}
+    model.tensors |= {
+        name.replace("blk.1.", "blk.2."): each for name, each in model.tensors.items() if "blk.1." in name
+    }
+    model.tensors |= {
+        f"blk.2.nextn.{name}.weight": np.ones(width) for name in ("enorm", "hnorm", "shared_head_norm")
+    }
     model.tensors["blk.2.nextn.eh_proj.weight"] = np.eye(width, 2 * width)
     reply = pestle.json("run", model.write(tmp_path / "model.gguf"), "abc", "-n", 12, "--temperature", 0)
     assert reply["ids"] == expected["ids"]
@@ -101,17 +107,25 @@ def test_the_layer_past_the_last_is_the_prediction_head(pestle, tmp_path):
 def test_an_encoder_gives_its_checkpoints_vectors(pestle, tmp_path, mode, number):
     checkpoint = bert().with_modules(pooling(mode), NORMALIZE)
     ids = checkpoint.files["tokenizer.json"]["model"]["vocab"]
-    tokens = [each if ids[each] < 5 else each[2:] if each.startswith("##") else f"▁{each}" for each in sorted(ids, key=ids.get)]
+    tokens = [
+        each if ids[each] < 5 else each[2:] if each.startswith("##") else f"▁{each}"
+        for each in sorted(ids, key=ids.get)
+    ]
     more = {
         "pooling_type": number,
         "tokenizer.ggml.model": "bert",
         "tokenizer.ggml.tokens": tokens,
         "tokenizer.ggml.token_type": [3] * 5 + [1] * (len(tokens) - 5),
         "tokenizer.ggml.normalizer.lowercase": False,
-    } | {f"tokenizer.ggml.{name}_token_id": id_ for id_, name in enumerate(["unknown", "bos", "seperator"], 1)}
+    } | {
+        f"tokenizer.ggml.{name}_token_id": id_ for id_, name in enumerate(["unknown", "bos", "seperator"], 1)
+    }
     texts = write_texts(tmp_path / "texts.jsonl", TEXTS)
     vectors = []
-    for model in (checkpoint.write(tmp_path / "model"), convert(checkpoint, "bert", more).write(tmp_path / "m.gguf")):
+    for model in (
+        checkpoint.write(tmp_path / "model"),
+        convert(checkpoint, "bert", more).write(tmp_path / "m.gguf"),
+    ):
         pestle("embed", model, "--jsonl", texts, "--output", tmp_path / "vectors.npy")
         vectors.append(np.load(tmp_path / "vectors.npy"))
     np.testing.assert_array_equal(*vectors)

@@ -46,7 +46,9 @@ def test_the_first_shard_stands_for_all(score, refusal, model, tmp_path, small_f
     assert "the shards need their own names" in refusal(first.rename(tmp_path / "model.gguf"))
 
 
-@pytest.mark.parametrize(("keep", "message"), [(0, "header"), (20, "header"), (3000, "header"), (-40, "cut off")])
+@pytest.mark.parametrize(
+    ("keep", "message"), [(0, "header"), (20, "header"), (3000, "header"), (-40, "cut off")]
+)
 def test_a_file_that_is_cut_off(refusal, model, tmp_path, keep, message):
     file = model.write(tmp_path / "model.gguf")
     file.write_bytes(file.read_bytes()[:keep])
@@ -111,7 +113,9 @@ def test_metadata_that_cannot_be_followed(refusal, model, tmp_path, changes, mes
 
 def test_another_architecture(refusal, model, tmp_path):
     model.architecture = "rwkv7"
-    assert '"rwkv7", which is not supported; supported ones are bert' in refusal(model.write(tmp_path / "model.gguf"))
+    assert '"rwkv7", which is not supported; supported ones are bert' in refusal(
+        model.write(tmp_path / "model.gguf")
+    )
 
 
 def test_a_tensor_that_could_change_the_results(refusal, model, tmp_path):

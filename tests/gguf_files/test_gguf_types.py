@@ -56,7 +56,9 @@ def test_types_mix_freely(score, tmp_path, name):
     assert_only_inputs_are_rounded(expected, score(model.write(tmp_path / "model.gguf"), text=SHORT_TEXT))
 
 
-@pytest.mark.parametrize("flags", [["--isa", "portable"], ["--batch-tokens", 1], ["--batch-tokens", 7, "--threads", 3]])
+@pytest.mark.parametrize(
+    "flags", [["--isa", "portable"], ["--batch-tokens", 1], ["--batch-tokens", 7, "--threads", 3]]
+)
 def test_the_bits_do_not_depend_on_how_the_work_is_done(score, mixed, flags):
     score(mixed, *flags, text=SHORT_TEXT).assert_same_bits(score(mixed, text=SHORT_TEXT))
 

@@ -25,13 +25,13 @@ class PlainPanels {
     for_each_sum([&](int row, int v) {
       sums[row][v] = tile.resume ? simd::load(out + row * tile_width + v * simd::lanes) : Vec{};
     });
-    const std::ptrdiff_t fetch_step = tile.fetch_step;
-    std::ptrdiff_t fetched = 0;
-    std::ptrdiff_t due = 0;
+    const std::ptrdiff_t fetch_step = tile.fetch_step * count;
+    std::ptrdiff_t due = first * tile.groups * tile.fetch_step;
+    std::ptrdiff_t fetched = due;
     for (std::int64_t left = tile.groups; left > 0; --left) {
 #pragma GCC unroll 1
       for (due += fetch_step; fetched < due; fetched += cache_line) {
-        for (int p = 0; p < count; ++p) __builtin_prefetch(tile.upcoming[first + p] + fetched, 0, 2);
+        for (const std::byte* stream : tile.upcoming) __builtin_prefetch(stream + fetched, 0, 2);
       }
       panels.add_group(sums);
     }
