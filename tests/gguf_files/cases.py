@@ -65,6 +65,7 @@ LONGROPE = longrope(6, type="longrope")
 YARN_KEYS = {
     "rope.scaling.type": "yarn",
     "rope.scaling.factor": YARN["factor"],
+    "rope.scaling.yarn_attn_factor": 0.88,  # From `attn_factor`, which changes nothing.
     "rope.scaling.original_context_length": YARN["original_max_position_embeddings"],
 }
 LOCAL = {"rope.freq_base": 3000.0, "rope.freq_base_swa": 200.0}

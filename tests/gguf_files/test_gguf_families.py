@@ -75,7 +75,12 @@ def test_the_checkpoints_adapter_applies(score, tmp_path, name):
 def test_a_chat_has_the_files_template_sampling_and_end_tokens(pestle, tmp_path):
     case = GGUF_CASES["llama"]
     checkpoint = case.checkpoint(chat_template="{{ bos_token }}" + CHATML)
-    checkpoint.files["generation_config.json"] = {"temperature": 0.4, "top_k": 7, "eos_token_id": IM_END}
+    checkpoint.files["generation_config.json"] = {
+        "do_sample": True,
+        "temperature": 0.4,
+        "top_k": 7,
+        "eos_token_id": IM_END,
+    }
     model = convert(checkpoint, "llama", {"general.sampling.temp": 0.4, "general.sampling.top_k": 7})
     replies = [
         pestle.json("run", each, TINY_PROMPT, "-n", 30, "--seed", 3)

@@ -103,12 +103,20 @@ def test_a_header_that_lies(refusal, model, tmp_path, after, distance, patch, me
         ({"tokenizer.ggml.model": "rwkv"}, '"rwkv"'),
         ({"tokenizer.ggml.eos_token_id": 9999}, "but there are 267 tokens"),
         ({"tokenizer.ggml.token_type": [1, 1]}, "has 2 items for 267 tokens"),
+        ({"tokenizer.ggml.tokens": ["a" * 3000] * 267}, "limit of 2048 bytes"),
         ({"tokenizer.ggml.merges": ["zz y"]}, "not in the vocabulary"),
     ],
 )
 def test_metadata_that_cannot_be_followed(refusal, model, tmp_path, changes, message):
     model.metadata |= changes
     assert message in refusal(model.write(tmp_path / "model.gguf"))
+
+
+@pytest.mark.parametrize(("name", "key"), [("gemma3", "rope.freq_base"), ("llama", "tokenizer.ggml.merges")])
+def test_a_key_that_has_no_safe_default(refusal, tmp_path, name, key):
+    model = GGUF_CASES[name].converted()
+    del model.metadata[key]
+    assert f'{key}" is missing' in refusal(model.write(tmp_path / "model.gguf"))
 
 
 def test_another_architecture(refusal, model, tmp_path):

@@ -97,6 +97,9 @@ void configure_qwen3_5(const Description& model, Json& config) {
 }
 
 void configure_gemma3(const Description& model, Json& config) {
+  // Other converters keep RoPE's settings elsewhere, or leave them out.
+  if (!model.find<double>("rope.freq_base"))
+    model.metadata().reject(model.key("rope.freq_base"), "is missing; use a file from llama.cpp's converter");
   config["layer_types"] = std::vector<std::string>(model.layers(), "full_attention");
   add_local_layers(model, config);
   // The file does not say. Of the published sizes, only the 27B model does not scale by the head's size.

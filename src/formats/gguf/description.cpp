@@ -87,7 +87,9 @@ Json Description::rope() const {
     kind = "divided";
     rope["divisors"] = rope_factors("rope_freqs.weight");
   }
-  copy<double>("rope.scaling.yarn_attn_factor", rope, "attention_factor");
+  // The converter also writes this key for `attn_factor`, which transformers ignores, and which is under 1.
+  if (find<double>("rope.scaling.yarn_attn_factor") >= 1)
+    copy<double>("rope.scaling.yarn_attn_factor", rope, "attention_factor");
   copy<double>("rope.scaling.yarn_beta_fast", rope, "beta_fast");
   copy<double>("rope.scaling.yarn_beta_slow", rope, "beta_slow");
   copy<bool>("rope.scaling.yarn_truncate", rope, "truncate");

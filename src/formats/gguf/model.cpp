@@ -24,6 +24,9 @@ void add_generation_settings(const Header& header, Json& config) {
   }
   if (const auto value = header.metadata().find<std::int64_t>("general.sampling.top_k"))
     config["top_k"] = *value;
+  // The converter leaves `do_sample` out, and a model that has these settings means to use them.
+  if (config.contains("temperature") || config.contains("top_p") || config.contains("top_k"))
+    config["do_sample"] = config.value("temperature", 1.0) > 0;
   for (const double id : header.numbers("tokenizer.ggml.suppress_tokens")) {
     if (id >= 0 && id < static_cast<double>(tokens.texts.size()))
       config["suppress_tokens"].push_back(static_cast<TokenId>(id));

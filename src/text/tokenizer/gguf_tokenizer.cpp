@@ -27,6 +27,9 @@ namespace {
 
 using gguf::TokenKind;
 
+/// Finding a piece's merges takes the square of its length.
+constexpr std::size_t max_gguf_token_bytes = 2048;
+
 /// Words that change case are split there. OpenAI's pattern also keeps contractions, and three digits,
 /// together.
 std::string cased_pattern(std::string_view contraction, std::string_view digits) {
@@ -70,6 +73,8 @@ class GgufTokenizer {
         lowercase_(lowercase) {
     if (tokens_.texts.empty()) reject("tokens", "is missing, so the file has no tokenizer");
     for (const std::string_view text : tokens_.texts) {
+      if (text.size() > max_gguf_token_bytes)
+        reject("tokens", fmt::format("has a token over the limit of {} bytes", max_gguf_token_bytes));
       if (utf8::find_invalid(text) != std::string_view::npos)
         reject("tokens", "has a token that is not UTF-8");
     }
@@ -156,6 +161,8 @@ class GgufTokenizer {
 
   Tokenizer::Pipeline byte_level() const {
     const WordSplit split = word_split();
+    if (header_.keys_starting_with(key("merges")).empty())
+      reject("merges", "is missing; use a file from a newer converter");
     Json splitters = Json::array();
     if (split.parts_digits) splitters.push_back({{"type", "Digits"}, {"individual_digits", true}});
     if (!split.pattern.empty())
