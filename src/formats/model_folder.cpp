@@ -259,7 +259,7 @@ ModelOutline locate_model(std::string_view model, const FetchOptions& options, c
     fail("{}: {}", model, describe_lone_adapter(Config::read(fs::path(model) / adapter_config_name)));
   }
   if (fs::is_directory(status)) {
-    if (options.parts == ModelParts::everything) refuse_folder_of_gguf(model);
+    if (options.parts == ModelParts::everything && !options.update) refuse_folder_of_gguf(model);
     return whole_folder(model);
   }
   if (fs::exists(status)) return whole_file(model, options.parts);
