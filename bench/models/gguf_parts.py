@@ -30,3 +30,10 @@ def finish(writer: Any) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def stored_name(names: Any, name: str) -> str:
+    """`names` is the gguf package's map for the architecture."""
+    if stored := names.get_name(name, (".weight", ".bias")):
+        return str(stored)
+    raise KeyError(f"GGUF has no name for {name}")

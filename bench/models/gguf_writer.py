@@ -7,7 +7,7 @@ import gguf
 import torch
 import transformers
 
-from models.gguf_parts import describe_tokenizer, finish
+from models.gguf_parts import describe_tokenizer, finish, stored_name
 
 
 def write_gguf(folder: Path, path: Path, matrix_type: str) -> None:
@@ -27,7 +27,7 @@ def write_gguf(folder: Path, path: Path, matrix_type: str) -> None:
     for name, tensor in tensors.items():
         kind = gguf.GGMLQuantizationType[matrix_type.upper() if tensor.dim() == 2 else "F32"]
         data = gguf.quantize(tensor.detach().contiguous().numpy(), kind)
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), data, raw_dtype=kind)
+        writer.add_tensor(stored_name(names, name), data, raw_dtype=kind)
     finish(writer)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import deserialize
 
-from models.gguf_parts import describe_tokenizer, finish
+from models.gguf_parts import describe_tokenizer, finish, stored_name
 from models.random_shapes import Config, norm_lacks_one, text_config
 
 Tensors = dict[str, NDArray[Any]]
@@ -82,9 +82,7 @@ def write_gguf(folder: Path, path: Path, joined: bool) -> None:
     architecture = ARCHITECTURES[config["model_type"]]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     tensors = {
-        names.get_name(name.replace("dt_bias", "dt_proj.bias"), (".weight", ".bias")): _as_ggml_wants(
-            config, name, bits
-        )
+        stored_name(names, name.replace("dt_bias", "dt_proj.bias")): _as_ggml_wants(config, name, bits)
         for name, bits in _read(folder, config.get("num_experts", 0)).items()
     }
     if joined:

@@ -6,6 +6,7 @@
 #include "blas/tile.hpp"
 #include "cpu/expert_kernels.hpp"
 #include "cpu/linear.hpp"
+#include "device/matrix_panels.hpp"
 
 namespace pestle::cpu {
 namespace {
@@ -37,8 +38,8 @@ ExpertRunner::Needs ExpertRunner::needs_of(std::span<const device::Kernel> kerne
     most = {std::max(most.experts, std::ssize(mixture->up)),
             std::max(most.visits, std::min(mixture->max_rows, blas::slab_rows) * mixture->chosen),
             std::max(most.width, mixture->x.columns), std::max(most.inner, mixture->up[0].format.outputs),
-            std::max({most.input_room, layout_of(mixture->up[0].format).input_room(),
-                      layout_of(mixture->down[0].format).input_room()})};
+            std::max({most.input_room, device::layout_of(mixture->up[0].format).input_room(),
+                      device::layout_of(mixture->down[0].format).input_room()})};
   }
   return most;
 }

@@ -89,7 +89,8 @@ class GgufModel:
         writer = gguf.GGUFWriter(path, self.architecture, **options)
         for key, value in self.metadata.items():
             own = key if key.startswith(("general.", "tokenizer.")) else f"{self.architecture}.{key}"
-            writer.add_key_value(own, value, gguf.GGUFValueType.get_type(value))
+            kind = gguf.GGUFValueType.get_type([] if isinstance(value, bytes) else value)
+            writer.add_key_value(own, value, kind)
         for name, each in self.tensors.items():
             if isinstance(each, Blocks):
                 writer.add_tensor(name, each.data, raw_dtype=TYPES[each.type])

@@ -1,5 +1,6 @@
 """A GGUF file's tokenizer gives the ids of the one that it was made from."""
 
+import base64
 import json
 from types import SimpleNamespace
 
@@ -50,3 +51,23 @@ def test_sentence_piece(pestle, tmp_path, has_prefix):
         "tokenizer.ggml.add_space_prefix": has_prefix,
     }
     assert_same_ids(pestle, tmp_path, metadata, tmp_path)
+
+
+@pytest.mark.real_model
+def test_unigram(pestle, tmp_path):
+    repo = "FacebookAI/xlm-roberta-base"
+    with open(hf_hub_download(repo, "tokenizer.json"), encoding="utf-8") as file:
+        tokenizer = json.load(file)
+    pieces = tokenizer["model"]["vocab"]
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    metadata = {
+        "tokenizer.ggml.model": "t5",
+        "tokenizer.ggml.tokens": [text for text, _ in pieces],
+        "tokenizer.ggml.scores": [float(score) for _, score in pieces],
+        "tokenizer.ggml.token_type": [3 if text in special else 1 for text, _ in pieces],
+        "tokenizer.ggml.precompiled_charsmap": base64.b64decode(
+            tokenizer["normalizer"]["precompiled_charsmap"]
+        ),
+        "tokenizer.ggml.add_eos_token": True,
+    } | {f"tokenizer.ggml.{name}_token_id": id_ for name, id_ in {"bos": 0, "eos": 2, "unknown": 3}.items()}
+    assert_same_ids(pestle, repo, metadata, tmp_path)

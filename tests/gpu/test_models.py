@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from gguf_files.cases import wide
 from models.cases import ONE_OF_EACH, TEXT, TINY_PROMPT
 from support.tiny_encoders import NORMALIZE, bert, pooling
 
@@ -116,3 +117,10 @@ def test_an_encoder_is_close_to_the_cpu_and_the_same_alone(pestle, device, tmp_p
     together = vectors(*device, *texts)
     np.testing.assert_allclose(together, vectors(*texts), atol=1e-3)
     np.testing.assert_array_equal(vectors(*device, texts[2])[0], together[2])
+
+
+def test_a_gguf_files_weights_are_widened_to_16_bits(score, device, tmp_path):
+    model = wide(num_hidden_layers=1).with_types(lambda name: "Q6_K" if "attn_v" in name else "Q4_K")
+    expected = score(model.dequantized().write(tmp_path / "floats.gguf"), text=TINY_PROMPT)
+    actual = score(model.write(tmp_path / "model.gguf"), *device, "--no-jit", text=TINY_PROMPT)
+    assert 0 < expected.mean_kl(actual) < MAX_KL
