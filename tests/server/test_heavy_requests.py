@@ -138,7 +138,8 @@ MANY_PATTERNS = {
 
 @pytest.mark.release_only
 def test_a_stream_goes_on_while_another_request_waits_for_its_masks(serve, endless_model):
-    server = serve(endless_model, "--threads", 1)
+    # Guesses would give the stream dozens of tokens in a step.
+    server = serve(endless_model, "--threads", 1, "--draft", "none")
     # With a limit on its length no state of a string recurs, and the bias keeps it from ending.
     schema = MANY_PATTERNS | {"maxLength": 10_000}
     bias = dict.fromkeys(map(str, b"abcdefghijklmnopqrstuvwxyz"), 2) | {str(ord('"')): -100}
