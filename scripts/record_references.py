@@ -25,8 +25,9 @@ TOLERANCE = 2e-3
 
 
 def is_idle(tensor_name: str) -> bool:
-    """Whether it is for images, or for predicting several tokens at once."""
-    return any(part in tensor_name for part in ("vision_tower", "multi_modal_projector", "visual.", "mtp."))
+    """Whether it is for images or sound, or for predicting several tokens at once."""
+    parts = ("_tower", "multi_modal_projector", "embed_vision", "embed_audio", "visual.", "mtp.")
+    return any(part in tensor_name for part in parts)
 
 
 class Reference:
@@ -35,7 +36,11 @@ class Reference:
     def __init__(self, model: str) -> None:
         self.name = model
         self.tokenizer = Tokenizer.from_file(transformers.utils.cached_file(model, "tokenizer.json"))
-        self.model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        is_mistral3 = transformers.AutoConfig.from_pretrained(model).model_type == "mistral3"
+        loader = (
+            transformers.AutoModelForImageTextToText if is_mistral3 else transformers.AutoModelForCausalLM
+        )
+        self.model, report = loader.from_pretrained(
             model,
             dtype=torch.float32,
             attn_implementation="eager",

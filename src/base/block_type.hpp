@@ -38,8 +38,16 @@ inline constexpr WeightFormat iq4_nl = plain_format(4, 32, Scale::f16, 16, false
 inline constexpr WeightFormat iq4_xs = plain_format(4, 32, Scale::integer, 6, false, Code::nonlinear);
 inline constexpr WeightFormat mxfp4 = plain_format(4, 32, Scale::exponent, 8, false, Code::e2m1);
 
+/// GPTQ, AWQ and their kin, whose groups mostly have 128 weights.
+constexpr WeightFormat int4(bool has_minimum, bool has_long_groups) {
+  WeightFormat format = plain_format(4, 32, Scale::f32, 32, has_minimum);
+  format.repeats = has_long_groups ? 4 : 1;
+  return format;
+}
+
 /// The same weights for columns that start in the middle of a span: each scale is multiplied out, exactly.
 constexpr WeightFormat unshared(WeightFormat format) {
+  format.repeats = 1;
   if (format.scale != Scale::integer) return format;
   return plain_format(format.bits, format.group, Scale::f32, 32, format.has_minimum, format.code);
 }
@@ -63,7 +71,10 @@ inline constexpr std::array all{q4_0,
                                 unshared(q4_k),
                                 unshared(q5_k),
                                 unshared(q6_k),
-                                unshared(iq4_xs)};
+                                unshared(iq4_xs),
+                                int4(false, false),
+                                int4(false, true),
+                                int4(true, true)};
 
 /// Its place in `all`, or past the last.
 constexpr std::size_t index_of(const WeightFormat& format) {
@@ -72,6 +83,17 @@ constexpr std::size_t index_of(const WeightFormat& format) {
   return index;
 }
 }  // namespace plain_formats
+
+/// A weight is its code's value times its group's scale, rounded to fp32. Its products are then those of
+/// floats.
+inline constexpr WeightFormat fp8_format{
+    WeightFormat::Code::e4m3, WeightFormat::Inputs::floating, WeightFormat::Scale::f32, 8, 128, 32};
+
+/// The same with a scale for every weight, which no kernel takes. A block then has 16 weights.
+constexpr WeightFormat with_own_scales(WeightFormat format) {
+  format.group = 1;
+  return format;
+}
 
 /// One block's numbers, each apart. Where the format has no minimum, an integer code or scale of n bits
 /// counts from -2^(n-1); otherwise from 0.
@@ -89,7 +111,7 @@ struct BlockType {
   int weights = 1;  ///< In a block; a power of two.
   int bytes = 0;
   WeightFormat coding;
-  /// Null for floats.
+  /// Null for floats, and where `BlockRows` gathers the blocks.
   void (*unpack)(const std::uint8_t* block, UnpackedBlock& out) = nullptr;
   DType decoded = DType::f32;  ///< The narrowest type that holds its weights.
 };

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/block_type.hpp"
@@ -22,6 +24,10 @@ struct BlockRows {
   /// The same for runs of `run_length` columns.
   std::vector<std::int32_t> run_order;
   std::int64_t run_length = 0;
+  /// Set if a block's numbers lie in several tensors. It stands in for the type's `unpack`.
+  std::function<void(std::int64_t row, std::int64_t block, UnpackedBlock& out)> gather;
+  /// Changes with whatever `gather` depends on, the file of the codes aside.
+  std::string version;
 
   std::int64_t stored_column(std::int64_t column) const {
     return run_order.empty() ? column : run_order[column / run_length] * run_length + column % run_length;
@@ -50,7 +56,7 @@ struct CodedMatrix {
   std::int64_t groups() const { return ceil_div(stored_columns, coding.group); }
   std::int64_t group_bytes() const { return coding.group * coding.bits / 8; }
   std::int64_t row_bytes() const {
-    return blocks ? stored_columns / blocks->type->weights * blocks->type->bytes : groups() * group_bytes();
+    return blocks ? stored_columns * blocks->type->bytes / blocks->type->weights : groups() * group_bytes();
   }
   const std::byte* codes_at(std::int64_t row, std::int64_t group) const {
     return codes + row * row_bytes() + group * group_bytes();

@@ -52,6 +52,12 @@ constexpr float to_float(Half value) {
                               std::bit_cast<std::uint32_t>(std::bit_cast<float>(rest << 13) * 0x1p112F));
 }
 
+/// FP8's E4M3. It has no infinity, and one NaN of either sign.
+constexpr float from_e4m3(std::uint8_t code) {
+  if ((code & 0x7f) == 0x7f) return std::bit_cast<float>(0x7fc00000U);
+  return to_float(Half{static_cast<std::uint16_t>((code & 0x80) << 8 | (code & 0x7f) << 7)}) * 256;
+}
+
 /// Rounds to the nearest half, ties to even.
 constexpr Half to_half(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);

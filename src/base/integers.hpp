@@ -20,6 +20,9 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+constexpr Range scaled(Range range, std::int64_t unit) { return {range.begin * unit, range.end * unit}; }
+constexpr Range shifted(Range range, std::int64_t by) { return {range.begin + by, range.end + by}; }
+
 /// Part `index` when `total` items are cut into `parts` runs whose lengths differ by one at most.
 constexpr Range even_part(std::int64_t total, std::int64_t parts, std::int64_t index) {
   return {total * index / parts, total * (index + 1) / parts};

@@ -15,8 +15,8 @@ constexpr bool is_code_width(std::int64_t bits) { return (bits >= 3 && bits <= 6
 
 /// By default, the floats that the checkpoint has.
 struct WeightFormat {
-  /// The last two are places in a table of 16 integers.
-  enum class Code : std::uint8_t { floating, integer, nonlinear, e2m1 };
+  /// `nonlinear` and `e2m1` are places in a table of 16 integers, and `e4m3` is FP8.
+  enum class Code : std::uint8_t { floating, integer, nonlinear, e2m1, e4m3 };
   /// What a product makes of its inputs first. blas/quantized_format.hpp defines the rotated form, and
   /// blas/plain_format.hpp the plain one, which serves weights that another tool has quantized.
   enum class Inputs : std::uint8_t { floating, rotated, plain };
@@ -31,6 +31,10 @@ struct WeightFormat {
   constexpr bool quantized() const { return code != Code::floating; }
   constexpr bool is_rotated() const { return inputs == Inputs::rotated; }
   constexpr bool is_plain() const { return inputs == Inputs::plain; }
+  constexpr bool is_fp8() const { return code == Code::e4m3; }
+  /// Whether another tool has quantized the weights.
+  constexpr bool is_foreign() const { return is_plain() || is_fp8(); }
+  constexpr bool rounds_inputs() const { return inputs != Inputs::floating; }
   constexpr auto operator<=>(const WeightFormat&) const = default;
 
   Code code = Code::floating;
@@ -41,6 +45,8 @@ struct WeightFormat {
   int scale_bits = 0;
   /// Whether each group also has a number to subtract, of the same kind as its scale.
   bool has_minimum = false;
+  /// So many groups in a row have the same scale and minimum, which are kept once.
+  int repeats = 1;
 };
 
 }  // namespace pestle

@@ -60,7 +60,9 @@ void multiply_chosen(const Product& product, std::int64_t row, std::span<const s
     multiply_plain(layout, block, isa, [](Range /*rows*/) {});
   } else {
     with_isa(isa, [&]<Isa chosen> {
-      layout.quantized() ? multiply_quantized_tile<chosen>(tile) : multiply_tile<chosen>(tile);
+      layout.quantized()       ? multiply_quantized_tile<chosen>(tile)
+      : layout.coding.is_fp8() ? multiply_fp8_tile<chosen>(tile)
+                               : multiply_tile<chosen>(tile);
     });
   }
   for (int p = 0; p < tile.panel_count; ++p) {

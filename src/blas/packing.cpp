@@ -72,6 +72,7 @@ void unpack_row(const PackedMatrix& matrix, std::int64_t row, float* out) {
   const std::byte* panel = matrix.panel(row / panel_width);
   const auto lane = static_cast<int>(row % panel_width);
   if (matrix.layout.coding.is_plain()) return decode_plain_lane(matrix.layout, panel, lane, out);
+  if (matrix.layout.coding.is_fp8()) return decode_fp8_lane(matrix.layout, panel, lane, out);
   if (matrix.layout.quantized()) return decode_lane(matrix, panel, lane, out);
   with_float_type(matrix.layout.type, [&]<class Weight>(Weight) {
     const auto* packed = reinterpret_cast<const Weight*>(panel);

@@ -3,7 +3,8 @@
 // A matrix of outputs x inputs becomes panels [outputs / 16][inputs][16], at its stored width. BF16 panels
 // are [inputs / 2][16][2] instead: each 32-bit lane then holds two inputs' weights, and a shift or a mask
 // widens either. Quantized panels, as quantized_format.hpp has them, follow a header of each input's
-// multiplier and mean. Those of plain_format.hpp have no header.
+// multiplier and mean. Those of plain_format.hpp have no header. An FP8 panel has, for each group, a line of
+// scales and then [inputs / 4][16][4] codes.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +20,9 @@
 namespace pestle::blas {
 
 inline constexpr int panel_width = 16;
+inline constexpr std::int64_t fp8_group_bytes = panel_width * (sizeof(float) + fp8_format.group);
+/// A panel's FP8 scales are larger by this, which makes up for leaving a code's exponent as it is in fp32.
+inline constexpr float fp8_scale_factor = 0x1p120F;
 
 struct PackedLayout {
   DType type = DType::f32;
@@ -28,7 +32,8 @@ struct PackedLayout {
   int sections = 1;
   WeightFormat coding;
 
-  constexpr bool quantized() const { return coding.quantized(); }
+  /// Whether its products are of integers, which those of FP8 are not.
+  constexpr bool quantized() const { return coding.rounds_inputs(); }
   constexpr std::int64_t groups() const { return ceil_div(inputs, group_size); }
   /// How many `InputGroup`s one row of a product's inputs needs.
   constexpr std::int64_t input_room() const { return groups() * (coding.is_plain() ? plain_input_room : 1); }
@@ -46,15 +51,17 @@ struct PackedLayout {
 
   /// A panel can be entered at multiples of this many inputs.
   constexpr std::int64_t input_unit() const {
-    return coding.is_plain() ? span_size : quantized() ? 2 * group_size : 2;
+    return coding.is_plain() ? span_size : coding.is_fp8() ? coding.group : quantized() ? 2 * group_size : 2;
   }
   constexpr std::int64_t input_offset(std::int64_t input) const {
     if (coding.is_plain()) return input / span_size * span_bytes(coding);
+    if (coding.is_fp8()) return input / coding.group * fp8_group_bytes;
     return quantized() ? scales_offset(coding.bits, input / group_size) : input * panel_width * size_of(type);
   }
   constexpr std::int64_t panel_bytes() const {
     if (coding.is_plain())
       return ceil_div(inputs, span_size) * fields_bytes(coding) + groups() * group_bytes(coding.bits);
+    if (coding.is_fp8()) return ceil_div(inputs, coding.group) * fp8_group_bytes;
     return quantized() ? codes_offset(coding.bits, groups() - 1) + group_bytes(coding.bits)
                        : input_offset(round_up(inputs, 2));
   }

@@ -22,7 +22,7 @@ constexpr int span_groups(const WeightFormat& format) { return span_size / forma
 /// Where a lane has a group's scale, for `kind` 0, or its minimum, for 1.
 constexpr int field_bit(const WeightFormat& format, int kind, int group) {
   const int factors = format.scale != WeightFormat::Scale::integer ? 0 : format.has_minimum ? 2 : 1;
-  return 16 * factors + (kind * span_groups(format) + group) * format.scale_bits;
+  return 16 * factors + (kind * span_groups(format) + group) / format.repeats * format.scale_bits;
 }
 
 constexpr std::int64_t fields_bytes(const WeightFormat& format) {

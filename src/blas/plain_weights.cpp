@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 namespace pestle::blas {
@@ -31,7 +32,8 @@ void decode_range(const WeightFormat& format, const UnpackedBlock& block, Range 
     for (const std::int64_t end = std::min<std::int64_t>(places.end, (group + 1) * format.group); at < end;
          ++at) {
       const int code = block.codes[at];
-      *out++ = scale * static_cast<float>(is_integer ? code - zero : table[code]) - minimum;
+      *out++ = format.is_fp8() ? scale * from_e4m3(block.codes[at])
+                               : scale * static_cast<float>(is_integer ? code - zero : table[code]) - minimum;
     }
   }
 }
@@ -53,7 +55,10 @@ class BlockCursor {
  public:
   BlockCursor() = default;
   BlockCursor(const CodedMatrix& matrix, std::int64_t row)
-      : type_(matrix.blocks->type), row_(reinterpret_cast<const std::uint8_t*>(matrix.blocks_of(row))) {}
+      : rows_(matrix.blocks.get()),
+        type_(rows_->type),
+        row_(reinterpret_cast<const std::uint8_t*>(matrix.blocks_of(row))),
+        row_index_(matrix.first_row + row) {}
 
   const WeightFormat& coding() const { return type_->coding; }
   const UnpackedBlock& block() const { return block_; }
@@ -61,16 +66,38 @@ class BlockCursor {
   /// Returns the column's place in its block.
   int move_to(std::int64_t column) {
     const std::int64_t index = column >> std::countr_zero(static_cast<unsigned>(type_->weights));
-    if (index != index_) type_->unpack(row_ + index * type_->bytes, block_);
+    if (index != index_) {
+      rows_->gather ? rows_->gather(row_index_, index, block_)
+                    : type_->unpack(row_ + index * type_->bytes, block_);
+    }
     index_ = index;
     return static_cast<int>(column & (type_->weights - 1));
   }
 
  private:
+  const BlockRows* rows_ = nullptr;
   const BlockType* type_ = nullptr;
   const std::uint8_t* row_ = nullptr;
+  std::int64_t row_index_ = 0;
   std::int64_t index_ = -1;
   UnpackedBlock block_{};
+};
+
+/// The rows that one panel is made of. The matrix's rows are those of `parts` in turn.
+struct PanelRows {
+  PanelRows(const PackedLayout& layout, std::span<const CodedMatrix> parts, std::int64_t panel)
+      : lanes(static_cast<int>(layout.rows_of(panel).size())) {
+    const CodedMatrix* part = parts.data();
+    for (std::int64_t lane = 0, row = layout.rows_of(panel).begin; lane < lanes; ++lane, ++row) {
+      for (; row >= part->rows; ++part) row -= part->rows;
+      sources[lane] = part;
+      cursors[lane] = BlockCursor(*part, row);
+    }
+  }
+
+  int lanes;
+  const CodedMatrix* sources[panel_width] = {};
+  BlockCursor cursors[panel_width];
 };
 
 /// A cache line of a panel.
@@ -119,7 +146,7 @@ void gather_lane(const WeightFormat& format, const CodedMatrix& part, BlockCurso
     for (int step = 0; step < group / 4; ++step)
       std::memcpy(&steps[i * group / 4 + step][lane], block.codes + place + 4 * step, 4);
     for (int kind = 0; kind < kinds; ++kind) {
-      put_field(lines, lane, first_bits[kind] + i * format.scale_bits,
+      put_field(lines, lane, first_bits[kind] + i / format.repeats * format.scale_bits,
                 is_unshared
                     ? std::bit_cast<std::uint32_t>(field_value(cursor.coding(), block, kind, place / group))
                     : block.fields[kind][place / group]);
@@ -135,8 +162,13 @@ WeightFormat packable_coding(const CodedMatrix& matrix) {
   const auto starts_at_whole = [&](std::int64_t unit) {
     return matrix.columns.begin % unit == 0 && matrix.blocks->run_length % unit == 0;
   };
-  if (!matrix.coding.quantized() || !starts_at_whole(matrix.coding.group)) return {};
-  return starts_at_whole(span_size) ? matrix.coding : plain_formats::unshared(matrix.coding);
+  const bool has_kernels =
+      matrix.coding == fp8_format || plain_formats::index_of(matrix.coding) < plain_formats::all.size();
+  if (!has_kernels || !starts_at_whole(matrix.coding.group)) return {};
+  const bool has_factors = matrix.coding.scale == Scale::integer;
+  return starts_at_whole(has_factors ? span_size : matrix.coding.group * matrix.coding.repeats)
+             ? matrix.coding
+             : plain_formats::unshared(matrix.coding);
 }
 
 void decode_blocks(const CodedMatrix& matrix, std::int64_t row, float* out) {
@@ -168,22 +200,15 @@ void copy_floats(const CodedMatrix& matrix, std::int64_t row, std::byte* out) {
 void pack_plain_panel(const PackedLayout& layout, std::span<const CodedMatrix> parts, std::int64_t panel,
                       std::byte* out) {
   const WeightFormat& format = layout.coding;
-  const Range rows = layout.rows_of(panel);
-  const CodedMatrix* sources[panel_width];
-  BlockCursor cursors[panel_width];
-  const CodedMatrix* part = parts.data();
-  for (std::int64_t lane = 0, row = rows.begin; lane < rows.size(); ++lane, ++row) {
-    for (; row >= part->rows; ++part) row -= part->rows;
-    sources[lane] = part;
-    cursors[lane] = BlockCursor(*part, row);
-  }
+  PanelRows rows(layout, parts, panel);
   std::memset(out, 0, layout.panel_bytes());
   const auto gather = format.group == 16 ? gather_lane<16> : gather_lane<32>;
   for (std::int64_t first = 0; first < layout.inputs; first += span_size, out += span_bytes(format)) {
     const Range inputs{first, std::min(first + span_size, layout.inputs)};
     LaneWords steps[span_size / 4] = {};
-    for (int lane = 0; lane < rows.size(); ++lane)
-      gather(format, *sources[lane], cursors[lane], inputs, lane, reinterpret_cast<LaneWords*>(out), steps);
+    for (int lane = 0; lane < rows.lanes; ++lane)
+      gather(format, *rows.sources[lane], rows.cursors[lane], inputs, lane, reinterpret_cast<LaneWords*>(out),
+             steps);
     for (int i = 0; i * group_size < inputs.size(); ++i) {
       auto* const lines =
           reinterpret_cast<LaneWords*>(out + fields_bytes(format) + i * group_bytes(format.bits));
@@ -193,6 +218,36 @@ void pack_plain_panel(const PackedLayout& layout, std::span<const CodedMatrix> p
       });
     }
     if (inputs.end == layout.inputs) return;
+  }
+}
+
+void pack_fp8_panel(const PackedLayout& layout, std::span<const CodedMatrix> parts, std::int64_t panel,
+                    std::byte* out) {
+  constexpr int group = fp8_format.group;
+  PanelRows rows(layout, parts, panel);
+  std::memset(out, 0, layout.panel_bytes());
+  for (std::int64_t first = 0; first < layout.inputs; first += group, out += fp8_group_bytes) {
+    auto* const lines = reinterpret_cast<LaneWords*>(out);
+    for (int lane = 0; lane < rows.lanes; ++lane) {
+      rows.cursors[lane].move_to(rows.sources[lane]->columns.begin + first);
+      const UnpackedBlock& block = rows.cursors[lane].block();
+      // The kernels take a NaN code for a number, so the scale says it.
+      int nans = 0;
+      for (int i = 0; i < group; ++i) nans += (block.codes[i] & 0x7f) == 0x7f ? 1 : 0;
+      lines[0][lane] = std::bit_cast<std::uint32_t>(
+          nans > 0 ? NAN : field_value(fp8_format, block, 0, 0) * fp8_scale_factor);
+      for (int step = 0; step < group / 4; ++step)
+        std::memcpy(&lines[1 + step][lane], block.codes + 4 * step, 4);
+    }
+  }
+}
+
+void decode_fp8_lane(const PackedLayout& layout, const std::byte* panel, int lane, float* out) {
+  for (std::int64_t input = 0; input < layout.inputs; ++input) {
+    const auto* const lines = reinterpret_cast<const LaneWords*>(panel + layout.input_offset(input));
+    const std::uint32_t codes = lines[1 + input % fp8_format.group / 4][lane];
+    out[input] = std::bit_cast<float>(lines[0][lane]) / fp8_scale_factor *
+                 from_e4m3(static_cast<std::uint8_t>(codes >> (input % 4 * 8)));
   }
 }
 

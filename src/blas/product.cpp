@@ -90,7 +90,7 @@ template <Isa isa>
 void finish_rows(const Product& product, const Block& block, std::int64_t first_row, int rows,
                  const float* sums) {
   const PackedLayout& layout = product.weights.layout;
-  PanelEpilogue epilogue{.rows = rows, .activation = product.activation};
+  PanelEpilogue epilogue{.rows = rows, .activation = product.activation, .clamp = product.clamp};
   epilogue.residual_stride = product.residual_stride;
   epilogue.out_stride = product.out_stride;
   for (int p = 0; p < block.panels; ++p) {
@@ -155,7 +155,8 @@ class FetchRota {
     tile.upcoming_step = 0;
     if (tiles_after >= count_ * turns_) return;
     tile.upcoming = panels_[tiles_after / turns_] + tiles_after % turns_ * part_bytes_;
-    tile.upcoming_step = ceil_div(bits_ == 0 ? 64 : 64 * bits_ / tile.coding.bits, turns_ * tile.panel_count);
+    const int bits_in_hand = tile.coding.quantized() ? tile.coding.bits : 32;
+    tile.upcoming_step = ceil_div(bits_ == 0 ? 64 : 64 * bits_ / bits_in_hand, turns_ * tile.panel_count);
   }
 
  private:
@@ -181,9 +182,9 @@ Tile start_tile(const Product& product, const Schedule& schedule, const Block& b
 
 template <Isa isa>
 void run_tile(const Product& product, Tile& tile, std::int64_t first_row, std::int64_t input) {
-  if (!tile.coding.quantized()) {
+  if (!tile.coding.rounds_inputs()) {
     tile.x = product.x + first_row * product.x_stride + input;
-    multiply_tile<isa>(tile);
+    tile.coding.is_fp8() ? multiply_fp8_tile<isa>(tile) : multiply_tile<isa>(tile);
   } else {
     tile.groups = product.groups + first_row * tile.groups_stride + input / group_size;
     multiply_shared_tile<isa>(tile);
@@ -231,8 +232,9 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
   // Unpacking takes turns from the products, so it is done once for all the tiles. With
   // shorter vectors that gains nothing.
   const bool widens = isa == Isa::avx512 && layout.quantized() && layout.coding.bits < 8;
-  const std::int64_t passes =
-      widens ? ceil_div(layout.inputs, widened_depth) : schedule.blocking().passes(layout);
+  const std::int64_t passes = layout.coding.is_fp8() ? ceil_div(layout.inputs, widened_fp8_depth)
+                              : widens               ? ceil_div(layout.inputs, widened_depth)
+                                                     : schedule.blocking().passes(layout);
   const std::int64_t depth = round_up(ceil_div(layout.inputs, passes), layout.input_unit());
   alignas(64) float sums[max_block_rows * tile_width];
   alignas(64) std::byte widened[tile_panels * widened_panel_bytes];
@@ -242,6 +244,7 @@ void multiply_block(const Product& product, const Schedule& schedule, std::int64
                          tiles);
     Tile tile = start_tile(product, schedule, block, input, std::min(depth, layout.inputs - input));
     if (widens) widen_codes<isa>(tile, product.pairs_steps, widened);
+    if (layout.coding.is_fp8()) widen_fp8<isa>(tile, widened);
     for (std::int64_t index = 0; index < tiles; ++index) {
       const Range rows = even_part(block.rows.size(), tiles, index);
       const std::int64_t first_row = block.rows.begin + rows.begin;

@@ -38,6 +38,7 @@ struct Product {
   PackedMatrix weights;
   const float* bias = nullptr;
   Activation activation = Activation::none;
+  ClampedGate clamp;  ///< Not with an `epilogue`.
   const float* residual = nullptr;
   std::int64_t residual_stride = 0;
   float* out = nullptr;

@@ -59,6 +59,18 @@ struct Tile {
 template <Isa isa>
 void multiply_tile(const Tile& tile);
 
+/// The same for FP8 panels, with the bits that their weights would give as floats.
+template <Isa isa>
+void multiply_fp8_tile(const Tile& tile);
+
+/// The most inputs that `widen_fp8` takes.
+inline constexpr std::int64_t widened_fp8_depth = 256;
+static_assert(widened_fp8_depth * panel_width * sizeof(float) <= widened_panel_bytes);
+
+/// For several tiles that go through the same FP8 panels: writes them as floats in `room`, and points there.
+template <Isa isa>
+void widen_fp8(Tile& tile, std::byte* room);
+
 /// Each chain starts from the row's `mean_product` if the output is centred, and has one FMA a group: the
 /// exact product of the codes, times the product of the two scales.
 template <Isa isa>
@@ -95,6 +107,7 @@ struct PanelEpilogue {
   std::int64_t residual_stride = 0;
   float* out = nullptr;
   std::int64_t out_stride = 0;
+  ClampedGate clamp;
 };
 
 template <Isa isa>

@@ -64,9 +64,9 @@ bool is_row_factor(const Value& node) { return node->shape.columns == 1 && node-
 /// One over a typical expert's weight. Given weights are taken to be sigmoids, and so about a half.
 double sharers_of(const Value& routes) {
   if (routes->op == Op::gather) return sharers_of(routes->inputs[0]);
-  const auto& [chosen, normalize, scale] = routes->get<ir::Routing>();
+  const auto& routing = routes->get<ir::Routing>();
   const std::int64_t unnormalized = routes->inputs.size() > 1 ? 2 : routes->inputs[0]->shape.columns;
-  return static_cast<double>(normalize ? chosen : unnormalized) / scale;
+  return static_cast<double>(routing.normalize ? routing.chosen : unnormalized) / routing.scale;
 }
 
 /// The part of a norm's result that is spread evenly, so that no column is taken for silent.

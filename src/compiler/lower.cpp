@@ -13,6 +13,7 @@
 #include "ir/ops.hpp"
 #include "ir/ops/attention.hpp"
 #include "ir/ops/experts.hpp"
+#include "ir/ops/head_linear.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/print.hpp"
 
@@ -212,6 +213,9 @@ class Lowering {
         return device::Linear{operand(parts.x), weights_.product(parts), optional_operand(parts.bias),
                               parts.activation, optional_operand(parts.residual)};
       }
+      case Op::head_linear:
+        return device::HeadLinear{operand(in[0]), weights_.add_heads(node),
+                                  node->get<ir::HeadLinearOptions>().keeps_rest};
       case Op::region: {
         device::Region region{broadcast_operands(node), node->get<ir::Region>()};
         for (int i = 0; i < std::ssize(in); ++i) {
@@ -224,15 +228,14 @@ class Lowering {
       case Op::matmul: return device::Matmul{operand(in[0]), operand(in[1]), node->get<ir::Batches>().count};
       case Op::reduce: return device::Reduce{operand(in[0]), node->get<ir::Reduction>()};
       case Op::rope:
-        return device::Rope{operand(in[0]), operand(in[1]), operand(in[2]),
-                            node->get<ir::HeadOptions>().head_size};
+        return device::Rope{operand(in[0]), operand(in[1]), operand(in[2]), node->get<ir::RopeOptions>()};
       case Op::scale_heads: return device::ScaleHeads{operand(in[0]), operand(in[1])};
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
         if (!options.causal || plan_.options.whole_sequences) {
           return device::FullAttention{operand(in[0]), operand(in[1]),    operand(in[2]),
                                        options.scale,  options.head_size, plan_.inputs.paging.segments,
-                                       options.causal, options.window};
+                                       options.causal, options.window,    optional_operand(sinks_of(*node))};
         }
         return device::Attention{operand(in[0]),
                                  operand(in[1]),
@@ -240,7 +243,8 @@ class Lowering {
                                  options.scale,
                                  caches_.layers.at(options.layer),
                                  plan_.inputs.paging,
-                                 options.window};
+                                 options.window,
+                                 optional_operand(sinks_of(*node))};
       }
       case Op::causal_convolution:
         return device::CausalConvolution{operand(in[0]),
@@ -258,11 +262,15 @@ class Lowering {
         return device::Route{operand(in[0]), optional_operand(in.size() > 1 ? in[1] : nullptr),
                              node->get<ir::Routing>()};
       case Op::experts: {
+        const ir::Gating gating = gating_of(*node);
         device::Experts kernel{.x = operand(in[0]),
                                .routes = operand(in[1]),
                                .chosen = chosen_count(*node),
-                               .activation = node->get<Activation>(),
-                               .max_rows = plan_.options.largest_step().count(node->shape.rows)};
+                               .activation = gating.activation,
+                               .max_rows = plan_.options.largest_step().count(node->shape.rows),
+                               .clamp = gating.clamp,
+                               .up_biases = optional_operand(gating.up_biases),
+                               .down_biases = optional_operand(gating.down_biases)};
         weights_.add_experts(node, kernel);
         return kernel;
       }

@@ -60,6 +60,7 @@ struct Plan {
 
   std::vector<device::WeightSource> weights;
   std::int64_t weight_bytes = 0;
+  std::int64_t idle_bytes = 0;  ///< Those of the experts that a token is not routed to.
   std::vector<float> constants;
   InputLayout inputs;
   std::int64_t arena_bytes = 0;

@@ -78,7 +78,7 @@ bool must_stay_exact(const Value& matrix) {
   if (!is_stored(matrix)) return false;
   const std::vector<ir::Constant> parts = parts_of(matrix);
   return std::ranges::any_of(
-             parts, [](const ir::Constant& part) { return part.coded && part.coded->coding.is_plain(); }) &&
+             parts, [](const ir::Constant& part) { return part.coded && part.coded->coding.is_foreign(); }) &&
          std::ranges::none_of(parts, [](const ir::Constant& part) { return part.update != nullptr; });
 }
 
@@ -88,7 +88,7 @@ void keep_stored_codings(const std::vector<Value>& order, bool has_plain_kernels
     const WeightFormat stored = stored_coding(matrix);
     if (must_stay_exact(matrix)) {
       chosen.erase(matrix);
-      if (stored.is_plain() && has_plain_kernels) chosen.emplace(matrix, stored);
+      if (stored.is_foreign() && has_plain_kernels) chosen.emplace(matrix, stored);
     } else if (stored.quantized()) {
       WeightFormat& own = chosen.emplace(matrix, stored).first->second;
       if (stored.bits <= own.bits) own = stored;

@@ -8,6 +8,7 @@
 #include "ir/descriptor.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/attention.hpp"
+#include "ir/ops/head_linear.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/ops/recurrence.hpp"
 
@@ -31,9 +32,17 @@ std::optional<Grain> grain_of(const Value& node, const Grains& known) {
   if (node->op == Op::causal_convolution) return of_input(0);
   if (node->op == Op::attention || node->op == Op::recurrence) {
     Grain own{HeadGroups::of(node).head_size, node};
-    if (node->op == Op::attention && merge(merge(merge(own, of_input(0)), of_input(1)), of_input(2)) != own)
-      return std::nullopt;
-    return own;
+    if (node->op == Op::recurrence) return own;
+    // Every rank computes all of a lone key head, in whatever way.
+    const bool needs_keys_cut = HeadGroups::of(node).groups > 1;
+    const std::optional<Grain> keys = needs_keys_cut ? merge(of_input(1), of_input(2)) : Grain{};
+    return merge(merge(own, of_input(0)), keys) == own ? std::optional(own) : std::nullopt;
+  }
+  if (node->op == Op::head_linear) {
+    const std::int64_t heads = std::ssize(head_matrices(*node));
+    const std::optional<Grain> x = of_input(0);
+    if (!x || node->inputs[0]->shape.columns / heads % x->head_size != 0) return std::nullopt;
+    return Grain{node->shape.columns / heads, x->mixer};
   }
   if (const auto head_size = descriptor(node->op).head_size)
     return merge(of_input(0), Grain{head_size(*node)});

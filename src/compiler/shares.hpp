@@ -9,9 +9,6 @@
 
 namespace pestle::compiler {
 
-inline Range scaled(Range range, std::int64_t unit) { return {range.begin * unit, range.end * unit}; }
-inline Range shifted(Range range, std::int64_t by) { return {range.begin + by, range.end + by}; }
-
 /// Whether any rows or columns of its weights can be taken out.
 bool is_plain_product(const ir::Value& node);
 

@@ -17,6 +17,7 @@
 #include "ir/ops/causal_convolution.hpp"
 #include "ir/ops/exchange.hpp"
 #include "ir/ops/experts.hpp"
+#include "ir/ops/head_linear.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/ops/recurrence.hpp"
 
@@ -100,6 +101,7 @@ class TensorSplit {
     if (node->op == Op::constant) return columns_of(node, columns);
     if (node->op == Op::slice) return part(node->inputs[0], shifted(columns, node->get<Range>().begin));
     if (node->op == Op::linear) return part_of_product(node, columns);
+    if (node->op == Op::head_linear) return part_of_heads(node, columns);
     if (node->op == Op::attention) return part_of_attention(node, columns);
     if (node->op == Op::causal_convolution) return part_of_convolution(node, columns);
     if (node->op == Op::recurrence) return part_of_recurrence(node, columns);
@@ -118,10 +120,23 @@ class TensorSplit {
   Value part_of_attention(const Value& node, Range columns) {
     auto options = node->get<ir::AttentionOptions>();
     return join_pieces(HeadGroups::of(node), columns, [&](Range piece, Range shared) {
-      options.layer = next_state_++;
-      return attention(part(node->inputs[0], piece), part(node->inputs[1], shared),
-                       part(node->inputs[2], shared), options);
+      const Value keys = part_or_slice(node->inputs[1], shared);
+      options.layer =
+          caches_.try_emplace({node->get<ir::AttentionOptions>().layer, keys}, next_state_++).first->second;
+      const Range heads{piece.begin / options.head_size, piece.end / options.head_size};
+      return attention(part(node->inputs[0], piece), keys, part_or_slice(node->inputs[2], shared), options,
+                       sinks_of(*node) ? columns_of(sinks_of(*node), heads) : nullptr);
     });
+  }
+
+  Value part_of_heads(const Value& node, Range columns) {
+    const std::span<const Value> all = head_matrices(*node);
+    const std::int64_t size = node->shape.columns / std::ssize(all);
+    const Range heads{columns.begin / size, columns.end / size};
+    const Value& x = node->inputs[0];
+    return head_linear(part(x, scaled(heads, x->shape.columns / std::ssize(all))),
+                       {all.begin() + heads.begin, all.begin() + heads.end},
+                       node->get<ir::HeadLinearOptions>());
   }
 
   Value part_of_convolution(const Value& node, Range columns) {
@@ -203,8 +218,14 @@ class TensorSplit {
       const auto [gate, up, down] = expert_of(node, index);
       networks.push_back({rows_of(gate, own), rows_of(up, own), columns_of(down, own)});
     }
-    return experts(wholes_.at(node->inputs[0]), wholes_.at(node->inputs[1]), networks,
-                   node->get<Activation>());
+    ir::Gating gating = gating_of(*node);
+    if (const Value both = gating.up_biases) {
+      gating.up_biases =
+          ir::join({columns_of(both, own), columns_of(both, shifted(own, both->shape.columns / 2))});
+      // The sum over the ranks must have these once.
+      if (own.begin > 0) gating.down_biases = gating.down_biases * ir::scalar(0);
+    }
+    return experts(wholes_.at(node->inputs[0]), wholes_.at(node->inputs[1]), networks, gating);
   }
 
   /// Of all ranks' parts of `node`. `own` is null on a rank that has none.
@@ -224,6 +245,8 @@ class TensorSplit {
   Grains grains_;
   std::unordered_map<Value, Value> wholes_;
   std::map<std::tuple<Value, std::int64_t, std::int64_t>, Value> parts_;
+  /// For a layer and a part of its keys, the number of their cache.
+  std::map<std::pair<int, Value>, int> caches_;
   Value last_sum_;
   /// Above the layers' own numbers, which the operations that stay whole keep.
   int next_state_ = 0;

@@ -8,6 +8,7 @@
 #include "formats/gguf/magic.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/experts.hpp"
+#include "ir/ops/head_linear.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -64,6 +65,26 @@ device::WeightMatrix WeightCatalogue::product(const ir::Linear& parts) {
   return weight.matrix;
 }
 
+std::vector<device::WeightMatrix> WeightCatalogue::add_heads(const Value& node) {
+  const Value& x = node->inputs[0];
+  const Value& all = node->inputs[1];
+  const std::span<const Value> matrices = head_matrices(*node);
+  const device::MatrixFormat format{all->type, matrices[0]->shape.rows.count, all->shape.columns, false,
+                                    coding_of(all)};
+  std::vector<device::WeightMatrix> heads;
+  for (const Value& matrix : matrices) {
+    const std::int64_t first = std::ssize(heads) * x->shape.columns / std::ssize(matrices);
+    device::WeightSource& source = add_matrix(matrix, format);
+    heads.push_back(source.matrix);
+    if (!format.coding.quantized()) continue;
+    source.input_power = [=, estimator = estimator_](ThreadPool& pool, auto on_read) {
+      const auto own = estimator->estimate(x, pool, on_read).begin() + first;
+      return std::vector(own, own + format.inputs);
+    };
+  }
+  return heads;
+}
+
 void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
   const std::int64_t count = expert_count(*node);
   const Value& x = node->inputs[0];
@@ -81,7 +102,7 @@ void WeightCatalogue::add_experts(const Value& node, device::Experts& kernel) {
       return estimator->estimate_hidden(node, index, pool, on_read);
     };
   }
-  idle_bytes_ += (count - kernel.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
+  plan_.idle_bytes += (count - kernel.chosen) * (device_.packed_bytes(up) + device_.packed_bytes(down));
 }
 
 device::WeightMatrix WeightCatalogue::add_copy(const Value& product, const device::MatrixFormat& format) {
@@ -93,7 +114,7 @@ device::WeightMatrix WeightCatalogue::add_copy(const Value& product, const devic
 void WeightCatalogue::add_screen(const Product& head) {
   device::MatrixFormat format = head.kernel.weight.format;
   if (head.node->get<ir::LinearOptions>() != ir::LinearOptions{} || format.coding.quantized() ||
-      device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - idle_bytes_) {
+      device_.packed_bytes(format) * least_screened_share < plan_.weight_bytes - plan_.idle_bytes) {
     return;
   }
   // Its packed weights are not kept on disk, so every start would have to make the screen.

@@ -21,6 +21,7 @@ class WeightCatalogue {
   device::WeightMatrix table(const ir::Value& matrix) { return packed(matrix, false).matrix; }
   device::WeightMatrix product(const ir::Linear& parts);
   /// Each expert's matrices are packed by themselves, so that one that is not chosen is not read.
+  std::vector<device::WeightMatrix> add_heads(const ir::Value& node);
   void add_experts(const ir::Value& node, device::Experts& kernel);
 
   // These need the plan's kernels.
@@ -45,7 +46,6 @@ class WeightCatalogue {
 
   Plan& plan_;
   const device::Device& device_;
-  std::int64_t idle_bytes_ = 0;  // Of the experts that a token is not routed to.
   std::shared_ptr<PowerEstimator> estimator_ = std::make_shared<PowerEstimator>();
   std::map<std::pair<ir::Value, bool>, std::size_t> matrices_;  // Indices into the plan's weights.
 };

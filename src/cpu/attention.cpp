@@ -159,7 +159,8 @@ class Rounds {
         .group = group_,
         .scale = attention_.scale,
         .next_head = piece.takes_heads_first() ? (head + 1) % heads_ - head : 0,
-        .window = attention_.window};
+        .window = attention_.window,
+        .sinks = attention_.sinks ? context_.row(*attention_.sinks) + head * group_ : nullptr};
   }
 
   /// A page a task, so that threads write no cache line in common.

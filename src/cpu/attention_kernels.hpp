@@ -39,6 +39,7 @@ struct HeadWork {
   /// How many heads further on the thread's next task probably is, which decides what is prefetched.
   std::int64_t next_head;
   std::int64_t window;
+  const float* sinks;  ///< Of the group's heads, or null.
 
   std::int64_t tokens_seen_by(std::int64_t row) const { return first_position + row / group + 1; }
   /// How many of those are behind its window.

@@ -88,11 +88,14 @@ class ExpertRunner::Pass {
   blas::Product product(const Block& block, std::int64_t room) const {
     float* const outer = runner_.outer_[block.places.begin];
     float* const hidden = runner_.hidden_[room];
+    const std::optional<device::Operand>& biases = is_up_ ? mixture_.up_biases : mixture_.down_biases;
     return {.rows = block.places.size(),
             .x = is_up_ ? outer : hidden,
             .x_stride = (is_up_ ? runner_.outer_ : runner_.hidden_).stride,
             .weights = weights_of(block),
+            .bias = biases ? context_.row(*biases, block.expert) : nullptr,
             .activation = is_up_ ? mixture_.activation : Activation::none,
+            .clamp = is_up_ ? mixture_.clamp : ClampedGate{},
             .out = is_up_ ? hidden : outer,
             .out_stride = (is_up_ ? runner_.hidden_ : runner_.outer_).stride,
             .groups = groups_at(room),

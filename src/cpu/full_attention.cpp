@@ -24,7 +24,8 @@ WholeHead locate(const device::FullAttention& attention, const device::Operand& 
           .tokens = segment.tokens,
           .scale = attention.scale,
           .behind = reach,
-          .ahead = attention.causal ? 0 : reach};
+          .ahead = attention.causal ? 0 : reach,
+          .sink = attention.sinks ? context.row(*attention.sinks) + head : nullptr};
 }
 
 }  // namespace

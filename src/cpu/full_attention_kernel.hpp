@@ -30,6 +30,7 @@ struct WholeHead {
   /// How many tokens a query sees before itself, and after.
   std::int64_t behind;
   std::int64_t ahead;
+  const float* sink;  ///< May be null.
 };
 
 constexpr std::int64_t whole_head_scratch_floats(std::int64_t head_size) {

@@ -34,7 +34,7 @@ void pack_matrix(const device::WeightSource& source, std::span<const double> inp
         norms[first + task] = measure_panel(layout, panels.parts(), panels.header(), first + task, out);
     });
     // A vocabulary's codes are a large part of a model, and would be resident twice.
-    if (layout.coding.is_plain()) std::ranges::for_each(source.parts, ir::release_pages);
+    if (layout.coding.is_foreign()) std::ranges::for_each(source.parts, ir::release_pages);
   }
   panels.require_sound();
   append(norms);

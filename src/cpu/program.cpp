@@ -7,6 +7,7 @@
 #include "base/stopwatch.hpp"
 #include "cpu/attention.hpp"
 #include "cpu/full_attention.hpp"
+#include "cpu/head_linear.hpp"
 #include "cpu/matrix_packer.hpp"
 #include "cpu/moves.hpp"
 #include "cpu/pooling.hpp"
@@ -28,6 +29,8 @@ std::int64_t most_scratch_bytes(const std::vector<device::Kernel>& kernels, cons
       most = std::max(most, scratch_bytes(*full));
     } else if (const auto* recurrence = std::get_if<device::Recurrence>(&kernel.operation)) {
       most = std::max(most, scratch_bytes(*recurrence));
+    } else if (const auto* heads = std::get_if<device::HeadLinear>(&kernel.operation)) {
+      most = std::max(most, scratch_bytes(*heads));
     }
   }
   return round_up(most, 4096);
@@ -97,7 +100,7 @@ struct Launch {
     const auto rotate = with_isa(context.isa, []<Isa isa> { return &rotate_row<isa>; });
     context.for_rows(rows, out.columns, [&](std::int64_t row, int /*thread*/) {
       rotate({context.row(rope.x, row), out.columns}, {context.row(rope.cosines, row), rope.cosines.columns},
-             context.row(rope.sines, row), rope.head_size, context.row(out, row));
+             context.row(rope.sines, row), rope.options, context.row(out, row));
     });
   }
 
@@ -112,6 +115,8 @@ struct Launch {
       }
     });
   }
+
+  void operator()(const device::HeadLinear& heads) const { run(heads, rows, out, context); }
 
   void operator()(const device::Attention& attention) const { run(attention, out, context); }
 

@@ -5,6 +5,7 @@
 
 #include "base/isa.hpp"
 #include "ir/ops/region.hpp"
+#include "ir/ops/rope.hpp"
 
 namespace pestle::cpu {
 
@@ -19,7 +20,7 @@ template <Isa isa>
 void apply_to_row(const ir::RegionStep& step, RowView a, RowView b, float* out);
 
 template <Isa isa>
-void rotate_row(RowView x, RowView cosines, const float* sines, std::int64_t head_size, float* out);
+void rotate_row(RowView x, RowView cosines, const float* sines, const ir::RopeOptions& options, float* out);
 
 /// Adds up `count` floats, a multiple of 1,024, in the way that draws most from memory.
 template <Isa isa>

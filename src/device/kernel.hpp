@@ -21,6 +21,7 @@
 #include "ir/ops/recurrence.hpp"
 #include "ir/ops/reduce.hpp"
 #include "ir/ops/region.hpp"
+#include "ir/ops/rope.hpp"
 #include "ir/ops/route.hpp"
 #include "ir/shift.hpp"
 
@@ -152,6 +153,13 @@ struct Linear {
   }
 };
 
+/// A matrix for each head of `x`, which takes the head's first columns.
+struct HeadLinear {
+  Operand x;
+  std::vector<WeightMatrix> weights;
+  bool keeps_rest = false;  ///< Whether the head's other columns follow its outputs.
+};
+
 struct Region {
   std::vector<Operand> inputs;
   ir::Region steps;
@@ -184,7 +192,7 @@ struct Rope {
   Operand x;
   Operand cosines;
   Operand sines;
-  std::int64_t head_size = 0;  ///< Columns past twice the cosines' stay as they are.
+  ir::RopeOptions options;
 };
 
 struct ScaleHeads {
@@ -202,6 +210,7 @@ struct Attention {
   LayerCache cache;
   Paging paging;
   std::int64_t window = 0;  ///< If not 0, pages that are wholly behind it are not read.
+  std::optional<Operand> sinks;
 };
 
 /// Each segment is a whole sequence, so no cache is involved.
@@ -214,6 +223,7 @@ struct FullAttention {
   Operand segments;
   bool causal = false;
   std::int64_t window = 0;  ///< If not 0, a token sees only those that are less than this far from it.
+  std::optional<Operand> sinks;
 };
 
 struct CausalConvolution {
@@ -259,6 +269,10 @@ struct Experts {
   std::vector<WeightMatrix> up;  ///< Gated.
   std::vector<WeightMatrix> down;
   std::int64_t max_rows = 0;
+  ClampedGate clamp;
+  /// Each has a row for every expert.
+  std::optional<Operand> up_biases;
+  std::optional<Operand> down_biases;
 };
 
 /// Through what `Device::connect` was given. Neither `x` nor the result has gaps between its rows.
@@ -268,9 +282,9 @@ struct Exchange {
   Operand x;  ///< For a `receive`, its result.
 };
 
-using Operation =
-    std::variant<Embed, Gather, Linear, Region, Rope, ScaleHeads, Attention, FullAttention, CausalConvolution,
-                 Recurrence, Pool, Route, Experts, Rearrange, Reduce, Join, Matmul, Exchange>;
+using Operation = std::variant<Embed, Gather, Linear, HeadLinear, Region, Rope, ScaleHeads, Attention,
+                               FullAttention, CausalConvolution, Recurrence, Pool, Route, Experts, Rearrange,
+                               Reduce, Join, Matmul, Exchange>;
 
 struct Kernel {
   Operation operation;

@@ -34,7 +34,7 @@ MatrixPanels::MatrixPanels(const WeightSource& source, std::span<const double> i
     : source_(source), layout_(layout_of(source.matrix.format)) {
   if (keeps_codes(source)) {
     for (const ir::Constant& part : source.parts) coded_.push_back(*part.coded);
-    if (layout_.coding.is_plain()) return;
+    if (layout_.coding.is_foreign()) return;
     header_ = blas::header_of(coded_.front());
     if (!std::ranges::all_of(header_, [](float value) { return std::isfinite(value); }))
       damaged_ = coded_.data();
@@ -46,6 +46,7 @@ MatrixPanels::MatrixPanels(const WeightSource& source, std::span<const double> i
 }
 
 void MatrixPanels::write_as(const blas::PackedLayout& layout, std::int64_t panel, std::byte* out) const {
+  if (layout.coding.is_fp8()) return pack_fp8_panel(layout, coded_, panel, out);
   if (!layout.quantized()) return pack_panel(layout, parts_, panel, out);
   if (layout.coding.is_plain()) return pack_plain_panel(layout, coded_, panel, out);
   if (coded_.empty()) return quantize_panel(layout, parts_, header_, panel, out);

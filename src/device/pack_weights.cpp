@@ -4,9 +4,11 @@
 #include <set>
 #include <utility>
 
+#include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
 #include "base/page_memory.hpp"
+#include "base/topology.hpp"
 #include "device/matrix_panels.hpp"
 #include "device/weight_cache.hpp"
 #include "formats/gguf/magic.hpp"
@@ -70,7 +72,9 @@ InputPowers measure_weights(std::span<const WeightSource> sources, ThreadPool& p
                          ? source.input_power(pool, on_read)
                          : std::vector<double>(source.matrix.format.inputs, 1));
   }
-  for (const WeightSource& source : sources) std::ranges::for_each(source.parts, on_read);
+  for (const WeightSource& source : sources) {
+    if (!keeps_codes(source)) std::ranges::for_each(source.parts, on_read);
+  }
   if (done < total) observer.report({"measuring weights", total, total});
   return powers;
 }
@@ -124,22 +128,25 @@ std::unique_ptr<HostBuffer> pack_to_memory(const Packer& packer, std::span<const
 
 }  // namespace
 
+bool keeps_packed_copy(std::span<const WeightSource> sources) {
+  const auto needs_rounding = [](const WeightSource& source) {
+    return source.matrix.format.coding.quantized() && !keeps_codes(source);
+  };
+  const auto is_made_for_running = [](const WeightSource& source) {
+    return gguf::is_gguf(source.parts.front().file.get()) ||
+           (source.matrix.format.coding.is_rotated() && keeps_codes(source));
+  };
+  return std::ranges::none_of(sources, is_made_for_running) || std::ranges::any_of(sources, needs_rounding) ||
+         environment("PESTLE_KEEP_PACKED") == "1";
+}
+
 std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const WeightSource> sources,
                                          std::int64_t bytes, const std::filesystem::path& cache_directory,
                                          int threads, const Observer& observer) {
   if (sources.empty()) return std::make_unique<HostBuffer>(0);
   // Threads of its own: this can take minutes, which other models must not spend waiting for a turn.
   ThreadPool pool(threads);
-  // Stored codes are rearranged about as fast as a copy could be checked, so none is kept. Nor does
-  // a GGUF file cost its size again on disk.
-  const auto needs_rounding = [](const WeightSource& source) {
-    return source.matrix.format.coding.quantized() && !keeps_codes(source);
-  };
-  const auto is_from_gguf = [](const WeightSource& source) {
-    return gguf::is_gguf(source.parts.front().file.get());
-  };
-  if ((std::ranges::any_of(sources, keeps_codes) || std::ranges::any_of(sources, is_from_gguf)) &&
-      std::ranges::none_of(sources, needs_rounding)) {
+  if (!keeps_packed_copy(sources)) {
     const Observer quiet{.cancel = observer.cancel};
     return pack_to_memory(packer, sources, InputPowers(sources.size()), bytes, pool, quiet);
   }
@@ -148,6 +155,12 @@ std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const W
   require_unchanged(sources);
   if (file) return std::make_unique<HostBuffer>(std::move(file));
 
+  const auto require_memory = [&](std::string_view problem) {
+    if (std::cmp_less_equal(bytes, usable_memory_bytes())) return;
+    fail("the packed weights take {}, which is more than the memory, so they need the weight cache: {}",
+         format_bytes(bytes), problem);
+  };
+  if (!cache.enabled()) require_memory("set PESTLE_CACHE to a folder with room for them");
   const InputPowers powers = measure_weights(sources, pool, observer);
   if (cache.enabled()) {
     try {
@@ -156,6 +169,7 @@ std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const W
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::cancelled) throw;
       require_unchanged(sources);
+      require_memory(error.what());
       observer.warn(fmt::format("running without a weight cache: {}", error.what()));
     }
   }

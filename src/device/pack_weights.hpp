@@ -24,6 +24,10 @@ struct Packer {
                ThreadPool& pool, Place place) = nullptr;
 };
 
+/// Whether the weights go through the cache. GGUF files and Pestle's own are rearranged about as fast as a
+/// copy could be checked, and do not cost their size again on disk unless `PESTLE_KEEP_PACKED` asks for it.
+bool keeps_packed_copy(std::span<const WeightSource> sources);
+
 /// Maps the packed weights from the cache, filling it first if need be. Without a usable cache they are
 /// packed into memory.
 std::unique_ptr<HostBuffer> pack_weights(const Packer& packer, std::span<const WeightSource> sources,

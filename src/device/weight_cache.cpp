@@ -12,6 +12,7 @@
 #include <random>
 #include <utility>
 
+#include "base/coded_matrix.hpp"
 #include "base/error.hpp"
 #include "base/low_rank_update.hpp"
 #include "device/cache_files.hpp"
@@ -51,6 +52,7 @@ std::string describe_sources(std::span<const WeightSource> sources) {
       text += file ? describe(view, *file)
                    : describe(view) + digest({reinterpret_cast<const char*>(values->data()),
                                               values->size() * sizeof(float)});
+      if (coded && coded->blocks) text += coded->blocks->version;
       if (!update) continue;
       text += fmt::format("+{} {}{}", update->scale, describe(update->left, *update->file),
                           describe(update->right, *update->file));

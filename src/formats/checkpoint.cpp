@@ -1,12 +1,12 @@
 #include "formats/checkpoint.hpp"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
-#include <utility>
 
+#include "base/coded_matrix.hpp"
 #include "base/error.hpp"
 #include "formats/coded_tensors.hpp"
+#include "formats/foreign/methods.hpp"
 #include "formats/gguf/model.hpp"
 #include "formats/paths.hpp"
 #include "formats/safetensors.hpp"
@@ -67,20 +67,25 @@ std::string find_weights_in(const std::filesystem::path& folder, const Config& c
   return *chosen;
 }
 
-std::string quantization_method(const Config& settings) {
-  constexpr auto spellings = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"gptq", "GPTQ"}, {"awq", "AWQ"}, {"fp8", "FP8"}, {"fbgemm_fp8", "FP8"}, {"mxfp4", "MXFP4"}});
-  if (const auto method = settings.find<std::string>("quant_method")) {
-    for (const auto& [key, spelling] : spellings) {
-      if (key == *method) return fmt::format("{} (quant_method \"{}\")", spelling, key);
-    }
-    return *method;
-  }
-  if (settings.has("load_in_4bit") || settings.has("load_in_8bit")) return "bitsandbytes";
-  return settings.get<std::string>("quant_algo", "another tool");
+}  // namespace
+
+MatrixView view_of(const StoredTensor& tensor) {
+  const std::byte* const data =
+      tensor.values ? std::as_bytes(std::span(*tensor.values)).data() : tensor.bytes.data();
+  const std::int64_t columns = tensor.shape.empty() ? 1 : tensor.shape.back();
+  return {tensor.type.value(),
+          data,
+          tensor.shape.size() > 1 ? tensor.shape[0] : 1,
+          columns,
+          columns * tensor.column_step,
+          tensor.column_step};
 }
 
-}  // namespace
+bool has_foreign_codes(const TensorMap& tensors) {
+  return std::ranges::any_of(tensors, [](const auto& entry) {
+    return entry.second.coded && entry.second.coded->coding.is_foreign();
+  });
+}
 
 std::string read_model_config_text(const std::filesystem::path& model) {
   return gguf::is_model_file(model) ? gguf::config_text(model) : read_json_text(model / "config.json");
@@ -97,24 +102,10 @@ TensorMap open_checkpoint(const std::filesystem::path& folder) {
   const std::string weights = find_weights_in(folder, config);
   TensorMap tensors =
       is_shard_index(weights) ? open_shards(folder, folder / weights) : read_safetensors(folder / weights);
+  foreign::join_parts(config, tensors);
   standardize_names(tensors);
   if (read_coded_bits(config)) join_coded_parts(tensors);
   return tensors;
-}
-
-void refuse_quantized_checkpoint(const Config& config) {
-  if (read_coded_bits(config)) return;
-  const auto refuse = [&](std::string_view key, std::string_view method) {
-    config.reject(key,
-                  fmt::format("says that the weights are quantized with {}; Pestle supports F32, F16 and "
-                              "BF16 safetensors and GGUF files, so use the model that these were made from",
-                              method));
-  };
-  // MLX writes both keys, and no method in either.
-  if (config.has("quantization")) refuse("quantization", "MLX");
-  for (const std::string_view key : {"quantization_config", "compression_config"}) {
-    if (const auto settings = config.find<Config>(key)) refuse(key, quantization_method(*settings));
-  }
 }
 
 }  // namespace pestle

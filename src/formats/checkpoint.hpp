@@ -14,6 +14,7 @@
 
 #include "base/dtype.hpp"
 #include "base/file.hpp"
+#include "base/matrix_view.hpp"
 #include "formats/config.hpp"
 
 namespace pestle {
@@ -37,7 +38,12 @@ struct StoredTensor {
   std::shared_ptr<const std::vector<float>> values;
   /// Set if the file has a matrix in two halves. All but `shape` and `update` are then the upper half's.
   std::shared_ptr<const StoredTensor> lower_half;
+  /// 2 for a matrix whose columns take turns with another's.
+  std::int64_t column_step = 1;
 };
+
+/// Of a vector or a matrix of floats. A convolution's filters count as rows.
+MatrixView view_of(const StoredTensor& tensor);
 
 /// A copy of the tensor's values, whose type the caller has checked.
 template <class Value>
@@ -49,6 +55,9 @@ std::vector<Value> values_of(const StoredTensor& tensor) {
 
 using TensorMap = std::map<std::string, StoredTensor, std::less<>>;
 
+/// Whether any has codes that another tool made.
+bool has_foreign_codes(const TensorMap& tensors);
+
 /// config.json, or what a GGUF file has in its place.
 std::string read_model_config_text(const std::filesystem::path& model);
 Config read_model_config(const std::filesystem::path& model);
@@ -56,8 +65,5 @@ Config read_model_config(const std::filesystem::path& model);
 /// Maps and validates the weights that config.json names, else `model.safetensors` or an index's shards.
 /// A folder with only other kinds of weights is an error that says what was found.
 TensorMap open_checkpoint(const std::filesystem::path& folder);
-
-/// Throws if config.json says that another tool has quantized the weights.
-void refuse_quantized_checkpoint(const Config& config);
 
 }  // namespace pestle

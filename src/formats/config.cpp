@@ -131,6 +131,18 @@ Config Config::parse(std::string_view json, std::string origin) {
   return {std::move(object), std::move(origin), ""};
 }
 
+std::vector<std::string> Config::keys() const {
+  std::vector<std::string> names;
+  for (const auto& [key, value] : object_->get_ref<const Json::object_t&>()) names.push_back(key);
+  return names;
+}
+
+Config Config::without(std::string_view key) const {
+  Json rest = *object_;
+  rest.erase(std::string(key));
+  return {std::make_shared<const Json>(std::move(rest)), origin_, prefix_};
+}
+
 Config Config::with_defaults(const Config& defaults) const {
   Json merged = *object_;
   // Appended, since an ordered object's own insertion searches all that it holds.

@@ -24,6 +24,7 @@ class Config {
 
   /// Adds the fields of `defaults` that are not written here. One that is written as `null` stays so.
   Config with_defaults(const Config& defaults) const;
+  Config without(std::string_view key) const;
 
   /// `T` is `bool`, `std::int64_t`, `double`, `std::string`, a `std::vector` of one of the last three, or
   /// `Config`.
@@ -50,6 +51,7 @@ class Config {
   /// Whether the field is that string, such as "auto" in place of a number.
   bool says(std::string_view key, std::string_view word) const;
   std::int64_t field_count() const;
+  std::vector<std::string> keys() const;
 
   /// Throws `<file>: "<key>" <problem>`.
   [[noreturn]] void reject(std::string_view key, std::string_view problem) const;

@@ -31,6 +31,7 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
       .keys = binder.rows(attention.keys),
       .values = binder.rows(attention.values),
       .out = binder.rows<float>(kernel.out),
+      .sinks = binder.rows(attention.sinks).first,
       .query_halves = binder.scratch<Quad>(max_tokens * heads * size / 8),
       .partials = binder.scratch<float>(std::min(max_tokens, max_split_tokens) * heads * attention_chains *
                                         (size + 2)),

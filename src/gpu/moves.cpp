@@ -80,8 +80,10 @@ Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& bi
                                 binder.rows<float>(kernel.out),
                                 0,
                                 static_cast<int>(kernel.out.columns),
-                                static_cast<int>(rope.head_size),
-                                static_cast<int>(rope.cosines.columns)};
+                                static_cast<int>(rope.options.head_size),
+                                static_cast<int>(rope.cosines.columns),
+                                static_cast<int>(rope.options.first),
+                                rope.options.interleaved};
   return bind_each("rope", std::vector{arguments}, binder);
 }
 

@@ -25,6 +25,7 @@ Launcher bind(const device::Recurrence& recurrence, const device::Kernel& kernel
 Launcher bind(const device::Gather& gather, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Join& join, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Rearrange& rearrange, const device::Kernel& kernel, Binder& binder);
+Launcher bind(const device::HeadLinear& heads, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Rope& rope, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::ScaleHeads& scaling, const device::Kernel& kernel, Binder& binder);
 Launcher bind(const device::Pool& pool, const device::Kernel& kernel, Binder& binder);

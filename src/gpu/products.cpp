@@ -118,6 +118,32 @@ Launcher bind(const device::Linear& linear, const device::Kernel& kernel, Binder
   return bind_matmul({binder.rows(linear.x), weights, epilogue, 1, 0, format.inputs, weights.stride}, binder);
 }
 
+Launcher bind(const device::HeadLinear& heads, const device::Kernel& kernel, Binder& binder) {
+  const std::int64_t count = std::ssize(heads.weights);
+  const auto part = [&](device::Operand all, std::int64_t head, std::int64_t first, std::int64_t columns) {
+    all.offset += (head * all.columns / count + first) * sizeof(float);
+    all.columns = columns;
+    return all;
+  };
+  std::vector<Launcher> launchers;
+  const auto add = [&](const auto& operation, const device::Operand& out) {
+    launchers.push_back(bind(operation, {.rows = kernel.rows, .out = out}, binder));
+  };
+  for (std::int64_t head = 0; head < count; ++head) {
+    const device::WeightMatrix& matrix = heads.weights[head];
+    const std::int64_t inputs = matrix.format.inputs;
+    const std::int64_t rest = heads.x.columns / count - inputs;
+    add(device::Linear{part(heads.x, head, 0, inputs), matrix},
+        part(kernel.out, head, 0, matrix.format.outputs));
+    if (heads.keeps_rest && rest > 0)
+      add(device::Join{{part(heads.x, head, inputs, rest)}},
+          part(kernel.out, head, matrix.format.outputs, rest));
+  }
+  return [launchers](Queue& queue, std::int64_t rows, const StepSize& size) {
+    for (const Launcher& launch : launchers) launch(queue, rows, size);
+  };
+}
+
 Launcher bind(const device::Matmul& matmul, const device::Kernel& kernel, Binder& binder) {
   const Epilogue epilogue{.out = binder.rows<float>(kernel.out),
                           .outputs = static_cast<int>(matmul.b.columns)};
@@ -132,9 +158,12 @@ Launcher bind(const device::Route& route, const device::Kernel& kernel, Binder& 
                                   .routes = binder.rows<float>(kernel.out),
                                   .experts = static_cast<int>(route.scores.columns),
                                   .chosen = static_cast<int>(route.routing.chosen),
-                                  .epsilon = ir::routing_epsilon,
+                                  .groups = static_cast<int>(route.routing.groups),
+                                  .kept_groups = static_cast<int>(route.routing.kept_groups),
+                                  .epsilon = route.routing.epsilon,
                                   .scale = route.routing.scale,
-                                  .is_softmax = !route.weights,
+                                  .is_softmax = !route.weights || route.routing.has_factors,
+                                  .has_factors = route.routing.has_factors,
                                   .normalize = route.routing.normalize};
   return [arguments, choose = binder.function<ChoiceArguments>("choose_experts"),
           &hardware = binder.hardware](Queue& queue, std::int64_t rows, const StepSize& /*size*/) {
@@ -158,14 +187,20 @@ Launcher bind(const device::Experts& mixture, const device::Kernel& kernel, Bind
   const auto width = static_cast<int>(kernel.out.columns);
   const Rows<float> hidden{binder.scratch<float>(max_visits * inner), inner};
   const Rows<float> results{binder.scratch<float>(max_visits * width), width};
-  Product up(
-      binder.rows(mixture.x), mixture.up[0],
-      {.out = hidden, .outputs = inner, .activation = static_cast<int>(mixture.activation), .gated = true},
-      max_visits, binder);
+  Product up(binder.rows(mixture.x), mixture.up[0],
+             {.bias = binder.rows(mixture.up_biases).first,
+              .out = hidden,
+              .outputs = inner,
+              .activation = static_cast<int>(mixture.activation),
+              .gated = true,
+              .limit = mixture.clamp.limit,
+              .sharpness = mixture.clamp.sharpness},
+             max_visits, binder);
   up.route(mixture.up, routing);
   up.preparation.reads_tokens = true;
-  Product down({{hidden.first.address}, inner}, mixture.down[0], {.out = results, .outputs = width},
-               max_visits, binder);
+  Product down({{hidden.first.address}, inner}, mixture.down[0],
+               {.bias = binder.rows(mixture.down_biases).first, .out = results, .outputs = width}, max_visits,
+               binder);
   down.route(mixture.down, routing);
   const MixArguments mixing{{{results.first.address}, width},
                             routing.routes,

@@ -40,6 +40,7 @@ enum class Op : std::uint8_t {
   head_sum,
   // Whole operations, which have kernels of their own.
   linear,
+  head_linear,
   matmul,
   reduce,
   rope,

@@ -44,7 +44,7 @@ Value scalar(float value);
 Value transpose(const Value& matrix);
 /// The rows of each part in turn. A stack of constants serves wherever a matrix of weights does.
 Value stack(const std::vector<Value>& parts);
-/// A stack's parts, none of which is a stack; or else the matrix itself.
+/// A stack's parts, none of which is a stack; or else the matrix itself. It looks through `quantize`.
 std::span<const Value> pieces_of(const Value& matrix);
 /// Whether it is a constant, or a stack of them.
 bool is_stored(const Value& matrix);
@@ -81,10 +81,6 @@ Value to_float(const Value& integers);
 Value row_sum(const Value& x);
 /// Every element becomes the sum over its head.
 Value head_sum(const Value& x, std::int64_t head_size);
-
-/// With n cosines and sines, turns the pair (i, i + n) of every head by the angle in their column i. A head
-/// has 2n columns, unless `head_size` gives it more, which stay as they are.
-Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_t head_size = 0);
 
 /// Multiplies each head of a row by its own factor. `factors` has a column for each head.
 Value scale_heads(const Value& x, const Value& factors);

@@ -63,7 +63,7 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
     options.observer.warn(
         fmt::format("--draft self is not used: the model has {} bits already", target.plan.options.bits()));
   } else if (options.draft == "self" && target.has_fixed_codes) {
-    options.observer.warn("--draft self is not used: the GGUF file is quantized already");
+    options.observer.warn("--draft self is not used: the model is quantized already");
   } else if (options.draft == "self") {
     kind_ = Kind::self;
     compiled_ = compile_copy(target, device, options);

@@ -87,7 +87,7 @@ class FittedDrafter final : public engine::Drafter {
               vocabulary_),
         common_places_(vocabulary_, -1),
         inputs_(2 * width_),
-        groups_(2 * ceil_div(width_, group_size)),
+        groups_(blas::plain_input_room * ceil_div(width_, group_size)),
         common_logits_(common_.size()),
         logits_(vocabulary_) {
     const device::WeightSource map = tensors.matrix(guess_tensors::map, width_, 2 * width_, 0);

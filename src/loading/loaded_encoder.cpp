@@ -4,7 +4,6 @@
 #include <future>
 
 #include "base/error.hpp"
-#include "formats/gguf/model.hpp"
 #include "loading/plan_options.hpp"
 #include "loading/prepared_model.hpp"
 
@@ -20,7 +19,7 @@ CompiledEncoder compile_encoder(const std::filesystem::path& folder, const devic
       graph.result, device,
       {.max_tokens = std::max<std::int64_t>(options.batch_tokens, graph.text.context),
        .max_outputs = options.batch_tokens,
-       .weight_bits = weight_bits(gguf::is_quantized(tensors) ? for_fixed_codes(options) : options),
+       .weight_bits = weight_bits(has_foreign_codes(tensors) ? for_fixed_codes(options, folder) : options),
        .whole_sequences = true});
   ModelInfo info = describe_model(folder, graph.result, plan, device);
   info.vocabulary = static_cast<int>(graph.body.vocabulary);

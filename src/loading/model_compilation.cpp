@@ -10,7 +10,6 @@
 #include "compiler/compile.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/coded_tensors.hpp"
-#include "formats/gguf/model.hpp"
 #include "formats/model_folder.hpp"
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
@@ -52,8 +51,12 @@ void describe_graph(const ir::Value& logits, ModelInfo& info) {
   }
   info.weight_type =
       std::ranges::max_element(parameters, {}, [](const auto& entry) { return entry.second; })->first;
-  for (const ir::Value& node : ir::Signature(logits).states)
-    info.layers = std::max(info.layers, descriptor(node->op).layer(*node) + 1);
+  std::set<int> layers;
+  for (const ir::Value& node : ir::Signature(logits).states) {
+    const int layer = descriptor(node->op).layer(*node);
+    // One that shares a cache goes by its owner's number.
+    if (layers.insert(layer).second || node->op == ir::Op::attention) ++info.layers;
+  }
   info.vocabulary = static_cast<int>(logits->shape.columns);
 }
 
@@ -76,6 +79,8 @@ std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& d
       refined.outputs = blas::refined_panels * blas::panel_width;
       if (linear->scan) bytes += device.packed_bytes(refined);
     }
+    if (const auto* heads = std::get_if<device::HeadLinear>(&kernel.operation))
+      bytes += heads->weights.size() * device.packed_bytes(heads->weights[0].format);
     if (const auto* mixture = std::get_if<device::Experts>(&kernel.operation)) {
       bytes += mixture->chosen *
                (device.packed_bytes(mixture->up[0].format) + device.packed_bytes(mixture->down[0].format));
@@ -127,7 +132,7 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
   TensorMap tensors = open_weights(folder, options);
   const models::Decoder decoder = models::build_decoder(config, tensors, options.observer);
   const std::optional<int> stored_bits = read_coded_bits(config);
-  const bool has_fixed_codes = gguf::is_quantized(tensors);
+  const bool has_fixed_codes = has_foreign_codes(tensors);
   std::erase_if(tensors, [&](const auto& entry) {
     return !stored_bits || !entry.first.starts_with(own_tensor_prefix);
   });
@@ -137,7 +142,8 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
   }
   const std::int64_t outputs = std::clamp<std::int64_t>(
       max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
-  const LoadOptions own = has_fixed_codes ? for_fixed_codes(options) : for_stored_bits(options, stored_bits);
+  const LoadOptions own =
+      has_fixed_codes ? for_fixed_codes(options, folder) : for_stored_bits(options, stored_bits);
   compiler::Plan plan = compile_graph(decoder.logits, device,
                                       {.max_tokens = options.batch_tokens,
                                        .max_outputs = outputs,

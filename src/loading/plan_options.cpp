@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "formats/coded_tensors.hpp"
+#include "formats/gguf/model.hpp"
 #include "loading/devices.hpp"
 
 namespace pestle {
@@ -40,8 +41,9 @@ LoadOptions for_stored_bits(LoadOptions options, std::optional<int> bits) {
   return options;
 }
 
-LoadOptions for_fixed_codes(LoadOptions options) {
+LoadOptions for_fixed_codes(LoadOptions options, const std::filesystem::path& model) {
   if (options.kv == "auto") options.kv = "f16";
+  if (!gguf::is_model_file(model)) return options;
   if (weight_bits(options) != 0)
     options.observer.warn(
         fmt::format("--quant {} is not used: the GGUF file is quantized already", options.quant));

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/memory_caps.hpp"
 #include "compiler/compile.hpp"
+#include "device/pack_weights.hpp"
 #include "loading/address_room.hpp"
 #include "loading/kv_memory.hpp"
 #include "loading/no_room.hpp"
@@ -74,13 +75,26 @@ void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const
   const AddressRoom addresses(device);
   const std::int64_t room = std::min(memory_bytes, addresses.bytes());
   if (needed <= room) return;
+  // The system then drops the experts that were used least, and reads them again from the weight cache.
+  const bool can_page = device.traits().is_host && needed <= addresses.bytes() &&
+                        needed - compiled.plan.idle_bytes <= room / 4 * 3;
+  if (can_page && device::keeps_packed_copy(compiled.plan.weights)) {
+    return options.observer.warn(
+        fmt::format("the model takes {} and this process has {} of memory, so experts are read from disk as "
+                    "they are needed, which is slow",
+                    format_bytes(needed), format_bytes(room)));
+  }
   const std::string problem =
       fmt::format("{}: the model needs {} of memory", compiled.info.folder.string(), format_bytes(needed));
   if (room < addresses.bytes()) {
     throw NoRoom(
         fmt::format("{}, but {} has {} {}", problem, names_gpu(options) ? options.device : "this process",
                     format_bytes(room), names_gpu(options) ? "free" : "at most"),
-        way_to_fit(compiled, draft_bytes > 0, device, room, !compiled.plan.options.whole_sequences));
+        can_page
+            ? fmt::format("with PESTLE_KEEP_PACKED=1 it would run slowly, reading its experts from a copy "
+                          "that takes {} of disk",
+                          format_bytes(compiled.plan.weight_bytes))
+            : way_to_fit(compiled, draft_bytes > 0, device, room, !compiled.plan.options.whole_sequences));
   }
   // The next run may have a little more in use, and the advice must hold for it.
   const std::int64_t sure_room = room - (4 << 20);

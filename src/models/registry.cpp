@@ -6,6 +6,7 @@
 #include <array>
 
 #include "formats/coded_tensors.hpp"
+#include "formats/foreign/methods.hpp"
 #include "models/decoders/families.hpp"
 
 namespace pestle::models {
@@ -17,9 +18,14 @@ struct Family {
 };
 
 constexpr auto families = std::to_array<Family>({
+    {"deepseek_v3", deepseek_v3},
     {"gemma3", gemma3},
     {"gemma3_text", gemma3_text},
+    {"gemma4", gemma4},
+    {"gemma4_text", gemma4_text},
+    {"glm4_moe_lite", glm4_moe_lite},
     {"gpt2", gpt2},
+    {"gpt_oss", gpt_oss},
     {"granite", granite},
     {"granitemoehybrid", granite_hybrid},
     {"lfm2", lfm2},
@@ -27,7 +33,9 @@ constexpr auto families = std::to_array<Family>({
     {"lfm3", lfm3},
     {"llama", llama},
     {"ministral", mistral},  // What transformers calls a Mistral with `layer_types` when it saves it.
+    {"ministral3", ministral3},
     {"mistral", mistral},
+    {"mistral3", mistral3},
     {"phi3", phi3},
     {"qwen2", qwen2},
     {"qwen3", qwen3},
@@ -57,7 +65,6 @@ const EncoderFamily* find_encoder_family(const Config& config) {
 }
 
 const Family& find_family(const Config& config) {
-  refuse_quantized_checkpoint(config);
   const auto model_type = config.get<std::string>("model_type");
   std::vector<std::string_view> known;
   for (const Family& family : families) {
@@ -102,7 +109,7 @@ void report_leftovers(const TensorMap& tensors, const std::set<std::string>& use
 bool is_encoder_family(const Config& config) { return find_encoder_family(config) != encoder_families.end(); }
 
 void require_supported(const Config& config) {
-  refuse_quantized_checkpoint(config);
+  foreign::require_supported_method(config);
   if (!is_encoder_family(config)) find_family(config);
 }
 

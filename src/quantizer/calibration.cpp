@@ -125,14 +125,19 @@ class Sweep {
     const blas::PackedMatrix up = teacher_.packed(experts.up[expert]);
     OwnedRows hidden(std::ssize(inputs) / x.columns, up.layout.outputs);
     std::vector<blas::InputGroup> groups(hidden.rows * up.layout.groups());
-    const blas::Product product{.rows = hidden.rows,
-                                .x = inputs.data(),
-                                .x_stride = x.columns,
-                                .weights = up,
-                                .activation = experts.activation,
-                                .out = hidden.values.data(),
-                                .out_stride = hidden.columns,
-                                .groups = groups.data()};
+    const blas::Product product{
+        .rows = hidden.rows,
+        .x = inputs.data(),
+        .x_stride = x.columns,
+        .weights = up,
+        .bias = experts.up_biases
+                    ? teacher_.value(*experts.up_biases, {.count = std::ssize(experts.up)}).address(expert, 0)
+                    : nullptr,
+        .activation = experts.activation,
+        .clamp = experts.clamp,
+        .out = hidden.values.data(),
+        .out_stride = hidden.columns,
+        .groups = groups.data()};
     algebra_.device().with_threads(
         [&](ThreadPool& pool) { multiply(product, algebra_.device().isa(), pool); });
     return hidden;

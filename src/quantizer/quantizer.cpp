@@ -41,6 +41,9 @@ TensorMap open_original(const std::filesystem::path& folder, const Config& confi
     fail("{}: this model is stored as q{} already; quantize the one that it was made from", folder.string(),
          *bits);
   TensorMap tensors = open_weights(folder, {.observer = observer});
+  if (has_foreign_codes(tensors))
+    fail("{}: this model is quantized already, and runs as it is; quantize the one that it was made from",
+         folder.string());
   for (const auto& [name, tensor] : tensors) {
     if (tensor.update || tensor.is_resized)
       fail("{}: this folder has an adapter; merge it first, or quantize the base model and use --lora",

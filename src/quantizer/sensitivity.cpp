@@ -90,9 +90,8 @@ class Prober {
 
   /// The rows of the checkpoint that these rows of codes were made from.
   MatrixView original_of(const ir::Constant& part) const {
-    const StoredTensor& tensor = checkpoint_.at(part.name);
     const StoredTensor& whole = rough_tensors_.at(part.name);
-    MatrixView view{*tensor.type, tensor.bytes.data(), tensor.shape[0], tensor.shape[1], tensor.shape[1]};
+    MatrixView view = view_of(checkpoint_.at(part.name));
     if (whole.coded->is_transposed) view = view.transposed();
     view.data = view.address((part.coded->codes - whole.coded->codes) / part.coded->row_bytes(), 0);
     return view;

@@ -34,9 +34,8 @@ bool is_stored_transposed(const ir::Constant& part) { return part.view.column_st
 ir::Constant whole_tensor(const ir::Constant& part, const TensorMap& tensors) {
   const auto found = tensors.find(part.name);
   if (found != tensors.end() && found->second.shape.size() == 2) {
-    const StoredTensor& tensor = found->second;
     ir::Constant whole = part;
-    whole.view = {part.view.type, tensor.bytes.data(), tensor.shape[0], tensor.shape[1], tensor.shape[1]};
+    whole.view = view_of(found->second);
     if (is_stored_transposed(part)) whole = transposed(whole);
     if (whole.view.columns == part.view.columns) return whole;
   }

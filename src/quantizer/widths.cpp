@@ -26,6 +26,11 @@ std::set<std::string> quantized_names(const compiler::Plan& plan) {
       if (source.matrix.format.is_rounded() && part.file) names.insert(part.name);
     }
   }
+  // A stored tensor has one set of inputs, and the heads' matrices have one each.
+  for (const ir::Value& node : plan.nodes) {
+    if (node->op != ir::Op::head_linear) continue;
+    for (const ir::Constant& part : parts_of(node->inputs[1])) names.erase(part.name);
+  }
   return names;
 }
 

@@ -26,6 +26,9 @@ std::vector<device::WeightMatrix*> matrices_of(device::Kernel& kernel) {
   if (auto* embed = std::get_if<device::Embed>(&kernel.operation)) return {&embed->table};
   if (auto* linear = std::get_if<device::Linear>(&kernel.operation)) return {&linear->weight};
   std::vector<device::WeightMatrix*> matrices;
+  if (auto* heads = std::get_if<device::HeadLinear>(&kernel.operation)) {
+    for (device::WeightMatrix& matrix : heads->weights) matrices.push_back(&matrix);
+  }
   if (auto* experts = std::get_if<device::Experts>(&kernel.operation)) {
     for (device::WeightMatrix& matrix : experts->up) matrices.push_back(&matrix);
     for (device::WeightMatrix& matrix : experts->down) matrices.push_back(&matrix);

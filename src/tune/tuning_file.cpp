@@ -44,11 +44,13 @@ auto knobs_of(auto& blocking) {
 constexpr int first_plain_number = 100;
 
 int number_of(const WeightFormat& coding) {
+  if (coding.is_fp8()) return first_plain_number - 1;
   return coding.is_plain() ? first_plain_number + static_cast<int>(plain_formats::index_of(coding))
                            : coding.bits;
 }
 
 WeightFormat coding_numbered(int number) {
+  if (number == number_of(fp8_format)) return fp8_format;
   for (const WeightFormat& coding : plain_formats::all) {
     if (number_of(coding) == number) return coding;
   }

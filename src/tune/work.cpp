@@ -23,7 +23,7 @@ struct Counter {
 
   Work product(const device::MatrixFormat& format, std::int64_t matrices, std::int64_t all_rows) const {
     Work work{.bytes = static_cast<double>(matrices * device.packed_bytes(format))};
-    (format.coding.quantized() ? work.byte_operations : work.float_operations) =
+    (format.coding.rounds_inputs() ? work.byte_operations : work.float_operations) =
         (format.gated ? 4.0 : 2.0) * all_rows * format.outputs * format.inputs;
     return work;
   }
@@ -40,6 +40,13 @@ struct Counter {
     work.bytes += bytes_of(linear.x);
     if (linear.bias) work.bytes += bytes_of(*linear.bias);
     if (linear.residual) work.bytes += bytes_of(*linear.residual);
+    return work;
+  }
+
+  Work operator()(const device::HeadLinear& heads) const {
+    const std::int64_t count = std::ssize(heads.weights);
+    Work work = product(heads.weights[0].format, count, count * rows);
+    work.bytes += bytes_of(heads.x);
     return work;
   }
 

@@ -230,7 +230,7 @@ TEST(Experts, ThatDoNotFitAreAnError) {
   const Value wide = test::random_matrix(random, 8, 4);
   const Value tall = transpose(wide);
   const auto refusal = [&](const ir::Expert& expert, const Value& scores, std::int64_t chosen) {
-    return test::error_of([&] { ir::experts(x, route(scores, {chosen}), {&expert, 1}, Activation::silu); });
+    return test::error_of([&] { ir::experts(x, route(scores, {chosen}), {&expert, 1}, {Activation::silu}); });
   };
   EXPECT_THAT(refusal({tall, tall, wide}, row_sum(x), 2), testing::HasSubstr("chosen"));
   EXPECT_THAT(refusal({tall, tall, wide}, x, 1), testing::HasSubstr("a score for every expert"));

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "formats/checkpoint.hpp"
+#include "formats/foreign/methods.hpp"
 #include "formats/generation_config.hpp"
 #include "support/helpers.hpp"
 
@@ -94,19 +94,18 @@ TEST(Config, ABrokenLinkIsNotAnAbsentFile) {
 
 TEST(Config, QuantizedCheckpointsAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {R"({"quantization_config":{"quant_method":"gptq"}})", "GPTQ"},
-      {R"({"quantization_config":{"quant_method":"awq"}})", "AWQ"},
-      {R"({"quantization_config":{"quant_method":"fp8"}})", "FP8"},
+      {R"({"text_config":{"quantization_config":{"quant_method":"hqq"}}})", "hqq"},
+      {R"({"quantization_config":{"quant_algo":"NVFP4"}})", "NVFP4"},
       {R"({"quantization_config":{"quant_method":"bitsandbytes"}})", "bitsandbytes"},
       {R"({"quantization_config":{"load_in_8bit":true}})", "bitsandbytes"},
-      {R"({"compression_config":{"quant_method":"compressed-tensors"}})", "compressed-tensors"},
+      {R"({"compression_config":{"quant_method":"compressed-tensors","format":"marlin-24"}})", "marlin-24"},
       {R"({"quantization":{"bits":4},"quantization_config":{"bits":4}})", "MLX"},
   };
   for (const auto& each : cases) {
-    EXPECT_THAT(error_of([&] { refuse_quantized_checkpoint(parse(each.first)); }),
-                AllOf(HasSubstr(each.second), HasSubstr("F32, F16 and BF16")));
+    EXPECT_THAT(error_of([&] { foreign::require_supported_method(parse(each.first)); }),
+                AllOf(HasSubstr(each.second), HasSubstr("Pestle reads FP8")));
   }
-  EXPECT_NO_THROW(refuse_quantized_checkpoint(parse(R"({"quantization_config":null})")));
+  EXPECT_NO_THROW(foreign::require_supported_method(parse(R"({"quantization_config":null})")));
 }
 
 struct GenerationConfigTest : testing::Test {

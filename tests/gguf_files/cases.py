@@ -9,10 +9,11 @@ import numpy as np
 
 from gguf_files.conversion import convert
 from gguf_files.gguf_model import GgufModel
-from models.cases import CONV, FULL, GRANITE, LINEAR, LLAMA3, SLIDING, YARN, longrope
+from models.cases import CONV, DEEPSEEK, FULL, GEMMA4_EXPERTS, GEMMA4_SMALL, GRANITE, LINEAR, LLAMA3, MINISTRAL_ROPE, SLIDING, YARN, longrope
 from support import tiny_families as families
 from support import tiny_hybrids as hybrids
-from support.tiny_experts import qwen3_moe
+from support.tiny_experts import deepseek_v3, gpt_oss, qwen3_moe
+from support.tiny_gemma4 import gemma4_text
 from support.tiny_models import TinyModel, gpt2, llama
 
 
@@ -69,8 +70,49 @@ YARN_KEYS = {
     "rope.scaling.original_context_length": YARN["original_max_position_embeddings"],
 }
 LOCAL = {"rope.freq_base": 3000.0, "rope.freq_base_swa": 200.0}
+LATENT_KEYS = {
+    "attention.head_count_kv": 1,
+    "attention.key_length": 32,
+    "attention.value_length": 24,
+    "attention.key_length_mla": 28,
+    "attention.value_length_mla": 12,
+    "rope.dimension_count": 8,
+    "rope.scaling.yarn_log_multiplier": 0.1,
+    "expert_weights_norm": True,
+    "expert_weights_scale": DEEPSEEK["routed_scaling_factor"],
+}
+
+
+def gemma4_case(config: dict[str, Any], key_heads: int | list[int]) -> GgufCase:
+    size = config["global_head_dim"]
+    rope = {
+        FULL: {"rope_type": "proportional", "partial_rotary_factor": 0.25, "rope_theta": 3000.0},
+        SLIDING: {"rope_type": "default", "rope_theta": 200.0},
+    }
+    keys = {
+        "attention.key_length": size,
+        "attention.key_length_swa": 16,
+        "attention.head_count_kv": key_heads,
+        "attention.sliding_window_pattern": [each == SLIDING for each in config["layer_types"]],
+        "rope_freqs.weight": [1] * (size // 8) + [1e30] * (size // 8 * 3),
+    }
+    more = {"rope_parameters": rope, "num_hidden_layers": len(config["layer_types"]), "rms_norm_eps": 1e-2}
+    return GgufCase("gemma4", gemma4_text, config | more, LOCAL | keys)
+
 
 GGUF_CASES = {
+    "mistral3": GgufCase(
+        "mistral3",
+        families.ministral3,
+        USUAL | {"rope_parameters": MINISTRAL_ROPE | {"original_max_position_embeddings": 64}, "head_dim": 16},
+        YARN_KEYS | {"rope.scaling.original_context_length": 64, "rope.scaling.yarn_log_multiplier": 1.0, "attention.temperature_scale": 0.4},
+    ),
+    "gemma4": gemma4_case(GEMMA4_SMALL, 2),
+    "gemma4-experts": gemma4_case(GEMMA4_EXPERTS | {"layer_types": [SLIDING, FULL], "sliding_window": 37, "num_kv_shared_layers": 0}, [2, 1]),
+    "gpt-oss": GgufCase(
+        "gpt-oss", gpt_oss, USUAL | {"sliding_window": 37, "num_experts_per_tok": 2, "rope_scaling": YARN | {"truncate": False}}, YARN_KEYS
+    ),
+    "deepseek2": GgufCase("deepseek2", deepseek_v3, USUAL | DEEPSEEK | {"norm_topk_prob": True}, YARN_KEYS | LATENT_KEYS),
     "llama": GgufCase("llama", llama, USUAL | {"attention_bias": True, "mlp_bias": True, "head_dim": 24}),
     "llama3": GgufCase(
         "llama",
@@ -160,6 +202,7 @@ WIDE_CASES = {
     "qwen3moe": WIDE | WIDE_EXPERTS,
     "granitehybrid": WIDE | {"shared_intermediate_size": 256},
     "qwen35": WIDE | WIDE_DELTA_NET,
+    "gpt-oss": WIDE,
     "qwen3next": WIDE | WIDE_DELTA_NET | WIDE_EXPERTS,
 }
 

@@ -12,7 +12,7 @@ from gguf_files.gguf_model import GgufModel
 from support.tiny_models import TinyModel
 
 Named = Iterator[tuple[str, Any]]
-INTERLEAVED = {"llama", "smollm3", "granite", "granitemoe", "granitehybrid"}
+INTERLEAVED = {"llama", "mistral3", "smollm3", "granite", "granitemoe", "granitehybrid"}
 DELTA_NETS = {"qwen35", "qwen35moe", "qwen3next"}
 KEYS = {
     "block_count": ["num_hidden_layers", "n_layer"],
@@ -30,14 +30,29 @@ KEYS = {
     "logit_scale": ["logits_scaling"],
     "final_logit_softcapping": ["final_logit_softcapping"],
     "rope.freq_base": ["rope_theta"],
-    "expert_count": ["num_local_experts", "num_experts"],
-    "expert_used_count": ["num_experts_per_tok"],
-    "leading_dense_block_count": ["num_dense_layers"],
+    "expert_count": ["num_local_experts", "num_experts", "n_routed_experts"],
+    "expert_used_count": ["num_experts_per_tok", "top_k_experts"],
+    "leading_dense_block_count": ["num_dense_layers", "first_k_dense_replace"],
+    "expert_shared_count": ["n_shared_experts"],
+    "expert_group_count": ["n_group"],
+    "expert_group_used_count": ["topk_group"],
+    "attention.kv_lora_rank": ["kv_lora_rank"],
+    "attention.shared_kv_layers": ["num_kv_shared_layers"],
     "shortconv.l_cache": ["conv_L_cache"],
     "ssm.conv_kernel": ["mamba_d_conv", "linear_conv_kernel_dim"],
     "ssm.state_size": ["mamba_d_state", "linear_key_head_dim"],
     "ssm.group_count": ["mamba_n_groups", "linear_num_key_heads"],
     "ssm.time_step_rank": ["mamba_n_heads", "linear_num_value_heads"],
+}
+# Within a layer.
+OWN_NAMES = {
+    "layer_scalar": "layer_output_scale.weight",
+    "router.scale": "ffn_gate_inp.scale",
+    "router.per_expert_scale": "ffn_down_exps.scale",
+    "experts.gate_up_proj": "ffn_gate_up_exps.weight",
+    "experts.down_proj": "ffn_down_exps.weight",
+    "self_attn.sinks": "attn_sinks.weight",
+    "mlp.gate.e_score_correction_bias": "exp_probs_b.bias",
 }
 # The package does not know LFM3 yet.
 LFM3_NAMES = {
@@ -98,6 +113,21 @@ def _delta_net(name: str, values: Any, config: dict[str, Any], architecture: str
         yield name, np.concatenate([values[:first], _swapped(values[first:], key_heads, group)])
 
 
+def _in_layer(name: str, values: Any, config: dict[str, Any]) -> dict[str, Any]:
+    """What becomes of those of a layer's tensors that the package's names do not cover."""
+    if name in OWN_NAMES:
+        return {OWN_NAMES[name]: values}
+    if name == "self_attn.kv_b_proj.weight":
+        heads = values.reshape(config["num_attention_heads"], -1, values.shape[1])
+        keys, rest = np.split(heads, [config["qk_nope_head_dim"]], axis=1)
+        return {"attn_k_b.weight": keys.swapaxes(1, 2), "attn_v_b.weight": rest}
+    if match := re.fullmatch(r"mlp\.experts\.(\w+)_proj(_bias)?", name):
+        kinds, ending = match[1].split("_"), "bias" if match[2] else "weight"
+        rows = np.moveaxis(values, -1, 1)
+        return {f"ffn_{kind}_exps.{ending}": rows[:, i :: len(kinds)] for i, kind in enumerate(kinds)}
+    return {}
+
+
 def _changed(name: str, values: Any, config: dict[str, Any], architecture: str) -> Named:
     if name.endswith("A_log"):
         values = -np.exp(values)
@@ -132,6 +162,10 @@ def _tensors(model: TinyModel, architecture: str) -> dict[str, Any]:
     tensors, experts = {}, defaultdict(list)
     for name, tensor in model.tensors.items():
         if name.startswith(("mtp.", "pooler.")):
+            continue
+        layer = re.fullmatch(r"model\.layers\.(\d+)\.(.*)", name)
+        if layer and (parts := _in_layer(layer[2], tensor.array().astype(np.float32), model.config)):
+            tensors |= {f"blk.{layer[1]}.{own}": np.ascontiguousarray(each) for own, each in parts.items()}
             continue
         for own, values in _changed(name, tensor.array().astype(np.float32), model.config, architecture):
             module = re.fullmatch(r"model\.layers\.(\d+)\.(.*)\.weight", own)

@@ -7,6 +7,7 @@ from gguf_files.cases import GGUF_CASES
 from gguf_files.conversion import convert
 from models.cases import TEXT, TINY_PROMPT
 from models.encoder_cases import TEXTS, write_texts
+from cli.models import endless
 from support.sanitized import sanitizing_only
 from support.tiny_adapters import lora
 from support.tiny_encoders import NORMALIZE, bert, pooling
@@ -88,6 +89,18 @@ def test_a_chat_has_the_files_template_sampling_and_end_tokens(pestle, tmp_path)
     ]
     assert replies[0]["prompt_ids"] == replies[1]["prompt_ids"]
     assert replies[0]["ids"] == replies[1]["ids"]
+
+
+@pytest.mark.parametrize(("other", "reason"), [("<|start|>", "stop"), ("<|return|>", "length")])
+def test_gpt_oss_goes_on_after_the_end_of_one_message(pestle, tmp_path, other, reason):
+    model = convert(endless(), "llama")
+    command = ["\n", "--raw", "--temperature", 0, "-n", 9]
+    second = pestle.json("run", model.write(tmp_path / "plain.gguf"), *command)["ids"][1]
+    for id_, text in {second: "<|end|>", 0: other}.items():
+        model.metadata["tokenizer.ggml.tokens"][id_] = text
+        model.metadata["tokenizer.ggml.token_type"][id_] = 3
+    model.metadata["tokenizer.ggml.merges"] = ["t h"]
+    assert pestle.json("run", model.write(tmp_path / "model.gguf"), *command)["finish_reason"] == reason
 
 
 @pytest.mark.usefixtures("unpaced")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer, decoders, models, normalizers, processors
 
 from gguf_files.conversion import tokenizer_metadata
 from gguf_files.gguf_model import GgufModel
@@ -49,6 +50,26 @@ def test_sentence_piece(pestle, tmp_path, has_prefix):
         "tokenizer.ggml.token_type": [int(kind) for _, _, kind in pieces],
         "tokenizer.ggml.bos_token_id": 1,
         "tokenizer.ggml.add_space_prefix": has_prefix,
+    }
+    assert_same_ids(pestle, tmp_path, metadata, tmp_path)
+
+
+def test_gemma4s_pieces_with_listed_merges(pestle, tmp_path):
+    merges = [("t", "h"), ("th", "e"), ("▁", "the"), ("▁", "▁"), ("\n", "\n"), ("i", "n")]
+    tokens = ["<unk>", "<bos>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁\nthein", *map("".join, merges)]
+    tokenizer = Tokenizer(models.BPE({text: id_ for id_, text in enumerate(tokens)}, merges, unk_token="<unk>", byte_fallback=True))
+    tokenizer.add_special_tokens(tokens[:2])
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    tokenizer.post_processor = processors.TemplateProcessing("<bos> $A", special_tokens=[("<bos>", 1)])
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    metadata = {
+        "tokenizer.ggml.model": "gemma4",
+        "tokenizer.ggml.tokens": tokens,
+        "tokenizer.ggml.token_type": [3] * 2 + [6] * 256 + [1] * (len(tokens) - 258),
+        "tokenizer.ggml.merges": [" ".join(each) for each in merges],
+        "tokenizer.ggml.bos_token_id": 1,
+        "tokenizer.ggml.unknown_token_id": 0,
     }
     assert_same_ids(pestle, tmp_path, metadata, tmp_path)
 

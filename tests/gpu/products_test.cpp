@@ -129,7 +129,7 @@ TEST_P(Experts, MatchTheInterpreterAndHaveTheSameBitsForAnyRows) {
                                                       random, test::tiny_vocabulary, options.experts))),
                     {options.chosen, options.normalize, 1.25F})
             : route(ranks, {options.chosen, options.normalize});
-    const Value graph = experts(x, routes, networks, options.activation);
+    const Value graph = experts(x, routes, networks, {options.activation});
     const ir::StepInputs step = test::random_sequences(random, {options.experts < 10 ? 37 : 11});
     const std::vector<float> together = execute(*gpu, graph, step);
     EXPECT_TRUE(test::all_close(together, interpret(graph, step), 2 * half_tolerance));

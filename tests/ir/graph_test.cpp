@@ -4,6 +4,7 @@
 #include "ir/ops.hpp"
 #include "ir/ops/attention.hpp"
 #include "ir/ops/linear.hpp"
+#include "ir/ops/rope.hpp"
 #include "ir/print.hpp"
 #include "support/helpers.hpp"
 
@@ -57,7 +58,7 @@ TEST(Interpreter, RopeTurnsEachHeadsPairs) {
 }
 
 TEST(Interpreter, RopeLeavesTheRestOfAWiderHead) {
-  EXPECT_THAT(interpret(rope(constant({1, 2, 3, 4, 5, 6}), constant({0}), constant({1}), 3)),
+  EXPECT_THAT(interpret(rope(constant({1, 2, 3, 4, 5, 6}), constant({0}), constant({1}), {3})),
               ElementsAre(-2, 1, 3, -5, 4, 6));
 }
 

@@ -18,6 +18,7 @@
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/ops/recurrence.hpp"
+#include "ir/ops/rope.hpp"
 #include "support/random_blocks.hpp"
 #include "support/regions.hpp"
 
@@ -113,7 +114,7 @@ Value make_layer(std::int64_t head_size) {
   for (ir::Expert& expert : networks)
     expert = {numbers.matrix(9, width), numbers.matrix(9, width), numbers.matrix(width, 9)};
   const Value routed =
-      experts(hidden, route(dense(hidden, 3, DType::f32), {.chosen = 2}), networks, Activation::silu);
+      experts(hidden, route(dense(hidden, 3, DType::f32), {.chosen = 2}), networks, {Activation::silu});
   const Value last = activate(Activation::gelu_tanh, routed - attended);
   return dense(gather(last, input(ir::Input::output_indices)), vocabulary, DType::f32);
 }

@@ -6,18 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from support.tiny_experts import qwen3_moe
+from support.tiny_experts import deepseek_v3, glm4_moe_lite, gpt_oss, qwen3_moe
 from support.tiny_families import (
     gemma3,
     gemma3_text,
     granite,
     granite_hybrid,
+    ministral3,
     mistral,
+    mistral3,
     phi3,
     qwen2,
     qwen3,
     smollm3,
 )
+from support.tiny_gemma4 import gemma4, gemma4_text
 from support.tiny_hybrids import (
     granite_mamba,
     lfm2,
@@ -419,6 +422,83 @@ HYBRID_CASES = {
     ),
 }
 FAMILY_CASES |= HYBRID_CASES
+
+MINISTRAL_ROPE = YARN | {
+    "rope_theta": 3000.0,
+    "mscale": 1.0,
+    "mscale_all_dim": 1.0,
+    "llama_4_scaling_beta": 0.4,
+}
+DEEPSEEK_ROPE = YARN | {"mscale": 1.0, "mscale_all_dim": 1.0}
+GEMMA4_SMALL = {
+    "layer_types": [SLIDING, FULL, SLIDING, FULL],
+    "sliding_window": 37,
+    "global_head_dim": 32,
+    "num_kv_shared_layers": 2,
+    "use_double_wide_mlp": True,
+    "hidden_size_per_layer_input": 12,
+    "final_logit_softcapping": 3.0,
+}
+GEMMA4_EXPERTS = {
+    "enable_moe_block": True,
+    "num_experts": 5,
+    "top_k_experts": 2,
+    "moe_intermediate_size": 24,
+    "attention_k_eq_v": True,
+    "num_global_key_value_heads": 1,
+    "global_head_dim": 24,
+    "hidden_size_per_layer_input": 0,
+}
+DEEPSEEK = {
+    "first_k_dense_replace": 1,
+    "n_routed_experts": 12,
+    "n_group": 4,
+    "topk_group": 2,
+    "num_experts_per_tok": 3,
+    "n_shared_experts": 2,
+    "routed_scaling_factor": 1.5,
+    "rope_scaling": DEEPSEEK_ROPE,
+}
+FAMILY_CASES |= {
+    "ministral3": TinyCase(
+        ministral3, {"rope_parameters": MINISTRAL_ROPE, "sliding_window": 300, "head_dim": 16}
+    ),
+    "ministral3-defaults": TinyCase(ministral3, setting=ODD | {"dtype": "BF16"}),
+    "mistral3": TinyCase(
+        mistral3, setting={"rope_parameters": MINISTRAL_ROPE, "head_dim": 16, "tie_word_embeddings": True}
+    ),
+    "mistral3-small": TinyCase(mistral3, setting={"text": mistral, "sliding_window": None}),
+    "gemma4": TinyCase(
+        gemma4, setting=GEMMA4_SMALL | {"num_hidden_layers": 4, "use_bidirectional_attention": "vision"}
+    ),
+    "gemma4-text": TinyCase(gemma4_text, GEMMA4_SMALL, {"num_hidden_layers": 4}),
+    "gemma4-experts": TinyCase(
+        gemma4_text,
+        GEMMA4_EXPERTS | {"attention_bias": True, "hidden_activation": "silu", "rms_norm_eps": 1e-2},
+        {"rope_parameters": {FULL: PROPORTIONAL, SLIDING: {"rope_type": "default", "rope_theta": 200.0}}},
+    ),
+    "gemma4-defaults": TinyCase(gemma4_text, setting=ODD | {"num_hidden_layers": 7, "dtype": "BF16"}),
+    "gpt-oss": TinyCase(
+        gpt_oss,
+        {
+            "sliding_window": 37,
+            "layer_types": [FULL, SLIDING],
+            "num_experts_per_tok": 2,
+            "swiglu_limit": 3.0,
+            "swiglu_alpha": 1.2,
+            "rope_scaling": YARN | {"truncate": False},
+        },
+    ),
+    "gpt-oss-defaults": TinyCase(gpt_oss, setting=ODD | {"dtype": "BF16"}),
+    "deepseek-v3": TinyCase(deepseek_v3, DEEPSEEK),
+    "deepseek-v3-plain": TinyCase(
+        deepseek_v3,
+        {"q_lora_rank": None, "rope_interleave": False, "norm_topk_prob": False, "attention_bias": True},
+        ODD | {"num_hidden_layers": 4, "dtype": "BF16"},
+    ),
+    "glm4-moe-lite": TinyCase(glm4_moe_lite, {"mlp_layer_types": ["sparse", "dense"], "rms_norm_eps": 1e-2}),
+    "glm4-moe-lite-defaults": TinyCase(glm4_moe_lite, setting=ODD),
+}
 TINY_CASES |= FAMILY_CASES
 # For what every family must do alike.
 ONE_OF_EACH = (
@@ -438,4 +518,9 @@ ONE_OF_EACH = (
     "qwen3.5",
     "qwen3.5-moe",
     "qwen3-next",
+    "ministral3",
+    "gemma4-text",
+    "gemma4-experts",
+    "gpt-oss",
+    "deepseek-v3",
 )

@@ -183,7 +183,7 @@ def test_integer_weights_are_refused(pestle, tmp_path, family):
         assert part in message
 
 
-@pytest.mark.parametrize("method", ["gptq", "awq", "fp8", "bitsandbytes"])
+@pytest.mark.parametrize("method", ["aqlm", "hqq", "bitsandbytes"])
 def test_a_quantized_checkpoint_is_refused(pestle, tmp_path, method):
     message = refusal(pestle, llama(quantization_config={"quant_method": method}), tmp_path / "model")
     assert method in message.replace(str(tmp_path), "").lower()

@@ -12,7 +12,9 @@ from models.cases import FAMILY_CASES, FULL, ONE_OF_EACH, SLIDING, TINY_CASES, T
 from models.recording import Recording
 from support.raw_safetensors import Tensor
 from support.sanitized import sanitizing_only
+from support.tiny_experts import deepseek_v3, glm4_moe_lite, gpt_oss
 from support.tiny_families import gemma3, gemma3_text, granite, granite_hybrid, mistral, phi3, qwen2, smollm3
+from support.tiny_gemma4 import gemma4_text
 from support.tiny_models import gpt2, llama
 
 # Tighter than for real models: the two forms of GELU are only 1e-3 apart here.
@@ -82,13 +84,24 @@ def test_dropping_a_config_feature_is_noticed(pestle, score, tmp_path, name, pat
 
 @pytest.mark.release_only
 @pytest.mark.parametrize(
-    "name", ["gpt2-untied", "llama-both-biases", "lfm3", "granite-mamba-groups", "qwen3.5-moe"]
+    "name",
+    [
+        "gpt2-untied",
+        "llama-both-biases",
+        "lfm3",
+        "granite-mamba-groups",
+        "qwen3.5-moe",
+        "gpt-oss",
+        "gemma4-experts",
+        "glm4-moe-lite",
+    ],
 )
 def test_every_tensor_moves_the_logits(score, tmp_path, name):
     recording = Recording.load(name)
     tensors = (model := TINY_CASES[name].build()).tensors
     for key in (key for key in tensors if not key.startswith(("mtp.", "model.visual."))):
-        model.tensors = tensors | {key: Tensor.of(np.flip(tensors[key].array()))}
+        values = tensors[key].array()
+        model.tensors = tensors | {key: Tensor.of(np.flip(values) if values.size > 1 else values / 2)}
         assert recording.worst_error(score(model.write(tmp_path / key)).logits) > 10 * TOLERANCE, key
 
 
@@ -125,6 +138,16 @@ def test_every_tensor_moves_the_logits(score, tmp_path, name):
         (granite_hybrid, {"position_embedding_type": "alibi"}, "alibi"),
         (gpt2, {"activation_function": "wiggle"}, "wiggle"),
         (gpt2, {"n_head": 5}, "n_head"),
+        (gemma4_text, {"use_bidirectional_attention": "all"}, "use_bidirectional_attention"),
+        (gemma4_text, {"per_layer_config": {"1": {"rms_norm_eps": 1}}}, "only head_dim"),
+        (gemma4_text, {"per_layer_config": {"9": {"head_dim": 8}}}, "not the number of a layer"),
+        (gemma4_text, {"num_kv_shared_layers": 1}, "no earlier one like it"),
+        (gemma4_text, {"num_kv_shared_layers": 2}, "num_kv_shared_layers"),
+        (deepseek_v3, {"n_group": 5}, "n_group"),
+        (deepseek_v3, {"topk_group": 1}, "topk_group"),
+        (deepseek_v3, {"scoring_func": "softmax"}, "scoring_func"),
+        (glm4_moe_lite, {"mlp_layer_types": ["dense", "thin"]}, "mlp_layer_types"),
+        (gpt_oss, {"swiglu_limit": 0}, "swiglu_limit"),
     ],
 )
 def test_a_config_that_cannot_be_followed_is_refused(pestle, tmp_path, family, config, named):

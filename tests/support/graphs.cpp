@@ -12,6 +12,7 @@
 #include "ir/ops/experts.hpp"
 #include "ir/ops/linear.hpp"
 #include "ir/ops/recurrence.hpp"
+#include "ir/ops/rope.hpp"
 #include "ir/ops/route.hpp"
 #include "models/registry.hpp"
 
@@ -122,11 +123,11 @@ Value random_mixture(Random& random, const Value& x, std::int64_t inner, const M
   }
   const Value scores = linear(x, random_matrix(random, options.experts, width));
   if (!options.is_biased)
-    return experts(x, route(scores, {options.chosen, options.normalize}), networks, options.activation);
+    return experts(x, route(scores, {options.chosen, options.normalize}), networks, {options.activation});
   const Value weights = activate(Activation::sigmoid, scores);
   const Value routes = route(weights + random_matrix(random, 1, options.experts), weights,
                              {options.chosen, options.normalize, 2.5F});
-  return experts(x, routes, networks, options.activation);
+  return experts(x, routes, networks, {options.activation});
 }
 
 Value random_recurrent_layer(Random& random, const Value& x, int layer, const RecurrentSizes& sizes,
@@ -197,7 +198,7 @@ Value random_graph(Random& random) {
       case 9: return x / sqrt(head_sum(x * x, half) + ir::scalar(1)) * random_matrix(random, 1, half);
       case 10:
         return rope(x, cos(slice(angles, {0, (half + 1) / 2})), sin(slice(angles, {0, (half + 1) / 2})),
-                    width);
+                    {width});
       case 11: return random_mixture(random, x, half + 2, {4, 2, random.chance(), activation()});
       case 12:
         return random_recurrent_layer(random, x, layer, {1, 2, 5, half, random.between(1, 4)},

@@ -30,7 +30,9 @@ class RandomBlocks {
       for (std::uint8_t& code : block.codes)
         code = (is_extreme ? 255 * (index / spans % 2) : next()) % (1U << format.bits);
       for (int kind = 0; kind < 2; ++kind) {
-        for (std::uint32_t& each : block.fields[kind]) each = field();
+        std::uint32_t* const fields = block.fields[kind];
+        for (int i = 0; i < std::ssize(block.fields[kind]); ++i)
+          fields[i] = i % format.repeats == 0 ? field() : fields[i - 1];
         // Many are subnormal, as in real files.
         block.factors[kind] = to_half(small() / 64);
       }

@@ -15,7 +15,8 @@ namespace {
 constexpr double max_probed_bytes = 512 << 20;
 
 bool is_product(ir::Op op) {
-  return op == ir::Op::linear || op == ir::Op::attention || op == ir::Op::experts;
+  return op == ir::Op::linear || op == ir::Op::head_linear || op == ir::Op::attention ||
+         op == ir::Op::experts;
 }
 
 /// Times a device's copies while it lives.

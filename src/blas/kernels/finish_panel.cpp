@@ -43,11 +43,20 @@ template <int rows>
   if constexpr (rows > 1) finish_rows<rows / 2>(e, first);
 }
 
+/// The comparisons let NaN through.
+Vec clamped_unit(const ClampedGate& clamp, Vec gate, Vec value) {
+  const Vec limit = simd::broadcast(clamp.limit);
+  gate = gate > limit ? limit : gate;
+  value = value > limit ? limit : value < -limit ? -limit : value;
+  return gate * simd::activate(Activation::sigmoid, gate * clamp.sharpness) * (value + 1.0F);
+}
+
 }  // namespace
 
 template <Isa isa>
 void finish_panel(const PanelEpilogue& epilogue) {
-  if (epilogue.columns == panel_width) return finish_rows<tile_rows / vecs>(epilogue, 0);
+  if (epilogue.columns == panel_width && epilogue.clamp.limit == 0)
+    return finish_rows<tile_rows / vecs>(epilogue, 0);
   const PanelEpilogue e = epilogue;  // A copy, which the stores below cannot alias.
   for (int column = 0; column < e.columns; column += simd::lanes) {
     const int count = e.columns - column;
@@ -57,7 +66,10 @@ void finish_panel(const PanelEpilogue& epilogue) {
     };
     for (int row = 0; row < e.rows; ++row) {
       simd::Vec value = simd::activate(e.activation, biased(e.sums + row * tile_width, e.bias));
-      if (e.values != nullptr) value *= biased(e.values + row * tile_width, e.value_bias);
+      if (e.values != nullptr) {
+        const Vec other = biased(e.values + row * tile_width, e.value_bias);
+        value = e.clamp.limit == 0 ? value * other : clamped_unit(e.clamp, value, other);
+      }
       if (e.residual != nullptr)
         value += simd::load_first(e.residual + row * e.residual_stride + column, count);
       simd::store_first(e.out + row * e.out_stride + column, value, count);

@@ -339,7 +339,13 @@ template <Isa isa>
 void AttentionKernels<isa>::finish(const HeadWork& work, std::int64_t row, float* part) {
   const HeadLayout layout = work.cache.layout;
   if (layout.quantized()) rotate(part, layout.size());
-  const float factor = 1 / (softmax_of(part, layout.size()).total * gain_of(layout));
+  Softmax& softmax = softmax_of(part, layout.size());
+  if (work.sinks != nullptr) {
+    const float sink = work.sinks[row % work.group] * std::numbers::log2e_v<float>;
+    softmax.total =
+        total_with_sink(simd::broadcast(softmax.largest), simd::broadcast(softmax.total), sink)[0];
+  }
+  const float factor = 1 / (softmax.total * gain_of(layout));
   float* const out = head_of(work, work.out, row);
   for (std::int64_t i = 0; i < layout.head_size; i += simd::lanes)
     simd::store_first(out + i, simd::load(part + i) * factor, layout.head_size - i);

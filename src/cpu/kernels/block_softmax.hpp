@@ -18,8 +18,14 @@ struct Softmax {
 
 inline constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
-/// 2^x for x <= 0. It is 0 below -64, which spares later products slow subnormals.
+/// 2^x. It is 0 below -64, which spares later products slow subnormals.
 inline Vec weight_of(Vec x) { return x < -64.0F ? Vec{} : simd::exp2(x); }
+
+/// A sink that is 2^64 times every other weight leaves them nothing, and a larger one would overflow.
+inline Vec total_with_sink(Vec largest, Vec total, float sink) {
+  const Vec lead = sink - largest;
+  return total + weight_of(lead > 64.0F ? simd::broadcast(64) : lead);
+}
 
 /// Hides the rest of the last 16 scores, whatever they hold, and returns the largest of the `visible` ones.
 inline float mask_scores(float* scores, int visible) {

@@ -45,6 +45,8 @@ class Panel {
     const std::int64_t end = smaller(head_.tokens, first_ + count_ + head_.ahead);
     for (std::int64_t block = begin / key_block * key_block; block < end; block += key_block)
       add_block({larger(begin, block), smaller(end, block + key_block)});
+    for (int v = 0; head_.sink != nullptr && v < vecs; ++v)
+      totals_[v] = total_with_sink(largest_[v], totals_[v], *head_.sink * std::numbers::log2e_v<float>);
     write_results();
   }
 

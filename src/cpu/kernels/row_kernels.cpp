@@ -89,9 +89,19 @@ void apply_to_row(const ir::RegionStep& step, RowView a, RowView b, float* out) 
 }
 
 template <Isa isa>
-void rotate_row(RowView x, RowView cosines, const float* sines, std::int64_t head_size, float* out) {
+void rotate_row(RowView x, RowView cosines, const float* sines, const ir::RopeOptions& options, float* out) {
   const std::int64_t half = cosines.columns;
-  for (std::int64_t head = 0; head < x.columns; head += head_size) {
+  for (std::int64_t start = 0; start < x.columns; start += options.head_size) {
+    const std::int64_t head = start + options.first;
+    for (std::int64_t at = start; at < head; ++at) out[at] = x.data[at];
+    for (std::int64_t at = head + 2 * half; at < start + options.head_size; ++at) out[at] = x.data[at];
+    if (options.interleaved) {
+      for (std::int64_t pair = 0, at = head; pair < half; ++pair, at += 2) {
+        out[at] = x.data[at] * cosines.data[pair] - x.data[at + 1] * sines[pair];
+        out[at + 1] = x.data[at + 1] * cosines.data[pair] + x.data[at] * sines[pair];
+      }
+      continue;
+    }
     for_vectors(half, [=](std::int64_t at, std::int64_t count) {
       const Vec cosine = simd::load_first(cosines.data + at, count);
       const Vec sine = simd::load_first(sines + at, count);
@@ -100,7 +110,6 @@ void rotate_row(RowView x, RowView cosines, const float* sines, std::int64_t hea
       simd::store_first(out + head + at, first * cosine - second * sine, count);
       simd::store_first(out + head + half + at, second * cosine + first * sine, count);
     });
-    for (std::int64_t at = head + 2 * half; at < head + head_size; ++at) out[at] = x.data[at];
   }
 }
 
@@ -124,7 +133,7 @@ float read_stream(const float* values, std::int64_t count) {
 }
 
 template void apply_to_row<simd::isa>(const ir::RegionStep&, RowView, RowView, float*);
-template void rotate_row<simd::isa>(RowView, RowView, const float*, std::int64_t, float*);
+template void rotate_row<simd::isa>(RowView, RowView, const float*, const ir::RopeOptions&, float*);
 template float read_stream<simd::isa>(const float*, std::int64_t);
 
 }  // namespace pestle::cpu

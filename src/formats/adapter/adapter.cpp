@@ -20,12 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using Shape = std::vector<std::int64_t>;
 
-MatrixView view_of(const StoredTensor& tensor) {
-  const std::int64_t columns = tensor.shape.back();
-  return {*tensor.type, tensor.bytes.data(), tensor.shape.size() == 2 ? tensor.shape[0] : 1, columns,
-          columns};
-}
-
 /// GPT-2's layers store inputs x outputs. As in PEFT, the layer's kind overrules `fan_in_fan_out`.
 bool is_conv1d(std::string_view module) {
   return has_ending(module, "c_attn") || has_ending(module, "c_fc") || has_ending(module, "c_proj");
@@ -153,6 +147,9 @@ class Merger {
 
   /// One pair of factors for all the experts' `gate_up_proj` or `down_proj`; only its shape says which.
   void update_experts(const std::string& module, const Factors& factors) {
+    if (index_.find(module + ".down_proj_bias") != nullptr)
+      fail("{}: has factors for \"{}\", and gpt-oss's experts take none; merge the adapter first", origin_,
+           module);
     const auto name_of = [&](std::int64_t expert, std::string_view projection) {
       return fmt::format("{}.{}.{}.weight", module, expert, projection);
     };

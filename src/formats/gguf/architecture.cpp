@@ -40,6 +40,11 @@ void add_local_layers(const Description& model, Json& config) {
   }
 }
 
+void copy_logit_cap(const Description& model, Json& config) {
+  if (const double cap = model.find<double>("final_logit_softcapping").value_or(0); cap != 0)
+    config["final_logit_softcapping"] = cap;
+}
+
 void configure_nothing(const Description& /*model*/, Json& /*config*/) {}
 
 void configure_llama(const Description& model, Json& config) {
@@ -106,8 +111,80 @@ void configure_gemma3(const Description& model, Json& config) {
   constexpr int layers_of_27b = 62;
   config["query_pre_attn_scalar"] =
       model.layers() == layers_of_27b ? model.width() / model.heads() : model.head_size();
-  if (const double cap = model.find<double>("final_logit_softcapping").value_or(0); cap != 0)
-    config["final_logit_softcapping"] = cap;
+  copy_logit_cap(model, config);
+}
+
+void configure_gemma4(const Description& model, Json& config) {
+  config["layer_types"] = std::vector<std::string>(model.layers(), "full_attention");
+  add_local_layers(model, config);
+  const std::int64_t local_size = model.size("attention.key_length_swa");
+  const Integers key_heads =
+      model.find<Integers>("attention.head_count_kv").value_or(Integers{model.heads()});
+  const auto rows_in = [&](int layer, const char* tensor) {
+    return model.rows(fmt::format("blk.{}.{}.weight", layer, tensor));
+  };
+  config["attention_k_eq_v"] = false;
+  for (int layer = 0; layer < model.layers(); ++layer) {
+    const bool is_local = config["layer_types"][layer] == "sliding_attention";
+    config["per_layer_config"][std::to_string(layer)] = {
+        {"head_dim", is_local ? local_size : model.head_size()},
+        {"num_key_value_heads",
+         std::ssize(key_heads) == model.layers() ? key_heads[layer] : model.kv_heads()}};
+    if (rows_in(layer, "attn_k") > 0 && rows_in(layer, "attn_v") == 0) config["attention_k_eq_v"] = true;
+  }
+  config.update({{"use_double_wide_mlp", rows_in(model.layers() - 1, "ffn_up") != rows_in(0, "ffn_up")},
+                 {"hidden_size_per_layer_input", model.rows_in_layers("inp_gate.weight")},
+                 {"vocab_size_per_layer_input", model.rows("per_layer_token_embd.weight")},
+                 {"enable_moe_block", config["num_experts"] != 0}});
+  model.copy<std::int64_t>("attention.shared_kv_layers", config, "num_kv_shared_layers");
+  model.copy<std::int64_t>("expert_used_count", config, "top_k_experts");
+  copy_logit_cap(model, config);
+}
+
+void configure_gpt_oss(const Description& model, Json& config) {
+  config["intermediate_size"] = model.rows_in_layers("ffn_up_exps.weight");
+  model.copy<std::int64_t>("attention.sliding_window", config, "sliding_window");
+  // Older converters leave it out.
+  config["rope_parameters"].emplace("truncate", false);
+}
+
+void configure_mistral3(const Description& model, Json& config) {
+  configure_llama(model, config);
+  Json& rope = config["rope_parameters"];
+  model.copy<double>("rope.scaling.yarn_log_multiplier", rope, "mscale_all_dim");
+  model.copy<double>("attention.temperature_scale", rope, "llama_4_scaling_beta");
+  rope["mscale"] = 1;
+}
+
+void configure_deepseek(const Description& model, Json& config) {
+  if (model.find<std::int64_t>("expert_gating_func").value_or(2) != 2 ||
+      model.rows_in_layers("exp_probs_b.bias") == 0)
+    model.metadata().reject(model.key("expert_gating_func"),
+                            "is not DeepSeek-V3's, and DeepSeek-V2 is not a supported family");
+  if (model.find<double>("attention.temperature_scale").value_or(0) != 0)
+    model.metadata().reject(model.key("attention.temperature_scale"), "is not supported in this family");
+  // Older files lack the first key of each pair, and give the second its meaning.
+  const std::int64_t turning = model.size("rope.dimension_count");
+  config.update(
+      {{"kv_lora_rank", model.size("attention.kv_lora_rank")},
+       {"q_lora_rank", nullptr},
+       {"qk_rope_head_dim", turning},
+       {"qk_nope_head_dim", model.size("attention.key_length_mla", model.head_size()) - turning},
+       {"v_head_dim", model.size("attention.value_length_mla", model.size("attention.value_length"))},
+       {"n_routed_experts", config["num_experts"]},
+       {"first_k_dense_replace", model.find<std::int64_t>("leading_dense_block_count").value_or(0)},
+       {"n_shared_experts", model.find<std::int64_t>("expert_shared_count").value_or(0)},
+       {"n_group", model.size("expert_group_count", 1)},
+       {"topk_group", model.size("expert_group_used_count", 1)},
+       {"norm_topk_prob", model.find<bool>("expert_weights_norm").value_or(false)},
+       {"routed_scaling_factor", model.find<double>("expert_weights_scale").value_or(1)}});
+  if (const std::int64_t rank = model.rows_in_layers("attn_q_a.weight"); rank > 0)
+    config["q_lora_rank"] = rank;
+  Json& rope = config["rope_parameters"];
+  rope.erase("partial_rotary_factor");
+  // The converter has multiplied it by a tenth, and takes the other to be the same.
+  rope["mscale_all_dim"] = 10 * model.find<double>("rope.scaling.yarn_log_multiplier").value_or(0);
+  rope["mscale"] = rope.value("mscale_all_dim", 0.0);
 }
 
 void configure_phi3(const Description& model, Json& config) {
@@ -194,10 +271,58 @@ constexpr auto qwen3_5_names = std::to_array<Renaming>({
     {"blk.*.nextn.shared_head_head", ""},
 });
 
-constexpr auto gemma3_names = std::to_array<Renaming>({
+/// Gemma 3 has only the first few.
+constexpr std::size_t gemma3_only = 3;
+constexpr auto gemma_names = std::to_array<Renaming>({
     {"blk.*.post_attention_norm", "model.layers.*.post_attention_layernorm"},
     {"blk.*.ffn_norm", "model.layers.*.pre_feedforward_layernorm"},
     {"blk.*.post_ffw_norm", "model.layers.*.post_feedforward_layernorm"},
+    {"blk.*.layer_output_scale.weight", "model.layers.*.layer_scalar"},
+    {"per_layer_token_embd", "model.embed_tokens_per_layer"},
+    {"per_layer_model_proj", "model.per_layer_model_projection"},
+    {"per_layer_proj_norm", "model.per_layer_projection_norm"},
+    {"blk.*.inp_gate", "model.layers.*.per_layer_input_gate"},
+    {"blk.*.proj", "model.layers.*.per_layer_projection"},
+    {"blk.*.post_norm", "model.layers.*.post_per_layer_input_norm"},
+    {"blk.*.pre_ffw_norm_2", "model.layers.*.pre_feedforward_layernorm_2"},
+    {"blk.*.post_ffw_norm_1", "model.layers.*.post_feedforward_layernorm_1"},
+    {"blk.*.post_ffw_norm_2", "model.layers.*.post_feedforward_layernorm_2"},
+    {"blk.*.ffn_gate_inp", "model.layers.*.router.proj"},
+    {"blk.*.ffn_gate_inp.scale", "model.layers.*.router.scale"},
+    {"blk.*.ffn_down_exps.scale", "model.layers.*.router.per_expert_scale"},
+    {"blk.*.ffn_gate_exps", "model.layers.*.experts.*.gate_proj"},
+    {"blk.*.ffn_up_exps", "model.layers.*.experts.*.up_proj"},
+    {"blk.*.ffn_down_exps", "model.layers.*.experts.*.down_proj"},
+});
+
+constexpr auto gpt_oss_names = std::to_array<Renaming>({
+    {"blk.*.post_attention_norm", "model.layers.*.post_attention_layernorm"},
+    {"blk.*.attn_sinks.weight", "model.layers.*.self_attn.sinks"},
+    {"blk.*.ffn_gate_inp", "model.layers.*.mlp.router"},
+    {"blk.*.ffn_gate_exps.bias", "model.layers.*.mlp.experts.gate_proj_bias"},
+    {"blk.*.ffn_up_exps.bias", "model.layers.*.mlp.experts.up_proj_bias"},
+    {"blk.*.ffn_down_exps.bias", "model.layers.*.mlp.experts.down_proj_bias"},
+});
+
+constexpr auto deepseek_names = std::to_array<Renaming>({
+    {"blk.*.attn_q_a", "model.layers.*.self_attn.q_a_proj"},
+    {"blk.*.attn_q_a_norm", "model.layers.*.self_attn.q_a_layernorm"},
+    {"blk.*.attn_q_b", "model.layers.*.self_attn.q_b_proj"},
+    {"blk.*.attn_kv_a_mqa", "model.layers.*.self_attn.kv_a_proj_with_mqa"},
+    {"blk.*.attn_kv_a_norm", "model.layers.*.self_attn.kv_a_layernorm"},
+    {"blk.*.attn_kv_b", "model.layers.*.self_attn.kv_b_proj"},
+    {"blk.*.attn_k_b", "model.layers.*.self_attn.k_b_proj"},
+    {"blk.*.attn_v_b", "model.layers.*.self_attn.v_b_proj"},
+    {"blk.*.exp_probs_b.bias", "model.layers.*.mlp.gate.e_score_correction_bias"},
+    {"blk.*.ffn_gate_shexp", "model.layers.*.mlp.shared_experts.gate_proj"},
+    {"blk.*.ffn_up_shexp", "model.layers.*.mlp.shared_experts.up_proj"},
+    {"blk.*.ffn_down_shexp", "model.layers.*.mlp.shared_experts.down_proj"},
+    {"blk.*.nextn.eh_proj", ""},
+    {"blk.*.nextn.enorm", ""},
+    {"blk.*.nextn.hnorm", ""},
+    {"blk.*.nextn.shared_head_norm", ""},
+    {"blk.*.nextn.embed_tokens", ""},
+    {"blk.*.nextn.shared_head_head", ""},
 });
 
 constexpr auto phi3_names = std::to_array<Renaming>({
@@ -262,7 +387,10 @@ using enum Architecture::Quirk;
 
 constexpr auto architectures = std::to_array<Architecture>({
     {"bert", "bert", configure_bert, bert_names},
-    {"gemma3", "gemma3_text", configure_gemma3, gemma3_names, adds_one_to_norms},
+    {"deepseek2", "deepseek_v3", configure_deepseek, deepseek_names},
+    {"gemma3", "gemma3_text", configure_gemma3, std::span(gemma_names).first(gemma3_only), adds_one_to_norms},
+    {"gemma4", "gemma4_text", configure_gemma4, gemma_names, varies_heads},
+    {"gpt-oss", "gpt_oss", configure_gpt_oss, gpt_oss_names, transposes_experts},
     {"gpt2", "gpt2", configure_gpt2, gpt2_names, joins_projections | transposes},
     {"granite", "granite", configure_granite, {}, interleaves_heads},
     {"granitehybrid", "granitemoehybrid", configure_granite_hybrid, granite_names, interleaves_heads},
@@ -271,6 +399,7 @@ constexpr auto architectures = std::to_array<Architecture>({
     {"lfm2moe", "lfm2_moe", configure_lfm2, lfm_names},
     {"lfm3", "lfm3", configure_lfm3, std::span(lfm_names).subspan(lfm2_only)},
     {"llama", "llama", configure_llama, {}, interleaves_heads},
+    {"mistral3", "ministral3", configure_mistral3, {}, interleaves_heads},
     {"phi3", "phi3", configure_phi3, phi3_names, joins_projections},
     {"qwen2", "qwen2", configure_nothing, {}},
     {"qwen3", "qwen3", configure_nothing, {}},

@@ -31,6 +31,10 @@ struct Architecture {
     joins_projections = 8,
     /// A delta net's value heads take turns from the key heads.
     tiles_value_heads = 16,
+    /// The layers differ in how many key heads they have.
+    varies_heads = 32,
+    /// The experts' matrices were inputs x outputs.
+    transposes_experts = 64,
   };
 
   std::string_view name;

@@ -154,7 +154,7 @@ class Restorer {
     part.shape = {shape[1] / std::ssize(names), shape[2]};
     for (std::int64_t expert = 0; expert < shape[0]; ++expert) {
       for (const std::string& name : names) {
-        put(with_number(name, expert), as_stored(part, false));
+        put(with_number(name, expert), as_stored(part, architecture_.has(Architecture::transposes_experts)));
         part.data += bytes_of(part);
       }
     }
@@ -191,6 +191,9 @@ class Restorer {
       return computed({flat[0] / shape.back(), 1, shape.back()}, std::identity{});
     if (pattern.ends_with("norm.weight") && architecture_.has(Architecture::adds_one_to_norms))
       return computed(flat, [](float value) { return value - 1; });
+    // These have a matrix for each head.
+    if (shape.size() == 3 && (pattern.ends_with(".attn_k_b.weight") || pattern.ends_with(".attn_v_b.weight")))
+      tensor_.shape = {shape[0] * shape[1], shape[2]};
     // A matrix of one row may have lost that side.
     if (shape.size() == 1 &&
         (pattern == "token_types.weight" || pattern.ends_with(".ffn_gate_inp_shexp.weight")))

@@ -34,8 +34,9 @@ std::int64_t Description::kv_heads() const {
   const auto listed =
       find<std::vector<std::int64_t>>("attention.head_count_kv").value_or(std::vector{heads()});
   const std::int64_t most = listed.empty() ? 0 : std::ranges::max(listed);
-  if (most > INT32_MAX ||
-      std::ranges::any_of(listed, [&](std::int64_t each) { return each != 0 && each != most; }) || most < 0)
+  const bool varies =
+      std::ranges::any_of(listed, [&](std::int64_t each) { return each != 0 && each != most; });
+  if (most > INT32_MAX || most < 0 || (varies && !architecture_.has(Architecture::varies_heads)))
     metadata_.reject(key("attention.head_count_kv"), "must be one count for all the layers that attend");
   return most > 0 ? most : heads();
 }

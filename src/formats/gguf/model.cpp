@@ -1,6 +1,5 @@
 #include "formats/gguf/model.hpp"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "formats/gguf/checkpoint_tensors.hpp"
@@ -51,11 +50,6 @@ TensorMap read_tensors(const std::filesystem::path& model) {
   const Header header = read_first_shard(model);
   const Tensors tensors = read_shards(header);
   return checkpoint_tensors(Description(header, tensors), tensors);
-}
-
-bool is_quantized(const TensorMap& tensors) {
-  return std::ranges::any_of(
-      tensors, [](const auto& entry) { return entry.second.coded && entry.second.coded->coding.is_plain(); });
 }
 
 }  // namespace pestle::gguf

@@ -17,7 +17,4 @@ std::string config_text(const std::filesystem::path& model);
 
 TensorMap read_tensors(const std::filesystem::path& model);
 
-/// Whether any of them has codes that another tool made.
-bool is_quantized(const TensorMap& tensors);
-
 }  // namespace pestle::gguf

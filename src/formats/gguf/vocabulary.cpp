@@ -32,15 +32,19 @@ std::optional<TokenId> TokenList::named(std::string_view name) const {
 }
 
 std::vector<TokenId> TokenList::end_ids() const {
-  static constexpr auto usual =
-      std::to_array<std::string_view>({"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>",
-                                       "<|endoftext|>", "<end_of_turn>", "<eos>"});
+  static constexpr auto usual = std::to_array<std::string_view>(
+      {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|return|>", "<|call|>", "<|endoftext|>",
+       "<end_of_turn>", "<eos>", "<turn|>"});
+  // In gpt-oss it ends only one message of a reply, such as the thinking.
+  const bool ends_at_end = std::ranges::count(texts, "<|return|>") == 0;
   std::vector<TokenId> ids;
   for (const char* name : {"eos", "eot", "eom"}) {
     if (const std::optional<TokenId> id = named(name)) ids.push_back(*id);
   }
   for (TokenId id = 0; id < std::ssize(texts); ++id) {
-    if (kinds[id] == TokenKind::control && std::ranges::count(usual, texts[id]) > 0) ids.push_back(id);
+    if (kinds[id] != TokenKind::control) continue;
+    if (std::ranges::count(usual, texts[id]) > 0 || (ends_at_end && texts[id] == "<|end|>"))
+      ids.push_back(id);
   }
   return ids;
 }

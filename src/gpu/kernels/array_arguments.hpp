@@ -24,6 +24,8 @@ struct RopeArguments {
   int columns;
   int head_size;
   int pairs;  ///< That are turned in each head.
+  int first;  ///< These two are as `ir::RopeOptions` has them.
+  bool interleaved;
 };
 
 struct HeadScaleArguments {

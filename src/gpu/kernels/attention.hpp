@@ -46,6 +46,11 @@ PESTLE_DEVICE Merge merge_into(Softmax& all, const Softmax& chain) {
   return merge;
 }
 
+/// What a head's weighted values are multiplied by in the end. An infinite sink leaves them nothing.
+PESTLE_DEVICE float last_factor(const AttentionArguments& a, const Softmax& all, Index head) {
+  return 1 / (a.sinks ? all.total + quick_exp2(fma(a.sinks[head], log2_e, -all.largest)) : all.total);
+}
+
 PESTLE_DEVICE Global<float> partial_of(const AttentionArguments& a, Index token_head, int chain) {
   return a.partials + (token_head * attention_chains + chain) * (a.size + 2);
 }
@@ -241,7 +246,7 @@ class AttentionBlock {
         to[a_.size + 1] = softmax.total;
       }
       if (a_.partials && softmax.total == 0) continue;
-      const float factor = a_.partials ? 1 : 1 / softmax.total;
+      const float factor = a_.partials ? 1 : last_factor(a_, softmax, head_of(row));
       for_each_value([&](int tile, int j) {
         const int column = first_column_ + tile * tile_size + Tile::column(j);
         if (column < a_.head_size) to[column] = all.values[tile].at[i][j] * factor;
@@ -280,7 +285,8 @@ PESTLE_KERNEL(merge_chains, block_threads, AttentionArguments) {
       const float own_value = partial[column];
       value = merge_into(all, own)(value, own.total == 0 ? 0 : own_value);
     }
-    a.out[token_head / a.heads][token_head % a.heads * a.head_size + column] = value * (1 / all.total);
+    a.out[token_head / a.heads][token_head % a.heads * a.head_size + column] =
+        value * last_factor(a, all, token_head % a.heads);
   });
 }
 

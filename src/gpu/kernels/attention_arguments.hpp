@@ -35,6 +35,7 @@ struct AttentionArguments {
   Rows<const float> keys;
   Rows<const float> values;
   Rows<float> out;
+  Global<const float> sinks;  ///< [heads], or null.
   Global<Quad> query_halves;  ///< [tokens][heads][size]
   /// [tokens][heads][chains][size, then the largest score and the total]. Null if a block runs every chain.
   Global<float> partials;

@@ -7,11 +7,32 @@
 
 namespace pestle::gpu {
 
+/// A bit for each group of experts that may be chosen from. A lane rates one group.
+PESTLE_DEVICE Word best_groups(const ChoiceArguments& a, Global<const float> scores, int lane) {
+  if (a.kept_groups == a.groups) return ~0U;
+  const int size = a.experts / a.groups;
+  float first = -infinity();
+  float second = -infinity();
+  for (int i = 0; lane < a.groups && i < size; ++i) {
+    const float score = scores[lane * size + i];
+    second = larger(second, smaller(first, score));
+    first = larger(first, score);
+  }
+  Word kept = 0;
+  for (int i = 0; i < a.kept_groups; ++i) {
+    const bool is_left = lane < a.groups && (kept >> lane & 1) == 0;
+    kept |=
+        1U << index_of(combine_lanes<wave_size>(is_left ? rank_of(first + second, lane) : 0, HigherRank()));
+  }
+  return kept;
+}
+
 /// A wave takes a token, and finds the next best expert again and again. It means what `ir::route` does.
 PESTLE_KERNEL(choose_experts, block_threads, ChoiceArguments) {
   for_each_row<wave_size>(a.tokens, [&](Index token, int lane) {
     const Global<const float> scores = a.scores[token];
     const Global<float> routes = a.routes[token];
+    const Word kept = best_groups(a, scores, lane);
     Rank last = ~Rank{0};
     float best = 0;
     float total = 0;
@@ -19,7 +40,10 @@ PESTLE_KERNEL(choose_experts, block_threads, ChoiceArguments) {
       Rank next = 0;
       for (int expert = lane; expert < a.experts; expert += wave_size) {
         const Rank rank = rank_of(scores[expert], expert);
-        if (rank < last) next = larger(next, rank);
+        // A NaN ranks first, and must not be lost with its group.
+        const bool is_open =
+            (kept >> expert / (a.experts / a.groups) & 1) != 0 || scores[expert] != scores[expert];
+        if (rank < last && is_open) next = larger(next, rank);
       }
       last = combine_lanes<wave_size>(next, HigherRank());
       if (choice == 0) best = value_of(last);
@@ -39,8 +63,10 @@ PESTLE_KERNEL(choose_experts, block_threads, ChoiceArguments) {
         total += exponential(scores[expert] - best);
       total = combine_lanes<wave_size>(total, Sum());
     }
-    for (int choice = 0; lane == 0 && choice < a.chosen; ++choice)
-      routes[a.chosen + choice] = routes[a.chosen + choice] / total * a.scale;
+    for (int choice = 0; lane == 0 && choice < a.chosen; ++choice) {
+      const float factor = a.has_factors ? a.weights[token][static_cast<int>(routes[choice])] : 1;
+      routes[a.chosen + choice] = routes[a.chosen + choice] / total * a.scale * factor;
+    }
   });
 }
 

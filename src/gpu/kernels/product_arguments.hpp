@@ -39,12 +39,14 @@ struct PreparedInputs {
 
 /// activation(sum + bias), times the value if gated, plus the residual.
 struct Epilogue {
-  Global<const float> bias;
+  Global<const float> bias;  ///< One expert's after another's.
   Rows<const float> residual;
   Rows<float> out;
   int outputs;
   int activation;
   bool gated;
+  float limit;  ///< These two are as `ClampedGate` has them.
+  float sharpness;
 };
 
 /// One of a token's experts, in a list that is sorted by expert.
@@ -110,14 +112,17 @@ struct MatmulArguments {
 /// A row of `routes` is as `ir::route` says: the chosen experts' numbers, and then their weights.
 struct ChoiceArguments {
   Rows<const float> scores;
-  Rows<const float> weights;  ///< Unless they are the scores' softmax.
+  Rows<const float> weights;  ///< Or the factors, or neither.
   Rows<float> routes;
   int tokens;
   int experts;
   int chosen;
+  int groups;
+  int kept_groups;
   float epsilon;
   float scale;
   bool is_softmax;
+  bool has_factors;
   bool normalize;
 };
 

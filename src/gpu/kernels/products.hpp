@@ -14,7 +14,7 @@ PESTLE_DEVICE int chain_groups(const PackedWeights& weights) {
 
 /// From the sums of one line of both of a panel's tiles to the outputs.
 PESTLE_DEVICE void finish_line(const ProductArguments& a, const PackedWeights& weights, Index row, int panel,
-                               int line, float first, float second) {
+                               int line, float first, float second, int expert = 0) {
   const auto unscale = [&](float sum, int tile) {
     const float factor = weights.factors[Index{panel} * panel_lines + tile * tile_size + line];
     if (weights.bits == 16) return sum * factor * a.prepared.scales[row];
@@ -24,7 +24,7 @@ PESTLE_DEVICE void finish_line(const ProductArguments& a, const PackedWeights& w
   second = unscale(second, 1);
   const int tiles = a.epilogue.gated ? 1 : 2;
   PESTLE_ROLLED for (int tile = 0; tile < tiles; ++tile) finish_output(
-      a.epilogue, row, (panel * tiles + tile) * tile_size + line, tile == 0 ? first : second, second);
+      a.epilogue, row, (panel * tiles + tile) * tile_size + line, tile == 0 ? first : second, second, expert);
 }
 
 struct MatvecShared {
@@ -83,7 +83,7 @@ PESTLE_DEVICE void matvec(const ProductArguments& a) {
   PESTLE_UNROLL for (int chain = 0; chain < product_chains; ++chain) {
     PESTLE_UNROLL for (int tile = 0; tile < 2; ++tile) totals[tile] += shared.at(chain, tile, row, line);
   }
-  finish_line(a, weights, own.first_row + row, panel, line, totals[0], totals[1]);
+  finish_line(a, weights, own.first_row + row, panel, line, totals[0], totals[1], own.expert);
 }
 
 inline constexpr int gemm_rows = geometries[static_cast<int>(matrix_unit)].gemm_rows;

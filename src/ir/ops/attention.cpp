@@ -17,6 +17,8 @@ Shape attention_shape(const Node& node) {
           "every token needs a query, and a key and a value of one size");
   require(keys.columns % node.get<AttentionOptions>().head_size == 0 && queries.columns % keys.columns == 0,
           node, "the query heads must divide evenly among the key heads");
+  const Shape one_for_each_head{{}, queries.columns / node.get<AttentionOptions>().head_size};
+  require(!sinks_of(node) || sinks_of(node)->shape == one_for_each_head, node, "every head needs a sink");
   return queries;
 }
 
@@ -42,6 +44,7 @@ std::vector<float> attend(const Operands& in) {
         };
         weights.push_back(options.scale * sum_of(size, term));
       }
+      if (sinks_of(*in.node)) weights.push_back(in[3](0, head));
       const double largest = *std::ranges::max_element(weights);
       double total = 0;
       for (double& weight : weights) total += weight = math::exp(weight - largest);
@@ -63,9 +66,11 @@ std::string attention_label(const Node& node) {
 
 }  // namespace
 
-Value attention(const Value& queries, const Value& keys, const Value& values,
-                const AttentionOptions& options) {
-  return make(Op::attention, {queries, keys, values}, options);
+Value attention(const Value& queries, const Value& keys, const Value& values, const AttentionOptions& options,
+                const Value& sinks) {
+  std::vector inputs{queries, keys, values};
+  if (sinks) inputs.push_back(sinks);
+  return make(Op::attention, std::move(inputs), options);
 }
 
 template <>

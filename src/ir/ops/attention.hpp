@@ -7,7 +7,8 @@
 namespace pestle::ir {
 
 struct AttentionOptions {
-  int layer = 0;  ///< Whose cached keys and values these are.
+  /// Whose cached keys and values these are. Operations that have the very same ones may share a cache.
+  int layer = 0;
   std::int64_t head_size = 0;
   float scale = 1;
   /// If not 0, a token sees only this many: itself and those just before it.
@@ -19,7 +20,10 @@ struct AttentionOptions {
 };
 
 /// Each token's query heads attend to the keys and values of its own sequence, up to its own position.
-Value attention(const Value& queries, const Value& keys, const Value& values,
-                const AttentionOptions& options);
+/// `sinks` has a score for each query head, which takes its share of the softmax and has no value.
+Value attention(const Value& queries, const Value& keys, const Value& values, const AttentionOptions& options,
+                const Value& sinks = nullptr);
+
+inline Value sinks_of(const Node& node) { return node.inputs.size() > 3 ? node.inputs[3] : nullptr; }
 
 }  // namespace pestle::ir

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
+#include "ir/constant_values.hpp"
 #include "ir/operands.hpp"
 #include "ir/ops.hpp"
 #include "ir/ops/linear.hpp"
@@ -13,14 +15,19 @@
 namespace pestle::ir {
 namespace {
 
-/// Of a stack, which may be quantized.
-std::span<const Value> matrices_of(const Value& all) {
-  return pieces_of(all->op == Op::quantize ? all->inputs[0] : all);
+using GateOptions = std::pair<Activation, ClampedGate>;
+
+/// One expert's product, with its part of the biases if there are any.
+Value biased_product(const Value& x, const Value& matrix, const Value& biases, std::int64_t index,
+                     std::int64_t section) {
+  if (!biases) return linear(x, matrix);
+  const Range columns = scaled({section, section + 1}, matrix->shape.rows.count);
+  return linear(x, matrix) + submatrix(biases, {index, index + 1}, columns);
 }
 
 bool is_stack_of(const Value& all, std::int64_t count, const Shape& shape) {
-  return std::ssize(matrices_of(all)) == count &&
-         std::ranges::all_of(matrices_of(all), [&](const Value& part) { return part->shape == shape; });
+  return std::ssize(pieces_of(all)) == count &&
+         std::ranges::all_of(pieces_of(all), [&](const Value& part) { return part->shape == shape; });
 }
 
 Shape experts_shape(const Node& node) {
@@ -31,6 +38,9 @@ Shape experts_shape(const Node& node) {
   require(is_stack_of(node.inputs[2], 2 * count, {{Rows::Kind::fixed, inner}, x.columns}) &&
               is_stack_of(node.inputs[3], count, {{Rows::Kind::fixed, x.columns}, inner}),
           node, "every expert needs a gate, an up and a down matrix of the same sizes");
+  require(node.inputs.size() == 4 || (node.inputs[4]->shape == Shape{{.count = count}, 2 * inner} &&
+                                      node.inputs[5]->shape == Shape{{.count = count}, x.columns}),
+          node, "every output needs a bias");
   return x;
 }
 
@@ -62,7 +72,7 @@ Descriptor describe<Op::experts>() {
   return {"experts", Extent::row, experts_shape, mix_experts, {.label = experts_label, .weights = {2, 4}}};
 }
 
-Value experts(const Value& x, const Value& routes, std::span<const Expert> networks, Activation activation) {
+Value experts(const Value& x, const Value& routes, std::span<const Expert> networks, const Gating& gating) {
   if (routes->op != Op::route || routes->inputs[0]->shape.columns != std::ssize(networks))
     fail("experts: the routes must come from a score for every expert");
   std::vector<Value> ups;
@@ -71,24 +81,39 @@ Value experts(const Value& x, const Value& routes, std::span<const Expert> netwo
     ups.insert(ups.end(), {expert.gate, expert.up});
     downs.push_back(expert.down);
   }
-  return make(Op::experts, {x, routes, stack(ups), stack(downs)}, activation);
+  std::vector inputs{x, routes, stack(ups), stack(downs)};
+  if (gating.up_biases) inputs.insert(inputs.end(), {gating.up_biases, gating.down_biases});
+  return make(Op::experts, std::move(inputs), GateOptions{gating.activation, gating.clamp});
 }
 
-std::int64_t expert_count(const Node& node) { return std::ssize(matrices_of(node.inputs[3])); }
+Gating gating_of(const Node& node) {
+  const auto& [activation, clamp] = node.get<GateOptions>();
+  if (node.inputs.size() == 4) return {activation, clamp};
+  return {activation, clamp, node.inputs[4], node.inputs[5]};
+}
+
+std::int64_t expert_count(const Node& node) { return std::ssize(pieces_of(node.inputs[3])); }
 
 Expert expert_of(const Value& node, std::int64_t index) {
-  const std::span<const Value> ups = matrices_of(node->inputs[2]);
-  return {ups[2 * index], ups[2 * index + 1], matrices_of(node->inputs[3])[index]};
+  const std::span<const Value> ups = pieces_of(node->inputs[2]);
+  return {ups[2 * index], ups[2 * index + 1], pieces_of(node->inputs[3])[index]};
 }
 
 Value expert_hidden(const Value& node, std::int64_t index) {
   const Expert expert = expert_of(node, index);
-  const Value& x = node->inputs[0];
-  return activate(node->get<Activation>(), linear(x, expert.gate)) * linear(x, expert.up);
+  const Gating gating = gating_of(*node);
+  const Value gate = biased_product(node->inputs[0], expert.gate, gating.up_biases, index, 0);
+  const Value value = biased_product(node->inputs[0], expert.up, gating.up_biases, index, 1);
+  const auto [limit, sharpness] = gating.clamp;
+  if (limit == 0) return activate(gating.activation, gate) * value;
+  const auto capped = [most = scalar(limit)](const Value& x) { return make(Op::minimum, {x, most}); };
+  return capped(gate) * activate(Activation::sigmoid, capped(gate) * scalar(sharpness)) *
+         (make(Op::maximum, {capped(value), scalar(-limit)}) + 1.0F);
 }
 
 Value expert_result(const Value& node, std::int64_t index) {
-  return linear(expert_hidden(node, index), expert_of(node, index).down);
+  return biased_product(expert_hidden(node, index), expert_of(node, index).down, gating_of(*node).down_biases,
+                        index, 0);
 }
 
 }  // namespace pestle::ir

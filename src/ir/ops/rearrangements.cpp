@@ -44,11 +44,13 @@ Value stack(const std::vector<Value>& parts) {
 }
 
 std::span<const Value> pieces_of(const Value& matrix) {
+  if (matrix->op == Op::quantize) return pieces_of(matrix->inputs[0]);
   return matrix->op == Op::stack ? std::span(matrix->inputs) : std::span(&matrix, 1);
 }
 
 bool is_stored(const Value& matrix) {
-  return std::ranges::all_of(pieces_of(matrix), [](const Value& piece) { return piece->op == Op::constant; });
+  const auto is_constant = [](const Value& piece) { return piece->op == Op::constant; };
+  return matrix->op != Op::quantize && std::ranges::all_of(pieces_of(matrix), is_constant);
 }
 
 template <>
@@ -131,7 +133,7 @@ Descriptor describe<Op::quantize>() {
     const bool has_kernels = coding.is_plain()
                                  ? plain_formats::index_of(coding) < plain_formats::all.size()
                                  : is_code_width(coding.bits) && coding == WeightFormat::rotated(coding.bits);
-    require(x.is_fixed() && has_kernels, node, "weights take 3, 4, 5, 6 or 8 bits");
+    require(x.is_fixed() && (has_kernels || coding == fp8_format), node, "weights take 3, 4, 5, 6 or 8 bits");
     return x;
   };
   const auto label = [](const Node& node) {

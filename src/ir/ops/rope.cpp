@@ -1,36 +1,45 @@
+#include "ir/ops/rope.hpp"
+
 #include "ir/operands.hpp"
-#include "ir/ops.hpp"
 
 namespace pestle::ir {
 namespace {
 
 Shape rope_shape(const Node& node) {
-  const Shape x = shape_of_heads(node);
+  const auto& options = node.get<RopeOptions>();
+  const Shape& x = node.inputs[0]->shape;
   const Shape& cosines = node.inputs[1]->shape;
-  require(
-      cosines == node.inputs[2]->shape && cosines.rows == x.rows && 2 * cosines.columns <= head_size_of(node),
-      node, "each row needs a cosine and a sine for every pair that turns");
+  require(options.head_size > 0 && x.columns % options.head_size == 0, node, "rows must hold whole heads");
+  require(cosines == node.inputs[2]->shape && cosines.rows == x.rows &&
+              options.first + 2 * cosines.columns <= options.head_size,
+          node, "each row needs a cosine and a sine for every pair that turns");
   return x;
 }
 
 double turn(const Operands& in, Cell at) {
-  const std::int64_t half = in[1].columns;
-  const std::int64_t i = at.column % head_size_of(*in.node);
-  if (i >= 2 * half) return in[0](at);
-  const double partner = i < half ? -in[0](at.row, at.column + half) : in[0](at.row, at.column - half);
-  return in[0](at) * in[1](at.row, i % half) + partner * in[2](at.row, i % half);
+  const auto& [head_size, first, interleaved] = in.node->get<RopeOptions>();
+  const std::int64_t pairs = in[1].columns;
+  const std::int64_t i = at.column % head_size - first;
+  if (i < 0 || i >= 2 * pairs) return in[0](at);
+  const std::int64_t apart = interleaved ? 1 : pairs;
+  const std::int64_t pair = interleaved ? i / 2 : i % pairs;
+  const double partner =
+      i / apart % 2 == 0 ? -in[0](at.row, at.column + apart) : in[0](at.row, at.column - apart);
+  return in[0](at) * in[1](at.row, pair) + partner * in[2](at.row, pair);
 }
 
 }  // namespace
 
-Value rope(const Value& x, const Value& cosines, const Value& sines, std::int64_t head_size) {
-  return make(Op::rope, {x, cosines, sines},
-              HeadOptions{head_size != 0 ? head_size : 2 * cosines->shape.columns});
+Value rope(const Value& x, const Value& cosines, const Value& sines, RopeOptions options) {
+  if (options.head_size == 0) options.head_size = 2 * cosines->shape.columns;
+  return make(Op::rope, {x, cosines, sines}, options);
 }
 
 template <>
 Descriptor describe<Op::rope>() {
-  return {"rope", Extent::row, rope_shape, turn, {.head_size = head_size_of}};
+  return {"rope", Extent::row, rope_shape, turn, {.head_size = [](const Node& node) {
+            return node.get<RopeOptions>().head_size;
+          }}};
 }
 
 }  // namespace pestle::ir

@@ -12,19 +12,24 @@ struct Routing {
   std::int64_t chosen = 0;
   /// Whether the chosen experts' weights are divided by their sum.
   bool normalize = false;
-  float scale = 1;  ///< Multiplies the weights last.
+  float scale = 1;        ///< Multiplies the weights last.
+  float epsilon = 1e-6F;  ///< Keeps a sum of given weights from being zero.
+  /// The experts form equal groups, and are chosen from those whose two best scores add up to most.
+  std::int64_t groups = 1;
+  std::int64_t kept_groups = 1;
+  /// Whether the second input is one row, with a factor for each expert's share of the softmax.
+  bool has_factors = false;
 
   bool operator==(const Routing&) const = default;
 };
 
-/// Keeps a sum of given weights from being zero.
-inline constexpr float routing_epsilon = 1e-6F;
+inline constexpr int max_expert_groups = 32;
 
 /// `scores` has a column for each expert, and their softmax gives the weights. A row of the result has the
 /// numbers of the experts that score highest, best first and the earlier of equals first, and then their
 /// weights.
 Value route(const Value& scores, const Routing& routing);
-/// The same with given `weights`, which have the shape of the scores.
+/// The same with given `weights`, which have the shape of the scores, or with factors.
 Value route(const Value& scores, const Value& weights, const Routing& routing);
 
 /// One row of either; `weights` is null for the softmax. If a score is NaN, so are the row's weights.

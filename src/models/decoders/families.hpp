@@ -5,16 +5,23 @@
 
 namespace pestle::models {
 
+Decoder deepseek_v3(const Source& source);
 Decoder gemma3(const Source& source);
 Decoder gemma3_text(const Source& source);
+Decoder gemma4(const Source& source);
+Decoder gemma4_text(const Source& source);
+Decoder glm4_moe_lite(const Source& source);
 Decoder gpt2(const Source& source);
+Decoder gpt_oss(const Source& source);
 Decoder granite(const Source& source);
 Decoder granite_hybrid(const Source& source);
 Decoder lfm2(const Source& source);
 Decoder lfm2_moe(const Source& source);
 Decoder lfm3(const Source& source);
 Decoder llama(const Source& source);
+Decoder ministral3(const Source& source);
 Decoder mistral(const Source& source);
+Decoder mistral3(const Source& source);
 Decoder phi3(const Source& source);
 Decoder qwen2(const Source& source);
 Decoder qwen3(const Source& source);

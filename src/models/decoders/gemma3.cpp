@@ -60,24 +60,10 @@ Decoder uncapped(const Source& source) {
 
 // transformers applies `attn_logit_softcapping` nowhere in this family, and `final_logit_softcapping` only
 // here.
-Decoder gemma3_text(const Source& source) {
-  Decoder decoder = uncapped(source);
-  if (source.config.has("final_logit_softcapping")) {
-    const Value cap = ir::scalar(static_cast<float>(read_positive(source.config, "final_logit_softcapping")));
-    decoder.logits = activate(Activation::tanh, decoder.logits / cap) * cap;
-  }
-  return decoder;
-}
+Decoder gemma3_text(const Source& source) { return cap_logits(uncapped(source), source.config); }
 
 Decoder gemma3(const Source& source) {
-  require_plain_decoder(source.config);
-  // The text part has been saved as `language_model.model`, `model.language_model` and `language_model`.
-  const Weights parts = source.root.inside_optional("model");
-  const Weights text = parts.inside_optional("language_model");
-  parts["vision_tower"].ignore();
-  parts["multi_modal_projector"].ignore();
-  return uncapped({source.config.get("text_config", Config::empty()), text,
-                   source.head.has("weight") ? source.head : text["lm_head"]});
+  return uncapped(text_part(source, {"vision_tower", "multi_modal_projector"}));
 }
 
 }  // namespace pestle::models

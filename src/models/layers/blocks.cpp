@@ -61,6 +61,23 @@ Value output_logits(const Value& hidden, const Value& head) {
   return linear(gather(hidden, input(ir::Input::output_indices)), head);
 }
 
+Decoder cap_logits(Decoder decoder, const Config& config) {
+  if (!config.has("final_logit_softcapping")) return decoder;
+  const Value cap = ir::scalar(static_cast<float>(read_positive(config, "final_logit_softcapping")));
+  decoder.logits = activate(Activation::tanh, decoder.logits / cap) * cap;
+  return decoder;
+}
+
+Source text_part(const Source& source, std::initializer_list<std::string_view> towers) {
+  require_plain_decoder(source.config);
+  // It has been saved as `language_model.model`, `model.language_model` and `language_model`.
+  const Weights parts = source.root.inside_optional("model");
+  const Weights text = parts.inside_optional("language_model");
+  for (const std::string_view tower : towers) parts[tower].ignore();
+  return {source.config.get("text_config", Config::empty()), text,
+          source.head.has("weight") ? source.head : text["lm_head"]};
+}
+
 Activation read_activation(const Config& config, std::string_view key, std::string_view fallback) {
   const auto name = config.get<std::string>(key, std::string(fallback));
   if (name == "silu" || name == "swish") return Activation::silu;
@@ -94,8 +111,9 @@ int read_layer_count(const Config& config, std::string_view key, int fallback) {
 void require_plain_decoder(const Config& config) {
   if (!config.get<bool>("is_causal", true))
     config.reject("is_causal", "is false, but a decoder must be causal");
-  if (config.get<bool>("use_bidirectional_attention", false))
-    config.reject("use_bidirectional_attention", "is true, but a decoder must be causal");
+  const std::string_view key = "use_bidirectional_attention";
+  if (config.says(key, "all") || (!config.says(key, "vision") && config.get<bool>(key, false)))
+    config.reject(key, "is on, but a decoder must be causal");
   if (config.has("per_layer_config")) config.reject("per_layer_config", "is not supported");
 }
 

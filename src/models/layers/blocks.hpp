@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 
@@ -65,6 +66,12 @@ TokenTables read_token_tables(const Weights& embedding, const Weights& head, std
 
 /// The logits of the tokens that the step asks for.
 Value output_logits(const Value& hidden, const Value& head);
+
+/// Applies `final_logit_softcapping`, if the config has it.
+Decoder cap_logits(Decoder decoder, const Config& config);
+
+/// The language model inside one that also takes pictures or sound. The `towers` for those are not used.
+Source text_part(const Source& source, std::initializer_list<std::string_view> towers);
 
 Activation read_activation(const Config& config, std::string_view key, std::string_view fallback);
 float read_epsilon(const Config& config, std::string_view key, double fallback);

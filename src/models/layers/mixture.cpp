@@ -22,8 +22,14 @@ Mixture::Mixture(const Transformer& model, std::string_view count_key, std::int6
   }
 }
 
-Value Mixture::route(const Value& x, const Weights& router) const {
-  return ir::route(dense(x, router, count_, no_bias), routing_);
+Value Mixture::route(const Value& x, const Weights& router, bool has_bias) const {
+  return ir::route(dense(x, router, count_, has_bias), routing_);
+}
+
+Value Mixture::route(const Value& x, const Weights& router, const Value& factors) const {
+  ir::Routing routing = routing_;
+  routing.has_factors = true;
+  return ir::route(dense(x, router, count_, no_bias), factors, routing);
 }
 
 Value Mixture::route_by_sigmoid(const Value& x, const Weights& router, const Value& bias) const {
@@ -40,7 +46,7 @@ Value Mixture::operator()(const Value& x, const Value& routes, const Weights& w,
                         expert["up_proj"].matrix("weight", inner, width),
                         expert["down_proj"].matrix("weight", width, inner)});
   }
-  return experts(x, routes, networks, activation_);
+  return experts(x, routes, networks, {activation_});
 }
 
 }  // namespace pestle::models

@@ -19,7 +19,9 @@ class Mixture {
   std::int64_t count() const { return count_; }
 
   /// Weighs the experts by the softmax of their scores.
-  Value route(const Value& x, const Weights& router) const;
+  Value route(const Value& x, const Weights& router, bool has_bias = no_bias) const;
+  /// The same, and then multiplies each expert's weight by its own factor.
+  Value route(const Value& x, const Weights& router, const Value& factors) const;
   /// Weighs each by the sigmoid of its score. `bias` may be null, and counts only in choosing them.
   Value route_by_sigmoid(const Value& x, const Weights& router, const Value& bias) const;
 

@@ -13,7 +13,7 @@ namespace {
 Value multiply_by_format(const Value& x, const std::vector<Value>& weights) {
   const auto plain_coding = [](const Value& weight) {
     const std::shared_ptr<const CodedMatrix>& coded = weight->get<ir::Constant>().coded;
-    return coded && coded->coding.is_plain() ? coded->coding : WeightFormat{};
+    return coded && coded->coding.is_foreign() ? coded->coding : WeightFormat{};
   };
   std::vector<Value> products;
   for (auto first = weights.begin(); first != weights.end();) {

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
+#include "ir/ops/rope.hpp"
 #include "models/layers/blocks.hpp"
 
 namespace pestle::models {
@@ -59,8 +60,12 @@ void scale_as_llama3(Spectrum& spectrum, const Config& scaling, double trained_p
   }
 }
 
+double yarn_gain(double factor, double weight) {
+  return factor <= 1 ? 1 : 0.1 * weight * math::log(factor) + 1;
+}
+
 double yarn_amplitude(const Config& scaling, double factor) {
-  const auto gain = [&](double weight) { return factor <= 1 ? 1 : 0.1 * weight * math::log(factor) + 1; };
+  const auto gain = [&](double weight) { return yarn_gain(factor, weight); };
   const auto mscale = scaling.get<double>("mscale", 0);
   const auto mscale_all_dim = scaling.get<double>("mscale_all_dim", 0);
   return read_positive(scaling, "attention_factor",
@@ -188,8 +193,10 @@ void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scali
 }  // namespace
 
 Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions& options)
-    : head_size_(head_size) {
-  const Config scaling = options.parameters ? *options.parameters : read_parameters(config);
+    : head_size_(head_size),
+      interleaved_(options.interleaved),
+      parameters_(options.parameters ? *options.parameters : read_parameters(config)) {
+  const Config& scaling = parameters_;
   const auto positions = static_cast<double>(config.size("max_position_embeddings"));
   auto kind = scaling.get<std::string>(kind_key(scaling), "default");
   if (kind == "default") kind = options.default_kind;
@@ -216,6 +223,15 @@ Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions
   sines_ = sin(angles) * amplitude;
 }
 
-Value Rotary::operator()(const Value& heads) const { return rope(heads, cosines_, sines_, head_size_); }
+Value Rotary::operator()(const Value& heads, std::int64_t first) const {
+  return rope(heads, cosines_, sines_, {first + head_size_, first, interleaved_});
+}
+
+double Rotary::score_gain() const {
+  const auto weight = parameters_.get<double>("mscale_all_dim", 0);
+  if (weight == 0 || parameters_.get<std::string>(kind_key(parameters_), "default") == "default") return 1;
+  const double gain = yarn_gain(read_positive(parameters_, "factor"), weight);
+  return gain * gain;
+}
 
 }  // namespace pestle::models

@@ -22,6 +22,7 @@ struct RotaryOptions {
   std::string_view theta_key = "rope_theta";
   bool partial = false;                       ///< Whether `partial_rotary_factor` may be below 1.
   std::string_view default_kind = "default";  ///< What the kind "default" stands for.
+  bool interleaved = false;                   ///< As `ir::RopeOptions` has it.
 };
 
 /// Rotary position embedding, as `rope_theta` with `rope_scaling`, or `rope_parameters`, describes it.
@@ -29,12 +30,18 @@ class Rotary {
  public:
   Rotary(const Config& config, std::int64_t head_size, const RotaryOptions& options);
 
-  ir::Value operator()(const ir::Value& heads) const;
+  /// Each head has `first` more columns at its start, which stay as they are.
+  ir::Value operator()(const ir::Value& heads, std::int64_t first = 0) const;
 
   const Reach& reach() const { return reach_; }
+  const Config& parameters() const { return parameters_; }
+  /// By how much DeepSeek's YaRN multiplies the attention scores.
+  double score_gain() const;
 
  private:
   std::int64_t head_size_;
+  bool interleaved_;
+  Config parameters_;
   Reach reach_;
   ir::Value cosines_;
   ir::Value sines_;

@@ -42,9 +42,9 @@ Heads Transformer::project(const Value& x, const Weights& w, bool has_bias) cons
           dense(x, w["v_proj"], kv_heads * head_size, has_bias)};
 }
 
-Value Transformer::attention(const Heads& parts, int layer, std::int64_t window) const {
+Value Transformer::attention(const Heads& parts, int layer, std::int64_t window, const Value& sinks) const {
   const ir::AttentionOptions options{layer, head_size, static_cast<float>(attention_scale), window};
-  return ir::attention(parts.queries, parts.keys, parts.values, options);
+  return ir::attention(parts.queries, parts.keys, parts.values, options, sinks);
 }
 
 Value Transformer::attend(const Heads& parts, const Weights& w, bool has_bias, int layer,

@@ -40,7 +40,7 @@ class Transformer {
   /// `q_proj`, `k_proj` and `v_proj`.
   Heads project(const Value& x, const Weights& w, bool has_bias) const;
   /// A window of 0 is none.
-  Value attention(const Heads& parts, int layer, std::int64_t window = 0) const;
+  Value attention(const Heads& parts, int layer, std::int64_t window = 0, const Value& sinks = nullptr) const;
   /// Attention, then `o_proj`.
   Value attend(const Heads& parts, const Weights& w, bool has_bias, int layer, std::int64_t window = 0) const;
   /// `gate_proj`, `up_proj` and `down_proj`.

@@ -13,20 +13,15 @@ namespace {
 /// `stored` holds those `rows` of the tensor.
 ir::Value constant_of(const StoredTensor& stored, const std::string& name,
                       std::shared_ptr<const LowRankUpdate> update, Range rows) {
-  const std::int64_t columns = stored.shape.back();
   if (update) {
     LowRankUpdate part = *update;
     part.left.data = part.left.address(rows.begin, 0);
     part.left.rows = rows.size();
     update = std::make_shared<const LowRankUpdate>(std::move(part));
   }
-  const std::byte* const data =
-      stored.values ? std::as_bytes(std::span(*stored.values)).data() : stored.bytes.data();
-  ir::Constant constant{{*stored.type, data, rows.size(), columns, columns},
-                        stored.values ? nullptr : stored.file,
-                        stored.values,
-                        name,
-                        std::move(update)};
+  MatrixView view = view_of(stored);
+  view.rows = rows.size();
+  ir::Constant constant{view, stored.values ? nullptr : stored.file, stored.values, name, std::move(update)};
   if (stored.coded) constant = ir::with_codes(std::move(constant), *stored.coded);
   return ir::make(ir::Op::constant, {}, std::move(constant));
 }

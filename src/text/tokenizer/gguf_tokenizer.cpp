@@ -47,6 +47,7 @@ struct WordSplit {
   bool usually_adds_bos = false;
   bool composes = false;
   bool parts_digits = false;
+  std::vector<std::string_view> earlier_patterns;
 };
 
 std::vector<WordSplit> word_splits() {
@@ -55,7 +56,11 @@ std::vector<WordSplit> word_splits() {
       {.names = {"smollm", "starcoder", "refact"}, .parts_digits = true},
       {{"llama-bpe", "llama3", "llama-v3"}, std::string(llama3_pattern), true, true},
       {{"lfm2"}, std::string(llama3_pattern), true, true},
-      {{"smaug-bpe"}, std::string(llama3_pattern), true},
+      {.names = {"deepseek-v3"},
+       .pattern = R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+|)"
+                  R"( ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
+       .earlier_patterns = {R"(\p{N}{1,3})", "[\u4e00-\u9fa5\u3040-\u30ff]+"}},
+      {{"smaug-bpe", "glm4"}, std::string(llama3_pattern), true},
       {{"dbrx"}, std::string(llama3_pattern)},
       {.names = {"qwen2", "deepseek-r1-qwen"}, .pattern = std::string(qwen2_pattern), .composes = true},
       {.names = {"qwen35"}, .pattern = std::string(qwen3_5_pattern), .composes = true},
@@ -82,10 +87,11 @@ class GgufTokenizer {
 
   Tokenizer::Pipeline read() const {
     const auto kind = header_.metadata().get<std::string>(key("model"));
-    Tokenizer::Pipeline pipeline = kind == "gpt2"    ? byte_level()
-                                   : kind == "llama" ? sentence_pieces()
-                                   : kind == "bert"  ? word_pieces()
-                                                     : unigram(kind);
+    Tokenizer::Pipeline pipeline = kind == "gpt2"     ? byte_level()
+                                   : kind == "llama"  ? sentence_pieces()
+                                   : kind == "gemma4" ? merged_pieces()
+                                   : kind == "bert"   ? word_pieces()
+                                                      : unigram(kind);
     header_.file()->require_unchanged();
     return pipeline;
   }
@@ -159,12 +165,19 @@ class GgufTokenizer {
                               fmt::join(known, ", ")));
   }
 
-  Tokenizer::Pipeline byte_level() const {
-    const WordSplit split = word_split();
+  std::unique_ptr<const Model> listed_bpe(const BpeOptions& options) const {
     if (header_.keys_starting_with(key("merges")).empty())
       reject("merges", "is missing; use a file from a newer converter");
+    return read_bpe(vocabulary(), header_.texts(key("merges")), options,
+                    fmt::format("{}: \"{}\"", place_, key("merges")));
+  }
+
+  Tokenizer::Pipeline byte_level() const {
+    const WordSplit split = word_split();
     Json splitters = Json::array();
     if (split.parts_digits) splitters.push_back({{"type", "Digits"}, {"individual_digits", true}});
+    for (const std::string_view pattern : split.earlier_patterns)
+      splitters.push_back({{"type", "Split"}, {"pattern", {{"Regex", pattern}}}});
     if (!split.pattern.empty())
       splitters.push_back({{"type", "Split"}, {"pattern", {{"Regex", split.pattern}}}});
     splitters.push_back({{"type", "ByteLevel"},
@@ -173,11 +186,20 @@ class GgufTokenizer {
     const Json steps{{"normalizer", flag("normalizer.nfc", split.composes) ? Json{{"type", "NFC"}} : Json()},
                      {"pre_tokenizer", {{"type", "Sequence"}, {"pretokenizers", splitters}}},
                      {"decoder", {{"type", "ByteLevel"}}}};
-    return assemble(
-        steps,
-        read_bpe(vocabulary(), header_.texts(key("merges")), {.ignore_merges = split.ignores_merges},
-                 fmt::format("{}: \"{}\"", place_, key("merges"))),
-        split.usually_adds_bos, added_tokens());
+    return assemble(steps, listed_bpe({.ignore_merges = split.ignores_merges}), split.usually_adds_bos,
+                    added_tokens());
+  }
+
+  static Json piece_steps(bool has_prefix) {
+    return {{"pre_tokenizer", metaspace_step(prepend_scheme(has_prefix, false), false)},
+            {"decoder", {{"type", "Sequence"}, {"decoders", piece_decoders(true, has_prefix)}}}};
+  }
+
+  /// SentencePiece's pieces, with a list of merges in place of scores.
+  Tokenizer::Pipeline merged_pieces() const {
+    return assemble(piece_steps(flag("add_space_prefix", false)),
+                    listed_bpe({.unknown_token = unknown_token(), .byte_fallback = true}), true,
+                    added_tokens());
   }
 
   Tokenizer::Pipeline sentence_pieces() const {
@@ -194,10 +216,7 @@ class GgufTokenizer {
         token.strips_right =
             token.content != "<unk>" && token.content != "<s>" && token.content != "<|endoftext|>";
     }
-    const bool has_prefix = flag("add_space_prefix", true);
-    const Json steps{{"pre_tokenizer", metaspace_step(prepend_scheme(has_prefix, false), false)},
-                     {"decoder", {{"type", "Sequence"}, {"decoders", piece_decoders(true, has_prefix)}}}};
-    return assemble(steps,
+    return assemble(piece_steps(flag("add_space_prefix", true)),
                     bpe_of_pieces(vocabulary(), ranked,
                                   {.unknown_token = unknown_token(), .byte_fallback = true}, place_),
                     true, added);
