@@ -1,7 +1,6 @@
 #include "compiler/cache_layout.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 #include <vector>
 
@@ -19,11 +18,6 @@ constexpr std::int64_t most_state_groups = 256;
 constexpr std::int64_t checkpoint_bytes_per_page = 1 << 20;
 
 const ir::AttentionOptions& options_of(const ir::Value& node) { return node->get<ir::AttentionOptions>(); }
-
-/// Each stores the step's keys and values again, so neither has to run first, or on the same rank.
-bool share_a_cache(const ir::Value& a, const ir::Value& b) {
-  return options_of(a) == options_of(b) && a->inputs[1] == b->inputs[1] && a->inputs[2] == b->inputs[2];
-}
 
 /// Puts blocks in one frame after another.
 struct BlockPlacer {
@@ -49,7 +43,8 @@ struct Keepers {
     for (const ir::Value& node : ir::Signature(graph).states) {
       if (node->op == ir::Op::attention && options_of(node).causal) {
         std::vector<ir::Value>& alike = options_of(node).window == 0 ? lasting : windowed;
-        if (std::ranges::none_of(alike, std::bind_front(share_a_cache, node))) alike.push_back(node);
+        if (std::ranges::none_of(alike, [&](const ir::Value& other) { return share_a_cache(*node, *other); }))
+          alike.push_back(node);
       }
       const ir::Descriptor& operation = descriptor(node->op);
       if (operation.state == nullptr) continue;

@@ -3,6 +3,7 @@
 #include "compiler/choices.hpp"
 #include "compiler/quantization.hpp"
 #include "compiler/rules.hpp"
+#include "compiler/shared_caches.hpp"
 
 namespace pestle::compiler {
 namespace {
@@ -37,6 +38,9 @@ Plan compile(const ir::Value& result, const device::Device& device, const PlanOp
   }
   graph = optimize(graph, counts, options);
   graph = quantize_weights(graph, options.weight_bits, shard, device.traits().is_host);
+  // Only the CPU has that kernel. A pipeline would have to keep all those layers on one rank.
+  if (device.traits().is_host && shard.ranks == 1 && !options.whole_sequences)
+    graph = skip_sharing_layers(graph);
   if (shard.is(Split::pipeline)) {
     const std::vector<ir::Value> stages = split_layers(graph, shard.ranks);
     own.page_shape = page_shape_for(stages, device, options.cache_type);

@@ -246,6 +246,15 @@ class Lowering {
                                  options.window,
                                  optional_operand(sinks_of(*node))};
       }
+      case Op::attend_again: {
+        const auto& options = in[1]->get<ir::AttentionOptions>();
+        return device::Attention{.queries = operand(in[0]),
+                                 .scale = options.scale,
+                                 .cache = caches_.layers.at(options.layer),
+                                 .paging = plan_.inputs.paging,
+                                 .window = options.window,
+                                 .query_tokens = operand(in[2])};
+      }
       case Op::causal_convolution:
         return device::CausalConvolution{operand(in[0]),
                                          operand(in[1]),

@@ -30,6 +30,8 @@ HeadLayout head_layout_of(const device::Attention& attention) {
 /// What one round does of one sequence.
 struct Piece {
   Segment segment;
+  std::int64_t pages;  ///< Of the whole sequence.
+  bool stores;
   std::int64_t rows;  ///< Of each head.
   std::int64_t task_rows;
   std::int64_t row_runs;
@@ -46,7 +48,7 @@ struct Piece {
     return block - first_block + (first_block == opening_block ? 0 : 1);
   }
   /// With one run of rows, the task that reads a block is the only one, and can store its new tokens itself.
-  bool stores_first() const { return row_runs > 1; }
+  bool stores_first() const { return stores && row_runs > 1; }
   /// A page's heads lie side by side, so this order makes longer streams of memory.
   bool takes_heads_first() const { return row_runs == 1; }
 
@@ -66,11 +68,16 @@ class Rounds {
         context_(context),
         layout_(head_layout_of(attention)),
         heads_(attention.cache.heads),
-        group_(attention.queries.columns / attention.keys.columns),
+        group_(attention.queries.columns / (heads_ * layout_.head_size)),
         threads_(context.pool.size()) {}
 
   void run(std::span<const Segment> segments) {
-    for (const Segment& segment : segments) add(segment);
+    if (attention_.query_tokens) {
+      add_chosen(segments, {context_.row<std::int32_t>(*attention_.query_tokens),
+                            static_cast<std::size_t>(context_.size.outputs)});
+    } else {
+      for (const Segment& segment : segments) add(segment, segment);
+    }
     run_round();
   }
 
@@ -86,8 +93,26 @@ class Rounds {
     return piece.parts + ((piece.slot_of(block) * heads_ + head) * piece.rows + row) * part_floats(layout_);
   }
 
-  void add(const Segment& segment) {
-    Piece piece{.segment = segment, .rows = segment.tokens * group_};
+  /// Each run of consecutive tokens becomes a segment of its own, among the rows of the queries.
+  void add_chosen(std::span<const Segment> segments, std::span<const std::int32_t> tokens) {
+    for (std::int32_t row = 0; row < std::ssize(tokens);) {
+      const Segment& whole =
+          *std::prev(std::ranges::upper_bound(segments, tokens[row], {}, &Segment::first_token));
+      const std::int32_t skipped = tokens[row] - whole.first_token;
+      Segment run{row, 1, whole.first_position + skipped, whole.first_page};
+      for (++row; row < std::ssize(tokens) && tokens[row] == tokens[row - 1] + 1 &&
+                  skipped + run.tokens < whole.tokens;
+           ++row)
+        ++run.tokens;
+      add(run, whole);
+    }
+  }
+
+  void add(const Segment& segment, const Segment& whole) {
+    Piece piece{.segment = segment,
+                .pages = ceil_div(whole.first_position + whole.tokens, page_tokens),
+                .stores = !attention_.query_tokens,
+                .rows = segment.tokens * group_};
     piece.first_block = piece.opening_block = work_of(piece, 0).first_block_of(0);
     const std::int64_t end_block = ceil_div(piece.end_position(), softmax_block);
     const std::int64_t blocks = end_block - piece.opening_block;
@@ -140,8 +165,7 @@ class Rounds {
 
   HeadWork work_of(const Piece& piece, std::int64_t head) const {
     const Segment& segment = piece.segment;
-    const std::int64_t first_page =
-        segment.first_page + attention_.cache.group * ceil_div(piece.end_position(), page_tokens);
+    const std::int64_t first_page = segment.first_page + attention_.cache.group * piece.pages;
     const auto columns = [&](const device::Operand& operand, std::int64_t first_head) {
       return TokenRows{context_.row(operand, segment.first_token) + first_head * layout_.head_size,
                        operand.stride};
@@ -180,7 +204,7 @@ class Rounds {
     const std::int64_t end = piece.rows - task / piece.block_tasks() * piece.task_rows;
     const Range rows{std::max<std::int64_t>(0, end - piece.task_rows), end};
     const std::int64_t block = piece.first_block + task % piece.block_tasks();
-    if (!piece.stores_first()) {
+    if (piece.stores && !piece.stores_first()) {
       const std::int64_t end_block = piece.parts == nullptr ? piece.end_block : block + 1;
       Kernels::store(work, piece.new_positions(block * softmax_block, end_block * softmax_block), scratch);
     }

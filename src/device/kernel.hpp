@@ -211,6 +211,8 @@ struct Attention {
   Paging paging;
   std::int64_t window = 0;  ///< If not 0, pages that are wholly behind it are not read.
   std::optional<Operand> sinks;
+  /// On the CPU alone: if set, there are queries only for these tokens, and nothing is stored.
+  std::optional<Operand> query_tokens;
 };
 
 /// Each segment is a whole sequence, so no cache is involved.

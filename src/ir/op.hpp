@@ -46,6 +46,7 @@ enum class Op : std::uint8_t {
   rope,
   scale_heads,
   attention,
+  attend_again,
   causal_convolution,
   recurrence,
   route,

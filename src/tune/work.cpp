@@ -112,8 +112,10 @@ struct Counter {
   }
 
   Work operator()(const device::Attention& kernel) const {
-    Work work = attention(
-        kernel, [&](std::int64_t position, std::int64_t) { return 1 + within(kernel.window, position); });
+    const std::int64_t queries_each = kernel.query_tokens ? ceil_div(rows, std::ssize(step.segments)) : rows;
+    Work work = attention(kernel, [&](std::int64_t position, std::int64_t length) {
+      return position < length - queries_each ? 0 : 1 + within(kernel.window, position);
+    });
     const auto page_bytes = static_cast<double>(
         device.cache_bytes_per_page(kernel.cache.type, kernel.cache.heads, kernel.cache.head_size));
     for (const device::Segment& segment : step.segments)

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -43,6 +44,15 @@ def test_the_full_listing_places_no_two_live_values_together(pestle, model):
         assert all(end <= offset for end, (offset, _) in zip(ends, live, strict=False))
         most = max(most, sum(size for _, size in live))
     assert most == report["live_bytes"]
+
+
+def test_layers_that_share_a_cache_add_nothing_to_it_and_run_only_for_outputs(pestle, tiny_case):
+    model = tiny_case("gemma4-text")
+    config = json.loads((model / "config.json").read_text())
+    channels = config["num_key_value_heads"] * (config["head_dim"] + config["global_head_dim"])
+    assert pestle.json("inspect", model)["kv_bytes_per_token"] == 2 * channels * 4
+    fused = pestle("explain", model).stdout.split("\n\n")[2]
+    assert sum(map(int, re.findall(r"(\d+)  outputs x \d+ +attend_again", fused))) == 2
 
 
 @pytest.mark.parametrize("family", [*ONE_OF_EACH, "bert"])

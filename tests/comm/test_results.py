@@ -53,7 +53,7 @@ def test_with_open_mpis_own_choice_of_transport(score_split, tiny_case, split):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("quant", ["q8", "q4"])
-@pytest.mark.parametrize("case", ["gpt2", "gemma3-text", "qwen3-moe", "granite-mamba-groups"])
+@pytest.mark.parametrize("case", ["gpt2", "gemma3-text", "gemma4-text", "qwen3-moe", "granite-mamba-groups"])
 def test_quantized(score, score_split, tiny_case, case, quant):
     model = tiny_case(case)
     exact, whole = (score(model, "--quant", each, text=SHORT_TEXT) for each in ("none", quant))

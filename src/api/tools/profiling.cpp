@@ -16,7 +16,7 @@ constexpr double max_probed_bytes = 512 << 20;
 
 bool is_product(ir::Op op) {
   return op == ir::Op::linear || op == ir::Op::head_linear || op == ir::Op::attention ||
-         op == ir::Op::experts;
+         op == ir::Op::attend_again || op == ir::Op::experts;
 }
 
 /// Times a device's copies while it lives.

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/math.hpp"
 #include "ir/operands.hpp"
+#include "ir/ops.hpp"
 
 namespace pestle::ir {
 namespace {
@@ -22,14 +24,16 @@ Shape attention_shape(const Node& node) {
   return queries;
 }
 
-std::vector<float> attend(const Operands& in) {
-  const auto& options = in.node->get<AttentionOptions>();
+/// `token_of(row)` says whose each row of queries is. `cached` is the node that has the keys and the values.
+std::vector<float> attend_rows(const Operands& in, const Node& cached, const auto& token_of) {
+  const auto& options = cached.get<AttentionOptions>();
   const Matrix& queries = in[0];
-  const Matrix& keys = in[1];
-  const Matrix& values = in[2];
+  const Matrix& keys = in.evaluate(cached.inputs[1]);
+  const Matrix& values = in.evaluate(cached.inputs[2]);
   const std::int64_t size = options.head_size;
   std::vector<float> result;
-  for (std::int64_t token = 0; token < queries.rows; ++token) {
+  for (std::int64_t row = 0; row < queries.rows; ++row) {
+    const std::int64_t token = token_of(row);
     const std::int64_t earlier = in.step.positions.at(token);
     const std::int64_t start =
         token - (options.window == 0 ? earlier : std::min(earlier, options.window - 1));
@@ -40,7 +44,7 @@ std::vector<float> attend(const Operands& in) {
       std::vector<double> weights;
       for (std::int64_t other = start; other <= last; ++other) {
         const auto term = [&](std::int64_t i) {
-          return queries(token, head * size + i) * keys(other, shared + i);
+          return queries(row, head * size + i) * keys(other, shared + i);
         };
         weights.push_back(options.scale * sum_of(size, term));
       }
@@ -59,6 +63,20 @@ std::vector<float> attend(const Operands& in) {
   return result;
 }
 
+std::vector<float> attend(const Operands& in) { return attend_rows(in, *in.node, std::identity{}); }
+
+std::vector<float> attend_for_outputs(const Operands& in) {
+  return attend_rows(in, *in.node->inputs[1],
+                     [&](std::int64_t row) { return static_cast<std::int64_t>(in[2](row, 0)); });
+}
+
+Shape outputs_shape(const Node& node) {
+  const Shape& queries = node.inputs[0]->shape;
+  require(node.inputs[1]->op == Op::attention && queries == Shape{output_rows, node.inputs[1]->shape.columns},
+          node, "every output needs queries like those of the earlier attention");
+  return queries;
+}
+
 std::string attention_label(const Node& node) {
   const std::int64_t window = node.get<AttentionOptions>().window;
   return window == 0 ? "attention" : fmt::format("attention[window {}]", window);
@@ -71,6 +89,23 @@ Value attention(const Value& queries, const Value& keys, const Value& values, co
   std::vector inputs{queries, keys, values};
   if (sinks) inputs.push_back(sinks);
   return make(Op::attention, std::move(inputs), options);
+}
+
+bool share_a_cache(const Node& a, const Node& b) {
+  return a.attributes == b.attributes && a.inputs[1] == b.inputs[1] && a.inputs[2] == b.inputs[2];
+}
+
+Value attend_again(const Value& queries, const Value& earlier) {
+  return make(Op::attend_again, {queries, earlier, input(Input::output_indices)});
+}
+
+template <>
+Descriptor describe<Op::attend_again>() {
+  return {"attend_again",
+          Extent::sequence,
+          outputs_shape,
+          attend_for_outputs,
+          {.takes_integers = true, .as_loud_as = 1}};
 }
 
 template <>

@@ -24,6 +24,13 @@ struct AttentionOptions {
 Value attention(const Value& queries, const Value& keys, const Value& values, const AttentionOptions& options,
                 const Value& sinks = nullptr);
 
+/// Whether two attention operations have the very same keys and values, and so one cache. Each stores the
+/// step's own, so neither has to run first, or on the same rank.
+bool share_a_cache(const Node& a, const Node& b);
+
+/// Attention for the step's outputs alone, to the keys and values that `earlier` has cached. It has no sinks.
+Value attend_again(const Value& queries, const Value& earlier);
+
 inline Value sinks_of(const Node& node) { return node.inputs.size() > 3 ? node.inputs[3] : nullptr; }
 
 }  // namespace pestle::ir
