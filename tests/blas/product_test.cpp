@@ -73,6 +73,7 @@ void check_product(test::Random& random, std::int64_t rows, std::int64_t outputs
                   weights.packed(),
                   random.chance() ? bias.data() : nullptr,
                   random.chance() ? Activation::relu : Activation::none,
+                  {},
                   random.chance() ? residual.data() : nullptr,
                   outputs};
   product.out_stride = outputs + 1;  // The gap after each row must stay untouched.

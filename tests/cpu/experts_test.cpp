@@ -111,6 +111,22 @@ TEST(Routing, ChoosesByScoresAndTakesGivenWeights) {
   EXPECT_TRUE(std::isnan(read_routes(route(ir::constant({3, 1, 4, NAN}), weights, {2}))[0].weight));
 }
 
+TEST(Routing, ChoosesWithinTheGroupsWhoseTwoBestAddUpToMost) {
+  const Value scores = ir::constant({9, 0, 0, 5, 1, 6, 2, 4, 4});
+  const auto chosen = [&](std::int64_t kept) {
+    return read_routes(route(scores, scores, {.chosen = 2, .groups = 3, .kept_groups = kept}));
+  };
+  EXPECT_THAT(chosen(1), ElementsAre(FieldsAre(5, 6), FieldsAre(3, 5)));
+  EXPECT_THAT(chosen(2), ElementsAre(FieldsAre(0, 9), FieldsAre(5, 6)));
+}
+
+TEST(Routing, AppliesFactorsAfterNormalizing) {
+  const Value scores = ir::constant({std::log(3.0F), -9, 0});
+  EXPECT_THAT(read_routes(route(scores, ir::constant({2, 100, 8}),
+                                {.chosen = 2, .normalize = true, .has_factors = true})),
+              ElementsAre(FieldsAre(0, FloatEq(1.5F)), FieldsAre(2, FloatEq(2))));
+}
+
 TEST(Routing, KeepsANaNWhereverItIs) {
   for (int place = 0; place < 4; ++place) {
     std::vector<float> scores{4, 3, 2, 1};

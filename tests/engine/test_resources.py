@@ -1,5 +1,6 @@
 """Memory, processors and privileges that are scarce or odd."""
 
+import json
 import os
 import platform
 import shutil
@@ -14,6 +15,8 @@ import pytest
 from cli.models import endless
 from cli.processes import PATIENCE_SECONDS, peak_megabytes, permitted, started, wait_until
 from cli.terminal import Terminal
+from gguf_files.cases import GGUF_CASES
+from support.tiny_experts import qwen3_moe
 from support.tiny_models import CHATML, gpt2, llama
 
 SAMPLED = ["tea", "--raw", "--ignore-eos", "-n", 64, "--temperature", 1, "--seed", 5]
@@ -57,6 +60,38 @@ def test_threads_follow_the_affinity(pestle, model, expected):
 def test_threads_follow_a_cgroup_quota(pestle, model):
     quota = 'mount -t tmpfs none /sys/fs/cgroup && echo "100000 100000" >/sys/fs/cgroup/cpu.max && exec "$@"'
     assert pestle.json("inspect", model, prefix=permitted(*PRIVATE_MOUNTS, quota, "sh"))["threads"] == 1
+
+
+def with_memory_limit(size):
+    """Pestle reads the limit, but nothing enforces it."""
+    script = f'mount -t tmpfs none /sys/fs/cgroup && echo {size} >/sys/fs/cgroup/memory.max && exec "$@"'
+    return permitted(*PRIVATE_MOUNTS, script, "sh")
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("as_gguf", [False, True])
+def test_a_mixture_that_is_larger_than_memory_runs_and_says_so(pestle, tmp_path, as_gguf):
+    sizes = {"num_experts": 32, "moe_intermediate_size": 256, "num_hidden_layers": 1}
+    model = (
+        GGUF_CASES["qwen3moe"].converted(**sizes).write(tmp_path / "model.gguf")
+        if as_gguf
+        else qwen3_moe(**sizes).write(tmp_path / "model")
+    )
+    command = ["run", model, *SAMPLED, "--batch-tokens", 16, "--json"]
+    expected = json.loads(pestle(*command).stdout)["ids"]
+    size = pestle.json("inspect", model)["weight_bytes"]
+    limited, env = with_memory_limit(size * 3 // 4), {"PESTLE_CACHE": tmp_path / "cache"}
+    if as_gguf:
+        assert "PESTLE_KEEP_PACKED=1" in pestle.error(*command, prefix=limited, env=env)
+        assert not list(tmp_path.glob("cache/*.packed"))
+        env["PESTLE_KEEP_PACKED"] = 1
+    result = pestle(*command, "--kv-memory", "1M", prefix=limited, env=env)
+    assert "experts are read from disk" in result.stderr
+    assert json.loads(result.stdout)["ids"] == expected
+    assert len(list(tmp_path.glob("cache/*.packed"))) == 1
+    assert "the model needs" in pestle.error(*command, prefix=with_memory_limit(size // 20), env=env)
+    nowhere = env | {"PESTLE_CACHE": "/dev/null/cache"}
+    assert "need the weight cache" in pestle(*command, prefix=limited, env=nowhere, status=1).stderr
 
 
 def test_four_times_too_many_threads(pestle, model, expected):

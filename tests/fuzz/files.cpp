@@ -1,3 +1,4 @@
+#include <map>
 #include <numeric>
 
 #include "api/tools/analysis.hpp"
@@ -49,11 +50,14 @@ void config(std::string_view input) {
   read_generation_config(file.folder());
 }
 
-/// The input is the header of a model that `pestle quantize` wrote. After a NUL come three bytes that say
+/// The input is a line with a quantized model's name, and its header. After a NUL come three bytes that say
 /// where in its data the rest goes.
 void quantized(std::string_view input) {
-  const std::filesystem::path folder = folders() / "quantized";
-  static const std::string original = read_file(folder / "model.safetensors");
+  const std::filesystem::path folder = folders() / take_line(input);
+  if (folder.parent_path() != folders() || !folder.filename().string().starts_with("quantized")) return;
+  static std::map<std::filesystem::path, std::string> originals;
+  if (!originals.contains(folder)) originals.emplace(folder, read_file(folder / "model.safetensors"));
+  const std::string& original = originals.at(folder);
   std::string data = original.substr(safetensors_data_offset(original).value_or(0));
   const std::string_view header = input.substr(0, input.find('\0'));
   if (const std::string_view patch = input.substr(header.size()); patch.size() > 4) {

@@ -12,7 +12,9 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from gguf_files.cases import GGUF_CASES, wide
 from models.adapter_cases import ADAPTER_CASES
 from models.cases import FAMILY_CASES, TEXT, TINY_CASES
+from support.foreign_formats import SCHEMES, quantized, with_mxfp4
 from support.tiny_encoders import NORMALIZE, bert, dense, pooling, roberta
+from support.tiny_experts import gpt_oss
 from support.tiny_models import llama
 from text.conversations import ROUTE, TIDE, call, parts, say
 from text.test_language import LANGUAGE_REQUEST
@@ -25,8 +27,14 @@ SOURCES = TESTS.parent / "src"
 # Where each target's keywords are spelled.
 PARSERS = {
     "safetensors": ["formats/safetensors.cpp"],
-    "config": ["models", "formats/adapter", "formats/generation_config.cpp", "formats/module_list.cpp"],
-    "quantized": ["formats/coded_tensors.cpp", "formats/safetensors.cpp"],
+    "config": [
+        "models",
+        "formats/adapter",
+        "formats/foreign",
+        "formats/generation_config.cpp",
+        "formats/module_list.cpp",
+    ],
+    "quantized": ["formats/coded_tensors.cpp", "formats/foreign", "formats/safetensors.cpp"],
     "gguf": ["formats/gguf", "text/tokenizer/gguf_tokenizer.cpp"],
     "cache": ["tune/tuning_file.cpp", "device/weight_cache.cpp"],
     "tokenizer": ["text/tokenizer"],
@@ -164,6 +172,9 @@ def write_folders(folders):
     for name in ["gpt2", "llama", "rope-yarn-ramp", "rope-llama3", *FAMILY_CASES]:
         TINY_CASES[name].build().write(folders / name)
     shutil.copytree(TESTS / "quantizer/version-1", folders / "quantized")
+    for name in ("fp8-block", "compressed-fp8-channel", "gptq-reordered", "awq", "compressed-zeros"):
+        quantized(llama(num_hidden_layers=1), SCHEMES[name])[0].write(folders / f"quantized-{name}")
+    with_mxfp4(gpt_oss(intermediate_size=32))[0].write(folders / "quantized-mxfp4")
     generation = {"do_sample": True, "temperature": 0.6, "top_k": 20, "eos_token_id": [1, 2], "num_beams": 2}
     generation |= {
         "bad_words_ids": [[3], [4, 5]],
@@ -233,11 +244,16 @@ def seeds(folders):
         "reranker",
         *(folder.name for folder in sorted(folders.glob("tokenizer-*"))),
     ]
-    stored = (folders / "quantized/model.safetensors").read_bytes()
-    stored_header = stored[8 : 8 + int.from_bytes(stored[:8], "little")]
+
+    def stored_header(folder):
+        stored = (folder / "model.safetensors").read_bytes()
+        return f"{folder.name}\n".encode() + stored[8 : 8 + int.from_bytes(stored[:8], "little")]
+
     return {
         "quantized": [
-            stored_header + b"\0" + (997 * i).to_bytes(3, "little") + b"\xff\x7f" for i in range(0, 40, 5)
+            stored_header(folder) + b"\0" + (997 * i).to_bytes(3, "little") + b"\xff\x7f"
+            for folder in sorted(folders.glob("quantized*"))
+            for i in range(0, 40, 10)
         ],
         "gguf": list(gguf_headers(folders / "fuzzed.gguf")),
         "safetensors": [json.dumps(header) + "\0" + "x" * 11, "\2" + "\0" * 7 + "{}"],

@@ -9,7 +9,20 @@ import numpy as np
 
 from gguf_files.conversion import convert
 from gguf_files.gguf_model import GgufModel
-from models.cases import CONV, DEEPSEEK, FULL, GEMMA4_EXPERTS, GEMMA4_SMALL, GRANITE, LINEAR, LLAMA3, MINISTRAL_ROPE, SLIDING, YARN, longrope
+from models.cases import (
+    CONV,
+    DEEPSEEK,
+    FULL,
+    GEMMA4_EXPERTS,
+    GEMMA4_SMALL,
+    GRANITE,
+    LINEAR,
+    LLAMA3,
+    MINISTRAL_ROPE,
+    SLIDING,
+    YARN,
+    longrope,
+)
 from support import tiny_families as families
 from support import tiny_hybrids as hybrids
 from support.tiny_experts import deepseek_v3, gpt_oss, qwen3_moe
@@ -104,15 +117,29 @@ GGUF_CASES = {
     "mistral3": GgufCase(
         "mistral3",
         families.ministral3,
-        USUAL | {"rope_parameters": MINISTRAL_ROPE | {"original_max_position_embeddings": 64}, "head_dim": 16},
-        YARN_KEYS | {"rope.scaling.original_context_length": 64, "rope.scaling.yarn_log_multiplier": 1.0, "attention.temperature_scale": 0.4},
+        USUAL
+        | {"rope_parameters": MINISTRAL_ROPE | {"original_max_position_embeddings": 64}, "head_dim": 16},
+        YARN_KEYS
+        | {
+            "rope.scaling.original_context_length": 64,
+            "rope.scaling.yarn_log_multiplier": 1.0,
+            "attention.temperature_scale": 0.4,
+        },
     ),
     "gemma4": gemma4_case(GEMMA4_SMALL, 2),
-    "gemma4-experts": gemma4_case(GEMMA4_EXPERTS | {"layer_types": [SLIDING, FULL], "sliding_window": 37, "num_kv_shared_layers": 0}, [2, 1]),
-    "gpt-oss": GgufCase(
-        "gpt-oss", gpt_oss, USUAL | {"sliding_window": 37, "num_experts_per_tok": 2, "rope_scaling": YARN | {"truncate": False}}, YARN_KEYS
+    "gemma4-experts": gemma4_case(
+        GEMMA4_EXPERTS | {"layer_types": [SLIDING, FULL], "sliding_window": 37, "num_kv_shared_layers": 0},
+        [2, 1],
     ),
-    "deepseek2": GgufCase("deepseek2", deepseek_v3, USUAL | DEEPSEEK | {"norm_topk_prob": True}, YARN_KEYS | LATENT_KEYS),
+    "gpt-oss": GgufCase(
+        "gpt-oss",
+        gpt_oss,
+        USUAL | {"sliding_window": 37, "num_experts_per_tok": 2, "rope_scaling": YARN | {"truncate": False}},
+        YARN_KEYS,
+    ),
+    "deepseek2": GgufCase(
+        "deepseek2", deepseek_v3, USUAL | DEEPSEEK | {"norm_topk_prob": True}, YARN_KEYS | LATENT_KEYS
+    ),
     "llama": GgufCase("llama", llama, USUAL | {"attention_bias": True, "mlp_bias": True, "head_dim": 24}),
     "llama3": GgufCase(
         "llama",

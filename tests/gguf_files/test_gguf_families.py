@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from cli.models import endless
 from gguf_files.cases import GGUF_CASES
 from gguf_files.conversion import convert
 from models.cases import TEXT, TINY_PROMPT
 from models.encoder_cases import TEXTS, write_texts
-from cli.models import endless
 from support.sanitized import sanitizing_only
 from support.tiny_adapters import lora
 from support.tiny_encoders import NORMALIZE, bert, pooling

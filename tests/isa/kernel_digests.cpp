@@ -197,7 +197,9 @@ void digest_plain(Isa isa) {
   ThreadPool pool(1);
   Numbers numbers;
   Digest digest;
-  for (const WeightFormat& format : plain_formats::all) {
+  std::vector formats(plain_formats::all.begin(), plain_formats::all.end());
+  formats.push_back(fp8_format);
+  for (const WeightFormat& format : formats) {
     test::RandomBlocks blocks(format, outputs, 2, [&] { return numbers.next(); });
     const blas::PackedMatrix weights = blocks.pack(blocks.with_columns({0, inputs}));
     for (const std::int64_t rows : {1, 2, 7, 11}) {

@@ -27,8 +27,10 @@ class RandomBlocks {
     };
     for (std::int64_t index = 0; index < rows * spans; ++index) {
       UnpackedBlock& block = blocks_[index];
-      for (std::uint8_t& code : block.codes)
+      for (std::uint8_t& code : block.codes) {
         code = (is_extreme ? 255 * (index / spans % 2) : next()) % (1U << format.bits);
+        if (format == fp8_format && code % 128 == 127) --code;  // That is NaN.
+      }
       for (int kind = 0; kind < 2; ++kind) {
         std::uint32_t* const fields = block.fields[kind];
         for (int i = 0; i < std::ssize(block.fields[kind]); ++i)
