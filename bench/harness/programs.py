@@ -46,6 +46,10 @@ def observe(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
     return Run(output, waited)
 
 
+def mpirun(ranks: int) -> list[object]:
+    return ["mpirun", "--allow-run-as-root", "--bind-to", "none", "-n", ranks]
+
+
 def peak_resident_bytes(command: Sequence[object]) -> int:
     """Through GNU time, because a child of this process would inherit its far larger peak."""
     with tempfile.NamedTemporaryFile("r") as kibibytes:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
-from harness.programs import Workload
+from harness.programs import Workload, mpirun
 from harness.report import Comparison
 from harness.session import Session
 from harness.timing import Entrant, output_of
@@ -20,17 +20,7 @@ def split(session: Session, model: Model, *, parallel: str, quant: str) -> Itera
         command: list[object] = [session.pestle.path, "bench", model.hub_id, "--quant", quant, *sizes]
         command += ["--threads", session.threads // ranks]
         if ranks > 1:
-            command = [
-                "mpirun",
-                "--allow-run-as-root",
-                "--bind-to",
-                "none",
-                "-n",
-                ranks,
-                *command,
-                "--parallel",
-                parallel,
-            ]
+            command = [*mpirun(ranks), *command, "--parallel", parallel]
         return float(json.loads(output_of(command))["prefill_tok_s" if work.prompt else "decode_tok_s"])
 
     for work, streams in [

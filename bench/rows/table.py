@@ -22,6 +22,7 @@ from peers.array_engines import SHAPES as ARRAY_KERNELS
 from rows import calibrated, embeddings, gguf_files, quantized, serving, unquantized
 from rows.arrays import array_kernel
 from rows.contributions import contributions
+from rows.draft_floor import draft_floor
 from rows.draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
 from rows.drafts import speculate
 from rows.sgemm import SHAPES, sgemm
@@ -99,6 +100,7 @@ ROWS = {
     "draft-self-sampled": _drafted(GPT2, SAMPLED_PROSE, "self"),
     "draft-self-q8": _drafted(GPT2, PROSE_AT_Q8, "self"),
     "draft-model": _drafted(GPT2, PROSE, "distilbert/distilgpt2"),
+    "draft-floor": Row(draft_floor, [GRANITE]),
     "embed": _embedding("none"),
     "q8-embed": _embedding("q8"),
     "tensor": Row(partial(split, parallel="tensor", quant="none"), [SMOLLM2]),
