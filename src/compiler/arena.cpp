@@ -9,6 +9,8 @@ namespace {
 
 using Indices = std::vector<std::size_t>;
 
+constexpr int most_retries = 32;
+
 /// Calls `action(index, live)` as each value is written, with the earlier ones that are still needed.
 void follow_lives(std::span<const Lifetime> values, const auto& action) {
   Indices live;
@@ -67,14 +69,26 @@ ArenaLayout plan_arena(std::span<const Lifetime> values) {
   });
   const std::int64_t least = most_live_bytes(values);
   ArenaLayout best{.bytes = INT64_MAX};
+  Indices best_order;
   for (const auto priority : priorities) {
     Indices order(values.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
                              [&](std::size_t index) { return priority(values[index]); });
-    if (ArenaLayout layout = place_in_order(values, order, neighbours); layout.bytes < best.bytes)
+    if (ArenaLayout layout = place_in_order(values, order, neighbours); layout.bytes < best.bytes) {
       best = std::move(layout);
+      best_order = std::move(order);
+    }
     if (best.bytes == least) break;
+  }
+  // Where all of those waste room, the value that ended up on top goes first in another try.
+  ArenaLayout latest = best;
+  for (int retry = 0; retry < most_retries && best.bytes > least + least / 12; ++retry) {
+    const auto top = std::ranges::max_element(
+        best_order, {}, [&](std::size_t index) { return latest.offsets[index] + values[index].bytes; });
+    std::rotate(best_order.begin(), top, top + 1);
+    latest = place_in_order(values, best_order, neighbours);
+    if (latest.bytes < best.bytes) best = latest;
   }
   return best;
 }

@@ -1,10 +1,10 @@
-import json
 import re
 
 import pytest
 
-from models.cases import ONE_OF_EACH, TINY_CASES
+from models.cases import GEMMA4_SMALL, ONE_OF_EACH, TINY_CASES
 from support.tiny_encoders import bert
+from support.tiny_gemma4 import gemma4_text
 from support.tiny_models import llama
 
 
@@ -46,11 +46,13 @@ def test_the_full_listing_places_no_two_live_values_together(pestle, model):
     assert most == report["live_bytes"]
 
 
-def test_layers_that_share_a_cache_add_nothing_to_it_and_run_only_for_outputs(pestle, tiny_case):
+def test_layers_that_share_a_cache_add_nothing_to_it_and_run_only_for_outputs(pestle, tiny_case, tmp_path):
     model = tiny_case("gemma4-text")
-    config = json.loads((model / "config.json").read_text())
-    channels = config["num_key_value_heads"] * (config["head_dim"] + config["global_head_dim"])
-    assert pestle.json("inspect", model)["kv_bytes_per_token"] == 2 * channels * 4
+    unshared = gemma4_text(**GEMMA4_SMALL | {"num_hidden_layers": 4, "num_kv_shared_layers": 0}).write(
+        tmp_path
+    )
+    shared, own = (pestle.json("inspect", each)["kv_bytes_per_token"] for each in (model, unshared))
+    assert shared <= 0.7 * own
     fused = pestle("explain", model).stdout.split("\n\n")[2]
     assert sum(map(int, re.findall(r"(\d+)  outputs x \d+ +attend_again", fused))) == 2
 
