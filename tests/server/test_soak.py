@@ -72,7 +72,8 @@ def test_soak(serve, tmp_path, family):
     alone = serve(chat_model, "--threads", 1)
     expected = [replies_of(alone.post(*request)) for request in requests]
     alone.stop()
-    server = serve(chat_model, "--threads", 1, "--kv-memory", "2M")
+    # With a heap for each thread, the resident size would follow how the threads happen to take turns.
+    server = serve(chat_model, "--threads", 1, "--kv-memory", "2M", env={"MALLOC_ARENA_MAX": 1})
 
     def client(numbers):
         finished = 0

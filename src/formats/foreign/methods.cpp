@@ -22,7 +22,7 @@ struct Method {
   config.reject(key,
                 fmt::format("says that the weights are quantized with {}; Pestle reads FP8, gpt-oss's MXFP4, "
                             "4-bit GPTQ, AWQ and compressed-tensors, and GGUF files, so use one of those, or "
-                            "the model that these were made from",
+                            "the BF16 model that these were made from",
                             what));
 }
 
