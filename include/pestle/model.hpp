@@ -40,6 +40,9 @@ struct LoadOptions {
   bool share_threads = false;
   /// Generate machine code for fused operations. Precompiled kernels give the same bits.
   bool jit = true;
+  /// A folder in which long prompts' keys and values outlive the model. Empty for none.
+  std::filesystem::path prefix_cache;
+  std::optional<std::uint64_t> prefix_cache_size;  ///< The most bytes in that folder.
 };
 
 /// A sampling option that is left out comes from `generation_config.json`; with none there, decoding is
@@ -69,6 +72,12 @@ struct GenerateOptions {
   bool cache_prompt = true;
   /// Only requests with the same salt share the prefix cache. Give each user a secret one.
   std::string cache_salt;
+  /// As `json_schema`, for a regular expression that the whole reply matches, or for a grammar in GBNF. Only
+  /// one of the three may be set.
+  std::optional<std::string> regex;
+  std::optional<std::string> grammar;
+  int min_tokens = 0;                   ///< No end token comes before so many others.
+  std::vector<TokenId> stop_token_ids;  ///< They end the reply as the model's own end tokens do.
 };
 
 enum class FinishReason : std::uint8_t { stop, length, cancelled };

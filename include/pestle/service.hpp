@@ -24,6 +24,8 @@ struct ChatFormat {
   bool require_call = false;  ///< The reply must call one of the tools.
   bool parallel_calls = true;
   bool only_listed = false;  ///< The prompt describes other tools too, which must not be called.
+  std::optional<std::string> reply_so_far;  ///< As in `ChatPrompt`.
+  std::optional<int> thinking_budget;       ///< Thinking is closed after so many tokens.
 };
 
 struct Request {
@@ -57,7 +59,8 @@ struct ToolCallPiece {
   std::string arguments;
 };
 
-/// What is new in one reply. The strings hold whole characters.
+/// What is new in one reply. The strings hold whole characters. The model wrote an update's reasoning before
+/// its text, and that before its calls.
 struct Update {
   int reply = 0;  ///< The prompt's index times `choices`, plus the choice's.
   /// With `prompt_logprobs`, a reply's first update has all of its prompt.
@@ -71,7 +74,9 @@ struct Update {
   std::optional<FinishReason> finish_reason;
   /// If set, this is the whole request's last update, and has nothing else.
   std::optional<Error> error;
-  std::uint64_t seed = 0;  ///< The request's, or else the one that was drawn for this reply's prompt.
+  std::uint64_t seed = 0;    ///< The request's, or else the one that was drawn for this reply's prompt.
+  int reasoning_tokens = 0;  ///< How many of `tokens` were thinking.
+  std::string stop;          ///< The stop string that ended the reply, if one did.
 
   /// Adds the reply's next update, so that this one stands for both.
   PESTLE_API void append(Update next);

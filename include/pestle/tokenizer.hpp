@@ -28,12 +28,16 @@ struct ChatOptions {
   bool adapt_to_template = false;
   /// A prompt with more tokens is a `context_overflow`, found without encoding all of it.
   std::size_t max_tokens = SIZE_MAX;
+  /// Whether a model that can think does, unless the request says. By default its template decides.
+  std::optional<bool> think;
 };
 
 /// A conversation as the model's template renders it, up to where the assistant speaks next.
 struct ChatPrompt {
   std::string text;
   std::vector<TokenId> ids;
+  /// With `continue_final_message`, the end of `text` that belongs to the reply.
+  std::optional<std::string> reply_so_far;
 };
 
 struct TokenizerOptions {
@@ -64,6 +68,8 @@ class PESTLE_API Tokenizer {
   bool has_chat_template() const;
   /// The template's Jinja source.
   std::optional<std::string> chat_template() const;
+  /// A call of the tool `NAME`, as the model writes it and Pestle reads it.
+  std::string sample_call() const;
   ChatPrompt chat_prompt(std::span<const Message> messages, const ChatOptions& options = {}) const;
   /// The same for a chat request body in JSON: `messages`, `tools` and `chat_template_kwargs`.
   ChatPrompt chat_prompt_from_json(std::string_view request, const ChatOptions& options = {}) const;

@@ -62,7 +62,14 @@ void declare(Options options, RunCommand& run) {
                  if (stop.empty()) reject_argument("--stop takes a text that is not empty");
                  run.generate.stop.push_back(stop);
                });
-  options.file("--json-schema", run.schema_file, "Reply only with JSON that satisfies this schema");
+  const Option schema =
+      options.file("--json-schema", run.schema_file, "Reply only with JSON that satisfies this schema");
+  const Option regex =
+      options.text("--regex", "R", run.generate.regex, "Reply only with text that matches this");
+  regex.excludes({schema});
+  options.file("--grammar", run.grammar_file, "Reply only with text of this GBNF grammar")
+      .excludes({schema, regex});
+  options.think(run.chat.think).excludes({raw});
   options.flag("--ignore-eos", run.generate.ignore_eos, "Go on past the model's end tokens");
   options.flag("--no-kv-cache", run.generate.kv_cache, "Recompute the whole sequence for each token");
   options.json(run.json);
@@ -173,6 +180,7 @@ void declare(Options options, ServeCommand& serve) {
                "Let /v1/embeddings take token ids as well as text");
   options.flag("--truncate", serve.truncate,
                "Cut texts that are too long to embed or rerank, instead of a 400");
+  options.think(serve.think);
   declare_limits(options, serve);
   options.generating(serve.load);
   options.footer(

@@ -21,6 +21,7 @@ struct RunCommand {
   std::optional<std::string> prompt_file;
   std::optional<std::string> system;
   std::optional<std::string> schema_file;
+  std::optional<std::string> grammar_file;
   GenerateOptions generate;
   ChatOptions chat;
   bool raw = false;
@@ -85,6 +86,7 @@ struct ServeCommand {
   double drain_timeout = 30;
   bool allow_token_ids = false;
   bool truncate = false;
+  std::optional<bool> think;
 };
 
 struct BenchCommand {

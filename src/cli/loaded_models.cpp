@@ -103,7 +103,8 @@ void LoadedModels::add_decoder(const std::string& source, const std::string& nam
                      .tokenizer = model.tokenizer(),
                      .model = &model,
                      .service = &services_.emplace_back(model, command_.service),
-                     .chat_template = load.chat_template});
+                     .chat_template = load.chat_template,
+                     .think = command_.think});
 }
 
 void LoadedModels::add_encoder(const std::string& source, const std::string& name, const LoadOptions& load) {

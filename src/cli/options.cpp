@@ -41,6 +41,15 @@ Option Options::parse_special(ChatOptions& chat) {
   return flag("--parse-special", chat.parse_special, "Let special tokens in chat messages act as such");
 }
 
+Option Options::think(std::optional<bool>& target) {
+  return each("--think", "on|off", "For a model that can think (default: as its chat template says)",
+              [&target](const std::string& value) {
+                if (value != "on" && value != "off")
+                  reject_argument("--think takes on or off, not \"{}\"", value);
+                target = value == "on";
+              });
+}
+
 void Options::loading(ModelFlags& load) {
   load.observer = console_observer();
   load.command = command_name();
@@ -85,6 +94,12 @@ void Options::generating(ModelFlags& load) {
        });
   size("--kv-memory", load.kv_memory,
        "Most memory for keys and values, such as 512M (default: from what is free)");
+  each("--prefix-cache", "DIR", "Keep long prompts' keys and values in this folder, for later runs",
+       [&load](const std::string& value) {
+         if (value.empty()) reject_argument("--prefix-cache takes a folder, not \"\"");
+         load.prefix_cache = value;
+       });
+  size("--prefix-cache-size", load.prefix_cache_size, "Most disk for that folder (default: 10G)");
 }
 
 }  // namespace pestle::cli

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -107,6 +108,7 @@ class Options {
   Option json(bool& target);
   Option chat_template(std::filesystem::path& target);
   Option parse_special(ChatOptions& chat);
+  Option think(std::optional<bool>& target);
   void loading(ModelFlags& load);
   /// The loading options of commands that write replies.
   void generating(ModelFlags& load);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "pestle/encoder.hpp"
@@ -20,6 +21,7 @@ struct ServedModel {
   const Model* model = nullptr;
   Service* service = nullptr;
   std::filesystem::path chat_template;  ///< The file that replaces the model's own, if any.
+  std::optional<bool> think;            ///< Unless a request says otherwise.
 
   // For an embedder or a reranker.
   EncoderWorker* worker = nullptr;
