@@ -90,7 +90,8 @@ void execute(const ServeCommand& command) {
     throw;
   }
   is_loading = false;
-  server.serve(models->served());
+  server::ModelSet set(models->served());
+  server.serve(set);
 }
 
 }  // namespace pestle::cli

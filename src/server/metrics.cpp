@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <span>
 #include <vector>
 
 #include "server/encoder_worker.hpp"
@@ -56,10 +57,11 @@ std::string escaped_label(std::string_view value) {
 
 /// For those models that have a `runner`.
 template <class Runner, class Table>
-void render_models(std::string& text, std::span<const ServedModel> models, Runner* ServedModel::* runner,
+void render_models(std::string& text, std::span<const Lease> models, Runner* ServedModel::* runner,
                    const Table& table) {
   std::vector<std::pair<std::string, decltype(std::declval<Runner>().stats())>> labelled;
-  for (const ServedModel& model : models) {
+  for (const Lease& lease : models) {
+    const ServedModel& model = *lease;
     if (model.*runner != nullptr) labelled.emplace_back(escaped_label(model.name), (model.*runner)->stats());
   }
   if (labelled.empty()) return;
@@ -92,10 +94,11 @@ void Metrics::count(const Request& request) {
   if (request.first_event_seconds) first_events_[request.route].add(*request.first_event_seconds);
 }
 
-std::string Metrics::render(std::span<const ServedModel> models, const Gauges& gauges) const {
+std::string Metrics::render(const ModelSet* models, const Gauges& gauges) const {
   std::string text;
-  render_models(text, models, &ServedModel::service, decoder_series);
-  render_models(text, models, &ServedModel::worker, encoder_series);
+  const std::vector<Lease> loaded = models == nullptr ? std::vector<Lease>() : models->loaded();
+  render_models(text, loaded, &ServedModel::service, decoder_series);
+  render_models(text, loaded, &ServedModel::worker, encoder_series);
 
   const auto gauge = [&text](std::string_view name, auto value, std::string_view help) {
     declare(text, name, "gauge", help);

@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "server/routes.hpp"
+#include "server/model_set.hpp"
 
 namespace pestle::server {
 
@@ -27,7 +26,8 @@ class Metrics {
     std::int64_t connections = 0;
     std::uint64_t request_bytes = 0;
   };
-  std::string render(std::span<const ServedModel> models, const Gauges& gauges) const;
+  /// `models` is null until the server is ready.
+  std::string render(const ModelSet* models, const Gauges& gauges) const;
 
  private:
   class Histogram {

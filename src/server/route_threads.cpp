@@ -20,7 +20,7 @@ constexpr std::uint64_t medium_body_bytes = 1 << 20;
 
 }  // namespace
 
-RouteThreads::RouteThreads(std::span<const ServedModel> models, AnswerThread& answer_thread)
+RouteThreads::RouteThreads(ModelSet& models, AnswerThread& answer_thread)
     : models_(models),
       answer_thread_(answer_thread),
       lanes_{{{route_thread_count}, {route_thread_count - 1}, {route_thread_count - 2}, {1}}} {

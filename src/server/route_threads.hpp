@@ -9,7 +9,6 @@
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -21,7 +20,7 @@ namespace pestle::server {
 
 class RouteThreads {
  public:
-  RouteThreads(std::span<const ServedModel> models, AnswerThread& answer_thread);
+  RouteThreads(ModelSet& models, AnswerThread& answer_thread);
 
   void submit(std::shared_ptr<BufferedExchange> exchange);
 
@@ -39,7 +38,7 @@ class RouteThreads {
   void work(const std::stop_token& stop);
   void run(const std::shared_ptr<BufferedExchange>& exchange);
 
-  std::span<const ServedModel> models_;
+  ModelSet& models_;
   AnswerThread& answer_thread_;
   std::mutex mutex_;
   std::condition_variable_any has_work_;

@@ -20,34 +20,14 @@ namespace {
 constexpr std::string_view model_path = "/v1/models/";
 
 struct Call {
-  std::span<const ServedModel> models;
+  ModelSet& models;
   const std::shared_ptr<Exchange>& exchange;
   AnswerThread& answer_thread;
 
-  const ServedModel& model_named(std::string_view name) const {
-    const auto found = std::ranges::find(models, name, &ServedModel::name);
-    if (found != models.end()) return *found;
-    std::string names;
-    for (const ServedModel& served : models)
-      names += fmt::format("{}'{}'", names.empty() ? "" : ", ", served.name);
-    throw Refusal(404, fmt::format("the model '{}' does not exist; this server has {}", name, names),
-                  "model_not_found", "model");
-  }
-
   /// The one that `body` names, or else the first of the wanted kind.
-  const ServedModel& model_for(const Field& body, std::optional<ModelKind> kind = {}) const {
+  Lease model_for(const Field& body, std::optional<ModelKind> kind = {}) const {
     const Field name = body["model"];
-    const auto first = std::ranges::find(models, kind, &ServedModel::kind);
-    const ServedModel& fallback = first == models.end() ? models.front() : *first;
-    const ServedModel& served = name && !name.string().empty() ? model_named(name.string()) : fallback;
-    if (!kind || served.kind == kind) return served;
-    throw Refusal(
-        400,
-        fmt::format(
-            "{} needs {}, {}; '{}' is {}, for {}", exchange->path(), words_for(*kind).description,
-            first == models.end() ? "which this server lacks" : fmt::format("such as '{}'", first->name),
-            served.name, words_for(served.kind).description, words_for(served.kind).routes),
-        "wrong_model_kind", "model");
+    return models.lease(*exchange, name ? std::string_view(name.string()) : "", kind);
   }
 
   void respond(const JsonFields& fields) const {
@@ -57,76 +37,77 @@ struct Call {
 
 void chat(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served = call.model_for(body, ModelKind::decoder);
-  answer(read_chat_order(body, *served.model), make_chat_writer, served, call.exchange, call.answer_thread);
+  const Lease served = call.model_for(body, ModelKind::decoder);
+  answer(read_chat_order(body, *served->model), make_chat_writer, served, call.exchange, call.answer_thread);
 }
 
 void complete(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served = call.model_for(body, ModelKind::decoder);
-  answer(read_completion_order(body, *served.model), make_completion_writer, served, call.exchange,
+  const Lease served = call.model_for(body, ModelKind::decoder);
+  answer(read_completion_order(body, *served->model), make_completion_writer, served, call.exchange,
          call.answer_thread);
 }
 
 void embed(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served = call.model_for(body, ModelKind::embedder);
-  answer(read_embedding_order(body, served), served, call.exchange, call.answer_thread);
+  const Lease served = call.model_for(body, ModelKind::embedder);
+  answer(read_embedding_order(body, *served), served, call.exchange, call.answer_thread);
 }
 
 void rerank(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served = call.model_for(body, ModelKind::reranker);
-  answer(read_rerank_order(body, served), served, call.exchange, call.answer_thread);
+  const Lease served = call.model_for(body, ModelKind::reranker);
+  answer(read_rerank_order(body, *served), served, call.exchange, call.answer_thread);
 }
 
-JsonFields describe(const ServedModel& served) {
+JsonFields describe(const ModelCard& card) {
   static const std::int64_t first_listed = std::time(nullptr);
-  return {{"id", served.name},
+  return {{"id", card.name},
           {"object", "model"},
           {"created", first_listed},
           {"owned_by", "pestle"},
-          {"max_model_len", served.info.usable_context},
-          {"kind", words_for(served.kind).name}};
+          {"max_model_len", card.context > 0 ? JsonText(card.context) : JsonText(std::nullopt)},
+          {"kind", words_for(card.kind).name}};
 }
 
 void list_models(const Call& call) {
   std::vector<JsonText> data;
-  for (const ServedModel& served : call.models) data.push_back(JsonText::object(describe(served)));
+  for (const ModelCard& card : call.models.list()) data.push_back(JsonText::object(describe(card)));
   call.respond({{"object", "list"}, {"data", JsonText::array(data)}});
 }
 
 void show_model(const Call& call) {
-  call.respond(describe(call.model_named(call.exchange->path().substr(model_path.size()))));
+  call.respond(describe(call.models.find(call.exchange->path().substr(model_path.size()))));
 }
 
 void tokenize(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
-  const ServedModel& served =
+  const Lease served =
       call.model_for(body, body["messages"] ? std::optional(ModelKind::decoder) : std::nullopt);
   body["messages"] ? check_chat_names(body) : check_tokenize_names(body);
-  const std::size_t most = std::max<std::size_t>(limits::tokenized, served.info.context);
-  if (body["messages"]) return call.respond({{"tokens", read_chat_prompt(body, *served.model, most)}});
+  const std::size_t most = std::max<std::size_t>(limits::tokenized, served->info.context);
+  if (body["messages"]) return call.respond({{"tokens", read_chat_prompt(body, *served->model, most)}});
   // llama.cpp has other names, and adds no special tokens unless asked.
   const bool has_content = body["content"] && !body["prompt"];
   const Field text = body[has_content ? "content" : "prompt"];
   const Field special = body[body["add_special"] ? "add_special" : "add_special_tokens"];
   const bool add_special_tokens = special.boolean().value_or(!has_content);
-  const auto encode = [&] { return served.tokenizer.encode(text.string(), add_special_tokens, most); };
+  const auto encode = [&] { return served->tokenizer.encode(text.string(), add_special_tokens, most); };
   call.respond({{"tokens", blaming(text.path(), encode)}});
 }
 
 void detokenize(const Call& call) {
   const Field body = Field::parse(call.exchange->body());
   check_detokenize_names(body);
-  const ServedModel& served = call.model_for(body);
-  call.respond({{"prompt", served.tokenizer.decode(body["tokens"].token_ids(served.info.vocabulary))}});
+  const Lease served = call.model_for(body);
+  call.respond({{"prompt", served->tokenizer.decode(body["tokens"].token_ids(served->info.vocabulary))}});
 }
 
 void tokenizer_info(const Call& call) {
   const Field body = Field::parse(call.exchange->body().empty() ? "{}" : call.exchange->body());
   check_tokenizer_info_names(body);
-  const Tokenizer& tokenizer = call.model_for(body).tokenizer;
+  const Lease served = call.model_for(body);
+  const Tokenizer& tokenizer = served->tokenizer;
   JsonFields fields;
   for (const std::string_view name : {"eos_token", "bos_token", "pad_token"}) {
     fields.emplace_back(name, tokenizer.named_token(name));
@@ -177,15 +158,11 @@ const Route& find_route(std::string_view method, std::string_view path) {
 
 }  // namespace
 
-void route_to_model(std::span<const ServedModel> models, const std::shared_ptr<Exchange>& exchange,
+void route_to_model(ModelSet& models, const std::shared_ptr<Exchange>& exchange,
                     AnswerThread& answer_thread) {
   const auto refuse = [&](const Refusal& refusal) {
-    std::string message = refusal.what();
-    for (const ServedModel& served : models) {
-      message = without_folder(std::move(message), served.info.folder);
-      message = without_folder(std::move(message), served.chat_template.parent_path());
-    }
-    respond_with_error(*exchange, refusal.status, message, refusal.code, refusal.param);
+    respond_with_error(*exchange, refusal.status, models.without_paths(refusal.what()), refusal.code,
+                       refusal.param);
   };
   try {
     find_route(exchange->method(), exchange->path()).serve({models, exchange, answer_thread});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -28,5 +29,8 @@ struct ServedModel {
   bool takes_token_ids = false;
   bool truncates = false;  ///< Unless a request says otherwise.
 };
+
+/// The model stays loaded while a lease on it lasts. Any thread may let go of one, the model's own too.
+using Lease = std::shared_ptr<const ServedModel>;
 
 }  // namespace pestle::server

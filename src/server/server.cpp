@@ -125,12 +125,12 @@ class Server::Listener {
     work_.reset();
   }
 
-  void serve(std::span<const ServedModel> models) {
+  void serve(ModelSet& models) {
+    const bool can_chat = std::ranges::count(models.list(), ModelKind::decoder, &ModelCard::kind) > 0;
     on_socket_thread([&] {
       site_.open(models);
       if (doors_.empty()) return;
       const std::string url = url_of(doors_.front().acceptor.local_endpoint());
-      const bool can_chat = std::ranges::count(models, ModelKind::decoder, &ServedModel::kind) > 0;
       log_info(fmt::format("ready: {}OpenAI's API at {}/v1",
                            can_chat ? fmt::format("chat at {}/, ", url) : "", url));
     });
@@ -227,7 +227,7 @@ Server::~Server() {
   flush_log();
 }
 
-void Server::serve(std::span<const ServedModel> models) { listener_->serve(models); }
+void Server::serve(ModelSet& models) { listener_->serve(models); }
 
 void Server::drain() { listener_->stop(&Connection::drain); }
 

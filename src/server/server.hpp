@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 
 #include "server/options.hpp"
 #include "server/routes.hpp"
@@ -17,7 +16,7 @@ class Server {
 
   /// Returns after `drain` or `cancel`, when the last connection has closed. The models and their services
   /// must be destroyed before the server is.
-  void serve(std::span<const ServedModel> models);
+  void serve(ModelSet& models);
 
   /// Stops accepting, and lets the requests in hand finish. Any thread may call it.
   void drain();

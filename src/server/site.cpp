@@ -74,9 +74,9 @@ Site::Site(const ServerOptions& options, bool is_on_loopback)
       request_memory_(std::max(limits_.request_memory, limits_.body_bytes),
                       std::min(small_body_bytes, limits_.request_memory / limits_.connections)) {}
 
-void Site::open(std::span<const ServedModel> models) {
+void Site::open(ModelSet& models) {
   route_threads_.emplace(models, answer_thread_);
-  models_ = models;
+  models_ = &models;
 }
 
 std::optional<Response> Site::answer_without_key(const RequestHead& request) const {

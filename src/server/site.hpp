@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "server/guards.hpp"
@@ -34,7 +33,7 @@ class Site {
   void set_connection_count(std::size_t count) { connection_count_ = count; }
 
   /// Until this, the models count as loading.
-  void open(std::span<const ServedModel> models);
+  void open(ModelSet& models);
   /// Waits for the routes that are running. The models are not used afterwards.
   void close() {
     route_threads_.reset();
@@ -56,7 +55,7 @@ class Site {
   MemoryBudget request_memory_;
   Metrics metrics_;
   std::size_t connection_count_ = 0;
-  std::span<const ServedModel> models_;
+  const ModelSet* models_ = nullptr;
   AnswerThread answer_thread_;
   std::optional<RouteThreads> route_threads_;
 };

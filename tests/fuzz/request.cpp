@@ -67,6 +67,7 @@ struct Site {
       {"chat", ModelKind::decoder, decoder.info(), decoder.tokenizer(), &decoder, &service},
       describe("embedder", embedder),
       describe("reranker", reranker)};
+  server::ModelSet models{served};
   server::AnswerThread answers;
 };
 
@@ -76,7 +77,7 @@ struct Site {
 void request(std::string_view input) {
   static auto* const site = new Site;
   const auto exchange = std::make_shared<CheckedExchange>(input);
-  route_to_model(site->served, exchange, site->answers);
+  route_to_model(site->models, exchange, site->answers);
   exchange->wait();
 }
 

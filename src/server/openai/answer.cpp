@@ -20,15 +20,15 @@ constexpr std::size_t small_answer_bytes = 65536;
 /// Hears one request's updates on the service's thread, and writes them there until the answer proves large.
 class Answer : public std::enable_shared_from_this<Answer> {
  public:
-  Answer(Order order, MakeWriter make_writer, const ServedModel& served, std::shared_ptr<Exchange> exchange,
+  Answer(Order order, MakeWriter make_writer, const Lease& served, std::shared_ptr<Exchange> exchange,
          AnswerThread& answer_thread)
-      : order_(std::move(order)),
-        writer_(make_writer(order_, served.tokenizer)),
+      : served_(served),
+        order_(std::move(order)),
+        writer_(make_writer(order_, served->tokenizer)),
         exchange_(std::move(exchange)),
         answer_thread_(answer_thread),
-        folder_(served.info.folder),
         id_(unique_id(writer_->names().id_prefix)),
-        model_(served.name),
+        model_(served->name),
         unfinished_(order_.request.prompts.size() * order_.request.choices),
         replies_(order_.stream ? 0 : unfinished_),
         cached_tokens_(order_.request.prompts.size()) {
@@ -112,7 +112,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
 
   void fail(const Refusal& refusal) {
     unfinished_ = 0;
-    const std::string message = without_folder(refusal.what(), folder_);
+    const std::string message = without_folder(refusal.what(), served_->info.folder);
     if (!order_.stream) return respond_with_error(*exchange_, refusal.status, message, refusal.code);
     exchange_->send_event(error_body(refusal.status, message, refusal.code));
     exchange_->end_events();
@@ -144,11 +144,11 @@ class Answer : public std::enable_shared_from_this<Answer> {
     return JsonText::object(fields).text();
   }
 
+  const Lease served_;
   Order order_;
   const std::unique_ptr<ChoiceWriter> writer_;
   const std::shared_ptr<Exchange> exchange_;
   AnswerThread& answer_thread_;
-  const std::filesystem::path& folder_;
   const JsonText id_;
   const JsonText model_;
   const std::int64_t created_ = std::time(nullptr);
@@ -165,7 +165,7 @@ class Answer : public std::enable_shared_from_this<Answer> {
 
 }  // namespace
 
-void answer(Order order, MakeWriter make_writer, const ServedModel& served,
+void answer(Order order, MakeWriter make_writer, const Lease& served,
             const std::shared_ptr<Exchange>& exchange, AnswerThread& answer_thread) {
   const auto pending =
       std::make_shared<Answer>(std::move(order), make_writer, served, exchange, answer_thread);
@@ -173,7 +173,7 @@ void answer(Order order, MakeWriter make_writer, const ServedModel& served,
   exchange->on_abandoned([weak = std::weak_ptr(pending)] {
     if (const auto abandoned = weak.lock()) abandoned->drop();
   });
-  served.service->submit(pending->request(), [pending](Update update) { pending->hear(std::move(update)); });
+  served->service->submit(pending->request(), [pending](Update update) { pending->hear(std::move(update)); });
   pending->begin();
 }
 

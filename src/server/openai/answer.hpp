@@ -39,8 +39,9 @@ using MakeWriter = std::unique_ptr<ChoiceWriter> (*)(const Order&, const Tokeniz
 std::unique_ptr<ChoiceWriter> make_chat_writer(const Order& order, const Tokenizer& tokenizer);
 std::unique_ptr<ChoiceWriter> make_completion_writer(const Order& order, const Tokenizer& tokenizer);
 
-/// Submits the order, and answers as its replies come. If it throws, nothing has been sent.
-void answer(Order order, MakeWriter make_writer, const ServedModel& served,
+/// Submits the order, and answers as its replies come. It keeps the lease until they have ended. If it
+/// throws, nothing has been sent.
+void answer(Order order, MakeWriter make_writer, const Lease& served,
             const std::shared_ptr<Exchange>& exchange, AnswerThread& answer_thread);
 
 /// `prefix`, and then 24 random letters and digits.

@@ -23,11 +23,9 @@ std::optional<bool> read_truncate(const Field& body) {
   return body["truncate_prompt_tokens"] ? std::optional(true) : std::nullopt;
 }
 
-/// Owns all that it needs, since it may outlast the list of models.
 struct EncoderAnswer {
+  Lease served;
   EncoderOrder order;
-  std::string model;
-  ModelInfo info;
   std::shared_ptr<Exchange> exchange;
 
   void write(const Encodings& encodings) const {
@@ -56,14 +54,14 @@ struct EncoderAnswer {
     return Error(
         fmt::format("{} is longer than the context of {} tokens; shorten it, or have it cut by setting "
                     "truncate to true or by starting the server with --truncate",
-                    input, info.context),
+                    input, served->info.context),
         error.kind());
   }
 
   std::string body_of(const Encodings& encodings) const {
     const auto tokens = std::accumulate(encodings.tokens.begin(), encodings.tokens.end(), std::int64_t{0});
     JsonFields fields = order.describe(order.request, encodings);
-    fields.emplace_back("model", model);
+    fields.emplace_back("model", served->name);
     fields.emplace_back("usage", JsonText::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}}));
     fields.emplace_back("truncated", JsonText::array(std::vector<JsonText>(encodings.truncated.begin(),
                                                                            encodings.truncated.end())));
@@ -71,20 +69,21 @@ struct EncoderAnswer {
   }
 
   void refuse(const Refusal& refusal) const {
-    respond_with_error(*exchange, refusal.status, without_folder(refusal.what(), info.folder), refusal.code);
+    respond_with_error(*exchange, refusal.status, without_folder(refusal.what(), served->info.folder),
+                       refusal.code);
   }
 };
 
 }  // namespace
 
-void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr<Exchange>& exchange,
+void answer(EncoderOrder order, const Lease& served, const std::shared_ptr<Exchange>& exchange,
             AnswerThread& answer_thread) {
-  const auto pending = std::make_shared<const EncoderAnswer>(
-      EncoderAnswer{std::move(order), served.name, served.info, exchange});
+  const auto pending =
+      std::make_shared<const EncoderAnswer>(EncoderAnswer{served, std::move(order), exchange});
   const EncoderRequest& request = pending->order.request;
   EncoderInputs inputs{.texts = request.texts, .query = request.query};
   if (request.texts.empty()) inputs.token_ids = request.token_ids;
-  const std::shared_ptr<Encoding> task = served.worker->prepare(inputs, request.options);
+  const std::shared_ptr<Encoding> task = served->worker->prepare(inputs, request.options);
   task->count_work = [exchange] { return exchange->count_work(); };
   task->listener = [pending, &answer_thread](Encoding& ended) {
     std::optional<Encodings> result = pending->result_of(ended);
@@ -96,7 +95,7 @@ void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr
   exchange->on_abandoned([weak = std::weak_ptr(task)] {
     if (const auto abandoned = weak.lock()) abandoned->cancel();
   });
-  served.worker->submit(task);
+  served->worker->submit(task);
 }
 
 EncoderOptions read_encoder_options(const Field& body, const ServedModel& served) {

@@ -39,7 +39,7 @@ EncoderOrder read_embedding_order(const Field& body, const ServedModel& served);
 EncoderOrder read_rerank_order(const Field& body, const ServedModel& served);
 
 /// Submits the order, and answers when it is done. If it throws, nothing has been sent.
-void answer(EncoderOrder order, const ServedModel& served, const std::shared_ptr<Exchange>& exchange,
+void answer(EncoderOrder order, const Lease& served, const std::shared_ptr<Exchange>& exchange,
             AnswerThread& answer_thread);
 
 // What the two routes share.
