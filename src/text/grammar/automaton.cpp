@@ -61,8 +61,8 @@ Automaton Automaton::of_words(std::vector<std::u32string> words, GrammarBudget& 
   });
 }
 
-Automaton Automaton::of_length(std::uint32_t least, GrammarBudget& budget) {
-  const std::vector<char32_t>& edges = all_characters().edges();
+Automaton Automaton::of_length(std::uint32_t least, GrammarBudget& budget, const CodePointSet& members) {
+  const std::vector<char32_t>& edges = members.edges();
   return explore(least, budget, [&](std::uint32_t missing, const auto& add) {
     for (std::size_t i = 0; i < edges.size(); i += 2)
       add(edges[i], edges[i + 1] - 1, std::max(missing, 1U) - 1);
@@ -119,6 +119,15 @@ std::uint32_t Automaton::after(std::u32string_view word) const {
 bool Automaton::matches(std::u32string_view word) const {
   const std::uint32_t state = after(word);
   return state != dead && states_[state].accepts;
+}
+
+bool Automaton::accepts_all_from(std::uint32_t state) const {
+  const std::vector<Edge>& edges = states_[state].edges;
+  const std::vector<char32_t>& all = all_characters().edges();
+  const auto loops = [&](std::size_t i) {
+    return edges[i].target == state && edges[i].first == all[2 * i] && edges[i].last + 1 == all[2 * i + 1];
+  };
+  return states_[state].accepts && edges.size() == 2 && loops(0) && loops(1);
 }
 
 const CodePointSet& all_characters() {

@@ -14,6 +14,9 @@
 
 namespace pestle::text {
 
+/// What UTF-8 can write: every code point but the surrogates.
+const CodePointSet& all_characters();
+
 /// State 0 is the start, and every state leads to one that accepts. So one that accepts nothing has no
 /// states.
 class Automaton {
@@ -42,12 +45,16 @@ class Automaton {
   static Automaton explore(const Key& start, GrammarBudget& budget, const Expand& expand);
 
   static Automaton of_words(std::vector<std::u32string> words, GrammarBudget& budget);
-  /// Any text of `least` characters or more.
-  static Automaton of_length(std::uint32_t least, GrammarBudget& budget);
+  /// Any text of `least` or more of `members`.
+  static Automaton of_length(std::uint32_t least, GrammarBudget& budget,
+                             const CodePointSet& members = all_characters());
   Automaton intersect(const Automaton& other, GrammarBudget& budget) const;
   Automaton subtract(const Automaton& other, GrammarBudget& budget) const;
+  /// The other texts of characters.
+  Automaton complement(GrammarBudget& budget) const { return of_length(0, budget).subtract(*this, budget); }
 
   bool empty() const { return states_.empty(); }
+  std::size_t size() const { return states_.size(); }
   const State& operator[](std::uint32_t state) const { return states_[state]; }
   /// The edges of `state` that end at `symbol` or later.
   std::span<const Edge> edges_from(std::uint32_t state, char32_t symbol) const;
@@ -55,6 +62,8 @@ class Automaton {
   /// The state that `word` leads to from the start.
   std::uint32_t after(std::u32string_view word) const;
   bool matches(std::u32string_view word) const;
+  /// Whether `state` accepts, and every character leads back to it.
+  bool accepts_all_from(std::uint32_t state) const;
 
  private:
   /// Drops the states that cannot lead to acceptance.
@@ -64,9 +73,6 @@ class Automaton {
 
   std::vector<State> states_;
 };
-
-/// What UTF-8 can write: every code point but the surrogates.
-const CodePointSet& all_characters();
 
 std::u32string as_bytes(std::string_view text);
 std::u32string as_characters(std::string_view valid_utf8);

@@ -20,6 +20,8 @@ class GrammarBudget {
       reject_argument("too complex: compiling takes over the limit of {} steps", max_steps);
   }
 
+  bool is_spent() const { return spent_ > max_steps; }
+
  private:
   /// A guess on the low side, since most of what a step makes is soon freed.
   static constexpr std::size_t bytes_per_step = 8;
@@ -36,6 +38,18 @@ auto for_keywords(std::string_view keywords, const Action& action) {
     if (std::string_view(error.what()).starts_with(keywords)) throw;
     reject_argument("{}: {}", keywords, error.what());
   }
+}
+
+/// Runs `action`. If that is refused in a loose schema, and not for the budget, runs `instead`.
+template <class Action, class Instead>
+auto or_if_loose(bool is_loose, const GrammarBudget& budget, const Action& action, const Instead& instead)
+    -> decltype(action()) {
+  try {
+    return action();
+  } catch (const Error&) {
+    if (!is_loose || budget.is_spent()) throw;
+  }
+  return instead();
 }
 
 }  // namespace pestle::text

@@ -17,8 +17,6 @@ namespace {
 /// States and masks are dropped when they have grown by this much for each reply.
 constexpr std::size_t cache_bytes_per_reply = std::size_t{4} << 20;
 constexpr std::size_t max_cache_bytes = std::size_t{64} << 20;
-/// A mask that takes more ends its request. This bounds the memory of its states too.
-constexpr std::size_t max_work_per_mask = 1'000'000;
 /// A few tenths of a millisecond.
 constexpr std::int64_t work_per_round = 4096;
 /// Guesses are followed only through states with so few items, where a step of the matcher is quick.

@@ -15,13 +15,13 @@ std::string_view cut_to_trigger(std::string_view text, const Triggers& triggers)
 }
 
 /// A state is the longest end of the text that starts a trigger, as in Aho and Corasick's search.
-Automaton watch(const Triggers& triggers, bool accepts_triggers) {
+Automaton watch(const Triggers& triggers, bool accepts_triggers, GrammarBudget& budget) {
   std::map<std::string_view, std::set<unsigned char>> followers;
   for (const std::string_view trigger : triggers) {
     if (trigger.empty()) reject_argument("a grammar's trigger cannot be empty");
+    budget.spend(trigger.size() * trigger.size() / 16);
     for (std::size_t i = 0; i < trigger.size(); ++i) followers[trigger.substr(0, i)].insert(trigger[i]);
   }
-  GrammarBudget budget;
   return Automaton::explore(std::string(), budget, [&](const std::string& tail, const auto& add) {
     if (triggers.contains(tail)) return accepts_triggers;
     std::map<char32_t, std::string> longer;
@@ -44,8 +44,12 @@ Automaton watch(const Triggers& triggers, bool accepts_triggers) {
 
 }  // namespace
 
-Automaton text_through_automaton(const Triggers& triggers) { return watch(triggers, true); }
+Automaton text_through_automaton(const Triggers& triggers, GrammarBudget& budget) {
+  return watch(triggers, true, budget);
+}
 
-Automaton text_without_automaton(const Triggers& triggers) { return watch(triggers, false); }
+Automaton text_without_automaton(const Triggers& triggers, GrammarBudget& budget) {
+  return watch(triggers, false, budget);
+}
 
 }  // namespace pestle::text

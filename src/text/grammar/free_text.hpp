@@ -12,8 +12,8 @@ namespace pestle::text {
 using Triggers = std::set<std::string, std::less<>>;
 
 /// The texts that end with their first trigger. Each trigger has an accepting state of its own.
-Automaton text_through_automaton(const Triggers& triggers);
+Automaton text_through_automaton(const Triggers& triggers, GrammarBudget& budget);
 /// The texts that hold no trigger.
-Automaton text_without_automaton(const Triggers& triggers);
+Automaton text_without_automaton(const Triggers& triggers, GrammarBudget& budget);
 
 }  // namespace pestle::text

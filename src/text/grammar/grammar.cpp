@@ -2,8 +2,13 @@
 
 #include <utility>
 
+#include "base/utf8.hpp"
+#include "text/grammar/gbnf.hpp"
 #include "text/grammar/graph.hpp"
+#include "text/grammar/graph_builder.hpp"
+#include "text/grammar/regex_automaton.hpp"
 #include "text/grammar/schema_compiler.hpp"
+#include "text/grammar/source_place.hpp"
 
 namespace pestle::text {
 namespace {
@@ -35,7 +40,8 @@ std::shared_ptr<const Graph> terminal(GrammarNode node, Automaton automaton, std
 std::shared_ptr<const Graph> episode(const std::map<std::string, std::shared_ptr<const Graph>>& sequels) {
   GrammarNode node{.kind = Kind::free_text};
   for (const auto& [trigger, sequel] : sequels) node.triggers.insert(trigger);
-  node.automaton = std::make_shared<const Automaton>(text_through_automaton(node.triggers));
+  GrammarBudget budget;
+  node.automaton = std::make_shared<const Automaton>(text_through_automaton(node.triggers, budget));
   Parts parts;
   for (const auto& [trigger, sequel] : sequels) {
     // A trigger that holds another never comes first, and leads to no state.
@@ -47,6 +53,21 @@ std::shared_ptr<const Graph> episode(const std::map<std::string, std::shared_ptr
   return graph;
 }
 
+/// Runs `action`, and starts its errors with `origin`.
+template <class Action>
+auto from_origin(std::string_view origin, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    reject_argument("{}: {}", origin, error.what());
+  }
+}
+
+void require_utf8(std::string_view source) {
+  const std::size_t offset = utf8::find_invalid(source);
+  if (offset != std::string_view::npos) reject_at(source, offset, "it is not valid UTF-8");
+}
+
 }  // namespace
 
 Grammar Grammar::json(const Json& schema, std::string_view origin) {
@@ -54,12 +75,44 @@ Grammar Grammar::json(const Json& schema, std::string_view origin) {
   return json(schema, origin, budget);
 }
 
-Grammar Grammar::json(const Json& schema, std::string_view origin, GrammarBudget& budget) {
-  try {
-    return Grammar(compile_schema(schema, budget));
-  } catch (const Error& error) {
-    reject_argument("{}: {}", origin, error.what());
+Grammar Grammar::json(const Json& schema, std::string_view origin, GrammarBudget& budget, Notation notation) {
+  return Grammar(from_origin(origin, [&] { return compile_schema(schema, {notation, false}, budget); }));
+}
+
+Grammar Grammar::loose_json(const Json& schema, std::string_view origin, GrammarBudget& budget,
+                            Notation notation) {
+  return Grammar(from_origin(origin, [&] { return compile_schema(schema, {notation, true}, budget); }));
+}
+
+std::optional<std::vector<Grammar::Member>> Grammar::members(const Json& schema, std::string_view origin,
+                                                             GrammarBudget& budget, bool is_loose,
+                                                             std::string_view banned, Notation notation) {
+  const auto graphs =
+      from_origin(origin, [&] { return compile_members(schema, {notation, is_loose}, banned, budget); });
+  if (!graphs) return std::nullopt;
+  std::vector<Member> members;
+  for (const auto& [name, is_required, value, raw_string, may_be_other] : *graphs) {
+    members.push_back({name, is_required, Grammar(value),
+                       raw_string ? std::optional(Grammar(raw_string)) : std::nullopt, may_be_other});
   }
+  return members;
+}
+
+Grammar Grammar::regex(std::string_view pattern, std::string_view origin, GrammarBudget& budget) {
+  auto graph = std::make_shared<Graph>();
+  from_origin(origin, [&] {
+    require_utf8(pattern);
+    graph->root = GraphBuilder(*graph, budget).text(whole_match_automaton(pattern, budget));
+    if (!graph->remove_dead_ends()) reject_argument("the expression matches no text");
+  });
+  return Grammar(std::move(graph));
+}
+
+Grammar Grammar::gbnf(std::string_view source, std::string_view origin, GrammarBudget& budget) {
+  return Grammar(from_origin(origin, [&] {
+    require_utf8(source);
+    return compile_gbnf(source, budget);
+  }));
 }
 
 Grammar Grammar::literal(std::string_view text) {
@@ -96,8 +149,9 @@ Grammar Grammar::text_through(std::string_view end) {
 
 Grammar Grammar::text_without(const std::vector<std::string>& banned) {
   const Triggers triggers(banned.begin(), banned.end());
-  return Grammar(
-      terminal({.kind = Kind::free_text, .triggers = triggers}, text_without_automaton(triggers), ""));
+  GrammarBudget budget;
+  return Grammar(terminal({.kind = Kind::free_text, .triggers = triggers},
+                          text_without_automaton(triggers, budget), ""));
 }
 
 Grammar Grammar::text_with(const std::vector<Trigger>& triggers) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,16 +18,42 @@ namespace pestle::text {
 
 class TokenTable;
 
+/// How a JSON value is spelled.
+enum class Notation : std::uint8_t {
+  json,
+  /// With `True`, `False` and `None`. Strings are as in JSON.
+  python,
+  /// With bare keys, no spaces, and strings as they are between two `<|"|>`, which a special token may write.
+  /// Keys may also come sorted, as Gemma's template writes them.
+  gemma,
+};
+
 /// A set of texts, never an empty one. Immutable and cheap to copy, so any number of threads may share one.
 class Grammar {
  public:
+  struct Member;
   struct Trigger;
   static constexpr std::uint32_t unbounded = std::numeric_limits<std::uint32_t>::max();
 
   /// One space or none, then a JSON value that satisfies `schema`, which is the root for its own `$ref`s.
   /// Errors start with `origin`. The schemas of one request should share a `budget`.
   static Grammar json(const Json& schema, std::string_view origin);
-  static Grammar json(const Json& schema, std::string_view origin, GrammarBudget& budget);
+  static Grammar json(const Json& schema, std::string_view origin, GrammarBudget& budget,
+                      Notation notation = Notation::json);
+  /// As `json`, but leaves out each keyword that is malformed or cannot be enforced. Only the budget refuses.
+  static Grammar loose_json(const Json& schema, std::string_view origin, GrammarBudget& budget,
+                            Notation notation = Notation::json);
+  /// The properties of an object that can be written, in the order declared. Nothing if the schema is not one
+  /// object whose properties are declared and do not depend on each other.
+  static std::optional<std::vector<Member>> members(const Json& schema, std::string_view origin,
+                                                    GrammarBudget& budget, bool is_loose,
+                                                    std::string_view banned,
+                                                    Notation notation = Notation::json);
+
+  /// The plain texts that the Python expression `pattern` matches from end to end.
+  static Grammar regex(std::string_view pattern, std::string_view origin, GrammarBudget& budget);
+  /// The texts of the rule `root` in a GBNF grammar.
+  static Grammar gbnf(std::string_view source, std::string_view origin, GrammarBudget& budget);
 
   /// Exactly `text`. A special token may write the part of it that it spells.
   static Grammar literal(std::string_view text);
@@ -64,6 +91,17 @@ class Grammar {
   explicit Grammar(std::shared_ptr<const Graph> graph) : graph_(std::move(graph)) {}
 
   std::shared_ptr<const Graph> graph_;
+};
+
+struct Grammar::Member {
+  std::string name;
+  bool is_required = false;
+  /// Its value, with no space before it.
+  Grammar json;
+  /// If the value may be a string: its characters without quotes or escapes, and never with `banned` in them.
+  std::optional<Grammar> raw_string;
+  /// Whether the value may be other than a string.
+  bool may_be_other = false;
 };
 
 struct Grammar::Trigger {

@@ -28,11 +28,13 @@ struct GrammarNode {
     free_text,
     /// A JSON string, whose characters the automaton reads once they are unescaped.
     string,
+    /// Plain UTF-8, whose characters the automaton reads.
+    text,
   };
 
   Kind kind = Kind::choice;
   std::vector<const GrammarNode*> children;
-  /// Repetitions, or for `most` the characters of a string.
+  /// Repetitions, or for `most` the characters of a string or a text.
   std::uint32_t least = 0;
   std::uint32_t most = Grammar::unbounded;
   std::shared_ptr<const Automaton> automaton;

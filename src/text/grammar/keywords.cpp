@@ -106,8 +106,9 @@ bool KeywordReader::read(const Json& schema, const std::string& name, const Json
     budget_.spend(4 * value.size());
     for (const Json& entry : value) shape.object.required.insert(entry.get_ref<const std::string&>());
   } else if (name == "multipleOf") {
-    shape.number.multiple_of = {read_number(name, value)};
-    require_form(shape.number.multiple_of[0] > 0, name, "above 0");
+    const Number step = read_number(name, value);
+    require_form(step > 0, name, "above 0");
+    shape.number.multiple_of = {step};
   } else if (name == "pattern") {
     const std::string& pattern = read_string(name, value);
     shape.string.languages.insert(for_keywords("'pattern'", [&] { return language_of(pattern); }));

@@ -15,6 +15,7 @@ using Kind = GrammarNode::Kind;
 bool read_byte(Item& item, std::uint8_t byte) {
   const Automaton& automaton = *item.terminal->automaton;
   if (item.terminal->kind == Kind::string) return item.cursor.read(automaton, byte);
+  if (item.terminal->kind == Kind::text) return item.cursor.read_plain(automaton, byte);
   item.cursor.state = automaton.next(item.cursor.state, byte);
   return item.cursor.state != Automaton::dead;
 }
@@ -31,8 +32,22 @@ bool read_special(Item& item, std::string_view spelling) {
   return std::all_of(spelling.begin(), spelling.end(), [&](char byte) { return read_byte(item, byte); });
 }
 
+bool can_end(const Item& item) {
+  if (item.terminal->kind == Kind::string) return item.cursor.phase == StringCursor::Phase::closed;
+  return item.cursor.missing == 0 && (*item.terminal->automaton)[item.cursor.state].accepts;
+}
+
+bool can_go_on(const Item& item) {
+  const Automaton& automaton = *item.terminal->automaton;
+  switch (item.terminal->kind) {
+    case Kind::string: return !can_end(item);
+    case Kind::text: return item.cursor.missing > 0 || item.cursor.can_take(automaton, 0, code_point_limit);
+    default: return !automaton[item.cursor.state].edges.empty();
+  }
+}
+
 /// Sorts the items, and makes one of those that differ only in what follows.
-void merge_items(std::vector<Item>& items, Stacks& stacks) {
+void merge_items(std::vector<Item>& items, Stacks& stacks, std::size_t& work_left) {
   if (items.size() < 2) return;
   std::sort(items.begin(), items.end());
   std::size_t merged = 0;
@@ -43,7 +58,7 @@ void merge_items(std::vector<Item>& items, Stacks& stacks) {
     if (end - begin > 1) {
       std::vector<Stacks::Id> rests;
       for (std::size_t i = begin; i < end; ++i) rests.push_back(items[i].rest);
-      item.rest = stacks.unite(std::move(rests));
+      item.rest = stacks.unite(std::move(rests), work_left);
     }
     items[merged++] = item;
   }
@@ -93,11 +108,8 @@ bool Matcher::allows_special(State state, std::string_view spelling) const {
 
 void Matcher::keep(const Item& item) {
   work(1);
-  const Automaton::State& state = (*item.terminal->automaton)[item.cursor.state];
-  const bool is_string = item.terminal->kind == Kind::string;
-  const bool ends = is_string ? item.cursor.phase == StringCursor::Phase::closed : state.accepts;
-  if (is_string ? !ends : !state.edges.empty()) building_.items.push_back(item);
-  if (!ends) return;
+  if (can_go_on(item)) building_.items.push_back(item);
+  if (!can_end(item)) return;
   if (item.terminal->sequels.empty()) {
     resume(item.rest);
   } else {
@@ -113,7 +125,9 @@ void Matcher::enter(const GrammarNode* node, std::uint32_t done, Stacks::Id rest
   if (node == nullptr) {
     building_.is_complete = true;
   } else if (node->is_terminal()) {
-    keep({node, {.room = node->most}, rest});
+    using Phase = StringCursor::Phase;
+    const Phase phase = node->kind == Kind::text ? Phase::between_characters : Phase::unopened;
+    keep({node, {.room = node->most, .phase = phase}, rest});
   } else {
     work(4);
     pending_[{node->kind, node, done}].push_back(rest);
@@ -141,12 +155,12 @@ Matcher::State Matcher::finish_building() {
   while (!pending_.empty()) {
     auto entry = pending_.extract(pending_.begin());
     const auto [kind, node, done] = entry.key();
-    const Stacks::Id rest = stacks_.unite(std::move(entry.mapped()));
+    const Stacks::Id rest = stacks_.unite(std::move(entry.mapped()), work_left_);
     // Only repeating what may be empty goes round in a circle.
     if (kind != Kind::repeat || expanded.insert({node, done, rest}).second) expand(*node, done, rest);
   }
   if (building_.items.empty() && !building_.is_complete) return dead;
-  merge_items(building_.items, stacks_);
+  merge_items(building_.items, stacks_, work_left_);
   const State state = state_of(building_);
   building_.items.clear();
   building_.is_complete = false;
@@ -165,8 +179,12 @@ Matcher::State Matcher::state_of(const Position& position) {
   State* const row = &transitions_[transitions_.size() - 256];
   for (const auto& [terminal, cursor, rest] : position.items) {
     if (terminal->kind != Kind::string) {
-      for (const Automaton::Edge& edge : (*terminal->automaton)[cursor.state].edges)
-        std::fill(row + edge.first, row + edge.last + 1, unknown);
+      const char32_t last_byte = terminal->kind == Kind::text ? 0x7f : 0xff;
+      for (const Automaton::Edge& edge : (*terminal->automaton)[cursor.state].edges) {
+        if (edge.first > last_byte) break;
+        std::fill(row + edge.first, row + std::min(edge.last, last_byte) + 1, unknown);
+      }
+      std::fill(row + last_byte + 1, row + 256, unknown);
     } else if (cursor.phase == StringCursor::Phase::unopened) {
       row['"'] = unknown;
     } else {
@@ -195,12 +213,6 @@ void Matcher::keep_only(std::span<State* const> states) {
     names[state] = state_of(place);
   }
   for (State* state : states) *state = names.at(*state);
-}
-
-void Matcher::work(std::size_t steps) {
-  if (steps > work_left_)
-    reject_argument("the schema is too ambiguous: too many of its alternatives fit the reply so far");
-  work_left_ -= steps;
 }
 
 }  // namespace pestle::text

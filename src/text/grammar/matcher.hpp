@@ -16,6 +16,9 @@
 
 namespace pestle::text {
 
+/// A mask that takes more ends its request. This bounds the memory of its states too.
+inline constexpr std::size_t max_work_per_mask = 1'000'000;
+
 /// From every state but `dead`, some text completes the grammar.
 class Matcher {
  public:
@@ -25,7 +28,7 @@ class Matcher {
   /// A place within a terminal, and all that may follow the terminal there.
   struct Item {
     const GrammarNode* terminal = nullptr;
-    /// Other terminals than strings use only its `state`.
+    /// Other terminals than strings and texts use only its `state`.
     StringCursor cursor;
     Stacks::Id rest = 0;
 
@@ -75,7 +78,7 @@ class Matcher {
   void expand(const GrammarNode& node, std::uint32_t done, Stacks::Id rest);
   /// Follows `pending_` down to terminals, and returns the state of `building_`.
   State finish_building();
-  void work(std::size_t steps);
+  void work(std::size_t steps) { spend_work(work_left_, steps); }
 
   Stacks stacks_;
   std::unordered_map<Position, State, Hash> states_;

@@ -46,8 +46,11 @@ std::size_t count_within(Characters characters, char32_t from, char32_t to) {
   return count;
 }
 
-std::optional<std::uint32_t> string_reach(const Automaton& automaton, const StringCursor& cursor,
+std::optional<std::uint32_t> string_reach(const GrammarNode& terminal, const StringCursor& cursor,
                                           const Group& group) {
+  const Automaton& automaton = *terminal.automaton;
+  // A string ends with a quote, but a token may run on from a text into whatever follows it.
+  bool may_run_on = false;
   // Past this, finding out costs more than it saves.
   constexpr std::size_t max_edges = 10'000;
   std::size_t edges = 0;
@@ -63,10 +66,11 @@ std::optional<std::uint32_t> string_reach(const Automaton& automaton, const Stri
         const std::size_t count = count_within(characters, edge.first, edge.last);
         if (count == 0 || automaton[edge.target].distance >= cursor.room - length) continue;
         allowed += count;
+        may_run_on |= terminal.kind == GrammarNode::Kind::text && automaton[edge.target].accepts;
         next.push_back(edge.target);
       }
     }
-    if (allowed == 0) return length;
+    if (allowed == 0) return may_run_on ? std::nullopt : std::optional(length);
     if (allowed < count_within(characters, 0, code_point_limit) * states.size()) return std::nullopt;
     std::sort(next.begin(), next.end());
     states.assign(next.begin(), std::unique(next.begin(), next.end()));
@@ -93,9 +97,8 @@ std::optional<PlainText> classify_plain(std::string_view bytes) {
 
 std::optional<std::uint32_t> plain_reach(const Matcher::Item& item, std::size_t group) {
   const GrammarNode& terminal = *item.terminal;
-  if (terminal.kind == GrammarNode::Kind::string &&
-      item.cursor.phase == StringCursor::Phase::between_characters)
-    return string_reach(*terminal.automaton, item.cursor, group_ranges[group]);
+  if (item.cursor.phase == StringCursor::Phase::between_characters)
+    return string_reach(terminal, item.cursor, group_ranges[group]);
   const auto may_end_plainly = [](const std::string& trigger) {
     const auto last = static_cast<unsigned char>(trigger.back());
     return count_within(plain, last, last) > 0;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/utf8.hpp"
+#include "text/grammar/source_place.hpp"
 #include "text/tokenizer/unicode.hpp"
 
 namespace pestle::text {
@@ -47,35 +48,40 @@ const Class& spaces() {
   return members;
 }
 
+Class in_any_case(const Class& members) {
+  // Dialects differ on the Turkish i's, the long s, and rarer letters.
+  static const CodePointSet disputed = CodePointSet(0x130, 0x131) | CodePointSet(0x17f);
+  static const CodePointSet agreed = CodePointSet(0, 0x4ff) ^ disputed;
+  const CodePointSet possibly = unicode::with_all_cases(members.possibly);
+  return {members.surely | (unicode::with_all_cases(members.surely & agreed) & agreed),
+          possibly.contains('i') ? possibly | disputed : possibly};
+}
+
 class Parser {
  public:
-  Parser(std::string_view pattern, GrammarBudget& budget) : rest_(pattern), budget_(budget) {}
+  Parser(std::string_view pattern, bool is_python, Width width, GrammarBudget& budget)
+      : rest_(pattern), part_(pattern), is_python_(is_python), mode_{.width = width}, budget_(budget) {}
 
-  ParsedRegex parse() {
-    ParsedRegex regex;
-    const bool looks_ahead = rest_.starts_with("^(?=") || rest_.starts_with("^(?!");
-    if (looks_ahead) take("^");
-    while (looks_ahead && (rest_.starts_with("(?=") || rest_.starts_with("(?!"))) {
-      negated_ = rest_[2] == '!';
-      rest_.remove_prefix(3);
-      (negated_ ? regex.forbidden : regex.required).push_back(at_start(group(1)));
-    }
-    negated_ = false;
-    regex.body = choice(0);
+  RegexNode parse() {
+    RegexNode regex = choice(0);
+    part_ = rest_;
     if (!rest_.empty()) reject_argument("a ')' closes nothing");
-    if (looks_ahead && regex.body.children.size() > 1)
-      unsupported("a lookahead in one of several alternatives");
-    if (looks_ahead) regex.body = at_start(std::move(regex.body));
     return regex;
   }
 
+  /// The pattern from the start of the part that is being read.
+  std::string_view part() const { return part_; }
+
  private:
+  /// It lasts to the end of a group.
+  struct Mode {
+    Width width = Width::narrow;
+    bool ignores_case = false;
+    bool dot_takes_all = false;
+  };
+
   [[noreturn]] static void unsupported(std::string_view what) {
     reject_argument("{} cannot be enforced", what);
-  }
-
-  static RegexNode at_start(RegexNode node) {
-    return {.children = {{.kind = RegexKind::text_start}, std::move(node)}};
   }
 
   bool take(std::string_view text) {
@@ -108,19 +114,65 @@ class Parser {
     return node;
   }
 
-  RegexNode group(int depth) {
+  RegexNode group(int depth, Mode mode) {
     if (depth > max_group_depth) reject_argument("groups nest deeper than the limit of {}", max_group_depth);
+    const std::string_view opening = part_;
+    std::swap(mode_, mode);
     RegexNode node = choice(depth);
+    std::swap(mode_, mode);
+    part_ = opening;
     if (!take(")")) reject_argument("a ')' is missing");
     return node;
   }
 
+  /// What follows a `(`.
+  RegexNode parenthesis(int depth) {
+    Mode mode = mode_;
+    if (take("?=")) return {.kind = RegexKind::lookahead, .children = {group(depth, mode)}};
+    if (take("?!")) {
+      mode.width = opposite(mode.width);
+      return {.kind = RegexKind::negative_lookahead, .children = {group(depth, mode)}};
+    }
+    if (take("?<=") || take("?<!")) unsupported("a lookbehind");
+    if (take("?P=")) unsupported("a backreference");
+    if (take("?#")) {
+      take_through(')');
+      return {};
+    }
+    if (take("?<") || take("?P<")) {
+      take_through('>');
+    } else if (take("?")) {
+      take_flags(mode, true);
+      if (take("-")) take_flags(mode, false);
+      if (take(")")) {
+        mode_ = mode;
+        return {};
+      }
+      if (!take(":")) unsupported("a group of this kind, or with flags other than 'i', 's' and 'u',");
+    }
+    return group(depth, mode);
+  }
+
+  void take_flags(Mode& mode, bool value) {
+    while (true) {
+      if (take("i")) {
+        mode.ignores_case = value;
+      } else if (take("s")) {
+        mode.dot_takes_all = value;
+      } else if (!take("u")) {
+        return;
+      }
+    }
+  }
+
   RegexNode term(int depth) {
+    part_ = rest_;
     if (quantifier()) reject_argument("a quantifier has nothing to repeat");
     RegexNode node = atom(depth);
     budget_.spend(8 + node.characters.edges().size());
     std::optional<RegexNode> repeat = quantifier();
     if (!repeat) return node;
+    if (is_python_ && take("+")) unsupported("a possessive quantifier");
     take("?");  // Laziness changes where a match ends, not whether there is one.
     repeat->children.push_back(std::move(node));
     return std::move(*repeat);
@@ -133,9 +185,13 @@ class Parser {
     } else if (take("+")) {
       node.least = 1;
     } else if (!take("*")) {
-      if (rest_.starts_with("{,")) unsupported("a count with no minimum, which dialects read differently,");
+      const bool lacks_least = rest_.starts_with("{,");
+      if (lacks_least && !is_python_)
+        unsupported("a count with no minimum, which dialects read differently,");
       const std::string_view before = rest_;
-      const std::optional<std::uint32_t> least = take("{") ? count() : std::nullopt;
+      const std::optional<std::uint32_t> least = !take("{")    ? std::nullopt
+                                                 : lacks_least ? std::optional(0U)
+                                                               : count();
       if (least) node.most = take(",") ? count().value_or(RegexNode::unbounded) : *least;
       if (!least || !take("}")) {
         rest_ = before;
@@ -158,38 +214,55 @@ class Parser {
 
   RegexNode atom(int depth) {
     if (take("^") || take("\\A")) return {.kind = RegexKind::text_start};
-    if (take("$") || take("\\Z") || take("\\z")) return {.kind = RegexKind::text_end};
-    if (take("(?=") || take("(?!")) unsupported("a lookahead that does not follow the leading '^'");
-    if (take("(?<=") || take("(?<!")) unsupported("a lookbehind");
-    if (take("(?<") || take("(?P<")) {
-      take_through('>');
-      return group(depth + 1);
-    }
-    if (take("(?:")) return group(depth + 1);
-    if (take("(?")) unsupported("a group with flags");
-    if (take("(")) return group(depth + 1);
+    if (take("$") || take("\\Z") || take("\\z")) return end_of_text();
+    if (take("(")) return parenthesis(depth + 1);
     if (take("\\b") || take("\\B")) unsupported("a word boundary");
-    Class members;
-    if (take(".")) {
-      members = {~(CodePointSet('\n') | CodePointSet('\r') | CodePointSet(0x2028, 0x2029)),
-                 ~CodePointSet('\n')};
-    } else {
-      members = take("[") ? bracket() : member();
-    }
-    return {.kind = RegexKind::character, .characters = negated_ ? members.possibly : members.surely};
+    const Class members = take(".") ? dot() : take("[") ? bracket() : cased(member());
+    return {.kind = RegexKind::character,
+            .characters = mode_.width == Width::narrow ? members.surely : widest(members)};
+  }
+
+  /// Python's `$` also matches before a last line end.
+  RegexNode end_of_text() const {
+    if (mode_.width == Width::narrow) return {.kind = RegexKind::text_end};
+    const RegexNode line_end{.kind = RegexKind::repeat,
+                             .children = {{.kind = RegexKind::character, .characters = CodePointSet('\n')}},
+                             .most = 1};
+    return {.kind = RegexKind::lookahead,
+            .children = {{.children = {line_end, {.kind = RegexKind::text_end}}}}};
+  }
+
+  /// The hundreds of ranges in Python's `\w` would make every state costly, and cover most characters anyway.
+  static CodePointSet widest(const Class& members) {
+    constexpr std::size_t most_edges = 256;
+    const bool is_costly = members.possibly.edges().size() > most_edges && members.possibly != members.surely;
+    return is_costly ? members.possibly | CodePointSet(0x80, code_point_limit - 1) : members.possibly;
+  }
+
+  Class dot() const {
+    if (mode_.dot_takes_all) return ~Class();
+    return {~(CodePointSet('\n') | CodePointSet('\r') | CodePointSet(0x2028, 0x2029)), ~CodePointSet('\n')};
+  }
+
+  Class cased(const Class& members) {
+    constexpr std::size_t steps_per_folding = 500;
+    if (!mode_.ignores_case) return members;
+    budget_.spend(steps_per_folding);
+    return in_any_case(members);
   }
 
   Class bracket() {
     const bool inverted = take("^");
     Class members;
-    while (!take("]")) {
+    // To Python, a `]` that comes first is a member.
+    for (bool must_go_on = is_python_; std::exchange(must_go_on, false) || !take("]");) {
       if (take("[:")) unsupported("a POSIX class");
       Class part = member();
       if (part.is_single() && !rest_.starts_with("-]") && take("-")) part = range(part, member());
       members = members | part;
       budget_.spend(1 + members.possibly.edges().size() / 16);
     }
-    return inverted ? ~members : members;
+    return inverted ? ~cased(members) : cased(members);
   }
 
   static Class range(const Class& from, const Class& to) {
@@ -232,6 +305,8 @@ class Parser {
     if (const std::size_t at = letters.find(letter); at != std::u32string_view::npos) return controls[at];
     if (letter == 'c') return take_character() % 32;
     if (letter == 'x') return take_hex(2);
+    if (is_python_ && letter == 'U') return take_hex(8);
+    if (is_python_ && letter == 'a') return '\a';
     if (letter == 'u') return take("{") ? hex(take_through('}')) : utf16_escape();
     if ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z')
       unsupported(fmt::format("the escape '\\{}'", static_cast<char>(letter)));
@@ -263,15 +338,25 @@ class Parser {
   }
 
   std::string_view rest_;
+  std::string_view part_;
+  bool is_python_;
+  Mode mode_;
   GrammarBudget& budget_;
-  /// Within a negative lookahead, where the cautious reading of a class is the wide one.
-  bool negated_ = false;
 };
 
 }  // namespace
 
-ParsedRegex parse_ecma_regex(std::string_view pattern, GrammarBudget& budget) {
-  return Parser(pattern, budget).parse();
+RegexNode parse_ecma_regex(std::string_view pattern, Width width, GrammarBudget& budget) {
+  return Parser(pattern, false, width, budget).parse();
+}
+
+RegexNode parse_python_regex(std::string_view pattern, GrammarBudget& budget) {
+  Parser parser(pattern, true, Width::narrow, budget);
+  try {
+    return parser.parse();
+  } catch (const Error& error) {
+    reject_at(pattern, pattern.size() - parser.part().size(), error.what());
+  }
 }
 
 }  // namespace pestle::text

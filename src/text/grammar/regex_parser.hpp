@@ -1,4 +1,4 @@
-// Reads the regular part of ECMAScript's regular expressions, as JSON Schema's `pattern` uses them.
+// Reads the regular part of ECMAScript's and Python's regular expressions.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +7,22 @@
 #include <vector>
 
 #include "text/grammar/budget.hpp"
+#include "text/grammar/width.hpp"
 #include "text/tokenizer/code_point_set.hpp"
 
 namespace pestle::text {
 
 struct RegexNode {
-  enum class Kind : std::uint8_t { sequence, choice, repeat, character, text_start, text_end };
+  enum class Kind : std::uint8_t {
+    sequence,
+    choice,
+    repeat,
+    character,
+    text_start,
+    text_end,
+    lookahead,
+    negative_lookahead
+  };
   static constexpr std::uint32_t unbounded = std::numeric_limits<std::uint32_t>::max();
 
   Kind kind = Kind::sequence;
@@ -22,15 +32,11 @@ struct RegexNode {
   std::uint32_t most = 0;
 };
 
-/// A text matches if `body` and all of `required` are found in it, and none of `forbidden`.
-struct ParsedRegex {
-  RegexNode body;
-  /// The lookaheads that follow a leading `^`.
-  std::vector<RegexNode> required;
-  std::vector<RegexNode> forbidden;
-};
+// Errors name any construct that is not supported.
 
-/// Errors name any construct that is not supported.
-ParsedRegex parse_ecma_regex(std::string_view pattern, GrammarBudget& budget);
+/// As JSON Schema's `pattern` is read.
+RegexNode parse_ecma_regex(std::string_view pattern, Width width, GrammarBudget& budget);
+/// Narrowly. Errors give the line and the column.
+RegexNode parse_python_regex(std::string_view pattern, GrammarBudget& budget);
 
 }  // namespace pestle::text

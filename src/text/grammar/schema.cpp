@@ -18,7 +18,7 @@ constexpr int max_combinator_depth = 64;
 /// Works from a queue, because references can chain further than the stack reaches.
 class Reader {
  public:
-  explicit Reader(GrammarBudget& budget) : budget_(budget), keywords_(budget) {}
+  Reader(bool is_loose, GrammarBudget& budget) : is_loose_(is_loose), budget_(budget), keywords_(budget) {}
 
   std::deque<Schema> read_all(const Json& document) {
     schema_at({.value = &document, .base = &document});
@@ -57,13 +57,13 @@ class Reader {
   void read(const SchemaPlace& place, Schema& schema) {
     const Json& json = *place.value;
     if (json == false) schema.shape = Shape{.types = 0};
-    if (json.is_boolean()) return;
+    if (json.is_boolean() || (is_loose_ && !json.is_object())) return;
     if (!json.is_object())
       reject_argument("a schema must be an object or a boolean, not {}", json.type_name());
     Shape shape;
     bool has_shape = false;
     bool nullable = false;
-    for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
+    const auto read_keyword = [&](const std::string& name, const Json& value) {
       budget_.spend(1 + place.path.size() / 16);
       if (name == "nullable") {
         require_form(value.is_boolean(), name, "true or false");
@@ -73,7 +73,9 @@ class Reader {
                      read_object_keyword(place, name, value, shape.object) ||
                      keywords_.read(json, name, value, shape);
       }
-    }
+    };
+    for (const auto& keyword : json.get_ref<const Json::object_t&>())
+      or_if_loose(is_loose_, budget_, [&] { read_keyword(keyword.first, keyword.second); }, [] {});
     if (nullable) add_null_to_type(shape);
     if (has_shape) schema.shape = std::move(shape);
     if (json.contains("oneOf")) require_discriminator(json, schema);
@@ -213,6 +215,7 @@ class Reader {
     return height = tallest;
   }
 
+  bool is_loose_;
   GrammarBudget& budget_;
   KeywordReader keywords_;
   std::deque<Schema> schemas_;
@@ -224,8 +227,8 @@ class Reader {
 
 }  // namespace
 
-std::deque<Schema> read_schemas(const Json& document, GrammarBudget& budget) {
-  return Reader(budget).read_all(document);
+std::deque<Schema> read_schemas(const Json& document, bool is_loose, GrammarBudget& budget) {
+  return Reader(is_loose, budget).read_all(document);
 }
 
 }  // namespace pestle::text

@@ -26,8 +26,9 @@ struct Schema {
   std::vector<Choice> choices;
 };
 
-/// The subschemas that `document` uses, itself first. Refuses what is malformed or cannot be enforced.
-std::deque<Schema> read_schemas(const Json& document, GrammarBudget& budget);
+/// The subschemas that `document` uses, itself first. Refuses what is malformed or cannot be enforced, or
+/// if it `is_loose` leaves that out.
+std::deque<Schema> read_schemas(const Json& document, bool is_loose, GrammarBudget& budget);
 
 /// Runs `action`, and says in its errors where in the schema they arose.
 template <class Action>

@@ -1,16 +1,15 @@
 #include "text/grammar/schema_compiler.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "formats/json_text.hpp"
 #include "text/grammar/alternatives.hpp"
-#include "text/grammar/graph.hpp"
+#include "text/grammar/scalar_writer.hpp"
 
 namespace pestle::text {
 namespace {
 
-using Kind = GrammarNode::Kind;
 using Node = const GrammarNode*;
 
 std::uint32_t reduced(std::uint32_t count, std::size_t by) {
@@ -18,45 +17,22 @@ std::uint32_t reduced(std::uint32_t count, std::size_t by) {
 }
 
 /// Builds every way to write a value, and leaves it to the graph to drop those that cannot be completed.
-class Compiler {
+class Compiler : public GraphBuilder {
  public:
-  Compiler(Grammar::Graph& graph, GrammarBudget& budget) : graph_(graph), budget_(budget) {}
+  Compiler(Grammar::Graph& graph, SchemaOptions options, GrammarBudget& budget)
+      : GraphBuilder(graph, budget),
+        is_loose_(options.is_loose),
+        budget_(budget),
+        scalars_(*this, options.notation) {}
 
-  Node compile(const Schema& root) {
-    const Node start = sequence({words({"", " "}), at_path(root.path, [&] { return value({&root}); })});
+  ScalarWriter& scalars() { return scalars_; }
+
+  void finish() {
     for (; !unbuilt_.empty(); unbuilt_.pop_front()) {
       const Conjunction& alternative = *unbuilt_.front().first;
-      at_path(alternative.empty() ? root.path : alternative.back()->path,
+      at_path(alternative.empty() ? "#" : alternative.back()->path,
               [&] { unbuilt_.front().second->children = ways_of(merge_shapes(alternative, budget_)); });
     }
-    return start;
-  }
-
- private:
-  GrammarNode* add(GrammarNode node) {
-    budget_.spend(8 + node.children.size());
-    return graph_.add(std::move(node));
-  }
-  Node sequence(std::vector<Node> parts) {
-    return add({.kind = Kind::sequence, .children = std::move(parts)});
-  }
-  Node choice(std::vector<Node> options) {
-    return add({.kind = Kind::choice, .children = std::move(options)});
-  }
-  Node terminal(Kind kind, Automaton automaton, std::uint32_t most = Grammar::unbounded) {
-    return add(
-        {.kind = kind, .most = most, .automaton = std::make_shared<const Automaton>(std::move(automaton))});
-  }
-
-  Node words(const std::vector<std::string>& spellings) {
-    Node& node = words_[spellings];
-    if (node != nullptr) return node;
-    std::vector<std::u32string> all;
-    for (const std::string& spelling : spellings) {
-      graph_.need_characters(spelling);
-      all.push_back(as_bytes(spelling));
-    }
-    return node = terminal(Kind::bytes, Automaton::of_words(std::move(all), budget_));
   }
 
   /// Its ways are built later, so it may come to hold itself.
@@ -74,56 +50,28 @@ class Compiler {
   }
 
   std::vector<Node> ways_of(const Shape& shape) {
-    if (shape.scalars) {
-      std::vector<std::string> spellings;
-      for (const auto& [spelling, scalar] : *shape.scalars) spellings.push_back(spelling);
-      return {for_keywords("'enum' or 'const'", [&] { return words(spellings); })};
-    }
+    if (shape.scalars) return {scalars_.one_of(*shape.scalars)};
     // Whoever lists properties and no type means an object.
     const unsigned types =
         shape.types == json_type::any && shape.object.lists_properties ? json_type::object : shape.types;
     const auto may_be = [&](unsigned type) { return (types & type) != 0; };
     std::vector<Node> ways;
-    if (may_be(json_type::null)) ways.push_back(words({"null"}));
-    if (may_be(json_type::boolean)) ways.push_back(words({"true", "false"}));
-    if (may_be(json_type::number)) ways.push_back(number(shape.number, !may_be(json_type::fraction)));
-    if (may_be(json_type::string)) ways.push_back(string(shape.string));
+    if (may_be(json_type::null)) ways.push_back(scalars_.one_of({{"null", {}}}));
+    if (may_be(json_type::boolean))
+      ways.push_back(scalars_.one_of({{"true", {json_type::boolean}}, {"false", {json_type::boolean}}}));
+    if (may_be(json_type::number))
+      ways.push_back(scalars_.number(shape.number, !may_be(json_type::fraction)));
+    if (may_be(json_type::string)) ways.push_back(scalars_.string(shape.string));
     if (may_be(json_type::array)) ways.push_back(array(shape.array));
     if (may_be(json_type::object)) ways.push_back(object(shape.object));
     return ways;
   }
 
-  Node number(const NumberRules& rules, bool integers_only) {
-    Node& node = numbers_[{rules, integers_only}];
-    if (node != nullptr) return node;
-    graph_.need_characters("-.0123456789");
-    const auto automaton = [&] { return number_automaton(rules, integers_only, budget_); };
-    return node = terminal(Kind::bytes, for_keywords(rules.multiple_of.empty() ? "'minimum' and 'maximum'"
-                                                                               : "'multipleOf'",
-                                                     automaton));
-  }
-
-  Node string(const StringRules& rules) {
-    Node& node = strings_[rules];
-    if (node == nullptr) node = string(rules, rules.automaton(budget_));
-    return node;
-  }
-
-  Node string(const StringRules& rules, Automaton characters) {
-    // Escapes can write all but printable ASCII.
-    graph_.need_characters(R"("\u0123456789abcdef)");
-    for (char32_t letter = ' '; letter <= '~' && !rules.languages.empty(); ++letter)
-      graph_.alphabet.insert(letter);
-    return terminal(Kind::string, std::move(characters), rules.length.most);
-  }
-
+ private:
   /// From one to `count.most` of `element`, and `close`.
   Node list(Node element, CountRange count, Node close) {
     if (count.most == 0) return nothing_;
-    const Node more = add({.kind = Kind::repeat,
-                           .children = {sequence({comma_, element})},
-                           .least = reduced(count.least, 1),
-                           .most = reduced(count.most, 1)});
+    const Node more = repeat(sequence({comma_, element}), reduced(count.least, 1), reduced(count.most, 1));
     return sequence({element, more, close});
   }
 
@@ -152,7 +100,7 @@ class Compiler {
                                                   [&] { return other_keys(names, rules); })
                                    : nothing_;
 
-    const auto [least, most] = rules.count;
+    const auto [least, most] = is_loose_ ? CountRange() : rules.count;
     if (std::max<std::size_t>(least, rules.required.size()) > most) return nothing_;
     if (least > std::max<std::size_t>(rules.required.size(), 1))
       reject_argument("'minProperties' cannot be enforced above 1 and the number of required properties");
@@ -167,8 +115,7 @@ class Compiler {
     for (std::size_t i = rules.order.size(); i-- > 0;) {
       const std::string& name = rules.order[i];
       const auto admits = [&](const Shape& shape) { return shape.admits_string(name, budget_); };
-      const Node key =
-          std::any_of(names.begin(), names.end(), admits) ? words({JsonText(name).text()}) : nothing_;
+      const Node key = std::any_of(names.begin(), names.end(), admits) ? scalars_.key(name) : nothing_;
       const Node written = sequence({key, colon_, value(rules.property(name)), after(members, early_close)});
       const bool is_required = rules.required.contains(name);
       members = is_required ? written : choice({written, members});
@@ -193,37 +140,107 @@ class Compiler {
     for (const Shape& shape : names) {
       if (shape.scalars || (shape.types & json_type::string) == 0) continue;
       const StringRules& key = shape.string;
-      keys.push_back(declared.empty() ? string(key)
-                                      : string(key, key.automaton(budget_).subtract(declared, budget_)));
+      keys.push_back(scalars_.key(key, key.automaton(budget_).subtract(declared, budget_)));
     }
     return choice(std::move(keys));
   }
 
-  Grammar::Graph& graph_;
+  bool is_loose_;
   GrammarBudget& budget_;
-  // Equal parts share a node, so that the matcher follows them once however many alternatives are open.
-  std::map<std::vector<std::string>, Node> words_;
-  std::map<std::pair<NumberRules, bool>, Node> numbers_;
-  std::map<StringRules, Node> strings_;
+  ScalarWriter scalars_;
   std::map<std::vector<Conjunction>, Node> values_;
   std::map<Conjunction, GrammarNode*> alternatives_;
   std::deque<std::pair<const Conjunction*, GrammarNode*>> unbuilt_;
 
-  Node nothing_ = choice({});
-  Node comma_ = words({",", ", "});
-  Node colon_ = words({":", ": "});
+  Node nothing_ = nothing();
+  Node comma_ = scalars_.comma();
+  Node colon_ = scalars_.colon();
 };
+
+std::deque<Schema> checked_schemas(const Json& document, bool is_loose, GrammarBudget& budget) {
+  std::deque<Schema> schemas = read_schemas(document, is_loose, budget);
+  for (const Schema& schema : schemas) {
+    if (!is_loose) at_path(schema.path, [&] { require_disjoint_branches(schema, budget); });
+  }
+  return schemas;
+}
+
+std::shared_ptr<const Grammar::Graph> value_graph(const Json& document, SchemaOptions options,
+                                                  GrammarBudget& budget) {
+  const std::deque<Schema> schemas = checked_schemas(document, options.is_loose, budget);
+  auto graph = std::make_shared<Grammar::Graph>();
+  Compiler compiler(*graph, options, budget);
+  const Node value = at_path("#", [&] { return compiler.value({&schemas.front()}); });
+  graph->root =
+      options.notation == Notation::gemma ? value : compiler.sequence({compiler.words({"", " "}), value});
+  compiler.finish();
+  if (!graph->remove_dead_ends()) reject_argument("no value satisfies the schema");
+  return graph;
+}
+
+std::optional<std::vector<MemberGraphs>> member_graphs(const Json& document, SchemaOptions options,
+                                                       std::string_view banned, GrammarBudget& budget) {
+  const std::deque<Schema> schemas = checked_schemas(document, options.is_loose, budget);
+  std::vector<Shape> shapes = shapes_of({&schemas.front()}, budget);
+  if (shapes.size() != 1 || (shapes[0].types & json_type::object) == 0) return std::nullopt;
+  ObjectRules& rules = shapes[0].object;
+  for (const std::string& name : rules.required) rules.declare(name);
+  if (rules.order.empty() && (!rules.lists_properties || rules.mentions_others) &&
+      !shapes_of(rules.others, budget).empty())
+    return std::nullopt;
+  if (!options.is_loose && (!rules.names.empty() || rules.count.least > rules.required.size() ||
+                            rules.count.most < rules.order.size()))
+    return std::nullopt;
+
+  auto graph = std::make_shared<Grammar::Graph>();
+  Compiler compiler(*graph, options, budget);
+  std::vector<std::array<Node, 3>> roots;
+  for (const std::string& name : rules.order) {
+    std::vector<Node> strings;
+    std::vector<Node> others;
+    for (Shape& shape : shapes_of(rules.property(name), budget)) {
+      if (shape.types == json_type::any && shape.object.lists_properties) shape.types = json_type::object;
+      strings.push_back(compiler.scalars().raw_string(shape, banned));
+      shape.narrow({.types = json_type::any & ~json_type::string}, budget);
+      others.push_back(compiler.choice(compiler.ways_of(shape)));
+    }
+    roots.push_back(
+        {compiler.value(rules.property(name)), compiler.choice(strings), compiler.choice(others)});
+  }
+  compiler.finish();
+  graph->root = compiler.nothing();
+  graph->remove_dead_ends();
+  const auto graph_of = [&](Node root) -> std::shared_ptr<const Grammar::Graph> {
+    if (root->children.empty()) return nullptr;
+    return std::make_shared<Grammar::Graph>(
+        Grammar::Graph{.root = root, .parts = {graph}, .alphabet = graph->alphabet});
+  };
+  std::vector<MemberGraphs> members;
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    const auto [value, raw_string, other] = roots[i];
+    const bool is_required = rules.required.contains(rules.order[i]);
+    if (value->children.empty() && is_required) reject_argument("no value satisfies the schema");
+    if (!value->children.empty())
+      members.push_back(
+          {rules.order[i], is_required, graph_of(value), graph_of(raw_string), !other->children.empty()});
+  }
+  return members;
+}
 
 }  // namespace
 
-std::shared_ptr<const Grammar::Graph> compile_schema(const Json& document, GrammarBudget& budget) {
-  const std::deque<Schema> schemas = read_schemas(document, budget);
-  for (const Schema& schema : schemas)
-    at_path(schema.path, [&] { require_disjoint_branches(schema, budget); });
-  auto graph = std::make_shared<Grammar::Graph>();
-  graph->root = Compiler(*graph, budget).compile(schemas.front());
-  if (!graph->remove_dead_ends()) reject_argument("no value satisfies the schema");
-  return graph;
+std::shared_ptr<const Grammar::Graph> compile_schema(const Json& document, SchemaOptions options,
+                                                     GrammarBudget& budget) {
+  return or_if_loose(
+      options.is_loose, budget, [&] { return value_graph(document, options, budget); },
+      [&] { return value_graph(true, options, budget); });
+}
+
+std::optional<std::vector<MemberGraphs>> compile_members(const Json& document, SchemaOptions options,
+                                                         std::string_view banned, GrammarBudget& budget) {
+  return or_if_loose(
+      options.is_loose, budget, [&] { return member_graphs(document, options, banned, budget); },
+      [] { return std::nullopt; });
 }
 
 }  // namespace pestle::text

@@ -39,6 +39,9 @@ struct Scalar {
   std::string string;
 };
 
+/// By their spellings in JSON, of which each value has one.
+using Scalars = std::map<std::string, Scalar>;
+
 struct CountRange {
   std::uint32_t least = 0;
   std::uint32_t most = Grammar::unbounded;
@@ -88,8 +91,8 @@ struct ObjectRules {
 
 struct Shape {
   unsigned types = json_type::any;
-  /// If present, the value is one of these. The keys are their spellings, of which each value has one.
-  std::optional<std::map<std::string, Scalar>> scalars;
+  /// If present, the value is one of these.
+  std::optional<Scalars> scalars;
   NumberRules number;
   StringRules string;
   ArrayRules array;

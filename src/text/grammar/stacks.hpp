@@ -11,6 +11,9 @@
 
 namespace pestle::text {
 
+/// Takes `steps` from the work that is `left`, and fails if there is too little.
+void spend_work(std::size_t& left, std::size_t steps);
+
 /// Sets of stacks, each stored once and sharing its lower parts. Where alternatives of a recursive schema
 /// start alike, the stacks double with each level of nesting, but the stored sets grow by one.
 class Stacks {
@@ -28,7 +31,7 @@ class Stacks {
   };
 
   Id push(const Frame& frame) { return intern({frame}); }
-  Id unite(std::vector<Id> sets);
+  Id unite(std::vector<Id> sets, std::size_t& work_left, int depth = 0);
   /// The top frames. No two differ only in `below`.
   std::span<const Frame> tops(Id set) const { return *sets_[set]; }
 

@@ -77,7 +77,12 @@ bool StringCursor::read_between(const Automaton& characters, std::uint8_t byte) 
     return can_escape(characters, 0, code_point_limit) || can_take(characters, '"', '"') ||
            can_take(characters, '\\', '\\') || can_take(characters, '/', '/');
   }
-  if (byte < 0x80) return byte >= ' ' && take(characters, byte);
+  return byte >= ' ' && read_plain(characters, byte);
+}
+
+bool StringCursor::read_plain(const Automaton& characters, std::uint8_t byte) {
+  if (phase != Phase::between_characters) return read_continuation(characters, byte);
+  if (byte < 0x80) return take(characters, byte);
   if (byte < 0xc2 || byte > 0xf4) return false;
   // The code points that take two, three and four bytes start at these.
   constexpr std::array<char32_t, 4> starts{0x80, 0x800, 0x10000, code_point_limit};

@@ -1,4 +1,5 @@
-// Reads a JSON string a byte at a time, and refuses a byte as soon as no allowed string goes on from it.
+// Reads a JSON string or plain text a byte at a time, and refuses a byte as soon as nothing allowed goes on
+// from it.
 #pragma once
 
 #include <compare>
@@ -39,9 +40,12 @@ struct StringCursor {
 
   /// Returns whether `byte` is allowed. If not, the cursor is of no further use.
   bool read(const Automaton& characters, std::uint8_t byte);
+  /// As `read`, for text without quotes or escapes. It starts between characters.
+  bool read_plain(const Automaton& characters, std::uint8_t byte);
+  /// Whether the next character may be in this range.
+  bool can_take(const Automaton& characters, char32_t from, char32_t to) const;
 
  private:
-  bool can_take(const Automaton& characters, char32_t from, char32_t to) const;
   bool can_escape(const Automaton& characters, char32_t from, char32_t to) const;
   bool take(const Automaton& characters, char32_t character);
   bool narrow(unsigned digit, int bits);

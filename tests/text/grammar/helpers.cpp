@@ -69,6 +69,28 @@ bool accepts(const text::Grammar& grammar, std::vector<TokenId> ids) {
   return true;
 }
 
+void check_texts(const text::Grammar& grammar, const std::vector<std::string>& good,
+                 const std::vector<std::string>& bad) {
+  Random random(1);
+  for (const std::string& text : good) {
+    EXPECT_TRUE(accepts(grammar, text)) << text;
+    for (int i = 0; i < 3; ++i) EXPECT_TRUE(accepts(grammar, tokenize_randomly(text, random))) << text;
+  }
+  for (const std::string& text : bad) {
+    EXPECT_FALSE(accepts(grammar, text)) << text;
+    EXPECT_FALSE(accepts(grammar, tokenize_randomly(text, random))) << text;
+  }
+}
+
+std::vector<std::string> all_texts(const std::vector<std::string>& letters, int most) {
+  std::vector<std::string> texts{""};
+  if (most == 0) return texts;
+  for (const std::string& rest : all_texts(letters, most - 1)) {
+    for (const std::string& letter : letters) texts.push_back(letter + rest);
+  }
+  return texts;
+}
+
 TokenId pick_token(std::span<const std::uint64_t> mask, Random& random) {
   std::vector<TokenId> allowed;
   if (random.between(0, 2) == 0) {

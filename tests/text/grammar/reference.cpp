@@ -10,7 +10,6 @@
 #include "text/grammar/helpers.hpp"
 
 namespace pestle::test {
-namespace {
 
 bool is_found(const std::string& pattern, const std::string& text) {
   int error = 0;
@@ -25,6 +24,8 @@ bool is_found(const std::string& pattern, const std::string& text) {
   pcre2_code_free(code);
   return result > 0;
 }
+
+namespace {
 
 bool has_type(const Json& value, const Json& type) {
   if (type == "integer") return value.is_number() && std::floor(value.get<double>()) == value.get<double>();
@@ -155,8 +156,19 @@ Json random_keywords(Random& random, int depth) {
 
 }  // namespace
 
-text::Grammar compile(std::string_view schema) {
-  return text::Grammar::json(parse_json(schema, "test"), "schema");
+text::Grammar compile(std::string_view schema, text::Notation notation) {
+  text::GrammarBudget budget;
+  return text::Grammar::json(parse_json(schema, "test"), "schema", budget, notation);
+}
+
+text::Grammar compile_loosely(std::string_view schema) {
+  text::GrammarBudget budget;
+  return text::Grammar::loose_json(parse_json(schema, "test"), "schema", budget);
+}
+
+std::optional<std::vector<text::Grammar::Member>> compile_members(std::string_view schema, bool is_loose) {
+  text::GrammarBudget budget;
+  return text::Grammar::members(parse_json(schema, "test"), "schema", budget, is_loose, "</p>");
 }
 
 bool validates(std::string_view schema, std::string_view text) {

@@ -20,14 +20,7 @@ void check(const std::vector<Case>& cases, bool walk = true) {
   for (const auto& [schema, good, bad] : cases) {
     SCOPED_TRACE(schema);
     const text::Grammar grammar = compile(schema);
-    for (const std::string& text : good) {
-      EXPECT_TRUE(accepts(grammar, text)) << text;
-      for (int i = 0; i < 3; ++i) EXPECT_TRUE(accepts(grammar, tokenize_randomly(text, random))) << text;
-    }
-    for (const std::string& text : bad) {
-      EXPECT_FALSE(accepts(grammar, text)) << text;
-      EXPECT_FALSE(accepts(grammar, tokenize_randomly(text, random))) << text;
-    }
+    check_texts(grammar, good, bad);
     for (int i = 0; walk && i < 10; ++i) {
       const std::optional<std::string> reply = random_reply(grammar, random);
       EXPECT_TRUE(!reply || validates(schema, *reply)) << *reply;
@@ -82,6 +75,7 @@ TEST(Schema, Patterns) {
           {R"("éa😀")", R"("A\n😀")", R"("Aa😁")"}},
          {of("^(a*)*{x}$"), {R"("aa{x}")"}, {R"("aa")"}},
          {of(R"(^(?!\\.)(?!.*\\.\\.)(?=.*b)[ab.]+$)"), {R"("a.b.")"}, {R"(".b")", R"("b..a")", R"("a.a")"}},
+         {of(R"(^(?:(?!ab)[a-c])+$|^x(?=\\d))"), {R"("acb")", R"("x1y")"}, {R"("cab")", R"("xy")"}},
          {R"({"type": "string", "pattern": "^(abc)+$", "minLength": 4, "maxLength": 8})",
           {R"("abcabc")"},
           {R"("abc")", R"("abcabcabc")"}}});
@@ -333,11 +327,9 @@ TEST(Schema, RefusesWhatItCannotEnforceByNameAndPath) {
        "'oneOf' cannot"},
       {R"({"$ref": "other.json#/a"})", "'$ref' cannot be enforced for 'other.json#/a'"},
       {R"({"pattern": "(a)\\1"})", "'pattern': a backreference cannot"},
-      {R"({"pattern": "a(?=b)b"})", "a lookahead"},
-      {R"({"pattern": "^(?=a)a|b"})", "a lookahead"},
       {R"({"pattern": "(?<!a)b"})", "a lookbehind"},
       {R"({"pattern": "\\ba"})", "a word boundary"},
-      {R"({"pattern": "(?i)a"})", "flags"},
+      {R"({"pattern": "(?m)a"})", "flags"},
   });
 }
 
