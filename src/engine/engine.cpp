@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
+#include "engine/disk/disk_pages.hpp"
 
 namespace pestle::engine {
 
@@ -32,6 +33,16 @@ Engine::Flight::Flight(const Capacity& capacity) : batch(capacity) {
 void Engine::lead(std::unique_ptr<Followers> followers) {
   followers_ = std::move(followers);
   while (std::ssize(flights_) < followers_->depth()) flights_.emplace_back(executor_.capacity());
+}
+
+void Engine::keep_on_disk(std::unique_ptr<DiskCache> cache, const compiler::Plan& plan,
+                          const std::string& identity) {
+  disk_cache_ = std::move(cache);
+  keep_pages_on_disk(scheduler_, executor_, plan, *disk_cache_, identity);
+}
+
+std::unique_lock<std::mutex> Engine::lock_pages() {
+  return disk_cache_ ? disk_cache_->lock_engine() : std::unique_lock<std::mutex>();
 }
 
 void Engine::speculate_with(std::unique_ptr<Drafter> drafter, Speculator::Clock now) {
@@ -72,6 +83,7 @@ void Engine::validate(const Request& request) const {
 
 void Engine::submit(Request request) {
   validate(request);
+  const std::unique_lock lock = lock_pages();
   const std::int64_t length = std::ssize(request.prompt);
   const std::int64_t final_length = length + request.max_tokens;
   request.prompt_logits |= request.max_tokens == 0;
@@ -101,6 +113,7 @@ void Engine::end(Sequence* sequence) {
 void Engine::cancel(std::size_t id) {
   const auto found = std::ranges::find(requests_, id, [](const auto& entry) { return entry.second.id; });
   if (found == requests_.end()) return;
+  const std::unique_lock lock = lock_pages();
   end(found->first);
   if (flying_ > 0) with_followers([&] { land_abandoned(); });
 }
@@ -113,11 +126,17 @@ void Engine::free_spare_memory() {
   // Enough that requests which come one at a time never wait for the system to give it again.
   constexpr std::int64_t kept_bytes = 16 << 20;
   if (executor_.frame_bytes() == 0) return;
+  const std::unique_lock lock = lock_pages();
   const std::span<const FrameId> spare =
       pages().newly_spare_frames(ceil_div(kept_bytes, executor_.frame_bytes()));
   if (spare.empty()) return;
   executor_.discard_frames(spare);
   executor_.discard_rows();
+}
+
+void Engine::forget_idle_pages() {
+  const std::unique_lock lock = lock_pages();
+  pages().forget_idle();
 }
 
 std::int64_t Engine::logits_needed() const {
@@ -162,16 +181,22 @@ void Engine::with_followers(FunctionRef<void()> work) {
 std::span<const Event> Engine::step() {
   events_.clear();
   if (idle()) return events_;
+  const std::unique_lock lock = lock_pages();
   prepare_masks();
   const Stopwatch stopwatch;
   with_followers([&] {
     const int depth = pipeline_depth();
     while (flying_ < depth && depart(depth)) {
     }
-    if (flying_ > 0) land();
+    if (flying_ > 0) {
+      land();
+    } else {
+      scheduler_.wait_for_store();
+    }
     land_abandoned();
   });
   step_seconds_ = stopwatch.seconds();
+  if (disk_cache_) disk_cache_->copy_backlog();
   return events_;
 }
 

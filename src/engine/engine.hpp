@@ -4,11 +4,14 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "engine/disk/disk_cache.hpp"
 #include "engine/executor.hpp"
 #include "engine/followers.hpp"
 #include "engine/mask_pacer.hpp"
@@ -75,6 +78,12 @@ class Engine {
   void lead(std::unique_ptr<Followers> followers);
   Followers* followers() { return followers_.get(); }
 
+  /// Before any request, and not with followers. `identity` must differ for plans whose bits can.
+  void keep_on_disk(std::unique_ptr<DiskCache> cache, const compiler::Plan& plan,
+                    const std::string& identity);
+  /// Null without that.
+  DiskCache* disk_cache() const { return disk_cache_.get(); }
+
   /// For the requests that follow.
   void speculate_with(std::unique_ptr<Drafter> drafter, Speculator::Clock now);
 
@@ -93,12 +102,14 @@ class Engine {
   std::int64_t width() const { return scheduler_.width(); }
   std::int64_t running() const { return std::ssize(requests_); }
 
-  /// Runs one batch, with no heap allocation but a filter's. The events are valid until the next step.
-  /// There may be none, if every request is waiting for a mask.
+  /// Runs one batch, with no heap allocation but a filter's and a disk cache's. The events are valid until
+  /// the next step. There may be none, if every request is waiting for a mask or for the disk.
   std::span<const Event> step();
 
   /// For an idle engine: frees the memory that a burst of requests took, but not the prefix cache.
   void free_spare_memory();
+  /// Empties the prefix cache in memory.
+  void forget_idle_pages();
 
   const Executor& executor() const { return executor_; }
   PagePool& pages() { return scheduler_.pool(); }
@@ -116,6 +127,8 @@ class Engine {
     std::int64_t best = 0;
   };
 
+  /// Keeps the disk cache's thread away from the pages and the device.
+  std::unique_lock<std::mutex> lock_pages();
   /// Calls `work` in the followers' turn, and tells them if it fails.
   void with_followers(FunctionRef<void()> work);
   int pipeline_depth() const;
@@ -154,7 +167,8 @@ class Engine {
   std::vector<Event> events_;
   Totals totals_;
   MaskPacer masks_;
-  double step_seconds_ = 0;  ///< Of the last one, without its masks.
+  double step_seconds_ = 0;                ///< Of the last one, without its masks.
+  std::unique_ptr<DiskCache> disk_cache_;  ///< It goes first, and reads the pages as it does.
 };
 
 }  // namespace pestle::engine

@@ -79,6 +79,14 @@ void Executor::copy_frames(std::span<const FrameCopy> copies) {
   }
 }
 
+void Executor::download_frame(FrameId frame, std::int64_t offset, std::span<std::byte> to) const {
+  device_.download(buffer(Space::cache), frame * frame_bytes_ + offset, to);
+}
+
+void Executor::upload_frame(std::span<const std::byte> from, FrameId frame, std::int64_t offset) {
+  device_.upload(from, buffer(Space::cache), frame * frame_bytes_ + offset);
+}
+
 void Executor::discard_frames(std::span<const FrameId> frames) {
   // Neighbours go together, since a page of the system's may lie across two.
   for (std::size_t first = 0, end = 1; first < frames.size(); first = end++) {
@@ -89,15 +97,21 @@ void Executor::discard_frames(std::span<const FrameId> frames) {
 }
 
 void Executor::launch(const Batch& batch, std::int64_t best) {
+  ++unfinished_steps_;
   // Also before the step, since a host program may have taken SIGBUS for itself.
   weights().require_intact();
   device_.launch(*program_, upload_step(batch, inputs_, device_, buffer(Space::inputs), best));
 }
 
-void Executor::compute(const Batch& batch, std::int64_t best) {
-  launch(batch, best);
+void Executor::finish_step() {
   device_.finish();
   weights().require_intact();
+  --unfinished_steps_;
+}
+
+void Executor::compute(const Batch& batch, std::int64_t best) {
+  launch(batch, best);
+  finish_step();
 }
 
 std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
@@ -120,8 +134,7 @@ std::span<const float> Executor::run(const Batch& batch, std::int64_t best,
   };
   for (const device::Draw& draw : draws) fetch_until(draw.row);
   fetch_until(outputs);
-  device_.finish();
-  weights().require_intact();
+  finish_step();
   return rows;
 }
 

@@ -38,6 +38,11 @@ class Executor {
   /// Queued ahead of the next run.
   void copy_frames(std::span<const FrameCopy> copies);
   std::int64_t frame_bytes() const { return frame_bytes_; }
+  /// Both are queued, and take some of a frame's bytes from `offset` on.
+  void download_frame(FrameId frame, std::int64_t offset, std::span<std::byte> to) const;
+  void upload_frame(std::span<const std::byte> from, FrameId frame, std::int64_t offset);
+  /// Whether any step has thrown, which leaves its pages with rubbish. No step may be under way.
+  bool has_failed() const { return unfinished_steps_ > 0; }
   /// Frees the memory of frames that hold nothing, in ascending order. No step may be under way.
   void discard_frames(std::span<const FrameId> frames);
   /// Frees the memory of the rows that `run` has returned.
@@ -67,6 +72,7 @@ class Executor {
            std::shared_ptr<device::Buffer> cache, std::shared_ptr<device::Buffer> weights);
 
   void launch(const Batch& batch, std::int64_t best);
+  void finish_step();
   device::Buffer& buffer(device::Space space) const { return *buffers_[static_cast<std::size_t>(space)]; }
 
   device::Device& device_;
@@ -80,6 +86,7 @@ class Executor {
   /// A split model may have to finish an abandoned step while the last one's rows are still in use.
   bool is_whole_;
   PageMemory downloaded_;
+  std::int64_t unfinished_steps_ = 0;
 };
 
 }  // namespace pestle::engine

@@ -47,6 +47,7 @@ void Scheduler::plan(int depth) {
   memory_.forget_copies();
   planned_.clear();
   spare_ = capacity_;
+  memory_.go_on_restoring();
   for (Sequence& sequence : sequences_) {
     memory_.commit(sequence);
     // From here on, its earlier tokens have other keys too.
@@ -67,16 +68,27 @@ void Scheduler::admit(std::int64_t most_replies) {
   std::int64_t shortest_prompt = std::numeric_limits<std::int64_t>::max();
   for (auto sequence = sequences_.begin(); sequence != sequences_.end(); ++sequence) {
     if (std::ssize(planned_) == width()) return;
-    if (sequence->is_paused) continue;
+    if (sequence->is_paused || &*sequence == memory_.restoring()) continue;
     if (sequence->pending() == 0 || (is_replying(&*sequence) && replies == most_replies)) continue;
     memory_.resume(*sequence);
+    if (memory_.can_restore(*sequence)) {
+      // One at a time, so that the others find in memory what they share with it.
+      if (memory_.restoring() != nullptr) continue;
+      if (make_room(sequence, [&] { return memory_.fits_restored(*sequence); })) {
+        memory_.start_restoring(*sequence);
+        continue;
+      }
+      // The oldest has nobody to wait for, and computes its tokens instead.
+      if (sequence != sequences_.begin()) return;
+    }
     // Room for all its tokens and not just this step's: a sequence that cannot catch up should not start.
     const std::int64_t pages = pages_for(sequence->length());
     // Once there are prompts enough to fill the step, only a much shorter one is worth its pages yet.
     const bool can_wait = prompt_tokens >= capacity_.tokens && (!sequence->started || sequence->preempted) &&
                           !is_replying(&*sequence) && sequence->pending() > shortest_prompt / 2;
     if (can_wait || follows_another(*sequence)) continue;
-    if (pages > spare_.page_table || !make_room(sequence)) return;
+    const auto fits = [&] { return memory_.fits(*sequence, sequence->length()); };
+    if (pages > spare_.page_table || !make_room(sequence, fits)) return;
     memory_.reserve(*sequence, sequence->length());
     spare_.page_table -= pages;
     planned_.push_back(&*sequence);
@@ -106,8 +118,7 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
   });
 }
 
-bool Scheduler::make_room(Sequences::iterator sequence) {
-  const auto fits = [&] { return memory_.fits(*sequence, sequence->length()); };
+bool Scheduler::make_room(Sequences::iterator sequence, FunctionRef<bool()> fits) {
   for (auto younger = std::prev(sequences_.end()); !fits() && younger != sequence; --younger) {
     if (younger->is_awaited) return false;
     if (younger->started && !std::exchange(younger->preempted, true)) ++preemptions_;

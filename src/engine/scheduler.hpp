@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/memory/sequence_memory.hpp"
@@ -20,7 +22,7 @@ struct Output {
   std::int64_t position = 0;
 };
 
-/// Only `add` allocates.
+/// Only `add` allocates, and a store.
 class Scheduler {
  public:
   /// Beside replies, a step has at most `mixed_tokens` tokens of prompts, so that the replies keep coming.
@@ -30,6 +32,11 @@ class Scheduler {
   std::int64_t max_length() const { return capacity_.longest_sequence() * device::page_tokens; }
   /// The most sequences in one step. Further ones only wait, and slow the planning.
   std::int64_t width() const { return std::min(capacity_.tokens, capacity_.outputs); }
+
+  /// Before any sequence.
+  void use_store(std::unique_ptr<PageStore> store) { memory_.use_store(std::move(store)); }
+  /// After a plan with nothing in it, so that the caller does not spin while a sequence is restored.
+  void wait_for_store() { memory_.wait_for_store(); }
 
   /// Adds a sequence that will grow to `final_length` tokens at most.
   Sequence& add(std::span<const TokenId> tokens, std::int64_t first_output, std::int64_t final_length,
@@ -61,7 +68,7 @@ class Scheduler {
 
   void admit(std::int64_t most_replies);
   bool follows_another(const Sequence& sequence) const;
-  bool make_room(Sequences::iterator sequence);
+  bool make_room(Sequences::iterator sequence, FunctionRef<bool()> fits);
   void share_out_tokens(std::int64_t most_prompt_tokens);
   std::int64_t grant(Sequence& sequence, std::int64_t most);
 

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <vector>
 
+#include "engine/disk/sha256.hpp"
 #include "engine/memory/page_pool.hpp"
 
 namespace pestle::engine {
@@ -12,6 +16,8 @@ namespace pestle::engine {
 struct Sharing {
   bool is_on = true;
   std::uint64_t salt = 0;  ///< Theirs must be the same.
+  /// The salt of its pages in a `PageStore`. Without one, it neither saves nor restores any.
+  std::optional<Digest> stored_salt;
 
   bool operator==(const Sharing&) const = default;
 };
@@ -32,10 +38,25 @@ struct RecurrentState {
   std::int64_t fork = 0;                  ///< Where this one parts from the earlier ones.
 };
 
+/// What a sequence knows of its pages in a `PageStore`.
+struct StoredPages {
+  std::vector<Digest> keys;                                   ///< Of its first pages.
+  std::int64_t saved = 0;                                     ///< How many the store has been given.
+  std::optional<std::chrono::system_clock::time_point> used;  ///< When it was given the first.
+  std::optional<std::int64_t> found;  ///< How many the store could take it past, once it has been asked.
+  /// It has failed to restore this page, and does not try again.
+  std::int64_t limit = std::numeric_limits<std::int64_t>::max();
+};
+
 struct Sequence {
   std::int64_t length() const { return std::ssize(tokens); }
   std::int64_t settled() const { return length() - guesses; }
   std::int64_t pending() const { return length() - cached; }
+
+  /// How far it may skip ahead. A token whose logits are wanted has to be computed.
+  std::int64_t skip_limit() const {
+    return !sharing.is_on || cached > published ? 0 : std::min(first_output, settled() - 1);
+  }
 
   /// Whether all its tokens could be read with no state stored.
   bool fits_journal() const {
@@ -88,6 +109,7 @@ struct Sequence {
   /// The pages whose window parts it holds.
   Range window;
   RecurrentState state;
+  StoredPages stored;
 };
 
 }  // namespace pestle::engine

@@ -13,6 +13,7 @@
 #include "loading/model_files.hpp"
 #include "loading/plan_options.hpp"
 #include "loading/predictor_drafter.hpp"
+#include "loading/prefix_cache.hpp"
 
 namespace pestle {
 namespace {
@@ -168,8 +169,10 @@ std::unique_ptr<engine::Drafter> DraftChoice::make_drafter(engine::Engine& engin
     return engine::make_self_drafter(engine.executor(), engine.pages(), compiled_->plan, relative_size_,
                                      observer, engine.followers());
   }
+  engine::DiskCache* const disk = engine.disk_cache();
   return engine::make_model_drafter(device, compiled_->plan, compiled_->info.context,
-                                    engine.executor().capacity().pages, relative_size_, observer);
+                                    engine.executor().capacity().pages, relative_size_, observer, disk,
+                                    disk != nullptr ? describe_bits(*compiled_, device) : "");
 }
 
 }  // namespace pestle

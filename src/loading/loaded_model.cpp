@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "loading/prefix_cache.hpp"
 #include "loading/prepared_model.hpp"
 #include "text/special_tokens.hpp"
 
@@ -58,6 +59,7 @@ void require_forced_tokens(const TokenRules& rules, int vocabulary) {
 std::unique_ptr<LoadedModel> load_decoder(std::string_view model, const LoadOptions& options,
                                           std::optional<std::int64_t> kv_share) {
   std::unique_ptr<device::Device> device = open_device(options);
+  check_prefix_cache(options);
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   return load_prepared(folder, options, nullptr, [&] {
     PreparedModel prepared(folder, std::move(device), options, {}, 1, kv_share);
@@ -72,6 +74,9 @@ std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, 
   const TokenizerFolders folders = find_tokenizer_folders(folder, options);
   std::future<LoadedTokenizer> loading = start_loading_tokenizer(folders, options);
   PreparedModel prepared = prepare();
+  // Before the weights are packed, during which config.json might change.
+  const std::string identity =
+      options.prefix_cache.empty() ? "" : describe_bits(prepared.compiled, *prepared.device);
   GenerationConfig generation = read_generation_config(folder);
   const text::SpecialTokens named = text::read_special_tokens(folders.vocabulary);
   auto model = std::make_unique<LoadedModel>(loading.get());
@@ -89,6 +94,9 @@ std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, 
       std::make_unique<engine::Engine>(*model->device, prepared.compiled.plan, model->info.context,
                                        prepared.pages.all, options.observer, mixed_tokens(*model->device));
   if (followers) model->engine->lead(std::move(followers));
+  if (!options.prefix_cache.empty())
+    model->engine->keep_on_disk(open_prefix_cache(prepared.compiled, options), prepared.compiled.plan,
+                                identity);
   prepared.draft.attach_to(*model->engine, prepared.compiled, *model->device, options.observer);
   return model;
 }

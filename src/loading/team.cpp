@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.hpp"
 #include "comm/gpu_collectives.hpp"
 #include "comm/host_collectives.hpp"
 #include "gpu/gpu_device.hpp"
@@ -54,7 +55,10 @@ Team::Team(comm::Job& job, compiler::Split split, const LoadOptions& options)
     : job_(job),
       split_(split),
       host_(comm::divide_host(job, options.threads, job.rank() == 0 ? options.observer : Observer())),
-      orders_(job.mpi()) {}
+      orders_(job.mpi()) {
+  if (!options.prefix_cache.empty())
+    reject_argument("--prefix-cache cannot be used with --parallel: each rank has only a part of every page");
+}
 
 LoadOptions Team::localize(LoadOptions options) const {
   options.threads = host_.threads;

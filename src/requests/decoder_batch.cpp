@@ -15,6 +15,7 @@ DecoderBatch::DecoderBatch(LoadedModel& model, std::int64_t max_running)
 
 DecoderBatch::~DecoderBatch() {
   if (turn_) engine_.cancel_all();
+  if (is_service_ && engine_.disk_cache() != nullptr) engine_.disk_cache()->flush();
 }
 
 /// The oldest of the waiting tasks with the fewest parts running; null if none may start one.

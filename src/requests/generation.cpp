@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/matrix_view.hpp"
 #include "base/stopwatch.hpp"
 
 namespace pestle {
@@ -39,11 +40,17 @@ engine::Sampling choose_sampling(const GenerateOptions& options, const Generatio
   return sampling;
 }
 
-engine::Sharing choose_sharing(const Request& request) {
-  if (request.options.cache_prompt) return {.salt = std::hash<std::string>()(request.options.cache_salt)};
-  // Its choices still read their prompt once, under a salt that no other request has.
-  std::random_device random;
-  return {.is_on = request.choices > 1, .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
+engine::Sharing choose_sharing(const Request& request, const engine::Engine& engine) {
+  if (!request.options.cache_prompt) {
+    // Its choices still read their prompt once, under a salt that no other request has.
+    std::random_device random;
+    return {.is_on = request.choices > 1, .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
+  }
+  if (engine.disk_cache() == nullptr) return {.salt = std::hash<std::string>()(request.options.cache_salt)};
+  // Here, since an observer is promised the caller's thread.
+  engine.disk_cache()->give_warnings();
+  const engine::Digest salt = engine::sha256(request.options.cache_salt);
+  return {.salt = load_unaligned<std::uint64_t>(std::as_bytes(std::span(salt)).data()), .stored_salt = salt};
 }
 
 /// A generation that gathers its own updates, and counts each reply's guesses.
@@ -99,7 +106,7 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
       model_(model),
       request_(std::move(request)),
       sampling_(choose_sampling(request_.options, model.generation)),
-      sharing_(choose_sharing(request_)),
+      sharing_(choose_sharing(request_, *model.engine)),
       constraints_(model, request_),
       listener_(std::move(listener)) {
   if (request_.options.max_tokens.value_or(0) < 0)

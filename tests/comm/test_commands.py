@@ -59,3 +59,10 @@ def test_an_encoder_runs_on_rank_0(pestle, tmp_path):
 )
 def test_bad_usage(pestle, arguments, named):
     assert named in pestle.error(*arguments.split(), status=2)
+
+
+def test_a_prefix_cache_on_disk_is_refused(pestle, tiny_case, tmp_path):
+    command = ["run", tiny_case("llama"), "--raw", "a", "--prefix-cache", tmp_path, "--parallel", "tensor"]
+    assert "--prefix-cache cannot be used with --parallel" in pestle.error(
+        *command, status=2, prefix=mpirun(2)
+    )

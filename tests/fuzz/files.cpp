@@ -1,9 +1,14 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <map>
 #include <numeric>
 
 #include "api/tools/analysis.hpp"
 #include "cpu/cpu_device.hpp"
 #include "device/weight_cache.hpp"
+#include "engine/disk/part_file.hpp"
+#include "engine/disk/prefix_folder.hpp"
 #include "formats/adapter/adapter.hpp"
 #include "formats/generation_config.hpp"
 #include "formats/safetensors.hpp"
@@ -16,6 +21,25 @@ namespace {
 cpu::CpuDevice& processor() {
   static cpu::CpuDevice device({.threads = 1, .cache_directory = folders() / "cache"});
   return device;
+}
+
+/// The input is the ledger, and the file of a part of 16 bytes whose key is all zeros.
+void read_prefix_cache(std::string_view input) {
+  constexpr std::int64_t part_bytes = 16;
+  static const engine::PrefixFolder folder(folders() / "prefixes", 1 << 20);
+  const std::string name = engine::part_file_name({}, engine::Part::lasting);
+  const std::filesystem::path path = folder.path_of(name);
+  write_file(path, input);
+  const engine::PartFile file = engine::PartFile::read(path, part_bytes);
+  const bool is_sound = file.state == engine::PartFile::State::sound;
+  require(folder.has(name) == is_sound && file.bytes().size() == (is_sound ? part_bytes : 0),
+          "a part is whole or is dropped");
+
+  write_file(folder.path_of("ledger"), input);
+  const std::array<std::byte, part_bytes> bytes{};
+  require(folder.write(name, bytes, std::chrono::system_clock::now()) &&
+              std::ranges::equal(engine::PartFile::read(path, part_bytes).bytes(), bytes),
+          "a part is kept whatever the ledger says");
 }
 
 }  // namespace
@@ -82,8 +106,9 @@ void gguf_file(std::string_view input) {
           "a model that opens runs");
 }
 
-/// The input is a tuning file, and the end of a file of packed weights.
+/// The input is a prefix cache's files, a tuning file, and the end of a file of packed weights.
 void cache(std::string_view input) {
+  read_prefix_cache(input);
   static const CompiledModel model = compile_model(folders() / "llama", processor(), {.batch_tokens = 8});
   static const auto packed = processor().pack(model.plan.weights, model.plan.weight_bytes, {});
   static const std::filesystem::path directory = folders() / "cache";

@@ -32,7 +32,7 @@ class Streams {
  public:
   Streams(LoadedModel& model, const BenchmarkOptions& options)
       : loop_(model), engine_(*model.engine), options_(options), vocabulary_(model.info.vocabulary) {
-    engine_.pages().forget_idle();  // An earlier benchmark's prompts may be there.
+    engine_.forget_idle_pages();  // An earlier benchmark's prompts may be there.
     // Enough for the streams' own, and so few that every run reuses the same memory.
     std::int64_t kept = engine::pages_for(options.depth);
     // A window is given up during a run, and must outlast what the run gives up after it.

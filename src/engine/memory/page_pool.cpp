@@ -146,6 +146,7 @@ PageId PagePool::take() {
     frames_.resize(frames_.size() + starts_.back());
   }
   const PageId page = pop(blank_pages_);
+  ++pages_[page].serial;
   hold(page);
   return page;
 }

@@ -73,6 +73,8 @@ class PagePool {
   void hold(PageId page, Part part = Part::lasting);
   void release(PageId page, Part part = Part::lasting);
   bool has(PageId page, Part part) const { return usage(id_of(page, part)).present; }
+  /// Changes whenever the page is taken for other tokens.
+  std::uint64_t serial(PageId page) const { return pages_[page].serial; }
   /// These two do nothing unless the part is idle.
   void renew(PageId page, Part part);
   void forget(PageId page, Part part);
@@ -142,6 +144,7 @@ class PagePool {
     std::array<Usage, page_parts> parts;
     std::int32_t filled = 0;   ///< Its furthest end.
     bool is_favoured = false;  ///< Its checkpoint.
+    std::uint64_t serial = 0;
     Parent parent;
     std::array<TokenId, device::page_tokens> tokens;
     /// The first that it was given, which many prompts may start with, and the latest.

@@ -14,8 +14,6 @@ constexpr std::size_t first_landmarks = 3;
 constexpr std::size_t last_landmarks = 6;
 /// A message's text starts a few tokens after its mark, behind the name of its role.
 constexpr std::int64_t role_tokens = 8;
-/// A reply may come back with its end trimmed, so the checkpoint before its last is kept too.
-constexpr std::int64_t reply_checkpoints = 2;
 
 }  // namespace
 

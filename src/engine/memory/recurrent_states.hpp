@@ -15,9 +15,13 @@ namespace pestle::engine {
 /// Does nothing for a model that has no such layers.
 class RecurrentStates {
  public:
+  /// A reply may come back with its end trimmed, so the checkpoint before its last is kept too.
+  static constexpr std::int64_t reply_checkpoints = 2;
+
   RecurrentStates(PagePool& pool, const compiler::PageShape& shape) : pool_(pool), shape_(shape) {}
 
   bool exist() const { return shape_.state_groups > 0; }
+  std::int64_t checkpoint_frames() const { return shape_.state_groups; }
 
   /// `marks` are the positions in its prompt where a message begins or ends.
   void begin(Sequence& sequence, std::span<const std::int64_t> marks) const;

@@ -22,12 +22,6 @@ std::span<const TokenId> tokens_of(const Sequence& sequence, std::int64_t index,
   return std::span(sequence.tokens).subspan(first, std::min<std::int64_t>(page_tokens, end - first));
 }
 
-/// How far the sequence may skip ahead. A token whose logits are wanted has to be computed.
-std::int64_t skip_limit(const Sequence& sequence) {
-  if (!sequence.sharing.is_on || sequence.cached > sequence.published) return 0;
-  return std::min(sequence.first_output, sequence.settled() - 1);
-}
-
 void skip_to(Sequence& sequence, std::int64_t position) {
   if (!sequence.started) sequence.reused = position;
   sequence.cached = position;
@@ -80,7 +74,11 @@ void SequenceMemory::publish(Sequence& sequence) {
 }
 
 void SequenceMemory::finish(Sequence& sequence) {
+  if (&sequence == restoring_) return release(sequence);
+  const std::int64_t earlier_pages = sequence.published / page_tokens;
   publish(sequence);
+  save_pages(sequence, earlier_pages);
+  save_last_checkpoints(sequence);
   if (sequence.published > sequence.prompt_length && !states_.exist())
     publish_end(sequence, sequence.published);
   release(sequence);
@@ -102,8 +100,10 @@ std::int64_t SequenceMemory::end_of_window(const Sequence& sequence, std::int64_
 }
 
 void SequenceMemory::commit(Sequence& sequence) {
+  if (&sequence == restoring_) return;
   const std::int64_t earlier_pages = sequence.published / page_tokens;
   publish(sequence);
+  save_pages(sequence, earlier_pages);
   // It was set back further than its window or its state can go, as when nothing is to be cached.
   if (first_window_page(sequence.cached + 1) < sequence.window.begin ||
       sequence.cached < sequence.state.position)
@@ -140,47 +140,56 @@ void SequenceMemory::replace_page(Sequence& sequence, std::int64_t index, PageId
   }
 }
 
-/// The furthest that cached pages lead to a place where the whole window and the state are cached too.
-std::int64_t SequenceMemory::count_whole_pages(Sequence& sequence) const {
-  const std::int64_t limit = skip_limit(sequence);
+/// The furthest that up to `limit` pages lead to a place where there is the whole window and the state too.
+/// `has` is asked of each page in turn, its lasting part first.
+std::int64_t SequenceMemory::count_whole_pages(Sequence& sequence, std::int64_t limit,
+                                               FunctionRef<bool(PagePart)> has) const {
   std::int64_t count = sequence.cached / page_tokens;
   std::int64_t unbroken_from = 0;
-  Parent parent = parent_of(sequence, count);
-  for (std::int64_t index = count; index < limit / page_tokens; ++index) {
-    const PagePool::Match match = pool_.find(parent, tokens_of(sequence, index, limit));
-    if (match.tokens < page_tokens) break;
-    parent.page = match.page;
-    if (!pool_.has(match.page, Part::window)) unbroken_from = index + 1;
+  for (std::int64_t index = count; index < limit && has({index, Part::lasting}); ++index) {
+    if (!has({index, Part::window})) unbroken_from = index + 1;
     sequence.state.fork = index + 1;
-    const bool has_state = !states_.exist() || pool_.has(match.page, Part::checkpoint);
+    const bool has_state = !states_.exist() || has({index, Part::checkpoint});
     if (has_state && first_window_page((index + 1) * page_tokens) >= unbroken_from) count = index + 1;
   }
   return count;
 }
 
 void SequenceMemory::resume(Sequence& sequence) {
-  const std::int64_t count = count_whole_pages(sequence);
+  const std::int64_t limit = sequence.skip_limit();
+  Parent parent = parent_of(sequence, sequence.cached / page_tokens);
+  const std::int64_t count = count_whole_pages(sequence, limit / page_tokens, [&](PagePart which) {
+    if (which.part != Part::lasting) return pool_.has(parent.page, which.part);
+    const PagePool::Match match = pool_.find(parent, tokens_of(sequence, which.index, limit));
+    parent.page = match.page;
+    return match.tokens == page_tokens;
+  });
   const std::int64_t position = count * page_tokens;
   if (position <= sequence.cached) return;
   for (std::int64_t index = sequence.cached / page_tokens; index < count; ++index) {
     replace_page(sequence, index,
                  pool_.find(parent_of(sequence, index), tokens_of(sequence, index, position)).page);
   }
-  release_window_before(sequence, first_window_page(position));
-  extend_window(sequence, count);
-  skip_to(sequence, position);
   sequence.published = position;
+  skip_pages(sequence, count);
+}
+
+/// To the end of so many pages, which it holds.
+void SequenceMemory::skip_pages(Sequence& sequence, std::int64_t count) {
+  release_window_before(sequence, first_window_page(count * page_tokens));
+  extend_window(sequence, count);
+  skip_to(sequence, count * page_tokens);
   states_.resume(sequence, count);
 }
 
 /// A page to stand in for the one that the sequence is to write next, if one gets it further. Tokens beyond
 /// the limit of its skipping have to match as well.
 PagePool::Match SequenceMemory::find_next(const Sequence& sequence) const {
-  if (skip_limit(sequence) <= sequence.cached || states_.exist()) return {};
+  if (sequence.skip_limit() <= sequence.cached || states_.exist()) return {};
   const std::int64_t index = sequence.cached / page_tokens;
   PagePool::Match match =
       pool_.find(parent_of(sequence, index), tokens_of(sequence, index, sequence.settled()));
-  match.can_continue &= index * page_tokens + match.tokens <= skip_limit(sequence);
+  match.can_continue &= index * page_tokens + match.tokens <= sequence.skip_limit();
   const bool helps = match.tokens > sequence.cached % page_tokens && pool_.has(match.page, Part::window);
   return helps ? match : PagePool::Match{};
 }
@@ -225,10 +234,12 @@ void SequenceMemory::reserve(Sequence& sequence, std::int64_t length) {
   if (overlap(copies)) return copies_.resize(first_copy);
   if (match.tokens == 0) return;
   sequence.found_end = index * page_tokens + match.tokens;
-  skip_to(sequence, std::min(sequence.found_end, skip_limit(sequence)));
+  skip_to(sequence, std::min(sequence.found_end, sequence.skip_limit()));
 }
 
 void SequenceMemory::release(Sequence& sequence) {
+  if (&sequence == restoring_) stop_restoring();
+  sequence.stored = {.limit = sequence.stored.limit};
   states_.release(sequence);
   for (; !sequence.pages.empty(); sequence.pages.pop_back()) {
     release_window_from(sequence, std::ssize(sequence.pages) - 1);

@@ -6,10 +6,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "engine/memory/page_pool.hpp"
+#include "engine/memory/page_store.hpp"
 #include "engine/memory/recurrent_states.hpp"
 #include "engine/sequence.hpp"
 
@@ -17,6 +21,9 @@ namespace pestle::engine {
 
 class SequenceMemory {
  public:
+  /// A shorter prompt is soon computed again, and is not worth its room in a store.
+  static constexpr std::int64_t least_stored_prompt = 256;
+
   explicit SequenceMemory(const Capacity& capacity);
   SequenceMemory(const SequenceMemory&) = delete;
   SequenceMemory& operator=(const SequenceMemory&) = delete;
@@ -54,6 +61,20 @@ class SequenceMemory {
   std::span<const FrameCopy> copies() const { return copies_; }
   void forget_copies() { copies_.clear(); }
 
+  /// Before any sequence. From then on `commit` saves whole pages there.
+  void use_store(std::unique_ptr<PageStore> store) { store_ = std::move(store); }
+  /// Whether the store would take a sequence further than `resume` has.
+  bool can_restore(Sequence& sequence);
+  /// If so, whether there is memory for that.
+  bool fits_restored(const Sequence& sequence) const;
+  /// Takes it, and skips ahead. The sequence must not be planned while it is the one that is `restoring`.
+  void start_restoring(Sequence& sequence);
+  /// Null if there is none.
+  const Sequence* restoring() const { return restoring_; }
+  /// Takes what the store has ready. If it fails, the sequence is released, and can try for fewer pages.
+  void go_on_restoring();
+  void wait_for_store();
+
  private:
   void publish(Sequence& sequence);
   void publish_end(Sequence& sequence, std::int64_t end);
@@ -62,9 +83,16 @@ class SequenceMemory {
   void release_window_before(Sequence& sequence, std::int64_t index);
   void release_window_from(Sequence& sequence, std::int64_t index);
   void extend_window(Sequence& sequence, std::int64_t end);
-  std::int64_t count_whole_pages(Sequence& sequence) const;
+  std::int64_t count_whole_pages(Sequence& sequence, std::int64_t limit,
+                                 FunctionRef<bool(PagePart)> has) const;
+  void skip_pages(Sequence& sequence, std::int64_t count);
   PagePool::Match find_next(const Sequence& sequence) const;
   void replace_page(Sequence& sequence, std::int64_t index, PageId page);
+  bool uses_store(const Sequence& sequence) const;
+  void save_pages(Sequence& sequence, std::int64_t first_new);
+  void save_last_checkpoints(Sequence& sequence);
+  Range window_to_restore(const Sequence& sequence) const;
+  void stop_restoring();
 
   PagePool pool_;
   RecurrentStates states_;
@@ -72,6 +100,8 @@ class SequenceMemory {
   std::int64_t window_;
   std::int64_t pages_ahead_;
   std::vector<FrameCopy> copies_;
+  std::unique_ptr<PageStore> store_;
+  Sequence* restoring_ = nullptr;
 };
 
 }  // namespace pestle::engine

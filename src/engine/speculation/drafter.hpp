@@ -7,7 +7,9 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
+#include "engine/disk/disk_cache.hpp"
 #include "engine/executor.hpp"
 #include "engine/followers.hpp"
 #include "engine/sampler.hpp"
@@ -82,9 +84,11 @@ std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePoo
                                            const compiler::Plan& plan, double usual_cost,
                                            const Observer& observer, Followers* followers = nullptr);
 
-/// Runs another model with the same tokens.
+/// Runs another model with the same tokens. With a `disk` cache, it keeps its own pages there under
+/// `identity`.
 std::unique_ptr<Drafter> make_model_drafter(device::Device& device, const compiler::Plan& plan,
                                             std::int64_t context, std::int64_t pages, double usual_cost,
-                                            const Observer& observer);
+                                            const Observer& observer, DiskCache* disk = nullptr,
+                                            const std::string& identity = {});
 
 }  // namespace pestle::engine

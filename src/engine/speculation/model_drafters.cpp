@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/disk/disk_pages.hpp"
 #include "engine/scheduler.hpp"
 #include "engine/speculation/drafter.hpp"
 
@@ -61,12 +62,14 @@ class SelfDrafter final : public Drafter {
 class ModelDrafter final : public Drafter {
  public:
   ModelDrafter(device::Device& device, const compiler::Plan& plan, std::int64_t context, std::int64_t pages,
-               double usual_cost, const Observer& observer)
+               double usual_cost, const Observer& observer, DiskCache* disk, const std::string& identity)
       : executor_(device, plan, pages, observer),
         scheduler_(executor_.capacity()),
         sampler_(executor_.result_columns()),
         max_length_(std::min(context, scheduler_.max_length())),
-        usual_cost_(usual_cost) {}
+        usual_cost_(usual_cost) {
+    if (disk != nullptr) keep_pages_on_disk(scheduler_, executor_, plan, *disk, identity);
+  }
 
   Acceptance usual_acceptance() const override { return other_models_acceptance; }
 
@@ -150,8 +153,9 @@ std::unique_ptr<Drafter> make_self_drafter(const Executor& target, const PagePoo
 
 std::unique_ptr<Drafter> make_model_drafter(device::Device& device, const compiler::Plan& plan,
                                             std::int64_t context, std::int64_t pages, double usual_cost,
-                                            const Observer& observer) {
-  return std::make_unique<ModelDrafter>(device, plan, context, pages, usual_cost, observer);
+                                            const Observer& observer, DiskCache* disk,
+                                            const std::string& identity) {
+  return std::make_unique<ModelDrafter>(device, plan, context, pages, usual_cost, observer, disk, identity);
 }
 
 }  // namespace pestle::engine
