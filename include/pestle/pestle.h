@@ -72,6 +72,8 @@ typedef struct pestle_load_options {
   void (*on_warning)(void* user, const char* message);
   void (*on_progress)(void* user, const char* task, uint64_t done_bytes, uint64_t total_bytes);
   void* user;
+  const char* prefix_cache;   ///< A folder's name.
+  int64_t prefix_cache_size;  ///< In bytes.
 } pestle_load_options;
 
 /// Fills in the defaults. `size` is `sizeof *options`, here and in the other such functions.

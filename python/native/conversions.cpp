@@ -64,10 +64,12 @@ LoadOptions to_load_options(const nb::dict& options) {
   read(options, "threads", load.threads);
   read(options, "batch_tokens", load.batch_tokens);
   read(options, "kv_memory", load.kv_memory);
+  read(options, "prefix_cache_size", load.prefix_cache_size);
   read(options, "jit", load.jit);
   read_path(options, "chat_template", load.chat_template);
   read_path(options, "draft", load.draft);
   read_path(options, "lora", load.lora);
+  read_path(options, "prefix_cache", load.prefix_cache);
   return load;
 }
 

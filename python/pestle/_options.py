@@ -12,7 +12,7 @@ Json = Mapping[str, Any]
 
 
 class LoadOptions(TypedDict, total=False):
-    """As the `pestle` command's flags of the same names. `kv_memory` is in bytes."""
+    """As the `pestle` command's flags of the same names. The sizes are in bytes."""
 
     quant: str | None
     kv: str | None
@@ -23,6 +23,8 @@ class LoadOptions(TypedDict, total=False):
     threads: int | None
     batch_tokens: int | None
     kv_memory: int | None
+    prefix_cache: Path | None
+    prefix_cache_size: int | None
     isa: str | None
     device: str | None
     jit: bool | None
@@ -123,6 +125,8 @@ LOAD: Checks = {
     "threads": _checks.integer(1),
     "batch_tokens": _checks.integer(1),
     "kv_memory": _checks.integer(1, 2**62),
+    "prefix_cache": _checks.path,
+    "prefix_cache_size": _checks.integer(1, 2**62),
     "isa": _checks.text,
     "device": _checks.text,
     "jit": _checks.flag,

@@ -116,6 +116,19 @@ def test_a_forked_child_uses_the_parents_models(start_script):
     assert output_of(start_script(FORK + script)) == "True\n" * 5
 
 
+def test_a_prefix_cache_is_written_by_a_forked_child_and_at_exit(start_script, tmp_path):
+    script = f"""
+        model = pestle.load(ENDLESS, threads=1, prefix_cache={str(tmp_path)!r}, prefix_cache_size=2**30)
+        def write(letter):
+            return len(model.generate(letter * 270, max_tokens=1).prompt_ids) // 64
+        write("b")
+        in_child(lambda: write("c"))
+        print(write("d"))
+    """
+    assert output_of(start_script(FORK + script)) == "4\n4\n"
+    assert len(list(tmp_path.glob("*/*.kv"))) == 12
+
+
 def test_a_child_forked_during_a_reply_gets_errors_and_can_load_again(start_script):
     script = """
         model = pestle.load(ENDLESS, threads=2)

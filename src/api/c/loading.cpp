@@ -17,7 +17,8 @@ static_assert(PESTLE_DECODER == static_cast<int>(ModelKind::decoder) &&
 constexpr pestle_load_options load_defaults{.kv_memory = PESTLE_DEFAULT,
                                             .context = PESTLE_DEFAULT,
                                             .threads = PESTLE_DEFAULT,
-                                            .batch_tokens = PESTLE_DEFAULT};
+                                            .batch_tokens = PESTLE_DEFAULT,
+                                            .prefix_cache_size = PESTLE_DEFAULT};
 
 Observer observer_for(const pestle_load_options& given) {
   const Object<pestle_cancel> cancel = find_if_given(given.cancel);
@@ -30,6 +31,12 @@ Observer observer_for(const pestle_load_options& given) {
       hear(user, std::string(progress.task).c_str(), progress.done_bytes, progress.total_bytes);
   };
   return {.on_warning = warn, .on_progress = report, .cancel = cancel.get()};
+}
+
+std::optional<std::uint64_t> read_bytes(std::int64_t given, std::string_view name) {
+  if (given == PESTLE_DEFAULT) return std::nullopt;
+  if (given < 1) reject_argument("{} must be 1 byte or more, not {}", name, given);
+  return given;
 }
 
 LoadOptions read_load_options(const pestle_load_options* options) {
@@ -47,11 +54,10 @@ LoadOptions read_load_options(const pestle_load_options* options) {
   set(load.draft, given.draft);
   set(load.lora, given.lora);
   set(load.chat_template, given.chat_template);
+  set(load.prefix_cache, given.prefix_cache);
   load.batch_tokens = unless_default(given.batch_tokens).value_or(load.batch_tokens);
-  if (given.kv_memory != PESTLE_DEFAULT) {
-    if (given.kv_memory < 1) reject_argument("kv_memory must be 1 byte or more, not {}", given.kv_memory);
-    load.kv_memory = given.kv_memory;
-  }
+  load.kv_memory = read_bytes(given.kv_memory, "kv_memory");
+  load.prefix_cache_size = read_bytes(given.prefix_cache_size, "prefix_cache_size");
   load.observer.throw_if_cancelled();
   return load;
 }

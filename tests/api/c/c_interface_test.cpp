@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "pestle/model.hpp"
 #include "pestle/pestle.h"
@@ -80,6 +82,22 @@ class CInterface : public testing::Test {
   pestle_generate_options options{};
   OnText on_text;
 };
+
+TEST_F(CInterface, APrefixCacheIsOnDiskOnceItsModelIsFreed) {
+  const test::TemporaryFolder directory;
+  pestle_model_free(model);
+  load.prefix_cache = directory.path().c_str();
+  load.prefix_cache_size = 0;
+  EXPECT_THAT(pestle_model_load(folder.path().c_str(), &load, &model),
+              FailsAs(PESTLE_INVALID_ARGUMENT, "prefix_cache_size"));
+  load.prefix_cache_size = 1 << 20;
+  ASSERT_EQ(pestle_model_load(folder.path().c_str(), &load, &model), PESTLE_OK);
+  generate(std::string(270, 'a').c_str());
+  pestle_model_free(std::exchange(model, nullptr));
+  EXPECT_EQ(std::ranges::count_if(std::filesystem::recursive_directory_iterator(directory.path()),
+                                  [](const auto& file) { return file.path().extension() == ".kv"; }),
+            4);
+}
 
 TEST_F(CInterface, TheSeedOfAReplyRepeatsIt) {
   options.seed = PESTLE_RANDOM_SEED;
