@@ -21,7 +21,7 @@ add_licences() {
     cp "/usr/share/doc/$package/copyright" "$folder/$package"
   done
   # These are only headers, and so are compiled in.
-  for package in libcli11-dev libprotozero-dev libspdlog-dev libxbyak-dev nlohmann-json3-dev; do
+  for package in libcli11-dev libprotozero-dev libspdlog-dev libtomlplusplus-dev libxbyak-dev nlohmann-json3-dev; do
     cp "/usr/share/doc/$package/copyright" "$folder/$package"
   done
 }

@@ -4,7 +4,9 @@ set_target_properties(pestle_cli PROPERTIES OUTPUT_NAME pestle)
 target_link_libraries(pestle_cli PRIVATE
   pestle_server pestle_api pestle_base
   CLI11::CLI11 PkgConfig::editline nlohmann_json::nlohmann_json simdjson::simdjson)
-# Parsing runs once, and optimising CLI11 would take longer than compiling the rest of this folder.
+target_include_directories(pestle_cli SYSTEM PRIVATE ${tomlplusplus_INCLUDE_DIR})
+# Parsing runs once, and optimising CLI11 or toml++ would take longer than compiling the rest of this folder.
+set_source_files_properties(toml_file.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS PESTLE_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(ranks.cpp PROPERTIES COMPILE_DEFINITIONS PESTLE_VERSION="${PROJECT_VERSION}")

@@ -99,6 +99,7 @@ class Grammar {
       reject_argument("{}; see '{} --help'", error.what(), command_path());
     }
     if (!chosen_) reject_argument("a command is needed\n\n{}", app_.help());
+    if (auto* serve = std::get_if<ServeCommand>(&*chosen_)) list_models_to_serve(*serve, given_flags());
     return *std::move(chosen_);
   }
 
@@ -108,6 +109,13 @@ class Grammar {
     CLI::App* app = parent.add_subcommand(name, summary);
     declare(Options(app), command);
     app->callback([this, &command] { chosen_ = command; });
+  }
+
+  FlagNames given_flags() const {
+    FlagNames given;
+    for (const CLI::Option* option : app_.get_subcommands().front()->parse_order())
+      given.insert(option->get_lnames().begin(), option->get_lnames().end());
+    return given;
   }
 
   bool takes_value(std::string_view command, const std::string& word) const {
@@ -215,6 +223,7 @@ void Options::footer(const std::string& text) { app_->footer(text); }
 
 Option Options::each(const std::string& names, const std::string& placeholder, const std::string& help,
                      const std::function<void(const std::string&)>& take) {
+  record(names, {.placeholder = placeholder, .take = take});
   const CLI::callback_t take_all = [take](const CLI::results_t& values) {
     for (const std::string& value : values) take(revealed(value));
     return true;
@@ -224,6 +233,13 @@ Option Options::each(const std::string& names, const std::string& placeholder, c
 
 Option Options::on_flag(const std::string& name, const std::string& help, const std::function<void()>& act) {
   return Option(app_->add_flag_callback(name, act, help));
+}
+
+std::vector<Flag> list_flags(FunctionRef<void(Options)> declare) {
+  CLI::App app;
+  std::vector<Flag> flags;
+  declare(Options(&app, &flags));
+  return flags;
 }
 
 Command parse_arguments(int argc, const char* const* argv) {

@@ -18,6 +18,21 @@ void declare_sampling(Options& options, GenerateOptions& generate) {
   options.number("--seed", generate.seed, "Repeat a sampled reply (default: random)", std::uint64_t{0});
 }
 
+void declare_swapping(Options& options, ServeCommand& serve) {
+  options.heading("Loading on request");
+  options.flag("--on-demand", serve.on_demand, "Load any downloaded model that a request names");
+  options.each("--unload-after", "SECONDS|never",
+               fmt::format("Unload such a model when it has been idle so long (default: {})",
+                           ServingFlags::usual_unload_after),
+               [&serve](const std::string& value) {
+                 serve.unload_after = value == "never" ? -1
+                                                       : parse_number(value, "--unload-after", 0.0,
+                                                                      std::numeric_limits<double>::max());
+               });
+  options.size("--model-memory", serve.model_memory,
+               "For all loaded models and their KV caches (default: from what is free)");
+}
+
 void declare_limits(Options& options, ServeCommand& serve) {
   server::Limits& limits = serve.server.limits;
   const auto count = [&](const std::string& name, int& target, std::string_view help) {
@@ -161,9 +176,9 @@ void declare(Options options, RerankCommand& rerank) {
 
 void declare(Options options, ServeCommand& serve) {
   server::Access& access = serve.server.access;
-  options.list("MODEL", "", serve.models, "Folders, or Hub ids; the first is the default")
-      .required()
-      .repeats();
+  options.list("MODEL", "", serve.models, "Folders, or Hub ids; the first is the default").repeats();
+  options.file("--config", serve.config_file,
+               "Read flags, and models with their own flags, from a TOML file");
   options.text("--host", "ADDRESS", serve.server.host, "Default: 127.0.0.1; 0.0.0.0 or :: is every network");
   options.number("--port", serve.server.port, "Default: 8000; 0 takes a free one", 0, 65535);
   options.each("--api-key", "KEY", "Require this key (default: PESTLE_API_KEY, else none)",
@@ -181,11 +196,14 @@ void declare(Options options, ServeCommand& serve) {
   options.flag("--truncate", serve.truncate,
                "Cut texts that are too long to embed or rerank, instead of a 400");
   options.think(serve.think);
+  declare_swapping(options, serve);
   declare_limits(options, serve);
   options.generating(serve.load);
   options.footer(
       "Examples:\n"
       "  pestle serve HuggingFaceTB/SmolLM2-135M-Instruct\n"
+      "  pestle serve --on-demand\n"
+      "  pestle serve --config pestle.toml\n"
       "  pestle serve ./my-model --served-model-name mine --host 0.0.0.0 --api-key \"$KEY\"\n"
       "  mpirun -n 2 --bind-to none pestle serve ./my-model --parallel tensor");
 }

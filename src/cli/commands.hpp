@@ -8,6 +8,7 @@
 
 #include "cli/interrupt.hpp"
 #include "cli/model_flags.hpp"
+#include "cli/models_to_serve.hpp"
 #include "pestle/quantize.hpp"
 #include "pestle/service.hpp"
 #include "server/options.hpp"
@@ -77,16 +78,16 @@ struct RerankCommand {
   bool json = false;
 };
 
-struct ServeCommand {
+struct ServeCommand : ServingFlags {
   std::vector<std::string> models;
   std::vector<std::string> names;
-  ModelFlags load;
-  ServiceOptions service;
+  std::filesystem::path config_file;
+  bool on_demand = false;
+  std::optional<std::uint64_t> model_memory;
   server::ServerOptions server;
   double drain_timeout = 30;
-  bool allow_token_ids = false;
-  bool truncate = false;
-  std::optional<bool> think;
+  /// The arguments' models, and then the config file's.
+  std::vector<ModelToServe> served;
 };
 
 struct BenchCommand {

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <filesystem>
 #include <ranges>
 
 #include "base/error.hpp"
-#include "formats/hub/settings.hpp"
-#include "formats/hub/strings.hpp"
+#include "formats/hub/downloads.hpp"
 
 namespace pestle::cli {
 namespace {
@@ -22,23 +20,6 @@ struct Script {
 constexpr auto scripts = std::to_array<Script>({
 #include "completion_scripts.inc"
 });
-
-/// The ids of the models in the Hugging Face cache.
-std::vector<std::string> cached_models() {
-  constexpr std::string_view prefix = "models--";
-  std::vector<std::string> ids;
-  std::error_code no_cache;
-  for (const auto& entry : std::filesystem::directory_iterator(hub::cache_root(), no_cache)) {
-    std::string name = entry.path().filename();
-    // The shell will type it, so it must be as plain as a real id.
-    if (!name.starts_with(prefix) || !hub::is_word(name, "-._")) continue;
-    name.erase(0, prefix.size());
-    if (const std::size_t dashes = name.find("--"); dashes != std::string::npos) name.replace(dashes, 2, "/");
-    ids.push_back(std::move(name));
-  }
-  std::ranges::sort(ids);
-  return ids;
-}
 
 class Suggestions {
  public:
@@ -54,7 +35,8 @@ class Suggestions {
       const std::string_view choice(part.begin(), part.end());
       if (choice == "FILE") paths_ = "files";
       if (choice == "DIR" || choice == "MODEL") paths_ = "folders";
-      if (choice == "MODEL") std::ranges::for_each(cached_models(), [&](const std::string& id) { add(id); });
+      if (choice == "MODEL")
+        std::ranges::for_each(hub::cached_repo_ids(), [&](const std::string& id) { add(id); });
       if (!choice.empty() && std::islower(static_cast<unsigned char>(choice.front())) != 0) add(choice);
     }
   }

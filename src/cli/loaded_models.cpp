@@ -1,42 +1,59 @@
 #include "cli/loaded_models.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/memory_caps.hpp"
 #include "base/stopwatch.hpp"
-#include "cli/console.hpp"
-#include "loading/kv_memory.hpp"
+#include "loading/model_compilation.hpp"
 #include "loading/model_files.hpp"
 #include "loading/no_room.hpp"
+#include "models/encoders/encoders.hpp"
+#include "server/encoder_worker.hpp"
 #include "server/log.hpp"
 
 namespace pestle::cli {
 namespace {
 
-LoadOptions for_served_encoder(const ModelFlags& flags, bool is_beside_decoder) {
-  LoadOptions load = for_encoder(flags);
-  load.draft = "none";
-  load.chat_template.clear();
-  // There --context is meant for the decoder, and is seldom within an encoder's reach.
-  if (is_beside_decoder) load.context.reset();
-  // So is --quant q4, which would change an encoder's nearest neighbours to save little memory.
-  if (is_beside_decoder && load.quant == "q4") load.quant = "q8";
-  return load;
-}
+struct RunningDecoder {
+  RunningDecoder(const ModelToServe& choice, int index)
+      : model(load_model(choice.source, choice.flags.load, index)),
+        service(model, choice.flags.service),
+        served{.name = choice.name,
+               .kind = ModelKind::decoder,
+               .info = model.info(),
+               .tokenizer = model.tokenizer(),
+               .model = &model,
+               .service = &service,
+               .chat_template = choice.flags.load.chat_template,
+               .think = choice.flags.think} {}
 
-std::int64_t fixed_bytes_of_all(std::span<const std::string> sources, std::span<const ModelKind> kinds,
-                                ModelFlags flags) {
-  // Loading them gives the same warnings.
-  flags.observer.on_warning = nullptr;
-  std::int64_t bytes = 0;
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    flags.observer.throw_if_cancelled();
-    bytes += fixed_bytes_to_load(
-        sources[i], kinds[i] == ModelKind::decoder ? local_options(flags) : for_served_encoder(flags, true));
-    flags.lora.clear();
-  }
-  return bytes;
+  Model model;
+  Service service;
+  server::ServedModel served;
+};
+
+struct RunningEncoder {
+  explicit RunningEncoder(const ModelToServe& choice)
+      : worker(Encoder::load(choice.source, for_encoder(choice.flags.load)), choice.flags.load.batch_tokens,
+               choice.flags.service.max_queued),
+        served{.name = choice.name,
+               .kind = worker.encoder().kind(),
+               .info = worker.encoder().info(),
+               .tokenizer = worker.encoder().tokenizer(),
+               .worker = &worker,
+               .takes_token_ids = choice.flags.allow_token_ids,
+               .truncates = choice.flags.truncate} {}
+
+  server::EncoderWorker worker;
+  server::ServedModel served;
+};
+
+template <class Running>
+std::shared_ptr<const server::ServedModel> served_by(const std::shared_ptr<Running>& running) {
+  return {running, &running->served};
 }
 
 void log_kv_memory(std::span<const server::ServedModel> models) {
@@ -48,75 +65,57 @@ void log_kv_memory(std::span<const server::ServedModel> models) {
     all += tokens * model.info.kv_bytes_per_token;
     parts += fmt::format("{}{} tokens for {}", parts.empty() ? "" : ", ", tokens, model.name);
   }
+  if (parts.empty()) return;
   server::log_info(
       fmt::format("the KV cache may grow to {} in all (--kv-memory): {}", format_bytes(all), parts));
 }
 
 }  // namespace
 
-LoadedModels::LoadedModels(const ServeCommand& command, std::span<const std::string> names,
-                           const ModelFlags& load)
-    : command_(command) {
-  std::vector<ModelKind> kinds;
-  kinds.reserve(names.size());
-  for (const std::string& source : command.models) kinds.push_back(kind_of(source, load.observer));
-  const auto decoder_count = std::ranges::count(kinds, ModelKind::decoder);
-  if (decoder_count == 0 && (asks_for_draft(load) || !load.chat_template.empty()))
-    reject_argument("{} needs a model that generates text",
-                    asks_for_draft(load) ? "--draft" : "--chat-template");
-
-  ModelFlags each = load;
-  // A model on its own finds its budget as it loads, which is quicker.
-  if (decoder_count > 0 && names.size() > 1)
-    each = with_kv_divided(load, fixed_bytes_of_all(command.models, kinds, load), decoder_count);
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const Stopwatch loading;
-    load.observer.throw_if_cancelled();
-    try {
-      if (kinds[i] == ModelKind::decoder) {
-        add_decoder(command.models[i], names[i], each);
-      } else {
-        const LoadOptions options = for_served_encoder(each, decoder_count > 0);
-        if (options.quant != each.quant)
-          server::log_info(
-              "--quant q4 is for the models that generate text; an encoder beside them takes q8");
-        add_encoder(command.models[i], names[i], options);
-      }
-    } catch (const NoRoom& error) {
-      if (names.size() == 1 || !address_space_cap()) throw;
-      throw error.with_advice(
-          fmt::format("{} models share the cap, so raise it or serve fewer", names.size()));
-    }
-    each.lora.clear();  // An adapter fits one model, the first.
-    const ModelInfo& info = served_.back().info;
-    server::log_info(fmt::format("loaded {} in {:.2f} s: {} of weights, a context of {} tokens", names[i],
-                                 loading.seconds(), format_bytes(info.weight_bytes), info.usable_context));
+void settle_kinds(std::span<ModelToServe> models, const ModelFlags& server, bool expects_others) {
+  for (ModelToServe& model : models) {
+    blaming_place(model.place, [&] {
+      model.path = find_supported_model(model.source, server.observer);
+      model.kind = models::read_kind(model.path);
+    });
   }
-  if (decoder_count > 0) log_kv_memory(served_);
+  const bool has_decoder =
+      expects_others || std::ranges::count(models, ModelKind::decoder, &ModelToServe::kind) > 0;
+  for (const auto& [flag, is_given] : {std::pair("--draft", asks_for_draft(server)),
+                                       std::pair("--chat-template", !server.chat_template.empty()),
+                                       std::pair("--prefix-cache", !server.prefix_cache.empty())}) {
+    if (is_given && !has_decoder) reject_argument("{} needs a model that generates text", flag);
+  }
+  for (ModelToServe& model : models)
+    blaming_place(model.place, [&] { model.fit_flags_to_kind(has_decoder); });
 }
 
-void LoadedModels::add_decoder(const std::string& source, const std::string& name, const ModelFlags& load) {
-  Model& model = decoders_.emplace_back(load_model(source, load, static_cast<int>(served_.size())));
-  served_.push_back({.name = name,
-                     .kind = ModelKind::decoder,
-                     .info = model.info(),
-                     .tokenizer = model.tokenizer(),
-                     .model = &model,
-                     .service = &services_.emplace_back(model, command_.service),
-                     .chat_template = load.chat_template,
-                     .think = command_.think});
+std::shared_ptr<const server::ServedModel> start_model(const ModelToServe& model, int index) {
+  const Stopwatch loading;
+  model.flags.load.observer.throw_if_cancelled();
+  auto served = model.kind == ModelKind::decoder ? served_by(std::make_shared<RunningDecoder>(model, index))
+                                                 : served_by(std::make_shared<RunningEncoder>(model));
+  server::log_info(fmt::format("loaded {} in {:.2f} s: {} of weights, a context of {} tokens", model.name,
+                               loading.seconds(), format_bytes(served->info.weight_bytes),
+                               served->info.usable_context));
+  return served;
 }
 
-void LoadedModels::add_encoder(const std::string& source, const std::string& name, const LoadOptions& load) {
-  server::EncoderWorker& worker =
-      workers_.emplace_back(Encoder::load(source, load), load.batch_tokens, command_.service.max_queued);
-  served_.push_back({.name = name,
-                     .kind = worker.encoder().kind(),
-                     .info = worker.encoder().info(),
-                     .tokenizer = worker.encoder().tokenizer(),
-                     .worker = &worker,
-                     .takes_token_ids = command_.allow_token_ids,
-                     .truncates = command_.truncate});
+LoadedModels::LoadedModels(std::span<const ModelToServe> models) {
+  for (const ModelToServe& model : models) {
+    if (!model.is_pinned) continue;
+    blaming_place(model.place, [&] {
+      try {
+        owners_.push_back(start_model(model, static_cast<int>(owners_.size())));
+      } catch (const NoRoom& error) {
+        if (models.size() == 1 || !address_space_cap()) throw;
+        throw error.with_advice(
+            fmt::format("{} models share the cap, so raise it or serve fewer", models.size()));
+      }
+    });
+    served_.push_back(*owners_.back());
+  }
+  log_kv_memory(served_);
 }
 
 }  // namespace pestle::cli

@@ -1,32 +1,31 @@
+// The models of `pestle serve` once they are loaded, each with the thread that runs it.
 #pragma once
 
-#include <list>
+#include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "cli/commands.hpp"
-#include "server/encoder_worker.hpp"
+#include "cli/models_to_serve.hpp"
 #include "server/served_model.hpp"
 
 namespace pestle::cli {
 
-/// The models of `pestle serve`, each with the thread that runs it.
+/// Downloads those that are not cached, and fits each one's flags to its kind. `server` are the server-wide
+/// flags. `expects_others` says that models of any kind may join them.
+void settle_kinds(std::span<ModelToServe> models, const ModelFlags& server, bool expects_others);
+
+/// The result owns the model. `index` is as for `load_model`.
+std::shared_ptr<const server::ServedModel> start_model(const ModelToServe& model, int index = 0);
+
+/// Those of some models that are pinned.
 class LoadedModels {
  public:
-  /// `load` stands in for the command's own options.
-  LoadedModels(const ServeCommand& command, std::span<const std::string> names, const ModelFlags& load);
+  explicit LoadedModels(std::span<const ModelToServe> models);
 
   std::span<const server::ServedModel> served() const { return served_; }
 
  private:
-  void add_decoder(const std::string& source, const std::string& name, const ModelFlags& load);
-  void add_encoder(const std::string& source, const std::string& name, const LoadOptions& load);
-
-  const ServeCommand& command_;
-  std::list<Model> decoders_;
-  std::list<Service> services_;
-  std::list<server::EncoderWorker> workers_;
+  std::vector<std::shared_ptr<const server::ServedModel>> owners_;
   std::vector<server::ServedModel> served_;
 };
 

@@ -1,6 +1,7 @@
 #include "cli/options.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "cli/progress.hpp"
 
@@ -22,13 +23,25 @@ std::uint64_t Options::parse_size(const std::string& text, const std::string& op
   return static_cast<std::uint64_t>(value);
 }
 
+void Options::record(const std::string& names, Flag flag) {
+  const std::size_t dashes = names.find("--");
+  if (flags_ == nullptr || dashes == std::string::npos) return;
+  flag.key = names.substr(dashes + 2);
+  flags_->push_back(std::move(flag));
+}
+
 Option Options::list(const std::string& name, const std::string& placeholder,
                      std::vector<std::string>& target, const std::string& help) {
-  return each(name, placeholder, help, [&target](const std::string& value) { target.push_back(value); });
+  const Option option =
+      each(name, placeholder, help, [&target](const std::string& value) { target.push_back(value); });
+  if (flags_ != nullptr && name.starts_with("--")) flags_->back().repeats = true;
+  return option;
 }
 
 Option Options::flag(const std::string& name, bool& target, const std::string& help) {
-  return on_flag(name, help, [&target, value = !target] { target = value; });
+  const auto take = [&target, on = !target](const std::string& value) { target = on == (value == "true"); };
+  record(name, {.take = take});
+  return on_flag(name, help, [take] { take("true"); });
 }
 
 Option Options::json(bool& target) { return flag("--json", target, "Print one JSON object"); }

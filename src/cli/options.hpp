@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/function_ref.hpp"
 #include "cli/model_flags.hpp"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -50,11 +51,20 @@ class Option {
   CLI::Option* option_;
 };
 
+/// An option that something other than a command line can set.
+struct Flag {
+  std::string key;          ///< Its long name, without the dashes.
+  std::string placeholder;  ///< Empty for a switch, which takes "true" or "false".
+  std::function<void(const std::string&)> take;
+  bool repeats = false;
+};
+
 /// Declares the options of one command. Values bypass CLI11's conversions, which wrap negative numbers
 /// around, read "010" as octal, split "[a,b]" and take an empty argument for none.
 class Options {
  public:
-  explicit Options(CLI::App* app) : app_(app) {}
+  /// Each option is also added to `flags`, unless that is null.
+  explicit Options(CLI::App* app, std::vector<Flag>* flags = nullptr) : app_(app), flags_(flags) {}
 
   // arguments.cpp ties these five to CLI11.
   std::string command_name() const;
@@ -117,7 +127,13 @@ class Options {
   /// Bytes, such as "65536", "512M" or "1.5GiB". The units are powers of 1,024.
   static std::uint64_t parse_size(const std::string& text, const std::string& option);
 
+  void record(const std::string& names, Flag flag);
+
   CLI::App* app_;
+  std::vector<Flag>* flags_;
 };
+
+/// The options that `declare` declares.
+std::vector<Flag> list_flags(FunctionRef<void(Options)> declare);
 
 }  // namespace pestle::cli

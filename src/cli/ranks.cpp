@@ -34,10 +34,9 @@ std::vector<ModelChoice> models_of(const Command& command) {
       models.push_back({source, flags});
     }
   } else if (const auto* serve = std::get_if<ServeCommand>(&command)) {
-    for (const std::string& source : serve->models) {
-      models.push_back({source, serve->load});
+    for (const ModelToServe& model : serve->served) {
+      models.push_back({model.source, model.flags.load});
       models.back().options.share_threads = true;
-      if (models.size() > 1) models.back().options.lora.clear();
     }
   }
   return models;

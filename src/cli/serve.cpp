@@ -1,15 +1,23 @@
-#include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
+#include "base/byte_count.hpp"
 #include "base/error.hpp"
-#include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/loaded_models.hpp"
+#include "cli/model_memory.hpp"
 #include "cli/stop_signals.hpp"
+#include "cli/stored_models.hpp"
 #include "loading/devices.hpp"
+#include "loading/model_compilation.hpp"
+#include "loading/model_files.hpp"
+#include "loading/prefix_cache.hpp"
 #include "server/log.hpp"
 #include "server/server.hpp"
 
@@ -18,21 +26,6 @@ namespace {
 
 /// Warnings can quote a request's numbers, so there is no end of different ones.
 constexpr std::size_t max_warnings = 100;
-
-std::vector<std::string> served_names(const ServeCommand& command) {
-  const std::vector<std::string>& names = command.names.empty() ? command.models : command.names;
-  if (names.size() != command.models.size()) {
-    reject_argument("give --served-model-name once for each model or not at all, not {} for {}", names.size(),
-                    command.models.size());
-  }
-  for (const std::string& name : names) {
-    if (name.empty() || utf8::find_invalid(name) != std::string::npos)
-      reject_argument("a model needs a name, in UTF-8; --served-model-name gives it one");
-    if (std::ranges::count(names, name) > 1)
-      reject_argument("two models are named \"{}\"; --served-model-name can tell them apart", name);
-  }
-  return names;
-}
 
 /// Empty if there is none.
 std::string key_from_environment() {
@@ -51,10 +44,60 @@ void log_warning_once(std::string_view message) {
   if (seen.size() < max_warnings && seen.emplace(message).second) server::log_warning(message);
 }
 
+/// With what loading needs and no flag says.
+ServeCommand ready_to_load(ServeCommand command, const std::atomic<bool>& cancel) {
+  const auto complete = [&](ModelFlags& load) {
+    load.team = command.load.team;
+    load.share_threads = true;
+    load.observer.on_warning = log_warning_once;
+    load.observer.cancel = &cancel;
+  };
+  complete(command.load);
+  for (ModelToServe& model : command.served) complete(model.flags.load);
+  return command;
+}
+
+/// Everything that answers requests.
+class ServedModels {
+ public:
+  /// Loads the pinned models. `is_loading` is set again whenever another loads.
+  ServedModels(ServeCommand command, std::atomic<bool>& is_loading) : command_(std::move(command)) {
+    settle_kinds(command_.served, command_.load, command_.on_demand);
+    check_prefix_cache(command_.load);
+    std::vector<server::ModelCard> cards = describe_named(command_.served);
+    if (swaps_models(command_)) {
+      start_swapping(is_loading);
+    } else {
+      divide_kv_memory(command_.served, command_.load);
+    }
+    pinned_.emplace(command_.served);
+    set_.emplace(std::move(cards), pinned_->served(), swapper_ ? &*swapper_ : nullptr);
+  }
+
+  server::ModelSet& set() { return *set_; }
+
+ private:
+  void start_swapping(std::atomic<bool>& is_loading) {
+    check_template_exists(command_.load);
+    // Later it could not be downloaded.
+    if (names_draft_model(command_.load)) find_supported_model(command_.load.draft, command_.load.observer);
+    const server::ModelBudget budget = reserve_for_pinned(command_.served, command_);
+    server::log_info(fmt::format("models that load on request share {} of memory (--model-memory is {})",
+                                 format_bytes(budget.bytes - budget.pinned_bytes),
+                                 format_bytes(budget.bytes)));
+    swapper_.emplace(store_.emplace(command_, budget, is_loading));
+  }
+
+  ServeCommand command_;
+  std::optional<LoadedModels> pinned_;
+  std::optional<StoredModels> store_;
+  std::optional<server::ModelSwapper> swapper_;
+  std::optional<server::ModelSet> set_;
+};
+
 }  // namespace
 
 void execute(const ServeCommand& command) {
-  const std::vector<std::string> names = served_names(command);
   check_options(command.load);
   server::ServerOptions options = command.server;
   if (options.access.api_key.empty()) options.access.api_key = key_from_environment();
@@ -78,20 +121,15 @@ void execute(const ServeCommand& command) {
   };
   const StopSignals signals(command.drain_timeout, ask, insist);
 
-  ModelFlags load = command.load;
-  load.share_threads = true;
-  load.observer.on_warning = log_warning_once;
-  load.observer.cancel = &stop_loading;
-  std::optional<LoadedModels> models;
+  std::optional<ServedModels> models;
   try {
-    models.emplace(command, names, load);
+    models.emplace(ready_to_load(command, stop_loading), is_loading);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::cancelled) return;
     throw;
   }
   is_loading = false;
-  server::ModelSet set(models->served());
-  server.serve(set);
+  server.serve(models->set());
 }
 
 }  // namespace pestle::cli

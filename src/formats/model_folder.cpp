@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <exception>
 #include <optional>
 #include <string>
@@ -14,6 +13,7 @@
 #include "formats/gguf/magic.hpp"
 #include "formats/gguf/model.hpp"
 #include "formats/gguf/shards.hpp"
+#include "formats/hub/cached_copy.hpp"
 #include "formats/hub/cached_repo.hpp"
 #include "formats/hub/model_id.hpp"
 #include "formats/hub/needed_files.hpp"
@@ -29,49 +29,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What the cache has of a model under one of its names.
-struct CachedCopy {
-  hub::CachedRepo cache;
-  std::optional<std::string> commit;
-  hub::Gaps gaps;
-
-  /// A doubtful copy runs if the Hub cannot be asked.
-  enum class State : std::uint8_t { absent, partial, doubtful, complete };
-
-  State state() const {
-    if (!commit) return State::absent;
-    if (!gaps.missing.empty() || !gaps.vital.empty()) return State::partial;
-    return gaps.likely.empty() && gaps.useful.empty() ? State::complete : State::doubtful;
-  }
-
-  fs::path folder() const { return cache.snapshot(commit.value()); }
-
-  /// For a partial copy.
-  std::string describe_gaps() const {
-    if (!gaps.missing.empty())
-      return fmt::format("{} is missing from the cache {}", gaps.missing.front(), folder().string());
-    return fmt::format(
-        "the cached copy has no {}, and only the Hub can tell whether the model has (if you know that it has "
-        "not, "
-        "name the folder {})",
-        fmt::join(gaps.vital, " or "), folder().string());
-  }
-};
-
-CachedCopy best_cached_copy(const fs::path& root, const hub::ModelId& id, const FetchOptions& options) {
-  std::optional<CachedCopy> best;
-  for (const std::string& name : id.names) {
-    CachedCopy copy{hub::CachedRepo(root, name)};
-    copy.commit = copy.cache.commit_of(id.revision);
-    if (copy.commit) {
-      hub::Snapshot snapshot(copy.cache, *copy.commit);
-      hub::take_needed_files(snapshot, options);
-      copy.gaps = snapshot.gaps();
-    }
-    if (!best || copy.state() > best->state()) best = std::move(copy);
-  }
-  return best.value();
-}
+using hub::CachedCopy;
 
 /// The first of `revisions` that the Hub has, under any of the model's names.
 hub::RemoteRepo open_remote(const hub::ModelId& id, const std::vector<std::string>& revisions,
@@ -141,23 +99,6 @@ ModelOutline fetch(const CachedCopy& copy, std::string_view model, const hub::Mo
   return options.outline ? temporary_outline(snapshot, *remote, observer) : whole_folder(snapshot.folder());
 }
 
-/// Nothing unless all its shards are there. Other programs keep no list of the repository's files.
-std::optional<fs::path> find_cached_gguf(const CachedCopy& copy, const std::string& tag) {
-  if (!copy.commit) return std::nullopt;
-  std::optional<std::vector<std::string>> names = copy.cache.listing(*copy.commit);
-  if (!names) {
-    names = list_folder(copy.folder());
-    for (const std::string& folder : std::vector(*names)) {
-      for (const std::string& name : list_folder(copy.folder() / folder))
-        names->push_back(fs::path(folder) / name);
-    }
-  }
-  const std::vector<std::string> found = hub::files_tagged(tag, *names);
-  const auto is_cached = [&](const std::string& name) { return is_file(copy.folder() / name); };
-  if (found.size() != 1 || !std::ranges::all_of(gguf::shard_names(found[0]), is_cached)) return std::nullopt;
-  return copy.folder() / found[0];
-}
-
 /// The headers come first, so that a model that cannot run is refused before its weights are fetched.
 ModelOutline fetch_gguf(const CachedCopy& copy, const hub::ModelId& id, const FetchOptions& options,
                         const Observer& observer) {
@@ -196,11 +137,10 @@ ModelOutline find_hub_gguf(std::string_view model, const fs::path& root, const h
   if (options.parts == ModelParts::adapter) fail("{}: an adapter must be PEFT's, and not a GGUF file", model);
   CachedCopy copy{hub::CachedRepo(root, id.names.front())};
   copy.commit = copy.cache.commit_of(id.revision);
-  const std::optional<fs::path> cached = find_cached_gguf(copy, id.tag);
+  const std::optional<fs::path> cached = copy.find_gguf(id.tag);
   if (cached && !options.update) return whole_folder(*cached);
   if (!hub::is_offline()) return fetch_gguf(copy, id, options, observer);
-  if (!cached)
-    fail("{}: not in the cache {}, and HF_HUB_OFFLINE forbids a download; unset it", model, root.string());
+  if (!cached) fail("{}: not in the cache {}, and {}", model, root.string(), hub::why_offline());
   observer.warn(fmt::format("{}: not updated, because HF_HUB_OFFLINE is set", model));
   return whole_folder(*cached);
 }
@@ -215,13 +155,14 @@ ModelOutline find_hub_model(std::string_view model, const hub::ModelId& id, cons
         model);
   }
   if (!id.tag.empty()) return find_hub_gguf(model, root, id, options, observer);
-  const CachedCopy copy = best_cached_copy(root, id, options);
+  const CachedCopy copy = hub::best_cached_copy(root, id, options);
   if (copy.state() == CachedCopy::State::complete && !options.update) return whole_folder(copy.folder());
   if (!hub::is_offline()) return fetch(copy, model, id, options, observer);
   if (copy.state() < CachedCopy::State::doubtful) {
-    fail("{}: {}, and HF_HUB_OFFLINE forbids a download; unset it", model,
+    fail("{}: {}, and {}", model,
          copy.commit ? copy.describe_gaps()
-                     : fmt::format("no such folder, and not in the cache {}", root.string()));
+                     : fmt::format("no such folder, and not in the cache {}", root.string()),
+         hub::why_offline());
   }
   if (options.update) observer.warn(fmt::format("{}: not updated, because HF_HUB_OFFLINE is set", model));
   return use_cached(copy, model, observer);

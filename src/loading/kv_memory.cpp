@@ -6,6 +6,7 @@
 
 #include "base/byte_count.hpp"
 #include "base/topology.hpp"
+#include "engine/memory/capacity.hpp"
 #include "loading/address_room.hpp"
 #include "loading/devices.hpp"
 #include "loading/loaded_encoder.hpp"
@@ -39,15 +40,22 @@ KvMemory find_kv_memory(const device::Device& device, std::int64_t fixed_bytes, 
   return {std::max(memory / 10 * 9 - fixed_bytes, memory / 16)};
 }
 
-std::int64_t fixed_bytes_to_load(std::string_view model, const LoadOptions& options) {
+std::int64_t Footprint::kv_bytes(std::int64_t tokens) const {
+  return (engine::pages_for(tokens) + state_pages) * page_bytes;
+}
+
+Footprint measure_footprint(std::string_view model, const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
   if (models::read_kind(folder) != ModelKind::decoder) {
     const ModelInfo info = compile_encoder(folder, *open_device(options), options).model.info;
-    return static_cast<std::int64_t>(info.weight_bytes + info.arena_bytes);
+    return {info, static_cast<std::int64_t>(info.weight_bytes + info.arena_bytes)};
   }
   LoadOptions whole = options;
   whole.kv_memory.reset();
-  return PreparedModel(folder, open_device(whole), whole, {}, 1, /*kv_share=*/0).fixed_bytes();
+  // With no share, it plans on a sequence's state and one page.
+  const PreparedModel prepared(folder, open_device(whole), whole, {}, 1, /*kv_share=*/0);
+  return {prepared.compiled.info, prepared.fixed_bytes(),
+          prepared.compiled.plan.page_bytes + prepared.draft.page_bytes(), prepared.pages.all - 1};
 }
 
 }  // namespace pestle

@@ -18,7 +18,19 @@ struct KvMemory {
 KvMemory find_kv_memory(const device::Device& device, std::int64_t fixed_bytes, int sharers,
                         const LoadOptions& options);
 
-/// The weights and working memory that a model of any kind will take, its draft's included.
-std::int64_t fixed_bytes_to_load(std::string_view model, const LoadOptions& options);
+/// What a model of any kind will take, its draft included.
+struct Footprint {
+  ModelInfo info;                ///< But for `usable_context`.
+  std::int64_t fixed_bytes = 0;  ///< Weights and working memory.
+  // Of keys and values; 0 for an encoder.
+  std::int64_t page_bytes = 0;
+  std::int64_t state_pages = 0;  ///< What the recurrent layers keep of one sequence.
+
+  /// For one sequence of so many tokens.
+  std::int64_t kv_bytes(std::int64_t tokens) const;
+};
+
+/// Compiles the model, and reads no weights.
+Footprint measure_footprint(std::string_view model, const LoadOptions& options);
 
 }  // namespace pestle

@@ -42,8 +42,29 @@ constexpr auto encoder_series = std::to_array<ModelSeries<EncoderStats>>({
     {"pestle_encoder_cancelled_requests_total", &EncoderStats::cancelled_requests, "Requests cut short."},
 });
 
+constexpr auto swap_series = std::to_array<ModelSeries<SwapStats>>({
+    {"pestle_model_memory_bytes", &SwapStats::budget_bytes, "The budget for all loaded models."},
+    {"pestle_model_memory_reserved_bytes", &SwapStats::reserved_bytes, "What loaded models have of it."},
+    {"pestle_model_waiting_requests", &SwapStats::waiting_requests, "Requests that wait for a load."},
+    {"pestle_model_loads_total", &SwapStats::loads, "Models loaded for a request."},
+    {"pestle_model_failed_loads_total", &SwapStats::failed_loads, "Loads that failed, or could never fit."},
+    {"pestle_model_unloads_total", &SwapStats::unloads, "Models unloaded."},
+});
+
 void declare(std::string& text, std::string_view name, std::string_view type, std::string_view help) {
   text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+}
+
+template <class Stats>
+void declare(std::string& text, const ModelSeries<Stats>& series) {
+  declare(text, series.name, series.name.ends_with("_total") ? "counter" : "gauge", series.help);
+}
+
+void render_swaps(std::string& text, const SwapStats& stats) {
+  for (const auto& series : swap_series) {
+    declare(text, series);
+    text += fmt::format("{} {}\n", series.name, stats.*series.value);
+  }
 }
 
 std::string escaped_label(std::string_view value) {
@@ -66,7 +87,7 @@ void render_models(std::string& text, std::span<const Lease> models, Runner* Ser
   }
   if (labelled.empty()) return;
   for (const auto& series : table) {
-    declare(text, series.name, series.name.ends_with("_total") ? "counter" : "gauge", series.help);
+    declare(text, series);
     for (const auto& [label, stats] : labelled)
       text += fmt::format("{}{{model=\"{}\"}} {}\n", series.name, label, stats.*series.value);
   }
@@ -99,6 +120,7 @@ std::string Metrics::render(const ModelSet* models, const Gauges& gauges) const 
   const std::vector<Lease> loaded = models == nullptr ? std::vector<Lease>() : models->loaded();
   render_models(text, loaded, &ServedModel::service, decoder_series);
   render_models(text, loaded, &ServedModel::worker, encoder_series);
+  if (models != nullptr && models->swapper() != nullptr) render_swaps(text, models->swapper()->stats());
 
   const auto gauge = [&text](std::string_view name, auto value, std::string_view help) {
     declare(text, name, "gauge", help);

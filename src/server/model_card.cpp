@@ -24,12 +24,16 @@ void ModelCard::describe_files(const std::filesystem::path& model) {
   }
 }
 
-void ModelCard::describe_loaded(const ServedModel& served) {
-  const ModelInfo& info = served.info;
+void ModelCard::describe_compiled(const ModelInfo& info) {
   family = info.family;
   parameters = info.parameters;
   weight_type = info.weight_type;
-  context = info.usable_context;
+  context = info.usable_context > 0 ? info.usable_context : info.context;
+}
+
+void ModelCard::describe_loaded(const ServedModel& served) {
+  const ModelInfo& info = served.info;
+  describe_compiled(info);
   const ServiceStats stats = served.service == nullptr ? ServiceStats() : served.service->stats();
   const std::uint64_t tokens = (stats.used_pages + stats.cached_pages) * device::page_tokens;
   loaded = Loaded{.memory_bytes = info.weight_bytes + info.arena_bytes + tokens * info.kv_bytes_per_token};

@@ -34,7 +34,8 @@ struct ModelCard {
 
   /// Sets `path`, and what its files' sizes and times say.
   void describe_files(const std::filesystem::path& model);
-  /// Sets what loading has told, and `loaded`. It reads no file.
+  void describe_compiled(const ModelInfo& info);
+  /// The same, and `loaded`. It reads no file.
   void describe_loaded(const ServedModel& served);
 };
 

@@ -10,6 +10,7 @@
 
 #include "server/exchange.hpp"
 #include "server/model_card.hpp"
+#include "server/model_swapper.hpp"
 #include "server/served_model.hpp"
 
 namespace pestle::server {
@@ -29,6 +30,9 @@ class ModelSet {
  public:
   /// These stay loaded, and must outlive the set and its leases' use.
   explicit ModelSet(std::span<const ServedModel> pinned);
+  /// `named` are all the models that the operator has named, in order. Those that are not pinned come from
+  /// `swapper`, which may be null if there are none, and must outlive the set.
+  ModelSet(std::vector<ModelCard> named, std::span<const ServedModel> pinned, ModelSwapper* swapper);
 
   /// For one request, which may lease only one model. Throws `NotLoaded`, or a `Refusal` if the model is
   /// unknown, is not of `kind`, or has failed to load.
@@ -48,13 +52,19 @@ class ModelSet {
   /// `message` without the models' folders, for a client.
   std::string without_paths(std::string message) const;
 
- private:
-  struct Pinned {
-    ModelCard card;
-    Lease model;
-  };
+  /// Null if every model is pinned.
+  ModelSwapper* swapper() const { return swapper_; }
 
-  std::vector<Pinned> pinned_;
+ private:
+  std::optional<ModelCard> card_named(std::string_view name) const;
+  ModelCard choose(std::string_view name, std::optional<ModelKind> preferred) const;
+  ModelCard with_state(ModelCard card) const;
+  const ServedModel* pinned_named(std::string_view name) const;
+  bool offers_downloads() const { return swapper_ != nullptr && swapper_->store().offers_downloads(); }
+
+  std::vector<ModelCard> named_;
+  std::span<const ServedModel> pinned_;
+  ModelSwapper* swapper_;
 };
 
 }  // namespace pestle::server

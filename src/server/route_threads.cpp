@@ -28,6 +28,14 @@ RouteThreads::RouteThreads(ModelSet& models, AnswerThread& answer_thread)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
+RouteThreads::~RouteThreads() {
+  threads_.clear();
+  // The swapper may wake these until they are gone.
+  decltype(aside_) waiting;
+  const std::scoped_lock lock(mutex_);
+  waiting.swap(aside_);
+}
+
 RouteThreads::Lane& RouteThreads::lane_of(std::string_view body) {
   auto& [plain, with_schema, medium, large] = lanes_;
   if (body.size() > small_body_bytes) return body.size() > medium_body_bytes ? large : medium;
@@ -41,17 +49,27 @@ void RouteThreads::submit(std::shared_ptr<BufferedExchange> exchange) {
   // Its body should not stay in memory until its turn.
   exchange->on_abandoned([this] { forget_abandoned(); });
   Lane& lane = lane_of(exchange->body());
-  {
-    const std::scoped_lock lock(mutex_);
-    lane.waiting.push_back(std::move(exchange));
-  }
+  const auto job = std::make_shared<Job>(Job{std::move(exchange), lane});
+  const std::scoped_lock lock(mutex_);
+  enqueue(job);
+}
+
+/// Under the lock.
+void RouteThreads::enqueue(const std::shared_ptr<Job>& job) {
+  job->lane.waiting.push_back(job);
   has_work_.notify_one();
 }
 
 void RouteThreads::forget_abandoned() {
+  std::vector<std::shared_ptr<Job>> forgotten;
+  const auto forget = [&](const std::shared_ptr<Job>& job) {
+    if (!job->exchange->is_abandoned()) return false;
+    forgotten.push_back(job);
+    return true;
+  };
   const std::scoped_lock lock(mutex_);
-  for (Lane& lane : lanes_)
-    std::erase_if(lane.waiting, [](const auto& exchange) { return exchange->is_abandoned().load(); });
+  for (Lane& lane : lanes_) std::erase_if(lane.waiting, forget);
+  std::erase_if(aside_, [&](const auto& entry) { return forget(entry.second); });
 }
 
 /// Of the lanes that may start a request, the heaviest; else null. The limits leave the
@@ -74,26 +92,46 @@ void RouteThreads::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, stop, [this] { return next_lane() != nullptr; })) {
     Lane& lane = *next_lane();
-    std::shared_ptr<BufferedExchange> exchange = std::move(lane.waiting.front());
+    std::shared_ptr<Job> job = std::move(lane.waiting.front());
     lane.waiting.pop_front();
     ++lane.running;
     if (next_lane() != nullptr) has_work_.notify_one();
     lock.unlock();
-    run(std::exchange(exchange, nullptr));
+    run(std::exchange(job, nullptr));
     lock.lock();
     --lane.running;
   }
 }
 
-void RouteThreads::run(const std::shared_ptr<BufferedExchange>& exchange) {
+void RouteThreads::run(const std::shared_ptr<Job>& job) {
+  const std::shared_ptr<BufferedExchange>& exchange = job->exchange;
   try {
-    const WorkWatch watch(exchange->is_abandoned(), exchange->count_work());
-    route_to_model(models_, exchange, answer_thread_);
+    try {
+      const WorkWatch watch(exchange->is_abandoned(), exchange->count_work());
+      route_to_model(models_, exchange, answer_thread_);
+    } catch (NotLoaded& missing) {
+      set_aside(job, std::move(missing.model));
+    }
   } catch (const std::exception& error) {
     if (exchange->is_abandoned()) return;
     log_warning(fmt::format("a request failed: {}", message_of(error)));
     exchange->abort(error_response(500, "the request failed; the server's log says why", "internal_error"));
   }
+}
+
+void RouteThreads::set_aside(const std::shared_ptr<Job>& job, ModelCard model) {
+  job->wait =
+      models_.swapper()->await(*job->exchange, std::move(model), [this, own = job.get()] { wake(own); });
+  const std::scoped_lock lock(mutex_);
+  if (job->exchange->is_abandoned()) return;
+  if (job->is_woken) return enqueue(job);
+  aside_.emplace(job.get(), job);
+}
+
+void RouteThreads::wake(Job* job) {
+  const std::scoped_lock lock(mutex_);
+  job->is_woken = true;
+  if (const auto entry = aside_.extract(job)) enqueue(entry.mapped());
 }
 
 }  // namespace pestle::server

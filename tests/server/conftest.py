@@ -1,3 +1,6 @@
+import json
+import os
+
 import pytest
 
 from cli.models import endless
@@ -26,3 +29,27 @@ def embedder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def reranker(tmp_path_factory):
     return bert(labels=1).write(tmp_path_factory.mktemp("reranker"))
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """As --chat-template, it holds the load up until it is written to."""
+    os.mkfifo(tmp_path / "gate")
+    return tmp_path / "gate"
+
+
+@pytest.fixture
+def write_config(tmp_path):
+    """From a file's top and its models' tables to the arguments that name it."""
+
+    def write(top=None, **models):
+        def lines(table):
+            return [f"{key} = {json.dumps(value, default=str)}" for key, value in table.items()]
+
+        text = lines(top or {})
+        for name, table in models.items():
+            text += [f"[models.{name}]", *lines(table)]
+        (tmp_path / "pestle.toml").write_text("\n".join(text))
+        return "--config", tmp_path / "pestle.toml"
+
+    return write

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
@@ -165,6 +166,16 @@ class Server:
         """A connection on which a completion has been asked for."""
         return self.connect(window).send(request_bytes("/v1/completions", body))
 
+    def complete(self, model, **fields):
+        """The text of a short completion by that model."""
+        answer = self.post("/v1/completions", SHORT | {"model": model} | fields)
+        assert answer.status == 200, answer.text
+        return answer.json()["choices"][0]["text"]
+
+    def models(self):
+        """What /v1/models lists, by name."""
+        return {model["id"]: model for model in self.get("/v1/models").json()["data"]}
+
     def metrics(self):
         """Each series, with its labels as written, and its value."""
         lines = (line for line in self.get("/metrics").text.splitlines() if not line.startswith("#"))
@@ -182,6 +193,19 @@ class Server:
     def cpu_ticks(self):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return int(fields[11]) + int(fields[12])
+
+    def stays_asleep(self):
+        """Whether no thread runs for half a second."""
+
+        def activity():
+            threads = Path(f"/proc/{self.process.pid}/task").glob("*/status")
+            return [
+                re.findall(r"ctxt_switches:\s*(\d+)", each.read_text()) for each in threads
+            ], self.cpu_ticks()
+
+        before = activity()
+        time.sleep(0.5)
+        return activity() == before
 
     def resident_megabytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -1,24 +1,14 @@
 """Starting, loading, idling and stopping."""
 
-import os
-import re
 import signal
 import socket
 import time
-from pathlib import Path
 
 import pytest
 
 from cli.processes import PATIENCE_SECONDS, started, wait_until
 from server.serving import ENDLESS, SHORT, Wire, request_bytes
 from support.tiny_models import CHATML, gpt2
-
-
-@pytest.fixture
-def gate(tmp_path):
-    """As --chat-template, it holds the load up until it is written to."""
-    os.mkfifo(tmp_path / "gate")
-    return tmp_path / "gate"
 
 
 def test_it_listens_before_it_has_loaded(serve, chat_model, gate):
@@ -113,19 +103,9 @@ def test_several_models_share_the_memory_and_answer_as_alone(serve, chat_model, 
 @pytest.mark.release_only
 def test_an_idle_server_is_never_woken(serve, chat_model):
     server = serve(chat_model)
-
-    def switches():
-        threads = Path(f"/proc/{server.process.pid}/task").glob("*/status")
-        return [re.findall(r"ctxt_switches:\s*(\d+)", status.read_text()) for status in threads]
-
-    def stays_asleep():
-        before = switches(), server.cpu_ticks()
-        time.sleep(0.5)
-        return (switches(), server.cpu_ticks()) == before
-
     with server.begin(SHORT | {"stream": True}) as kept:
         assert kept.answer().status == 200
-        wait_until(stays_asleep)
+        wait_until(server.stays_asleep)
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up(pestle, chat_model):

@@ -108,18 +108,24 @@ void link_to_blob(const fs::path& link, const fs::path& blob) {
 
 }  // namespace
 
+std::optional<std::string> repo_of_folder(std::string name) {
+  if (!name.starts_with(repo_folder_prefix)) return std::nullopt;
+  name.erase(0, repo_folder_prefix.size());
+  if (const std::size_t dashes = name.find("--"); dashes != std::string::npos) name.replace(dashes, 2, "/");
+  return name;
+}
+
 std::optional<std::string> repo_of_snapshot(const fs::path& folder) {
   std::error_code ignored;
   const fs::path snapshots = fs::canonical(folder, ignored).parent_path();
-  std::string id = snapshots.parent_path().filename();
-  if (snapshots.filename() != "snapshots" || !id.starts_with(repo_folder_prefix)) return std::nullopt;
-  id.erase(0, repo_folder_prefix.size());
-  if (const std::size_t dashes = id.find("--"); dashes != std::string::npos) id.replace(dashes, 2, "/");
-  return id;
+  if (snapshots.filename() != "snapshots") return std::nullopt;
+  return repo_of_folder(snapshots.parent_path().filename());
 }
 
 CachedRepo::CachedRepo(const fs::path& cache_root, std::string_view id)
     : folder_(cache_root / folder_name(id)), locks_(cache_root / ".locks" / folder_name(id)) {}
+
+std::vector<std::string> CachedRepo::revisions() const { return list_folder(folder_ / "refs"); }
 
 std::optional<std::string> CachedRepo::commit_of(const std::string& revision) const {
   constexpr std::size_t max_ref_bytes = 4096;

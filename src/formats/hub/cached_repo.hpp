@@ -20,13 +20,17 @@
 
 namespace pestle::hub {
 
-/// The repository's id, if the folder is a snapshot in such a cache.
+/// The repository's id, if `name` is that of a model's folder in such a cache.
+std::optional<std::string> repo_of_folder(std::string name);
+/// The same, if the folder is a snapshot in such a cache.
 std::optional<std::string> repo_of_snapshot(const std::filesystem::path& folder);
 
 class CachedRepo {
  public:
   CachedRepo(const std::filesystem::path& cache_root, std::string_view id);
 
+  /// The branches and tags that have been fetched.
+  std::vector<std::string> revisions() const;
   /// The commit that `revision` had when it was last fetched, if there is a snapshot of it.
   std::optional<std::string> commit_of(const std::string& revision) const;
   void set_commit(const std::string& revision, const std::string& commit) const;

@@ -15,6 +15,8 @@
 namespace pestle::hub {
 namespace {
 
+thread_local int offline_scopes = 0;
+
 namespace fs = std::filesystem;
 
 /// The value of the first of `names` that is set.
@@ -87,8 +89,17 @@ bool is_switched_on(const char* variable) {
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
+StayOffline::StayOffline() { ++offline_scopes; }
+StayOffline::~StayOffline() { --offline_scopes; }
+
+std::string_view why_offline() {
+  return offline_scopes > 0 ? "nothing is downloaded for a request; `pestle pull` fetches it"
+                            : "HF_HUB_OFFLINE forbids a download; unset it";
+}
+
 bool is_offline() {
-  return is_switched_on(environment("HF_HUB_OFFLINE").empty() ? "TRANSFORMERS_OFFLINE" : "HF_HUB_OFFLINE");
+  return offline_scopes > 0 ||
+         is_switched_on(environment("HF_HUB_OFFLINE").empty() ? "TRANSFORMERS_OFFLINE" : "HF_HUB_OFFLINE");
 }
 
 Connection Connection::from_environment(const Observer& observer) {

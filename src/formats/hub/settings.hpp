@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "formats/hub/token.hpp"
 #include "pestle/common.hpp"
@@ -16,6 +17,17 @@ std::filesystem::path token_path();
 
 bool is_switched_on(const char* variable);
 bool is_offline();
+/// What forbids a download, and what to do about it.
+std::string_view why_offline();
+
+/// While it lives, its thread finds models in the cache or not at all, as if HF_HUB_OFFLINE were set.
+class StayOffline {
+ public:
+  StayOffline();
+  StayOffline(const StayOffline&) = delete;
+  StayOffline& operator=(const StayOffline&) = delete;
+  ~StayOffline();
+};
 
 struct Connection {
   std::string endpoint;

@@ -54,6 +54,13 @@ std::vector<std::string> files_tagged(std::string_view tag, const std::vector<st
   return exact.empty() ? loose : exact;
 }
 
+std::vector<std::string> list_tags(const std::vector<std::string>& names) {
+  std::vector<std::string> tags;
+  for (const std::string& name : model_files(names))
+    tags.push_back(files_tagged(tag_of(name), names).size() == 1 ? tag_of(name) : file_name_of(name));
+  return tags;
+}
+
 std::string explain_tag(std::string_view tag, const std::vector<std::string>& names) {
   if (const std::vector<std::string> found = files_tagged(tag, names); found.size() > 1) {
     return fmt::format("has several files tagged {}: {}; put one's name after the colon", tag,
