@@ -54,7 +54,7 @@ std::string describe_constants(const ir::Value& graph) {
     const auto* constant = node->attributes.find<ir::Constant>();
     if (constant == nullptr) continue;
     const auto& [view, file, values, name, update, coded] = *constant;
-    text += file ? place(view, *file) : digest_of<float>(*values);
+    text += values ? digest_of<float>(*values) : place(view, *file);
     if (coded && coded->blocks) text += coded->blocks->version;
     if (update) {
       text += fmt::format("+{} {}{}", update->scale, place(update->left, *update->file),
@@ -78,7 +78,10 @@ std::string describe_device(const device::Device& device) {
 }  // namespace
 
 void check_prefix_cache(const LoadOptions& options) {
-  if (options.prefix_cache.empty()) return;
+  if (options.prefix_cache.empty()) {
+    if (options.prefix_cache_size) reject_argument("--prefix-cache-size needs a folder: --prefix-cache DIR");
+    return;
+  }
   engine::PrefixFolder::prepare(options.prefix_cache);
   engine::sha256("");  // Its library may be missing.
 }

@@ -96,6 +96,20 @@ def test_a_prompt_outlives_the_server_with_the_same_bits(start, tiny_case, unpac
     assert ask(start(*flags.split(), model=tiny_case(case)), prompt) == (4 * PAGE, first[1])
 
 
+@pytest.mark.parametrize("case", ["llama", "qwen3.5"])
+def test_a_prompt_outlives_an_unload(serve, write_config, tiny_case, directory, case):
+    plain = {"source": tiny_case(case), "load": "request"}
+    top = {"threads": 1, "unload-after": 0, "prefix-cache-size": "1G"}
+    server = serve(*write_config(top, kept=plain | {"prefix-cache": "new/cache"}, plain=plain))
+    answers = []
+    for name in ("kept", "kept", "plain"):
+        answers.append(ask(server, text(1), model=name))
+        server.wait_for_metric("pestle_model_unloads_total", len(answers))
+    expected = answers[0][1]
+    assert answers == [(0, expected), (5 * PAGE, expected), (0, expected)]
+    assert len(parts(directory, ".kv")) == 5
+
+
 @pytest.mark.parametrize("case", ["llama", "gemma3-text", "lfm2"])
 def test_only_whole_pages_are_found(start, tiny_case, case):
     prompt = text(2)
@@ -298,3 +312,10 @@ def test_an_unusable_folder_is_an_error_at_the_start(pestle, chat_model, tmp_pat
         message = pestle.error(command[0], chat_model, *command[1:], "--prefix-cache", folder)
         assert f"--prefix-cache cannot use {folder}" in message
         assert cause in message
+
+
+def test_flags_that_would_do_nothing_are_refused(pestle, chat_model, embedder, directory):
+    serving = ("serve", "--port", 0)
+    for command in [("run", chat_model, "a"), (*serving, embedder), (*serving, "--on-demand")]:
+        assert "needs a folder" in pestle.error(*command, "--prefix-cache-size", "1G", status=2)
+    assert "generates text" in pestle.error(*serving, embedder, "--prefix-cache", directory, status=2)
