@@ -1,6 +1,8 @@
 import json
+from typing import Annotated, Literal
 
 import jsonschema
+import pydantic
 import pytest
 
 from cli.models import scripted
@@ -72,6 +74,23 @@ def test_a_random_model_keeps_to_the_schema(pestle, model, file_of, name):
     validated(pestle.json(*command), SCHEMAS[name])
     for seed in range(3):
         validated(pestle.json(*command, "--temperature", 1.5, "--seed", seed), SCHEMAS[name])
+
+
+class Order(pydantic.BaseModel):
+    extras: set[Literal["milk", "lemon", "honey"]] = pydantic.Field(min_length=2)
+    cups: dict[Annotated[str, pydantic.Field(pattern="^[a-c]{2}$")], bool] = pydantic.Field(
+        min_length=1, max_length=3
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pydantic_sets_and_patterned_keys(pestle, model, file_of, seed):
+    schema = Order.model_json_schema()
+    reply = pestle.json(
+        "run", model, "tea", "--raw", "--json-schema", file_of(schema), "--temperature", 1.5, "--seed", seed
+    )
+    value = validated(reply, schema)
+    assert len(Order.model_validate(value).extras) == len(value["extras"])
 
 
 def test_a_reply_that_already_fits_is_left_alone(pestle, file_of, tmp_path):

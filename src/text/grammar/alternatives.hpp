@@ -1,4 +1,4 @@
-// Multiplies out `$ref`, `allOf`, `anyOf` and `oneOf`, which leaves a choice between plain shapes.
+// Multiplies out the keywords that combine schemas, which leaves a choice between plain shapes.
 #pragma once
 
 #include <vector>
@@ -7,16 +7,23 @@
 
 namespace pestle::text {
 
-/// A value satisfies `schemas` if it has all the shapes of one of the results. `oneOf` counts as `anyOf`.
-std::vector<Conjunction> alternatives_of(const Conjunction& schemas, GrammarBudget& budget);
+class Negations;
+
+/// A value satisfies `schemas` if it has all the shapes of one of the results. That is the narrow reading.
+/// Without `negations` it is the wide one, in which `not` is left out and `oneOf` counts as `anyOf`.
+std::vector<Conjunction> alternatives_of(const Conjunction& schemas, Negations* negations,
+                                         GrammarBudget& budget);
 
 /// The shapes of one alternative as one.
-Shape merge_shapes(const Conjunction& alternative, GrammarBudget& budget);
+Shape merge_shapes(const Conjunction& alternative, Width width, GrammarBudget& budget);
 
-/// The merged alternatives of `schemas`, less those that no type is left for.
-std::vector<Shape> shapes_of(const Conjunction& schemas, GrammarBudget& budget);
+/// Less those that no type is left for.
+std::vector<Shape> merge_each(const std::vector<Conjunction>& alternatives, Width width,
+                              GrammarBudget& budget);
+/// The merged alternatives of the wide reading.
+std::vector<Shape> wide_shapes_of(const Conjunction& schemas, GrammarBudget& budget);
 
-/// Refuses a `oneOf` of `schema` unless no value can satisfy two of its branches, which makes it an `anyOf`.
-void require_disjoint_branches(const Schema& schema, GrammarBudget& budget);
+/// `schemas`, and all that they reach through `$ref` and `allOf`.
+Conjunction with_all_parts(const Conjunction& schemas, GrammarBudget& budget);
 
 }  // namespace pestle::text

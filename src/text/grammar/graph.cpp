@@ -14,6 +14,7 @@ std::size_t children_needed(const GrammarNode& node) {
   switch (node.kind) {
     case Kind::sequence: return node.children.size();
     case Kind::repeat: return node.least > 0 ? 1 : 0;
+    case Kind::distinct: return node.least > 0 ? std::size_t{node.least} + 1 : 0;
     case Kind::choice: return 1;
     default: return node.automaton->empty() || (*node.automaton)[0].distance > node.most ? 1 : 0;
   }
@@ -49,7 +50,7 @@ bool Grammar::Graph::remove_dead_ends() {
 
   const auto is_dead = [&](const GrammarNode* node) { return progress[node].missing > 0; };
   for (GrammarNode& node : nodes) {
-    if (node.kind == Kind::choice) std::erase_if(node.children, is_dead);
+    if (node.kind == Kind::choice || node.kind == Kind::distinct) std::erase_if(node.children, is_dead);
     if (node.kind == Kind::repeat && is_dead(node.children[0])) node.most = 0;
   }
   return !is_dead(root);

@@ -15,11 +15,16 @@
 
 namespace pestle::text {
 
+/// Of a `distinct` node.
+inline constexpr std::uint32_t max_distinct_options = 1024;
+
 /// Nodes may form cycles, but none leads back to itself before a byte is read.
 struct GrammarNode {
   enum class Kind : std::uint8_t {
     sequence,
     repeat,
+    /// The children after the first, each at most once and in any order, with the first between them.
+    distinct,
     choice,
     // The rest are terminals, and have an automaton.
     bytes,

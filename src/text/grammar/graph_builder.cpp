@@ -20,6 +20,13 @@ std::optional<char32_t> character_towards_end(const Automaton& characters, const
 
 }  // namespace
 
+void GraphBuilder::need_way_to_end(const Automaton& characters, const CodePointSet& among) {
+  for (std::uint32_t state = 0; state < characters.size(); ++state) {
+    const std::optional<char32_t> needed = character_towards_end(characters, characters[state]);
+    if (needed && among.contains(*needed)) graph_.alphabet.insert(*needed);
+  }
+}
+
 GrammarNode* GraphBuilder::add(GrammarNode node) {
   budget_.spend(8 + node.children.size());
   return graph_.add(std::move(node));
@@ -59,10 +66,7 @@ GraphBuilder::Node GraphBuilder::literal(std::string_view text) {
 }
 
 GraphBuilder::Node GraphBuilder::text(Automaton characters, std::uint32_t most) {
-  for (std::uint32_t state = 0; state < characters.size(); ++state) {
-    if (const auto needed = character_towards_end(characters, characters[state]))
-      graph_.alphabet.insert(*needed);
-  }
+  need_way_to_end(characters, all_characters());
   return terminal(Kind::text, std::move(characters), most);
 }
 

@@ -20,6 +20,8 @@ class GraphBuilder {
 
   GrammarBudget& budget() const { return budget_; }
   void need_characters(std::string_view text) { graph_.need_characters(text); }
+  /// Needs those of `among` that it takes to finish from any state of `characters`.
+  void need_way_to_end(const Automaton& characters, const CodePointSet& among);
 
   GrammarNode* add(GrammarNode node);
   /// No text completes it.

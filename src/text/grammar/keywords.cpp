@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "formats/json_text.hpp"
-#include "text/grammar/regex_automaton.hpp"
 #include "text/grammar/string_formats.hpp"
 
 namespace pestle::text {
@@ -56,7 +55,7 @@ bool read_bound(const Json& schema, const std::string& name, const Json& value, 
   return true;
 }
 
-bool read_count(std::string_view name, const Json& value, Shape& shape) {
+bool read_size(std::string_view name, const Json& value, Shape& shape) {
   const bool lower = name.starts_with("min");
   if (!lower && !name.starts_with("max")) return false;
   const std::string_view what = name.substr(3);
@@ -64,10 +63,7 @@ bool read_count(std::string_view name, const Json& value, Shape& shape) {
   CountRange& range = what == "Length"  ? shape.string.length
                       : what == "Items" ? shape.array.count
                                         : shape.object.count;
-  const Number number = value.is_number() ? read_number(name, value) : -1;
-  require_form(number >= 0 && number == std::floor(number), name, "a whole number, 0 or more");
-  // No reply is long enough to tell a larger count from this one.
-  const auto count = static_cast<std::uint32_t>(std::min<Number>(number, Grammar::unbounded - 1));
+  const std::uint32_t count = read_count(name, value);
   if (lower) range.least = count;
   if (!lower) range.most = std::min(range.most, count);
   return true;
@@ -77,18 +73,11 @@ bool allows_anything(const Json& schema) { return schema == true || (schema.is_o
 
 /// Whether it is a validation keyword that is not implemented, with a value that rules something out.
 bool is_unenforceable(const Json& schema, std::string_view name, const Json& value) {
-  if (name == "uniqueItems") {
-    const auto most = schema.find("maxItems");
-    return value != false && (most == schema.end() || (*most != 0 && *most != 1));
-  }
-  if (name == "unevaluatedProperties" || name == "unevaluatedItems") return !allows_anything(value);
-  constexpr std::array<std::string_view, 4> tables{"patternProperties", "dependencies", "dependentRequired",
-                                                   "dependentSchemas"};
-  if (std::find(tables.begin(), tables.end(), name) != tables.end())
-    return !value.is_object() || !value.empty();
-  constexpr std::array<std::string_view, 14> others{
-      "not",         "if",          "then",          "else",    "contains", "minContains",   "maxContains",
-      "$dynamicRef", "divisibleBy", "$recursiveRef", "extends", "disallow", "formatMinimum", "formatMaximum"};
+  if (name == "unevaluatedProperties")
+    return !allows_anything(value) && !schema.contains("additionalProperties");
+  if (name == "unevaluatedItems") return !allows_anything(value);
+  constexpr std::array<std::string_view, 7> others{"$dynamicRef", "$recursiveRef", "divisibleBy",  "extends",
+                                                   "disallow",    "formatMinimum", "formatMaximum"};
   return std::find(others.begin(), others.end(), name) != others.end();
 }
 
@@ -97,51 +86,60 @@ bool is_unenforceable(const Json& schema, std::string_view name, const Json& val
 bool KeywordReader::read(const Json& schema, const std::string& name, const Json& value, Shape& shape) {
   if (name == "type") {
     shape.types &= read_types(value);
-  } else if (name == "not" && allows_anything(value)) {
-    shape.types = 0;
+    shape.states_type = true;
   } else if (name == "required") {
-    const auto is_name = [](const Json& entry) { return entry.is_string(); };
-    require_form(value.is_array() && std::all_of(value.begin(), value.end(), is_name), name,
-                 "a list of names");
     budget_.spend(4 * value.size());
-    for (const Json& entry : value) shape.object.required.insert(entry.get_ref<const std::string&>());
+    for (std::string& key : read_names(name, value)) shape.object.required.insert(std::move(key));
+  } else if (name == "uniqueItems") {
+    require_form(value.is_boolean(), name, "true or false");
+    shape.array.is_unique = value == true;
   } else if (name == "multipleOf") {
     const Number step = read_number(name, value);
     require_form(step > 0, name, "above 0");
+    require_small_step(step);
     shape.number.multiple_of = {step};
   } else if (name == "pattern") {
     const std::string& pattern = read_string(name, value);
     shape.string.languages.insert(for_keywords("'pattern'", [&] { return language_of(pattern); }));
     shape.string.keywords.insert("pattern");
   } else if (name == "format") {
-    read_format(schema, value, shape.string);
+    read_format(read_string(name, value), shape.string);
   } else if (is_unenforceable(schema, name, value)) {
     reject_argument("'{}' cannot be enforced", name);
   } else {
-    return read_bound(schema, name, value, shape.number) || read_count(name, value, shape);
+    return read_bound(schema, name, value, shape.number) || read_size(name, value, shape);
   }
   return true;
 }
 
-void KeywordReader::read_format(const Json& schema, const Json& value, StringRules& rules) {
-  const std::string& name = read_string("format", value);
-  if (const std::optional<StringFormat> format = find_string_format(name)) {
-    rules.languages.insert(for_keywords("'format'", [&] { return language_of(format->pattern); }));
-    rules.keywords.insert("format");
-    rules.length.most = std::min(rules.length.most, format->max_length);
-    return;
-  }
-  const auto types = schema.find("type");
-  const bool may_be_string = types == schema.end() || (read_types(*types) & json_type::string) != 0;
-  // Zod names its own formats, and spells each out in a pattern.
-  if (may_be_string && !schema.contains("pattern"))
-    reject_argument("'format' cannot be enforced for '{}'", name);
+void KeywordReader::read_format(const std::string& name, StringRules& rules) {
+  const std::optional<StringFormat> format = find_string_format(name);
+  // JSON Schema's own formats are all known, and any other is only an annotation.
+  if (!format) return;
+  std::shared_ptr<const Language>& language = formats_[name];
+  if (!language)
+    language = for_keywords("'format'", [&] { return std::make_shared<const Language>(*format, budget_); });
+  rules.languages.insert(language);
+  rules.keywords.insert("format");
 }
 
-std::shared_ptr<const Automaton> KeywordReader::language_of(const std::string& pattern) {
-  std::shared_ptr<const Automaton>& language = languages_[pattern];
-  if (!language) language = std::make_shared<const Automaton>(regex_automaton(pattern, budget_));
+std::shared_ptr<const Language> KeywordReader::language_of(const std::string& pattern) {
+  std::shared_ptr<const Language>& language = patterns_[pattern];
+  if (!language) language = std::make_shared<const Language>(pattern, budget_);
   return language;
+}
+
+std::uint32_t read_count(std::string_view name, const Json& value) {
+  const Number number = value.is_number() ? read_number(name, value) : -1;
+  require_form(number >= 0 && number == std::floor(number), name, "a whole number, 0 or more");
+  // No reply is long enough to tell a larger count from this one.
+  return static_cast<std::uint32_t>(std::min<Number>(number, Grammar::unbounded - 1));
+}
+
+std::vector<std::string> read_names(std::string_view name, const Json& value) {
+  const auto is_name = [](const Json& entry) { return entry.is_string(); };
+  require_form(value.is_array() && std::all_of(value.begin(), value.end(), is_name), name, "a list of names");
+  return value.get<std::vector<std::string>>();
 }
 
 void add_scalar(const Json& value, Shape& shape) {
@@ -158,7 +156,8 @@ void add_scalar(const Json& value, Shape& shape) {
   } else {
     spelling = value.is_null() ? "null" : value == true ? "true" : "false";
   }
-  if (!shape.scalars) shape.scalars.emplace();
+  if (!shape.scalars) shape = {.types = 0, .states_type = true, .scalars = Scalars()};
+  shape.types |= scalar.type;
   shape.scalars->emplace(std::move(spelling), std::move(scalar));
 }
 

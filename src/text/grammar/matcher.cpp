@@ -142,11 +142,28 @@ void Matcher::expand(const GrammarNode& node, std::uint32_t done, Stacks::Id res
     // Past the count that matters, each repetition is the same state.
     const std::uint32_t next = node.most == Grammar::unbounded ? std::min(done + 1, node.least) : done + 1;
     if (done < node.most) enter(node.children[0], 0, stacks_.push({&node, next, rest}));
+  } else if (node.kind == Kind::distinct) {
+    expand_distinct(node, done, rest);
   } else if (node.children.empty()) {
     resume(rest);
   } else {
     const bool is_last = done + 1 == node.children.size();
     enter(node.children[done], 0, is_last ? rest : stacks_.push({&node, done + 1, rest}));
+  }
+}
+
+void Matcher::expand_distinct(const GrammarNode& node, std::uint32_t done, Stacks::Id rest) {
+  const auto taken = picks_.options_in(done);
+  if (taken.count() >= node.least) resume(rest);
+  if (taken.count() >= node.most) return;
+  for (std::uint32_t option = 0; option + 1 < node.children.size(); ++option) {
+    if (taken[option]) continue;
+    const Stacks::Id then = stacks_.push({&node, picks_.with(done, option), rest});
+    if (done == Picks::none) {
+      enter(node.children[option + 1], 0, then);
+    } else {
+      enter(node.children[0], 0, stacks_.push({node.children[option + 1], 0, then}));
+    }
   }
 }
 
@@ -203,6 +220,7 @@ void Matcher::keep_only(std::span<State* const> states) {
   }
   Matcher fresh;
   fresh.stacks_ = std::move(stacks_);
+  fresh.picks_ = std::move(picks_);
   fresh.stacks_.keep_only(rests);
   *this = std::move(fresh);
 

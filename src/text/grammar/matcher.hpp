@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "text/grammar/picks.hpp"
 #include "text/grammar/stacks.hpp"
 #include "text/grammar/string_cursor.hpp"
 
@@ -76,11 +77,13 @@ class Matcher {
   void resume(Stacks::Id rest);
   void enter(const GrammarNode* node, std::uint32_t done, Stacks::Id rest);
   void expand(const GrammarNode& node, std::uint32_t done, Stacks::Id rest);
+  void expand_distinct(const GrammarNode& node, std::uint32_t done, Stacks::Id rest);
   /// Follows `pending_` down to terminals, and returns the state of `building_`.
   State finish_building();
   void work(std::size_t steps) { spend_work(work_left_, steps); }
 
   Stacks stacks_;
+  Picks picks_;
   std::unordered_map<Position, State, Hash> states_;
   std::vector<const Position*> positions_;
   std::vector<State> transitions_;

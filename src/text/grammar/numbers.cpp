@@ -152,6 +152,23 @@ Automaton range_automaton(Number minimum, Number maximum, bool integers_only,
   });
 }
 
+/// Of the plain spellings of numbers, those of the multiples, with any zeros at their end.
+Automaton spelled_multiples(const Step& step, GrammarBudget& budget) {
+  return Automaton::explore(Reading{}, budget, [&](const Reading& reading, const auto& add) {
+    add('-', '-', reading);
+    add('.', '.', Reading{.after_point = true, .remainder = reading.remainder});
+    const bool is_past_scale = reading.after_point && reading.digits == step.scale;
+    if (is_past_scale) add('0', '0', reading);
+    for (char digit = '0'; digit <= '9' && !is_past_scale; ++digit) {
+      add(digit, digit,
+          Reading{.after_point = reading.after_point,
+                  .digits = reading.after_point ? reading.digits + 1 : 0,
+                  .remainder = step.after(reading.remainder, digit)});
+    }
+    return step.divides(reading.remainder, reading.digits);
+  });
+}
+
 /// The least integer or double that is `bound` or more.
 Number round_up(Number bound, bool to_integer) {
   constexpr Number largest = std::numeric_limits<double>::max();
@@ -171,7 +188,7 @@ bool NumberRules::admits(Number value) const {
     for (const char digit : decimal.whole + decimal.fraction) remainder = step.after(remainder, digit);
     return decimal.fraction_digits() <= step.scale && step.divides(remainder, decimal.fraction_digits());
   };
-  return value >= minimum && value <= maximum &&
+  return value >= minimum && value <= maximum && std::ranges::none_of(no_multiple_of, is_multiple) &&
          std::all_of(multiple_of.begin(), multiple_of.end(), is_multiple);
 }
 
@@ -180,15 +197,21 @@ Automaton number_automaton(const NumberRules& rules, bool integers_only, Grammar
     return regex_automaton(R"(^-?(0|[1-9]\d{0,19})(\.\d{1,20})?([eE][+-]?\d\d?)?$)", budget);
   const Number minimum = round_up(rules.minimum, integers_only);
   const Number maximum = -round_up(-rules.maximum, integers_only);
-  if (rules.multiple_of.empty())
-    return range_automaton(minimum, maximum, integers_only, std::nullopt, budget);
   std::optional<Automaton> common;
   for (const Number step : rules.multiple_of) {
     Automaton multiples = range_automaton(minimum, maximum, integers_only, Step(step), budget);
     common = common ? common->intersect(multiples, budget) : std::move(multiples);
   }
+  if (!common) common = range_automaton(minimum, maximum, integers_only, std::nullopt, budget);
+  // With more digits, a double might round it to a multiple.
+  if (!rules.no_multiple_of.empty())
+    common = common->intersect(regex_automaton(R"(^-?(\d{1,15}|\d{1,9}\.\d{1,6})$)", budget), budget);
+  for (const Number step : rules.no_multiple_of)
+    common = common->subtract(spelled_multiples(Step(step), budget), budget);
   return std::move(*common);
 }
+
+void require_small_step(Number step) { [[maybe_unused]] const Step checked(step); }
 
 std::string decimal_text(Number value) {
   std::array<char, 400> text{};  // The least double has 324 decimals.

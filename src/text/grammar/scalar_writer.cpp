@@ -56,7 +56,7 @@ ScalarWriter::Node ScalarWriter::string(const StringRules& rules) {
   Node& node = strings_[rules];
   if (node != nullptr) return node;
   return node = delimiter_ != nullptr ? delimited(raw(rules, gemma_delimiter))
-                                      : quoted(rules, rules.automaton(nodes_.budget()));
+                                      : quoted(rules, rules.automaton(Width::narrow, nodes_.budget()));
 }
 
 ScalarWriter::Node ScalarWriter::raw_string(const Shape& shape, std::string_view banned) {
@@ -74,25 +74,29 @@ ScalarWriter::Node ScalarWriter::key(const std::string& name) {
   return nodes_.words({notation_ == Notation::gemma ? name : JsonText(name).text()});
 }
 
+ScalarWriter::Node ScalarWriter::any_key(const StringRules& rules) {
+  return notation_ == Notation::gemma ? key(rules, rules.automaton(Width::narrow, nodes_.budget()))
+                                      : string(rules);
+}
+
 ScalarWriter::Node ScalarWriter::key(const StringRules& rules, Automaton names) {
   if (notation_ != Notation::gemma) return quoted(rules, std::move(names));
   const Automaton bare = regex_automaton(R"(^[^\0- :,{}[\]<>"]+$)", nodes_.budget());
-  return nodes_.text(names.intersect(bare, nodes_.budget()), rules.length.most);
+  return nodes_.text(names.intersect(bare, nodes_.budget()), rules.max_length(Width::narrow));
 }
 
 ScalarWriter::Node ScalarWriter::quoted(const StringRules& rules, Automaton characters) {
+  nodes_.need_characters(R"("\u0123456789abcdef)");
   // Escapes can write all but printable ASCII.
-  std::string needed = R"("\u0123456789abcdef)";
-  for (char letter = ' '; letter <= '~' && !rules.languages.empty(); ++letter) needed += letter;
-  nodes_.need_characters(needed);
-  return nodes_.terminal(GrammarNode::Kind::string, std::move(characters), rules.length.most);
+  nodes_.need_way_to_end(characters, CodePointSet(' ', '~'));
+  return nodes_.terminal(GrammarNode::Kind::string, std::move(characters), rules.max_length(Width::narrow));
 }
 
 ScalarWriter::Node ScalarWriter::raw(const StringRules& rules, std::string_view banned) {
   GrammarBudget& budget = nodes_.budget();
-  Automaton characters = rules.automaton(budget);
+  Automaton characters = rules.automaton(Width::narrow, budget);
   if (!banned.empty()) characters = characters.subtract(texts_holding(banned, budget), budget);
-  return nodes_.text(std::move(characters), rules.length.most);
+  return nodes_.text(std::move(characters), rules.max_length(Width::narrow));
 }
 
 }  // namespace pestle::text

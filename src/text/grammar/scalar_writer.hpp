@@ -29,6 +29,7 @@ class ScalarWriter {
   Node raw_string(const Shape& shape, std::string_view banned);
 
   Node key(const std::string& name);
+  Node any_key(const StringRules& rules);
   /// Any of `names`, which stands in for all of `rules` but the greatest length.
   Node key(const StringRules& rules, Automaton names);
 

@@ -12,7 +12,7 @@ namespace pestle::text {
 namespace {
 
 constexpr std::size_t max_subschemas = 20'000;
-/// Of `$ref`, `allOf`, `anyOf` and `oneOf` around one value.
+/// Of `$ref`, `allOf`, `anyOf`, `oneOf`, `not` and `if` around one value.
 constexpr int max_combinator_depth = 64;
 
 /// Works from a queue, because references can chain further than the stack reaches.
@@ -57,35 +57,41 @@ class Reader {
   void read(const SchemaPlace& place, Schema& schema) {
     const Json& json = *place.value;
     if (json == false) schema.shape = Shape{.types = 0};
-    if (json.is_boolean() || (is_loose_ && !json.is_object())) return;
+    schema.is_partial = is_loose_ && !json.is_boolean() && !json.is_object();
+    if (json.is_boolean() || schema.is_partial) return;
     if (!json.is_object())
       reject_argument("a schema must be an object or a boolean, not {}", json.type_name());
     Shape shape;
+    PropertyTable table;
     bool has_shape = false;
-    bool nullable = false;
     const auto read_keyword = [&](const std::string& name, const Json& value) {
       budget_.spend(1 + place.path.size() / 16);
       if (name == "nullable") {
         require_form(value.is_boolean(), name, "true or false");
-        nullable = value == true;
+        shape.is_nullable = value == true;
       } else if (!read_combinator(place, name, value, schema)) {
         has_shape |= read_array_keyword(place, name, value, shape.array) ||
-                     read_object_keyword(place, name, value, shape.object) ||
+                     read_object_keyword(place, name, value, shape.object, table) ||
+                     read_dependencies(place, name, value, schema, shape.object) ||
                      keywords_.read(json, name, value, shape);
       }
     };
     for (const auto& keyword : json.get_ref<const Json::object_t&>())
-      or_if_loose(is_loose_, budget_, [&] { read_keyword(keyword.first, keyword.second); }, [] {});
-    if (nullable) add_null_to_type(shape);
+      or_if_loose(
+          is_loose_, budget_, [&] { read_keyword(keyword.first, keyword.second); },
+          [&] { schema.is_partial = true; });
+    // Keys that a pattern would have allowed must not count as others.
+    if (schema.is_partial && json.contains("patternProperties")) {
+      table.others = nullptr;
+      shape.object.mentions_others = has_shape = true;
+    }
+    if (shape.object.lists_properties || shape.object.mentions_others)
+      shape.object.tables = {std::make_shared<const PropertyTable>(std::move(table))};
+    // That is all that `nullable` means in OpenAPI 3.0.3: `enum` and the other keywords may still rule null
+    // out.
+    if (shape.is_nullable) shape.types |= json_type::null;
     if (has_shape) schema.shape = std::move(shape);
     if (json.contains("oneOf")) require_discriminator(json, schema);
-  }
-
-  /// That is all that `nullable` means in OpenAPI 3.0.3: `enum` and the other keywords may still rule null
-  /// out.
-  static void add_null_to_type(Shape& shape) {
-    if (shape.types == json_type::any && shape.object.lists_properties) shape.types = json_type::object;
-    if (shape.types != 0) shape.types |= json_type::null;
   }
 
   bool read_combinator(const SchemaPlace& place, const std::string& name, const Json& value, Schema& schema) {
@@ -98,7 +104,17 @@ class Reader {
       require_form(value.is_array() && !value.empty(), name, "a list of one or more schemas");
       const std::vector<const Schema*> branches = schemas_in(place.child(name, value));
       if (name == "allOf") schema.all_of.insert(schema.all_of.end(), branches.begin(), branches.end());
-      if (name != "allOf") schema.choices.push_back({branches, name == "oneOf"});
+      if (name == "anyOf") schema.choices.push_back({branches});
+      if (name == "oneOf") schema.choices.push_back({branches, "'oneOf'", true});
+    } else if (name == "not" && (value == true || value == Json::object())) {
+      schema.all_of.push_back(constants(Json::array(), place.path)[0]);
+    } else if (name == "not") {
+      schema.nots.push_back({schema_at(place.child(name, value))});
+    } else if (name == "if") {
+      const Conjunction then = sibling(place, "then");
+      const Conjunction otherwise = sibling(place, "else");
+      if (!then.empty() || !otherwise.empty())
+        add_condition(schema_at(place.child(name, value)), then, otherwise, "'if'", schema);
     } else if (name == "const") {
       schema.all_of.push_back(constant(value, place.path));
     } else if (name == "enum") {
@@ -110,8 +126,58 @@ class Reader {
     return true;
   }
 
+  /// Empty if the schema at `place` lacks the keyword.
+  Conjunction sibling(const SchemaPlace& place, const std::string& name) {
+    const auto found = place.value->find(name);
+    return found == place.value->end() ? Conjunction() : Conjunction{schema_at(place.child(name, *found))};
+  }
+
+  void add_condition(const Schema* condition, Conjunction then, Conjunction otherwise,
+                     std::string_view keyword, Schema& schema) {
+    Schema& holding = add(schema.path);
+    holding.all_of = std::move(then);
+    holding.all_of.insert(holding.all_of.begin(), condition);
+    Schema& failing = add(schema.path);
+    failing.all_of = std::move(otherwise);
+    failing.nots = {{condition}};
+    schema.choices.push_back({{&holding, &failing}, keyword});
+  }
+
+  bool read_dependencies(const SchemaPlace& place, const std::string& name, const Json& value, Schema& schema,
+                         ObjectRules& rules) {
+    // Draft 7's `dependencies` was later split into the other two.
+    if (name != "dependencies" && name != "dependentRequired" && name != "dependentSchemas") return false;
+    require_form(value.is_object(), name, "an object");
+    const SchemaPlace entries = place.child(name, value);
+    for (const auto& [key, demand] : value.get_ref<const Json::object_t&>()) {
+      Schema& with_key = add(place.path);
+      with_key.shape = Shape{.types = json_type::object, .object = {.required = {key}}};
+      if (name == "dependentSchemas" || (name == "dependencies" && !demand.is_array())) {
+        add_condition(&with_key, {schema_at(entries.child(key, demand))}, {}, "dependent schema", schema);
+        continue;
+      }
+      for (const std::string& needed : read_names(name, demand)) {
+        Schema& without = add(place.path);
+        const PropertyTable lacking{.named = {{needed, constants(Json::array(), place.path)[0]}}};
+        without.shape =
+            Shape{.object = {.order = {needed}, .tables = {std::make_shared<const PropertyTable>(lacking)}}};
+        schema.nots.push_back({&with_key, &without});
+        rules.mentioned.insert(needed);
+      }
+    }
+    return true;
+  }
+
   bool read_array_keyword(const SchemaPlace& place, const std::string& name, const Json& value,
                           ArrayRules& rules) {
+    if (name == "contains") {
+      const auto count = [&](const char* keyword, std::uint32_t otherwise) {
+        return place.value->contains(keyword) ? read_count(keyword, place.value->at(keyword)) : otherwise;
+      };
+      const CountRange range{count("minContains", 1), count("maxContains", Grammar::unbounded)};
+      rules.tallies = {{schema_at(place.child(name, value)), range}};
+      return true;
+    }
     // Before draft 2020-12, a tuple was a list in `items`, and `additionalItems` was for the rest.
     if (name == "prefixItems" || (name == "items" && value.is_array())) {
       require_form(value.is_array(), name, "a list of schemas");
@@ -128,17 +194,23 @@ class Reader {
   }
 
   bool read_object_keyword(const SchemaPlace& place, const std::string& name, const Json& value,
-                           ObjectRules& rules) {
-    if (name == "properties") {
+                           ObjectRules& rules, PropertyTable& table) {
+    if (name == "properties" || name == "patternProperties") {
       require_form(value.is_object(), name, "an object of schemas");
-      const SchemaPlace table = place.child(name, value);
-      for (const auto& [key, property] : value.get_ref<const Json::object_t&>()) {
-        rules.declare(key);
-        rules.properties[key] = {schema_at(table.child(key, property))};
+      const SchemaPlace entries = place.child(name, value);
+      for (const auto& entry : value.get_ref<const Json::object_t&>()) {
+        const Schema* property = schema_at(entries.child(entry.first, entry.second));
+        if (name == "properties") {
+          rules.declare(entry.first);
+          table.named[entry.first] = property;
+        } else {
+          const auto pattern = [&] { return keywords_.language_of(entry.first); };
+          table.patterned.emplace_back(for_keywords("'patternProperties'", pattern), property);
+        }
       }
-      rules.lists_properties = true;
+      rules.lists_properties |= name == "properties" || !value.empty();
     } else if (name == "additionalProperties") {
-      rules.others = {schema_at(place.child(name, value))};
+      table.others = schema_at(place.child(name, value));
       rules.mentions_others = true;
     } else if (name == "propertyNames") {
       rules.names = {schema_at(place.child(name, value))};
@@ -161,7 +233,7 @@ class Reader {
   /// One schema for all the scalars of `values`, and one for each other value.
   std::vector<const Schema*> constants(const Json& values, const std::string& path) {
     Schema& scalars = add(path);
-    scalars.shape.emplace().scalars.emplace();
+    scalars.shape = Shape{.types = 0, .states_type = true, .scalars = Scalars()};
     std::vector<const Schema*> branches{&scalars};
     for (const Json& value : values) {
       budget_.spend(8);
@@ -175,6 +247,7 @@ class Reader {
   const Schema* constant(const Json& value, const std::string& path) {
     Schema& schema = add(path);
     Shape& shape = schema.shape.emplace();
+    shape.states_type = true;
     const auto size = static_cast<std::uint32_t>(value.size());
     if (value.is_array()) {
       shape.types = json_type::array;
@@ -182,12 +255,13 @@ class Reader {
       for (const Json& item : value) shape.array.prefix.push_back({constant(item, path)});
     } else if (value.is_object()) {
       shape.types = json_type::object;
-      shape.object.others = {constants(Json::array(), path)};
+      PropertyTable table{.others = constants(Json::array(), path)[0]};
       for (const auto& [key, member] : value.get_ref<const Json::object_t&>()) {
         shape.object.declare(key);
-        shape.object.properties[key] = {constant(member, path)};
+        table.named[key] = constant(member, path);
         shape.object.required.insert(key);
       }
+      shape.object.tables = {std::make_shared<const PropertyTable>(std::move(table))};
     } else {
       add_scalar(value, shape);
     }
@@ -202,16 +276,17 @@ class Reader {
     if (!is_new && height == being_measured)
       reject_argument("at {}: '$ref' leads back here without entering a property or an item", schema.path);
     if (depth + std::max(height, 0) > max_combinator_depth) {
-      reject_argument("at {}: '$ref', 'allOf', 'anyOf' and 'oneOf' nest deeper than the limit of {}",
+      reject_argument("at {}: '$ref', 'allOf', 'anyOf', 'oneOf' and 'not' nest deeper than the limit of {}",
                       schema.path, max_combinator_depth);
     }
     if (!is_new) return height;
     int tallest = 0;
-    for (const Schema* part : schema.all_of) tallest = std::max(tallest, 1 + height_of(*part, depth + 1));
-    for (const Schema::Choice& choice : schema.choices) {
-      for (const Schema* branch : choice.branches)
-        tallest = std::max(tallest, 1 + height_of(*branch, depth + 1));
-    }
+    const auto measure = [&](const std::vector<const Schema*>& parts) {
+      for (const Schema* part : parts) tallest = std::max(tallest, 1 + height_of(*part, depth + 1));
+    };
+    measure(schema.all_of);
+    for (const Schema::Choice& choice : schema.choices) measure(choice.branches);
+    std::ranges::for_each(schema.nots, measure);
     return height = tallest;
   }
 

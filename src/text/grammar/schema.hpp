@@ -13,8 +13,10 @@ namespace pestle::text {
 struct Schema {
   struct Choice {
     std::vector<const Schema*> branches;
+    /// For errors.
+    std::string_view keyword = "'anyOf' or 'enum'";
     /// Only one branch may hold.
-    bool exclusive = false;
+    bool is_exclusive = false;
   };
 
   /// As a JSON pointer, for errors.
@@ -24,7 +26,16 @@ struct Schema {
   /// From `$ref` and `allOf`.
   Conjunction all_of;
   std::vector<Choice> choices;
+  /// A value must fail each of these.
+  std::vector<Conjunction> nots;
+  /// Whether a keyword of a loose schema was left out.
+  bool is_partial = false;
 };
+
+/// The place to name in an error about `schemas`.
+inline std::string path_of(const Conjunction& schemas) {
+  return schemas.empty() ? "#" : schemas.back()->path;
+}
 
 /// The subschemas that `document` uses, itself first. Refuses what is malformed or cannot be enforced, or
 /// if it `is_loose` leaves that out.

@@ -5,241 +5,123 @@
 #include <utility>
 
 #include "text/grammar/alternatives.hpp"
-#include "text/grammar/scalar_writer.hpp"
+#include "text/grammar/value_compiler.hpp"
 
 namespace pestle::text {
 namespace {
 
-using Node = const GrammarNode*;
+using SharedGraph = std::shared_ptr<const Grammar::Graph>;
 
-std::uint32_t reduced(std::uint32_t count, std::size_t by) {
-  return count == Grammar::unbounded ? count : count - std::min<std::size_t>(count, by);
+[[noreturn]] void reject_as_empty(const ValueCompiler& compiler) {
+  reject_argument("no value satisfies the schema{}",
+                  compiler.has_negated() ? ", of those that can be written" : "");
 }
 
-/// Builds every way to write a value, and leaves it to the graph to drop those that cannot be completed.
-class Compiler : public GraphBuilder {
- public:
-  Compiler(Grammar::Graph& graph, SchemaOptions options, GrammarBudget& budget)
-      : GraphBuilder(graph, budget),
-        is_loose_(options.is_loose),
-        budget_(budget),
-        scalars_(*this, options.notation) {}
+SharedGraph value_graph(const Json& document, SchemaOptions options, GrammarBudget& budget) {
+  const std::deque<Schema> schemas = read_schemas(document, options.is_loose, budget);
+  auto graph = std::make_shared<Grammar::Graph>();
+  ValueCompiler compiler(*graph, options, budget);
+  graph->root = at_path("#", [&] { return compiler.value({&schemas.front()}); });
+  if (options.notation != Notation::gemma)
+    graph->root = compiler.sequence({compiler.words({"", " "}), graph->root});
+  compiler.finish();
+  if (!graph->remove_dead_ends()) reject_as_empty(compiler);
+  return graph;
+}
 
-  ScalarWriter& scalars() { return scalars_; }
+/// The one object that `root` describes, if its properties can be written apart.
+std::optional<ObjectRules> plain_object(const Schema& root, ValueCompiler& compiler) {
+  std::vector<Shape> shapes =
+      compiler.is_loose() ? wide_shapes_of({&root}, compiler.budget()) : compiler.shapes({&root});
+  std::erase_if(shapes, [](const Shape& shape) { return (shape.types & json_type::object) == 0; });
+  if (shapes.size() != 1) return std::nullopt;
+  ObjectRules& rules = shapes[0].object;
+  rules.declare_mentioned();
+  const bool is_open =
+      (rules.wants_others() && !compiler.shapes(rules.other({})).empty()) || !rules.patterns().empty();
+  const bool are_tied = !rules.names.empty() || !rules.exclusions.empty() ||
+                        rules.count.least > rules.required.size() || rules.count.most < rules.order.size();
+  if ((is_open && rules.order.empty()) || (are_tied && !compiler.is_loose())) return std::nullopt;
+  return std::move(rules);
+}
 
-  void finish() {
-    for (; !unbuilt_.empty(); unbuilt_.pop_front()) {
-      const Conjunction& alternative = *unbuilt_.front().first;
-      at_path(alternative.empty() ? "#" : alternative.back()->path,
-              [&] { unbuilt_.front().second->children = ways_of(merge_shapes(alternative, budget_)); });
-    }
-  }
-
-  /// Its ways are built later, so it may come to hold itself.
-  Node value(const Conjunction& schemas) {
-    const std::vector<Conjunction> alternatives = alternatives_of(schemas, budget_);
-    Node& node = values_[alternatives];
-    if (node != nullptr) return node;
-    std::vector<Node> options;
-    for (const Conjunction& alternative : alternatives) {
-      const auto [entry, is_new] = alternatives_.try_emplace(alternative);
-      if (is_new) unbuilt_.emplace_back(&entry->first, entry->second = add({}));
-      options.push_back(entry->second);
-    }
-    return node = choice(std::move(options));
-  }
-
-  std::vector<Node> ways_of(const Shape& shape) {
-    if (shape.scalars) return {scalars_.one_of(*shape.scalars)};
-    // Whoever lists properties and no type means an object.
-    const unsigned types =
-        shape.types == json_type::any && shape.object.lists_properties ? json_type::object : shape.types;
-    const auto may_be = [&](unsigned type) { return (types & type) != 0; };
-    std::vector<Node> ways;
-    if (may_be(json_type::null)) ways.push_back(scalars_.one_of({{"null", {}}}));
-    if (may_be(json_type::boolean))
-      ways.push_back(scalars_.one_of({{"true", {json_type::boolean}}, {"false", {json_type::boolean}}}));
-    if (may_be(json_type::number))
-      ways.push_back(scalars_.number(shape.number, !may_be(json_type::fraction)));
-    if (may_be(json_type::string)) ways.push_back(scalars_.string(shape.string));
-    if (may_be(json_type::array)) ways.push_back(array(shape.array));
-    if (may_be(json_type::object)) ways.push_back(object(shape.object));
-    return ways;
-  }
-
- private:
-  /// From one to `count.most` of `element`, and `close`.
-  Node list(Node element, CountRange count, Node close) {
-    if (count.most == 0) return nothing_;
-    const Node more = repeat(sequence({comma_, element}), reduced(count.least, 1), reduced(count.most, 1));
-    return sequence({element, more, close});
-  }
-
-  /// What follows an element: a comma and `more`, or `close` if that is not `nothing_`.
-  Node after(Node more, Node close) { return choice({sequence({comma_, more}), close}); }
-
-  Node array(const ArrayRules& rules) {
-    const auto [least, most] = rules.count;
-    if (least > most) return nothing_;
-    const Node close = words({"]"});
-    const std::size_t listed = std::min<std::size_t>(rules.prefix.size(), most);
-    Node items = list(value(rules.rest), {reduced(least, listed), reduced(most, listed)}, close);
-    for (std::size_t i = listed; i-- > 0;)
-      items = sequence({value(rules.prefix[i]), after(items, i + 1 >= least ? close : nothing_)});
-    return sequence({words({"["}), choice({items, least == 0 ? close : nothing_})});
-  }
-
-  /// Properties come in the order declared, and any others after them.
-  Node object(ObjectRules rules) {
-    const std::vector<Shape> names = shapes_of(rules.names, budget_);
-    for (const std::string& name : rules.required) rules.declare(name);
-    const bool is_open =
-        (!rules.lists_properties || rules.mentions_others || rules.count.least > rules.order.size()) &&
-        !shapes_of(rules.others, budget_).empty();
-    const Node other_key = is_open ? for_keywords("'properties' with 'additionalProperties'",
-                                                  [&] { return other_keys(names, rules); })
-                                   : nothing_;
-
-    const auto [least, most] = is_loose_ ? CountRange() : rules.count;
-    if (std::max<std::size_t>(least, rules.required.size()) > most) return nothing_;
-    if (least > std::max<std::size_t>(rules.required.size(), 1))
-      reject_argument("'minProperties' cannot be enforced above 1 and the number of required properties");
-    if (most < rules.order.size())
-      reject_argument("'maxProperties' cannot be enforced below the number of declared properties");
-
-    const Node close = words({"}"});
-    Node members = !is_open ? nothing_
-                            : list(sequence({other_key, colon_, value(rules.others)}),
-                                   {0, reduced(most, rules.order.size())}, close);
-    Node early_close = close;
-    for (std::size_t i = rules.order.size(); i-- > 0;) {
-      const std::string& name = rules.order[i];
-      const auto admits = [&](const Shape& shape) { return shape.admits_string(name, budget_); };
-      const Node key = std::any_of(names.begin(), names.end(), admits) ? scalars_.key(name) : nothing_;
-      const Node written = sequence({key, colon_, value(rules.property(name)), after(members, early_close)});
-      const bool is_required = rules.required.contains(name);
-      members = is_required ? written : choice({written, members});
-      if (is_required) early_close = nothing_;
-    }
-    return sequence({words({"{"}), choice({members, least == 0 ? early_close : nothing_})});
-  }
-
-  /// The keys that are not declared. Those that `names` lists are declared instead, so that none comes twice.
-  Node other_keys(const std::vector<Shape>& names, ObjectRules& rules) {
-    for (const Shape& shape : names) {
-      if (!shape.scalars) continue;
-      for (const auto& [spelling, scalar] : *shape.scalars) {
-        if (scalar.type == json_type::string) rules.declare(scalar.string);
-      }
-    }
-    std::vector<std::u32string> spellings;
-    spellings.reserve(rules.order.size());
-    for (const std::string& name : rules.order) spellings.push_back(as_characters(name));
-    const Automaton declared = Automaton::of_words(std::move(spellings), budget_);
-    std::vector<Node> keys;
-    for (const Shape& shape : names) {
-      if (shape.scalars || (shape.types & json_type::string) == 0) continue;
-      const StringRules& key = shape.string;
-      keys.push_back(scalars_.key(key, key.automaton(budget_).subtract(declared, budget_)));
-    }
-    return choice(std::move(keys));
-  }
-
-  bool is_loose_;
-  GrammarBudget& budget_;
-  ScalarWriter scalars_;
-  std::map<std::vector<Conjunction>, Node> values_;
-  std::map<Conjunction, GrammarNode*> alternatives_;
-  std::deque<std::pair<const Conjunction*, GrammarNode*>> unbuilt_;
-
-  Node nothing_ = nothing();
-  Node comma_ = scalars_.comma();
-  Node colon_ = scalars_.colon();
+/// Each is a choice, and so has no children once it is found to be a dead end.
+struct MemberNodes {
+  const GrammarNode* value = nullptr;
+  const GrammarNode* raw_string = nullptr;
+  const GrammarNode* other = nullptr;
 };
 
-std::deque<Schema> checked_schemas(const Json& document, bool is_loose, GrammarBudget& budget) {
-  std::deque<Schema> schemas = read_schemas(document, is_loose, budget);
-  for (const Schema& schema : schemas) {
-    if (!is_loose) at_path(schema.path, [&] { require_disjoint_branches(schema, budget); });
+MemberNodes member_nodes(const Conjunction& schemas, std::string_view banned, ValueCompiler& compiler) {
+  std::vector<const GrammarNode*> strings;
+  std::vector<const GrammarNode*> others;
+  for (Shape& shape : compiler.shapes(schemas)) {
+    shape.types = shape.written_types();
+    const auto raw = [&](const Shape& of) { return compiler.scalars().raw_string(of, banned); };
+    strings.push_back(or_if_loose(
+        compiler.is_loose(), compiler.budget(), [&] { return raw(shape); }, [&] { return raw({}); }));
+    shape.narrow({.types = json_type::any & ~json_type::string}, Width::narrow, compiler.budget());
+    others.push_back(compiler.choice(compiler.ways_of(shape)));
   }
-  return schemas;
-}
-
-std::shared_ptr<const Grammar::Graph> value_graph(const Json& document, SchemaOptions options,
-                                                  GrammarBudget& budget) {
-  const std::deque<Schema> schemas = checked_schemas(document, options.is_loose, budget);
-  auto graph = std::make_shared<Grammar::Graph>();
-  Compiler compiler(*graph, options, budget);
-  const Node value = at_path("#", [&] { return compiler.value({&schemas.front()}); });
-  graph->root =
-      options.notation == Notation::gemma ? value : compiler.sequence({compiler.words({"", " "}), value});
-  compiler.finish();
-  if (!graph->remove_dead_ends()) reject_argument("no value satisfies the schema");
-  return graph;
+  return {compiler.value(schemas), compiler.choice(std::move(strings)), compiler.choice(std::move(others))};
 }
 
 std::optional<std::vector<MemberGraphs>> member_graphs(const Json& document, SchemaOptions options,
                                                        std::string_view banned, GrammarBudget& budget) {
-  const std::deque<Schema> schemas = checked_schemas(document, options.is_loose, budget);
-  std::vector<Shape> shapes = shapes_of({&schemas.front()}, budget);
-  if (shapes.size() != 1 || (shapes[0].types & json_type::object) == 0) return std::nullopt;
-  ObjectRules& rules = shapes[0].object;
-  for (const std::string& name : rules.required) rules.declare(name);
-  if (rules.order.empty() && (!rules.lists_properties || rules.mentions_others) &&
-      !shapes_of(rules.others, budget).empty())
-    return std::nullopt;
-  if (!options.is_loose && (!rules.names.empty() || rules.count.least > rules.required.size() ||
-                            rules.count.most < rules.order.size()))
-    return std::nullopt;
-
+  const std::deque<Schema> schemas = read_schemas(document, options.is_loose, budget);
   auto graph = std::make_shared<Grammar::Graph>();
-  Compiler compiler(*graph, options, budget);
-  std::vector<std::array<Node, 3>> roots;
-  for (const std::string& name : rules.order) {
-    std::vector<Node> strings;
-    std::vector<Node> others;
-    for (Shape& shape : shapes_of(rules.property(name), budget)) {
-      if (shape.types == json_type::any && shape.object.lists_properties) shape.types = json_type::object;
-      strings.push_back(compiler.scalars().raw_string(shape, banned));
-      shape.narrow({.types = json_type::any & ~json_type::string}, budget);
-      others.push_back(compiler.choice(compiler.ways_of(shape)));
-    }
-    roots.push_back(
-        {compiler.value(rules.property(name)), compiler.choice(strings), compiler.choice(others)});
+  ValueCompiler compiler(*graph, options, budget);
+  const std::optional<ObjectRules> rules =
+      at_path("#", [&] { return plain_object(schemas.front(), compiler); });
+  if (!rules) return std::nullopt;
+  std::vector<MemberNodes> nodes;
+  for (const std::string& name : rules->order) {
+    const Conjunction value = rules->property(name, Width::narrow, budget);
+    nodes.push_back(at_path(path_of(value), [&] { return member_nodes(value, banned, compiler); }));
   }
   compiler.finish();
   graph->root = compiler.nothing();
   graph->remove_dead_ends();
-  const auto graph_of = [&](Node root) -> std::shared_ptr<const Grammar::Graph> {
+
+  const auto graph_of = [&](const GrammarNode* root) -> SharedGraph {
     if (root->children.empty()) return nullptr;
+    budget.spend(graph->alphabet.size());
     return std::make_shared<Grammar::Graph>(
         Grammar::Graph{.root = root, .parts = {graph}, .alphabet = graph->alphabet});
   };
   std::vector<MemberGraphs> members;
-  for (std::size_t i = 0; i < roots.size(); ++i) {
-    const auto [value, raw_string, other] = roots[i];
-    const bool is_required = rules.required.contains(rules.order[i]);
-    if (value->children.empty() && is_required) reject_argument("no value satisfies the schema");
-    if (!value->children.empty())
-      members.push_back(
-          {rules.order[i], is_required, graph_of(value), graph_of(raw_string), !other->children.empty()});
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const std::string& name = rules->order[i];
+    MemberGraphs member{name, rules->required.contains(name), graph_of(nodes[i].value),
+                        graph_of(nodes[i].raw_string), !nodes[i].other->children.empty()};
+    if (!member.value && member.is_required) reject_as_empty(compiler);
+    if (member.value) members.push_back(std::move(member));
   }
   return members;
 }
 
+/// A loose schema that leaves nothing to write is tried without what it rules out, and then given up.
+template <class Compile, class GiveUp>
+auto as_strictly_as_possible(SchemaOptions options, GrammarBudget& budget, const Compile& compile,
+                             const GiveUp& give_up) {
+  const auto without_negations = [&] { return compile({options.notation, true, false}); };
+  return or_if_loose(
+      options.is_loose, budget, [&] { return compile(options); },
+      [&] { return or_if_loose(true, budget, without_negations, give_up); });
+}
+
 }  // namespace
 
-std::shared_ptr<const Grammar::Graph> compile_schema(const Json& document, SchemaOptions options,
-                                                     GrammarBudget& budget) {
-  return or_if_loose(
-      options.is_loose, budget, [&] { return value_graph(document, options, budget); },
+SharedGraph compile_schema(const Json& document, SchemaOptions options, GrammarBudget& budget) {
+  return as_strictly_as_possible(
+      options, budget, [&](SchemaOptions tried) { return value_graph(document, tried, budget); },
       [&] { return value_graph(true, options, budget); });
 }
 
 std::optional<std::vector<MemberGraphs>> compile_members(const Json& document, SchemaOptions options,
                                                          std::string_view banned, GrammarBudget& budget) {
-  return or_if_loose(
-      options.is_loose, budget, [&] { return member_graphs(document, options, banned, budget); },
+  return as_strictly_as_possible(
+      options, budget, [&](SchemaOptions tried) { return member_graphs(document, tried, banned, budget); },
       [] { return std::nullopt; });
 }
 

@@ -13,6 +13,8 @@ namespace pestle::text {
 struct SchemaOptions {
   Notation notation = Notation::json;
   bool is_loose = false;
+  /// Otherwise `not` is left out, and `oneOf` counts as `anyOf`.
+  bool negates = true;
 };
 
 /// The graph of `Grammar::json` or `Grammar::loose_json`.

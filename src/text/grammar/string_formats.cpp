@@ -56,6 +56,20 @@ std::string uuid(std::string_view version, std::string_view variant) {
   return fmt::format("{0}{{8}}-{0}{{4}}-{1}{0}{{3}}-{2}{0}{{3}}-{0}{{12}}", "[0-9a-fA-F]", version, variant);
 }
 
+/// Classes, quantifiers and groups two deep, in the syntax that all dialects share.
+std::string plain_regex() {
+  const std::string escape = R"(\\[dDsSwW^$\\.*+?()[\]{}|/])";
+  const std::string bracket = R"(\[\^?(a-[fz]|A-[FZ]|[01]-9|[\w .,:;/@#%*+?=]|)" + escape + R"()+-?\])";
+  std::string group;
+  std::string regex;
+  for (int depth = 0; depth <= 2; ++depth) {
+    regex = fmt::format(R"(([$^|]|([^$^|\\*+?()[\]{{}}]|{}|{}{})([*+?]\??|\{{(\d\d?,?|\d,[1-9]\d)\}})?)*)",
+                        escape, bracket, group);
+    group = R"(|\((\?:)?)" + regex + R"(\))";
+  }
+  return regex;
+}
+
 std::map<std::string, StringFormat, std::less<>> make_formats() {
   const std::string time = R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
@@ -72,6 +86,7 @@ std::map<std::string, StringFormat, std::less<>> make_formats() {
                           R"()(:([1-5]\d{4}|[1-9]\d{0,3}))?(/)" + in_path + R"(*)?|(mailto|tel|urn):[\w+])" +
                           in_path + "*)" + query;
   const std::string reference = uri + R"(|(/|/?[\w.~-]+(/)" + in_path + "*)?)?" + query;
+  const std::string template_text = R"([\w.~!$&()*+,;=:@/?#-]|%[0-9a-fA-F]{2})";
   const std::string base64 =
       "([A-Za-z0-9+/]{4})*([A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?";
 
@@ -92,13 +107,28 @@ std::map<std::string, StringFormat, std::less<>> make_formats() {
       {"uuid", {uuid("[0-9a-fA-F]", "[0-9a-fA-F]")}},
       {"json-pointer", {"(/([^~/]|~[01])*)*"}},
   };
+  formats["relative-json-pointer"] = {R"((0|[1-9]\d{0,3})(#|(/([^~/]|~[01])*)*))"};
+  formats["uri-template"] = {"(" + template_text + R"(|\{[+#./;?&]?\w+\*?(,\w+\*?)*\})*)"};
+  formats["regex"] = {plain_regex()};
   for (const char* version : {"1", "3", "4", "5", "6", "7", "8"})
     formats[std::string("uuid") + version] = {uuid(version, "[89abAB]")};
   for (const char* name : {"uri", "iri", "url"}) formats[name] = {uri};
   for (const char* name : {"uri-reference", "iri-reference"}) formats[name] = {reference};
   for (const char* name : {"byte", "base64"}) formats[name] = {base64};
-  // These say what a string is for, and any string will do.
-  for (const char* name : {"binary", "password", "path"}) formats[name] = {"[^]*"};
+  const std::string scheme = "^[A-Za-z][A-Za-z0-9+.-]*:";
+  const std::map<std::string, std::string> outlines{{"date", R"(^\d{4}-\d\d-\d\d$)"},
+                                                    {"time", R"(^\d+:\d)"},
+                                                    {"date-time", R"(^\d{4}-\d\d-\d\d[Tt\s])"},
+                                                    {"duration", "^[+-]?[Pp]"},
+                                                    {"email", "@"},
+                                                    {"idn-email", "@"},
+                                                    {"ipv4", R"(^[\d.]+$)"},
+                                                    {"ipv6", ":"},
+                                                    {"uuid", "^[^]{32}"},
+                                                    {"uri", scheme},
+                                                    {"iri", scheme},
+                                                    {"json-pointer", "^(/|$)"}};
+  for (const auto& [name, outline] : outlines) formats.at(name).outline = outline;
   for (auto& [name, format] : formats) format.pattern = "^(" + format.pattern + ")$";
   return formats;
 }

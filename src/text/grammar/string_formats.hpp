@@ -14,6 +14,8 @@ struct StringFormat {
   /// For the whole string.
   std::string pattern;
   std::uint32_t max_length = std::numeric_limits<std::uint32_t>::max();
+  /// A pattern that is found in all the spellings that any validator takes.
+  std::string outline = {};
 };
 
 std::optional<StringFormat> find_string_format(std::string_view name);

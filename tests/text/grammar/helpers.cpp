@@ -82,6 +82,19 @@ void check_texts(const text::Grammar& grammar, const std::vector<std::string>& g
   }
 }
 
+void check_schemas(const std::vector<SchemaCase>& cases, bool walk) {
+  Random random(1);
+  for (const auto& [schema, good, bad] : cases) {
+    SCOPED_TRACE(schema);
+    const text::Grammar grammar = compile(schema);
+    check_texts(grammar, good, bad);
+    for (int i = 0; walk && i < 10; ++i) {
+      const std::optional<std::string> reply = random_reply(grammar, random);
+      EXPECT_TRUE(!reply || validates(schema, *reply)) << *reply;
+    }
+  }
+}
+
 std::vector<std::string> all_texts(const std::vector<std::string>& letters, int most) {
   std::vector<std::string> texts{""};
   if (most == 0) return texts;

@@ -37,6 +37,15 @@ inline bool accepts(const text::Grammar& grammar, std::string_view text) {
 /// tokens.
 void check_texts(const text::Grammar& grammar, const std::vector<std::string>& good,
                  const std::vector<std::string>& bad);
+
+struct SchemaCase {
+  std::string schema;
+  std::vector<std::string> good;
+  std::vector<std::string> bad;
+};
+/// Also walks through the masks, unless the reference validator does not know the schema's keywords.
+void check_schemas(const std::vector<SchemaCase>& cases, bool walk = true);
+
 /// Every text of up to `most` of `letters`.
 std::vector<std::string> all_texts(const std::vector<std::string>& letters, int most);
 
@@ -51,5 +60,7 @@ bool is_found(const std::string& pattern, const std::string& text);
 bool validates(std::string_view schema, std::string_view text);
 /// A schema that mixes the supported keywords, and that may well be unsatisfiable.
 std::string random_schema(Random& random);
+/// One without the keywords of arrays and objects.
+std::string random_scalar_schema(Random& random);
 
 }  // namespace pestle::test

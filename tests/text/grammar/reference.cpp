@@ -53,6 +53,8 @@ struct Validator {
     if (name == "allOf") return count(branch_passes) == std::ssize(rule);
     if (name == "anyOf") return count(branch_passes) > 0;
     if (name == "oneOf") return count(branch_passes) == 1;
+    if (name == "not") return !passes(rule, value);
+    if (name == "if") return passes(schema.value(passes(rule, value) ? "then" : "else", Json(true)), value);
     if (value.is_number()) return number_passes(name, rule, value.get<double>());
     if (value.is_string()) return string_passes(name, rule, value.get<std::string>());
     if (value.is_array()) return array_passes(schema, name, rule, value);
@@ -77,6 +79,17 @@ struct Validator {
   bool array_passes(const Json& schema, const std::string& name, const Json& rule, const Json& value) const {
     if (name == "minItems") return std::ssize(value) >= rule.get<int>();
     if (name == "maxItems") return std::ssize(value) <= rule.get<int>();
+    if (name == "uniqueItems" && rule == true) {
+      const auto is_alone = [&](const Json& item) {
+        return std::count(value.begin(), value.end(), item) == 1;
+      };
+      return std::all_of(value.begin(), value.end(), is_alone);
+    }
+    if (name == "contains") {
+      const auto count =
+          std::count_if(value.begin(), value.end(), [&](const Json& item) { return passes(rule, item); });
+      return count >= schema.value("minContains", 1) && count <= schema.value("maxContains", count);
+    }
     const std::size_t listed = schema.contains("prefixItems") ? schema["prefixItems"].size() : 0;
     for (std::size_t i = 0; i < value.size(); ++i) {
       if (name == (i < listed ? "prefixItems" : "items") && !passes(i < listed ? rule[i] : rule, value[i]))
@@ -93,62 +106,75 @@ struct Validator {
                          [&](const Json& key) { return value.contains(key.get<std::string>()); });
     }
     for (auto member = value.begin(); member != value.end(); ++member) {
-      const bool listed = schema.contains("properties") && schema["properties"].contains(member.key());
-      if (name == "propertyNames" && !passes(rule, member.key())) return false;
-      if (name == (listed ? "properties" : "additionalProperties") &&
-          !passes(listed ? rule[member.key()] : rule, *member)) {
-        return false;
+      if (name.starts_with("dependen") && rule.contains(member.key())) {
+        const Json& demand = rule[member.key()];
+        if (!passes(demand.is_array() ? Json{{"required", demand}} : demand, value)) return false;
       }
+      if (!member_passes(schema, name, member.key(), *member)) return false;
     }
     return true;
   }
+
+  bool member_passes(const Json& schema, const std::string& name, const std::string& key,
+                     const Json& member) const {
+    const bool listed = schema.contains("properties") && schema["properties"].contains(key);
+    if (name == "propertyNames") return passes(schema[name], key);
+    if (name == "properties") return !listed || passes(schema[name][key], member);
+    if (name != "patternProperties" && name != "additionalProperties") return true;
+    const Json patterns = schema.value("patternProperties", Json::object());
+    for (auto pattern = patterns.begin(); pattern != patterns.end(); ++pattern) {
+      if (!is_found(pattern.key(), key)) continue;
+      if (name == "additionalProperties") return true;
+      if (!passes(*pattern, member)) return false;
+    }
+    return name == "patternProperties" || listed || passes(schema[name], member);
+  }
 };
 
-/// Each `@` stands for a subschema.
-Json random_keywords(Random& random, int depth) {
-  static const std::vector<std::string> leaves{
-      R"({"type": "string"})",
-      R"({"type": "integer"})",
-      R"({"type": ["number", "null"]})",
-      R"({"type": ["boolean", "string", "array"]})",
-      R"({"type": "object"})",
-      R"({"const": "ab"})",
-      R"({"enum": [1, 2.5, -3, "a", "é\n", null, [1, "b"], {"a": 1}]})",
-      R"({"minLength": 2})",
-      R"({"maxLength": 3})",
-      R"({"pattern": "^[a-cé😀]+$"})",
-      R"({"pattern": "^(ab)*\\d?$"})",
-      R"({"pattern": "^[^a]"})",
-      R"({"minimum": -2.5})",
-      R"({"maximum": 107})",
-      R"({"exclusiveMinimum": 1})",
-      R"({"exclusiveMaximum": 2.5})",
-      R"({"multipleOf": 3})",
-      R"({"multipleOf": 0.25})",
-      R"({"minItems": 2})",
-      R"({"maxItems": 2})",
-      R"({"required": ["a"]})",
-      R"({"required": ["c", "b"]})",
-      R"({"additionalProperties": false})",
-      R"({"minProperties": 1})",
-      R"({"propertyNames": {"maxLength": 1}})"};
-  static const std::vector<std::string> branches{
-      R"({"properties": {"a": @, "b": @}})",
-      R"({"type": "object", "properties": {"b": @, "c": @}, "required": ["b"]})",
-      R"({"additionalProperties": @})",
-      R"({"type": "array", "items": @})",
-      R"({"prefixItems": [@, @]})",
-      R"({"anyOf": [@, @]})",
-      R"({"allOf": [@, @]})",
-      R"({"oneOf": [@, @]})",
-      R"({"items": {"$ref": "#"}})",
-      R"({"properties": {"a": {"$ref": "#"}}})"};
+/// In the branches, each `@` stands for a subschema.
+struct KeywordPool {
+  std::vector<std::string> leaves;
+  std::vector<std::string> branches;
+};
+
+KeywordPool scalar_keywords() {
+  return {
+      {R"({"type": "string"})", R"({"type": "integer"})", R"({"type": ["number", "null"]})",
+       R"({"type": ["boolean", "string", "array"]})", R"({"const": "ab"})", R"({"const": true})",
+       R"({"enum": [1, 2.5, -3, "a", "é\n", null, [1, "b"], {"a": 1}]})", R"({"minLength": 2})",
+       R"({"maxLength": 3})", R"({"pattern": "^[a-cé😀]+$"})", R"({"pattern": "^(ab)*\\d?$"})",
+       R"({"pattern": "^[^a]"})", R"({"minimum": -2.5})", R"({"maximum": 107})", R"({"exclusiveMinimum": 1})",
+       R"({"exclusiveMaximum": 2.5})", R"({"multipleOf": 3})", R"({"multipleOf": 0.25})"},
+      {R"({"anyOf": [@, @]})", R"({"allOf": [@, @]})", R"({"oneOf": [@, @]})", R"({"not": @})",
+       R"({"if": @, "then": @, "else": @})"}};
+}
+
+KeywordPool all_keywords() {
+  KeywordPool pool = scalar_keywords();
+  pool.leaves.insert(pool.leaves.end(), {R"({"type": "object"})", R"({"minItems": 2})", R"({"maxItems": 2})",
+                                         R"({"required": ["a"]})", R"({"required": ["c", "b"]})",
+                                         R"({"additionalProperties": false})", R"({"minProperties": 1})",
+                                         R"({"maxProperties": 1})", R"({"propertyNames": {"maxLength": 1}})",
+                                         R"({"dependentRequired": {"a": ["b"], "c": ["a"]}})",
+                                         R"({"uniqueItems": true, "items": {"enum": [1, "a", null]}})"});
+  pool.branches.insert(
+      pool.branches.end(),
+      {R"({"properties": {"a": @, "b": @}})",
+       R"({"type": "object", "properties": {"b": @, "c": @}, "required": ["b"]})",
+       R"({"additionalProperties": @})", R"({"patternProperties": {"^a": @, "[ab]$": @}})",
+       R"({"dependentSchemas": {"b": @}})", R"({"type": "array", "items": @})", R"({"prefixItems": [@, @]})",
+       R"({"contains": @})", R"({"contains": @, "maxContains": 1})", R"({"items": {"$ref": "#"}})",
+       R"({"properties": {"a": {"$ref": "#"}}})"});
+  return pool;
+}
+
+Json random_keywords(const KeywordPool& pool, Random& random, int depth) {
   Json schema = Json::object();
   for (auto keywords = random.between(1, 3); keywords > 0; --keywords) {
-    const std::vector<std::string>& pool = depth > 0 && random.chance() ? branches : leaves;
+    const std::vector<std::string>& texts = depth > 0 && random.chance() ? pool.branches : pool.leaves;
     std::string text;
-    for (const char byte : pool[random.between(0, std::ssize(pool) - 1)])
-      text += byte == '@' ? random_keywords(random, depth - 1).dump() : std::string(1, byte);
+    for (const char byte : texts[random.between(0, std::ssize(texts) - 1)])
+      text += byte == '@' ? random_keywords(pool, random, depth - 1).dump() : std::string(1, byte);
     schema.update(Json::parse(text));
   }
   return schema;
@@ -177,6 +203,10 @@ bool validates(std::string_view schema, std::string_view text) {
   return !value.is_discarded() && Validator{root}.passes(root, value);
 }
 
-std::string random_schema(Random& random) { return random_keywords(random, 3).dump(); }
+std::string random_schema(Random& random) { return random_keywords(all_keywords(), random, 3).dump(); }
+
+std::string random_scalar_schema(Random& random) {
+  return random_keywords(scalar_keywords(), random, 2).dump();
+}
 
 }  // namespace pestle::test

@@ -8,26 +8,6 @@ namespace {
 
 using testing::HasSubstr;
 
-struct Case {
-  std::string schema;
-  std::vector<std::string> good;
-  std::vector<std::string> bad;
-};
-
-/// Also walks through the masks, unless the reference validator does not know the schema's keywords.
-void check(const std::vector<Case>& cases, bool walk = true) {
-  Random random(1);
-  for (const auto& [schema, good, bad] : cases) {
-    SCOPED_TRACE(schema);
-    const text::Grammar grammar = compile(schema);
-    check_texts(grammar, good, bad);
-    for (int i = 0; walk && i < 10; ++i) {
-      const std::optional<std::string> reply = random_reply(grammar, random);
-      EXPECT_TRUE(!reply || validates(schema, *reply)) << *reply;
-    }
-  }
-}
-
 std::string repeated(std::string_view text, int count) {
   std::string all;
   for (int i = 0; i < count; ++i) all += text;
@@ -35,7 +15,7 @@ std::string repeated(std::string_view text, int count) {
 }
 
 TEST(Schema, AnyValueIsJsonWithBoundedSpacesAndDigits) {
-  check(
+  check_schemas(
       {{"{}",
         {"null", " true", "-0.5e+10", R"({"a": [1, {"b":null}],"": "x"})", "[[],{}]", "18446744073709551615"},
         {"", "  1", "1 ", "[1,  2]", "[1,\n2]", "[1,]", "{,}", R"({"a"})", "01", "1.", ".5", "+1", "1e100",
@@ -45,53 +25,55 @@ TEST(Schema, AnyValueIsJsonWithBoundedSpacesAndDigits) {
 }
 
 TEST(Schema, StringsAreValidUnicode) {
-  check({{R"({"type": "string"})",
-          {R"("")", R"("é日本😀")", R"("\"\\\/\b\f\n\r\t")", R"("\u00e9\u0000\uD83D\ude00")",
-           "\"\xf4\x8f\xbf\xbf\x7f\"", R"("<call>")"},
-          {"\"\n\"", "\"\x1f\"", R"("\x")", R"("\u12")", R"("\u0041")", R"("\ud83d")", R"("\ude00")",
-           R"("\ud83d\u0041")", R"("\ud83d\ud83d")", "\"\xc3\"", "\"\xc0\x80\"", "\"\xe0\x9f\xbf\"",
-           "\"\xed\xa0\x80\"", "\"\xf0\x8f\xbf\xbf\"", "\"\xf4\x90\x80\x80\"", "\"\x80\""}},
-         {R"({"type": "string", "minLength": 2, "maxLength": 3})",
-          {R"("ab")", R"("😀é\n")", R"("\ud83d\ude00\ud83d\ude00a")"},
-          {R"("é")", R"("\ud83d\ude00")", R"("abcd")", R"("abcé")"}},
-         {R"({"type": "string", "maxLength": 0})", {R"("")"}, {R"("a")"}},
-         {R"({"type": "string", "maxLength": 9007199254740991})", {'"' + repeated("a", 70) + '"'}, {}}},
-        false);
+  check_schemas(
+      {{R"({"type": "string"})",
+        {R"("")", R"("é日本😀")", R"("\"\\\/\b\f\n\r\t")", R"("\u00e9\u0000\uD83D\ude00")",
+         "\"\xf4\x8f\xbf\xbf\x7f\"", R"("<call>")"},
+        {"\"\n\"", "\"\x1f\"", R"("\x")", R"("\u12")", R"("\u0041")", R"("\ud83d")", R"("\ude00")",
+         R"("\ud83d\u0041")", R"("\ud83d\ud83d")", "\"\xc3\"", "\"\xc0\x80\"", "\"\xe0\x9f\xbf\"",
+         "\"\xed\xa0\x80\"", "\"\xf0\x8f\xbf\xbf\"", "\"\xf4\x90\x80\x80\"", "\"\x80\""}},
+       {R"({"type": "string", "minLength": 2, "maxLength": 3})",
+        {R"("ab")", R"("😀é\n")", R"("\ud83d\ude00\ud83d\ude00a")"},
+        {R"("é")", R"("\ud83d\ude00")", R"("abcd")", R"("abcé")"}},
+       {R"({"type": "string", "maxLength": 0})", {R"("")"}, {R"("a")"}},
+       {R"({"type": "string", "maxLength": 9007199254740991})", {'"' + repeated("a", 70) + '"'}, {}}},
+      false);
 }
 
 TEST(Schema, Patterns) {
   const auto of = [](std::string_view pattern) {
     return fmt::format(R"({{"type": "string", "pattern": "{}"}})", pattern);
   };
-  check({{of("b+c"), {R"("abbcd")", R"("\nbc")"}, {R"("ac")"}},
-         {of(R"(\\Aa\\z)"), {R"("a")"}, {R"("ab")", R"("ba")"}},
-         {of("^a|b$"), {R"("ax")", R"("xb")"}, {R"("xa")", R"("bx")"}},
-         {of(R"(^(?:\\d{2,3}-)+?[^a-z\\s]\\.$)"),
-          {R"("12-345-É.")"},
-          {R"("1-A.")", R"("12-a.")", R"("12- .")"}},
-         {of(R"(^(?<n>[\\]\"\\x41-]|\\n){2}$)"), {R"("]\"")", R"("A\u000a")", R"("--")"}, {R"("B-")"}},
-         {of(R"(^\\p{Lu}.😀$)"),
-          {R"("Éa😀")", R"("A日\ud83d\ude00")"},
-          {R"("éa😀")", R"("A\n😀")", R"("Aa😁")"}},
-         {of("^(a*)*{x}$"), {R"("aa{x}")"}, {R"("aa")"}},
-         {of(R"(^(?!\\.)(?!.*\\.\\.)(?=.*b)[ab.]+$)"), {R"("a.b.")"}, {R"(".b")", R"("b..a")", R"("a.a")"}},
-         {of(R"(^(?:(?!ab)[a-c])+$|^x(?=\\d))"), {R"("acb")", R"("x1y")"}, {R"("cab")", R"("xy")"}},
-         {R"({"type": "string", "pattern": "^(abc)+$", "minLength": 4, "maxLength": 8})",
-          {R"("abcabc")"},
-          {R"("abc")", R"("abcabcabc")"}}});
+  check_schemas(
+      {{of("b+c"), {R"("abbcd")", R"("\nbc")"}, {R"("ac")"}},
+       {of(R"(\\Aa\\z)"), {R"("a")"}, {R"("ab")", R"("ba")"}},
+       {of("^a|b$"), {R"("ax")", R"("xb")"}, {R"("xa")", R"("bx")"}},
+       {of(R"(^(?:\\d{2,3}-)+?[^a-z\\s]\\.$)"),
+        {R"("12-345-É.")"},
+        {R"("1-A.")", R"("12-a.")", R"("12- .")"}},
+       {of(R"(^(?<n>[\\]\"\\x41-]|\\n){2}$)"), {R"("]\"")", R"("A\u000a")", R"("--")"}, {R"("B-")"}},
+       {of(R"(^\\p{Lu}.😀$)"),
+        {R"("Éa😀")", R"("A日\ud83d\ude00")"},
+        {R"("éa😀")", R"("A\n😀")", R"("Aa😁")"}},
+       {of("^(a*)*{x}$"), {R"("aa{x}")"}, {R"("aa")"}},
+       {of(R"(^(?!\\.)(?!.*\\.\\.)(?=.*b)[ab.]+$)"), {R"("a.b.")"}, {R"(".b")", R"("b..a")", R"("a.a")"}},
+       {of(R"(^(?:(?!ab)[a-c])+$|^x(?=\\d))"), {R"("acb")", R"("x1y")"}, {R"("cab")", R"("xy")"}},
+       {R"({"type": "string", "pattern": "^(abc)+$", "minLength": 4, "maxLength": 8})",
+        {R"("abcabc")"},
+        {R"("abc")", R"("abcabcabc")"}}});
   // To Python and Rust, "é" is part of a word and "٣" a digit.
-  check({{of(R"(^\\W\\D$)"), {R"("-a")"}, {R"("éa")", R"("-٣")"}},
-         {of(R"(^\\u00e9\\ud83d\\ude00\\u{1F600}$)"), {R"("é😀😀")"}, {R"("é😀")"}}},
-        false);
+  check_schemas({{of(R"(^\\W\\D$)"), {R"("-a")"}, {R"("éa")", R"("-٣")"}},
+                 {of(R"(^\\u00e9\\ud83d\\ude00\\u{1F600}$)"), {R"("é😀😀")"}, {R"("é😀")"}}},
+                false);
 }
 
 TEST(Schema, Formats) {
   const auto of = [](std::string_view name, std::vector<std::string> good, std::vector<std::string> bad) {
     for (std::string& text : good) text = fmt::format(R"("{}")", text);
     for (std::string& text : bad) text = fmt::format(R"("{}")", text);
-    return Case{fmt::format(R"({{"type": "string", "format": "{}"}})", name), good, bad};
+    return SchemaCase{fmt::format(R"({{"type": "string", "format": "{}"}})", name), good, bad};
   };
-  check(
+  check_schemas(
       {of("date", {"2024-02-29", "2000-02-29", "1999-12-31"},
           {"2023-02-29", "1900-02-29", "2024-04-31", "0000-01-01"}),
        of("time", {"23:59:59Z", "08:30:00.25+05:30"}, {"24:00:00Z", "08:30:00"}),
@@ -109,13 +91,17 @@ TEST(Schema, Formats) {
        of("uri-reference", {"../a?b", "https://example.org"}, {"a b"}),
        of("json-pointer", {"", "/a~1b/0"}, {"a", "/~2"}),
        of("base64", {"YQ==", "YWJj"}, {"YQ="}),
+       of("relative-json-pointer", {"0#", "1/a"}, {"/a", "01"}),
+       of("uri-template", {"/a/{b}{?c,d*}"}, {"{a", "a b"}),
+       of("regex", {"^(a|[0-9]+){2,}$"}, {"(a", "a**", "[b-a]"}),
+       of("colour", {"any thing"}, {}),
        of("password", {"any thing"}, {}),
        {R"({"type": "integer", "format": "int64"})", {"1"}, {}},
        {R"({"type": "string", "format": "cuid", "pattern": "^c"})", {R"("c1")"}, {R"("d1")"}}});
 }
 
 TEST(Schema, NumberBounds) {
-  check(
+  check_schemas(
       {{R"({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1})",
         {"0.5", "0.00000000000000000001", "0.9999999999999999"},
         {"0", "0.0", "-0", "1", "1.0", "0.99999999999999999999", "5e-1"}},
@@ -128,13 +114,14 @@ TEST(Schema, NumberBounds) {
        {R"({"type": "integer", "allOf": [{"multipleOf": 4}, {"multipleOf": 1.5}]})",
         {"-12", "0"},
         {"8", "6"}}});
-  check({{R"({"type": "integer", "exclusiveMinimum": 9007199254740992, "maximum": 18446744073709551615})",
-          {"9007199254740993", "18446744073709551615"},
-          {"9007199254740992", "18446744073709551616"}},
-         {R"({"type": "integer", "minimum": 1, "exclusiveMinimum": true, "maximum": 2})", {"2"}, {"1"}},
-         {R"({"type": "number", "multipleOf": 0.01})", {"19.99"}, {"0.001"}},
-         {R"({"type": "integer", "multipleOf": 1000})", {"25000"}, {"2500"}}},
-        false);
+  check_schemas(
+      {{R"({"type": "integer", "exclusiveMinimum": 9007199254740992, "maximum": 18446744073709551615})",
+        {"9007199254740993", "18446744073709551615"},
+        {"9007199254740992", "18446744073709551616"}},
+       {R"({"type": "integer", "minimum": 1, "exclusiveMinimum": true, "maximum": 2})", {"2"}, {"1"}},
+       {R"({"type": "number", "multipleOf": 0.01})", {"19.99"}, {"0.001"}},
+       {R"({"type": "integer", "multipleOf": 1000})", {"25000"}, {"2500"}}},
+      false);
 }
 
 TEST(Schema, NumberBoundsAgreeWithArithmetic) {
@@ -162,7 +149,7 @@ TEST(Schema, NumberBoundsAgreeWithArithmetic) {
 }
 
 TEST(Schema, Arrays) {
-  check(
+  check_schemas(
       {{R"({"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 3})",
         {"[1,2]", "[1, 2, 3]"},
         {"[]", "[1]", "[1,2,3,4]", R"([1,"a"])"}},
@@ -173,14 +160,14 @@ TEST(Schema, Arrays) {
         {"[1,2]"},
         {"[1]", "[1,2,3]"}},
        {R"({"type": "array", "items": false, "uniqueItems": false})", {"[]"}, {"[1]"}}});
-  check(
+  check_schemas(
       {{R"({"type": "array", "items": [{"const": 1}], "additionalItems": false})", {"[1]"}, {"[1,1]", "[2]"}},
        {R"({"type": "array", "maxItems": 9007199254740991})", {"[1,2]"}, {}}},
       false);
 }
 
 TEST(Schema, Objects) {
-  check(
+  check_schemas(
       {{R"({"properties": {"a": {"type": "integer"}, "b": {}, "c\"é": {}}, "required": ["b"]})",
         {R"({"b":1})", R"({"a": 1, "b": 2, "c\"é": 3})"},
         {"{}", R"({"a":1})", R"({"b":1,"a":1})", R"({"b":1,"b":1})", R"({"b":1,"x":1})", R"({"b":1,})", "1"}},
@@ -202,7 +189,7 @@ TEST(Schema, Objects) {
 }
 
 TEST(Schema, Constants) {
-  check(
+  check_schemas(
       {{R"({"enum": ["a", "ab", 1, 12, 0.5, null, true, [1, {"b": []}], "\n\u0001é"]})",
         {R"("a")", R"("ab")", "1", "12", "0.5", "null", "true", R"([1, {"b": []}])", R"("\n\u0001é")"},
         {R"("b")", "2", "false", "[1]", R"([1,{"b":[],"c":1}])"}},
@@ -215,7 +202,7 @@ TEST(Schema, Constants) {
 }
 
 TEST(Schema, Combinations) {
-  check(
+  check_schemas(
       {{R"({"anyOf": [{"type": "string", "maxLength": 1}, {"const": "long"}, false]})",
         {R"("l")", R"("long")"},
         {R"("lo")"}},
@@ -237,7 +224,7 @@ TEST(Schema, Combinations) {
                                                                {"type": "object", "properties": {"k": {"const": 2}}}]})",
         {R"({"k":2})"},
         {"{}"}}});
-  check(
+  check_schemas(
       {{R"({"type": "string", "enum": ["a"], "nullable": true})", {R"("a")"}, {"null", R"("b")"}},
        {R"({"type": "string", "enum": ["a", null], "nullable": true})", {"null", R"("a")"}, {R"("b")"}},
        {R"({"type": "integer", "minimum": 2, "nullable": true})", {"null", "2"}, {"1"}},
@@ -253,7 +240,7 @@ TEST(Schema, Combinations) {
 }
 
 TEST(Schema, References) {
-  check(
+  check_schemas(
       {{R"({"properties": {"next": {"anyOf": [{"$ref": "#"}, {"type": "null"}]}}, "required": ["next"], "type": "object"})",
         {R"({"next":{"next":{"next":null}}})"},
         {R"({"next":{}})"}},
@@ -265,7 +252,7 @@ TEST(Schema, References) {
               "$defs": {"endless": {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/endless"}}}})",
         {"{}"},
         {R"({"a":[]})"}}});
-  check(
+  check_schemas(
       {{R"({"$ref": "#/$defs/a%20b/anyOf/1", "$defs": {"a b": {"anyOf": [{"const": 1}, {"const": 2}]}}})",
         {"2"},
         {"1"}},
@@ -310,21 +297,14 @@ TEST(Schema, RefusesWhatItCannotEnforceByNameAndPath) {
   check_refused({
       {R"({"properties": {"a/b": {"uniqueItems": true}}})",
        "schema: at #/properties/a~1b: 'uniqueItems' cannot be enforced"},
-      {R"({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"not": {"const": 1}}}})",
-       "at #/$defs/a: 'not' cannot"},
-      {R"({"if": {}})", "'if' cannot"},
-      {R"({"contains": {}})", "'contains' cannot"},
-      {R"({"patternProperties": {"a": {}}})", "'patternProperties' cannot"},
-      {R"({"dependentRequired": {"a": ["b"]}})", "'dependentRequired' cannot"},
+      {R"({"uniqueItems": true, "items": {"type": "integer", "minimum": 0, "maximum": 1024}})",
+       "at most 1024"},
+      {R"({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"not": {"unevaluatedItems": false}}}})",
+       "at #/$defs/a/not: 'unevaluatedItems' cannot"},
+      {R"({"patternProperties": {"\\b": {}}})", "'patternProperties': a word boundary"},
       {R"({"unevaluatedProperties": false})", "'unevaluatedProperties' cannot"},
       {R"({"minProperties": 2})", "'minProperties' cannot"},
-      {R"({"properties": {"a": {}, "b": {}}, "maxProperties": 1})", "'maxProperties' cannot"},
       {R"({"items": {"multipleOf": 12345}})", "at #/items: 'multipleOf' cannot"},
-      {R"({"format": "regex"})", "'format' cannot be enforced for 'regex'"},
-      {R"({"oneOf": [{"type": "integer"}, {"type": "null"}, {"type": "number"}]})",
-       "both branch 0 and branch 2"},
-      {R"({"oneOf": [{"properties": {"k": {"const": 1}}}, {"properties": {"k": {"const": 2}}}]})",
-       "'oneOf' cannot"},
       {R"({"$ref": "other.json#/a"})", "'$ref' cannot be enforced for 'other.json#/a'"},
       {R"({"pattern": "(a)\\1"})", "'pattern': a backreference cannot"},
       {R"({"pattern": "(?<!a)b"})", "a lookbehind"},
@@ -341,6 +321,10 @@ TEST(Schema, RefusesWhatIsMalformed) {
       {R"({"type": []})", "'type' must be"},
       {R"({"required": true})", "'required' must be"},
       {R"({"properties": []})", "'properties' must be"},
+      {R"({"uniqueItems": 1})", "'uniqueItems' must be"},
+      {R"({"dependentRequired": {"a": "b"}})", "'dependentRequired' must be"},
+      {R"({"patternProperties": []})", "'patternProperties' must be"},
+      {R"({"not": {"$ref": "#"}})", "leads back here"},
       {R"({"enum": 1})", "'enum' must be"},
       {R"({"anyOf": []})", "'anyOf' must be"},
       {R"({"minLength": -1})", "'minLength' must be"},
@@ -366,6 +350,8 @@ TEST(Schema, RefusesWhatNothingSatisfies) {
         R"({"type": "integer", "minimum": 1, "maximum": 6, "multipleOf": 7})",
         R"({"type": "string", "format": "uuid", "maxLength": 35})", R"({"type": "string", "pattern": "a^"})",
         R"({"type": "array", "minItems": 2, "maxItems": 1})",
+        R"({"oneOf": [{"type": "null"}, {"const": null}]})",
+        R"({"type": "array", "minItems": 3, "uniqueItems": true, "items": {"type": "boolean"}})",
         R"({"type": "object", "required": ["a"], "additionalProperties": false})",
         R"({"type": "object", "properties": {"a": {"$ref": "#"}}, "required": ["a"]})"}) {
     check_refused({{schema, "no value satisfies the schema"}});
@@ -379,6 +365,11 @@ TEST(Schema, RefusesWhatIsOverALimit) {
       {R"({"prefixItems": [)" + repeated("true,", 20'000) + "true]}", "limit of 20000 subschemas"},
       {R"({"$ref": "#/$defs/0", "$defs": {)" + chain + R"("100": {}}})", "deeper than the limit of 64"},
       {R"({"allOf": [)" + repeated(R"({"anyOf": [{}, {}]},)", 40) + "{}]}", "limit of 1024 alternatives"},
+      {repeated(R"({"not": )", 100) + "false" + repeated("}", 100), "deeper than the limit of 64"},
+      {R"({"allOf": [)" + repeated(R"({"contains": {}},)", 17) + "{}]}", "limit of 16 rules"},
+      {R"({"contains": {"type": "null"}, "minContains": 1000000, "minItems": 1000000})",
+       "limit of 4000000 steps"},
+      {R"({"oneOf": [)" + repeated(R"({"minLength": 1},)", 5000) + "{}]}", "limit of 4000000 steps"},
       {R"({"minLength": 1000000})",
        "'minLength': too complex: it needs an automaton over the limit of 100000 states"},
       {R"({"items": {"allOf": [)" + repeated(R"({"anyOf": [{}, {}]},)", 40) + "{}]}}",
@@ -394,13 +385,14 @@ TEST(Schema, RefusesWhatIsOverALimit) {
 TEST(Schema, RandomWalksThroughRandomSchemasValidate) {
   Random random(3);
   int finished = 0;
-  for (int round = 0; round < 400; ++round) {
+  for (int round = 0; round < 600; ++round) {
     const std::string schema = random_schema(random);
     std::optional<text::Grammar> grammar;
     try {
       grammar = compile(schema);
     } catch (const Error& error) {
-      EXPECT_THAT(error.what(), testing::AnyOf(HasSubstr("no value satisfies"), HasSubstr("'oneOf'")))
+      EXPECT_THAT(error.what(), testing::AnyOf(HasSubstr("no value satisfies"), HasSubstr("'minProperties'"),
+                                               HasSubstr("'uniqueItems'")))
           << schema;
       continue;
     }
@@ -412,7 +404,7 @@ TEST(Schema, RandomWalksThroughRandomSchemasValidate) {
       ASSERT_TRUE(accepts(*grammar, tokenize_randomly(*reply, random))) << *reply << " for " << schema;
     }
   }
-  EXPECT_GT(finished, 1200);
+  EXPECT_GT(finished, 1800);
 }
 
 }  // namespace

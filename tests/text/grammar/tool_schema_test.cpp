@@ -19,6 +19,20 @@ TEST(LooseSchema, LeavesOutOnlyWhatCannotBeEnforced) {
   check_texts(compile_loosely(R"({"$ref": "#"})"), {"1"}, {"x"});
 }
 
+TEST(LooseSchema, KeepsWhatCanBeEnforcedOfSetsAndFormats) {
+  check_texts(compile_loosely(R"({"properties": {
+                  "a": {"type": "array", "uniqueItems": true, "items": {"enum": [1, 2]}},
+                  "b": {"type": "string", "format": "colour", "minLength": 2}, "c": {"not": {"const": 1}}}})"),
+              {R"({"a":[2,1],"b":"xy","c":2})"}, {R"({"a":[1,1]})", R"({"b":"x"})", R"({"c":1})"});
+}
+
+TEST(LooseSchema, RulesOutNothingForAKeywordThatIsLeftOut) {
+  check_texts(compile_loosely(R"({"type": "string", "not": {"pattern": "\\ba"}})"), {R"("b")"}, {"1"});
+  check_texts(compile_loosely(R"({"patternProperties": {"\\ba": {}}, "additionalProperties": false})"),
+              {R"({"a":1})"}, {"x"});
+  check_texts(compile_loosely(R"({"oneOf": [{"type": "null"}, {"const": null}]})"), {"null"}, {"1"});
+}
+
 TEST(Notation, PythonSpellsItsOwnConstants) {
   check_texts(compile("{}", Notation::python), {R"({"true": [True, False, None, "null"]})"},
               {"true", "null"});
