@@ -46,6 +46,8 @@ void tokenizer(std::string_view input);
 void text(std::string_view input);
 void chat_template(std::string_view input);
 void schema(std::string_view input);
+void regex(std::string_view input);
+void gbnf(std::string_view input);
 // request.cpp
 void request(std::string_view input);
 

@@ -41,6 +41,8 @@ PARSERS = {
     "text": [],
     "template": ["text/jinja"],
     "schema": ["text/grammar"],
+    "regex": ["text/grammar/regex_parser.cpp"],
+    "gbnf": ["text/grammar/gbnf.cpp"],
     "request": [
         "server/openai",
         "server/routes.cpp",
@@ -91,6 +93,19 @@ SCHEMAS = [
         "$defs": {"a": {"allOf": [{"type": "object"}, {"required": ["b"]}]}},
     },
     {"properties": {"a": True, "b": False}, "additionalProperties": {"type": "boolean"}, "minProperties": 1},
+    {"patternProperties": {"^a": {"not": {"enum": [1, "b"]}}, "b$": {}}, "dependentRequired": {"a": ["c"]}},
+    {"items": {"enum": ["a", 1, None]}, "uniqueItems": True, "minItems": 2},
+    {"oneOf": [{"minimum": 1}, {"multipleOf": 2}], "if": {"contains": {"const": 1}}, "then": {"maxItems": 2}},
+]
+REGEXES = [
+    r"(?P<year>\d{4})-(0[1-9]|1[0-2])(?#month)\Z",
+    r"(?i)^(?:(?!ab)[a-cé]){2,5}(?=\w)(?s:.)*?$",
+    r"[^]\s\x41-\u00e9]{,3}|\p{Lu}+\U0001F600?",
+]
+GRAMMARS = [
+    'root ::= term ([-+] term)* # Sums.\nterm ::= [0-9]{1,3} | "(" root ")"',
+    r'root ::= ("\u00e9\n" | [^a-z\]] . | ){2,} "x"? [a]{70}',
+    "root ::= <think> !</think>* </think> .+",
 ]
 SAMPLING = {
     "max_tokens": 3,
@@ -280,6 +295,8 @@ def seeds(folders):
         "template": [line.lstrip("!").replace("⏎", "\n") for line in lines if "{" in line]
         + [file.read_text() for file in sorted((TESTS / "text/templates").iterdir())],
         "schema": [json.dumps(schema) for schema in SCHEMAS],
+        "regex": REGEXES,
+        "gbnf": GRAMMARS,
         "request": [f"{path}\n{json.dumps(body)}" for path, body in REQUESTS],
     }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <random>
 
 #include "base/error.hpp"
@@ -37,6 +38,29 @@ std::shared_ptr<const text::TokenTable> byte_tokens() {
   return std::make_shared<text::TokenTable>(std::move(tokens), std::array<TokenId, 1>{256});
 }
 
+/// Nothing if it does not end soon.
+std::optional<std::string> random_reply(const text::Grammar& grammar, std::size_t seed) {
+  static const auto tokens = byte_tokens();
+  const auto filter = grammar.filter(tokens);
+  std::minstd_rand random(seed);
+  for (std::string reply; reply.size() < 200;) {
+    const std::span<const std::uint64_t> mask = filter->allowed();
+    std::vector<TokenId> allowed;
+    for (TokenId token = 0; token <= 256; ++token) {
+      if (mask.empty() || (mask[token / 64] >> token % 64 & 1) != 0) allowed.push_back(token);
+    }
+    require(!allowed.empty(), "some token is allowed");
+    // Otherwise a string or a text would seldom end.
+    const TokenId closing = allowed.back() == 256 ? 256 : '"';
+    const bool closes = random() % 4 == 0 && std::ranges::count(allowed, closing) > 0;
+    const TokenId token = closes ? closing : allowed[random() % allowed.size()];
+    if (token == 256) return reply;
+    filter->accept(token);
+    reply += static_cast<char>(token);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void tokenizer(std::string_view input) {
@@ -70,26 +94,22 @@ void chat_template(std::string_view input) {
     require(mark.begin <= mark.end && mark.end <= output.text.size(), "a mark is inside the prompt");
 }
 
-/// Writes a random reply that the schema allows.
 void schema(std::string_view input) {
-  static const auto tokens = byte_tokens();
-  const auto filter = text::Grammar::json(parse_json(input, "schema"), "schema").filter(tokens);
-  std::minstd_rand random(input.size());
-  std::string reply;
-  while (reply.size() < 200) {
-    const std::span<const std::uint64_t> mask = filter->allowed();
-    std::vector<TokenId> allowed;
-    for (TokenId token = 0; token <= 256; ++token) {
-      if (mask.empty() || (mask[token / 64] >> token % 64 & 1) != 0) allowed.push_back(token);
-    }
-    require(!allowed.empty(), "some token is allowed");
-    // Otherwise a string would seldom end.
-    const bool closes = random() % 4 == 0 && std::ranges::count(allowed, '"') > 0;
-    const TokenId token = closes ? '"' : allowed[random() % allowed.size()];
-    if (token == 256) return require(Json::accept(reply), "a whole reply is JSON: " + reply);
-    filter->accept(token);
-    reply += static_cast<char>(token);
-  }
+  const auto reply = random_reply(text::Grammar::json(parse_json(input, "schema"), "schema"), input.size());
+  if (reply) require(Json::accept(*reply), "a whole reply is JSON: " + *reply);
+}
+
+void regex(std::string_view input) {
+  text::GrammarBudget budget;
+  const auto reply = random_reply(text::Grammar::regex(input, "regex", budget), input.size());
+  require(!reply || is_utf8(*reply), "a whole reply is UTF-8");
+}
+
+void gbnf(std::string_view input) {
+  text::GrammarBudget budget;
+  const auto reply = random_reply(text::Grammar::gbnf(input, "grammar", budget), input.size());
+  // A negated token allows any bytes.
+  require(!reply || is_utf8(*reply) || input.find("!<") != std::string_view::npos, "a whole reply is UTF-8");
 }
 
 }  // namespace pestle::fuzz
