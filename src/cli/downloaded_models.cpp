@@ -1,5 +1,6 @@
 #include "cli/downloaded_models.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <numeric>
@@ -25,15 +26,14 @@ void describe_config(server::ModelCard& card) {
 
 void describe_tensors(server::ModelCard& card) {
   std::map<std::string, std::int64_t> by_type;
-  std::int64_t most = 0;
   for (const auto& [name, tensor] : open_checkpoint(card.path)) {
     const std::int64_t count =
         std::accumulate(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1}, std::multiplies());
     card.parameters += count;
-    if ((by_type[tensor.type_name] += count) <= most) continue;
-    most = by_type[tensor.type_name];
-    card.weight_type = tensor.type_name;
+    by_type[tensor.type_name] += count;
   }
+  const auto commonest = std::ranges::max_element(by_type, {}, [](const auto& type) { return type.second; });
+  if (commonest != by_type.end()) card.weight_type = commonest->first;
 }
 
 /// Returns whether Pestle supports it. One that is damaged is still offered, so that loading can say how.

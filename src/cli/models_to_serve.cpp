@@ -19,10 +19,9 @@ std::vector<ModelToServe> models_in_arguments(const ServeCommand& command) {
     reject_argument("give --served-model-name once for each model or not at all, not {} for {}", names.size(),
                     command.models.size());
   }
-  std::vector<ModelToServe> models;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    models.push_back({.source = command.models[i], .name = names[i], .flags = command.for_each_model()});
-  }
+  std::vector<ModelToServe> models(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i)
+    models[i] = {.source = command.models[i], .name = names[i], .flags = command.for_each_model()};
   return models;
 }
 

@@ -184,5 +184,5 @@ def test_a_foreign_page_can_use_only_a_server_that_allows_it(browser, server, se
 
 
 def test_encoders_are_not_offered(open_page, serve, embedder, chat_model):
-    open_page(serve(embedder), "No chat model: this server only embeds or reranks")
+    open_page(serve(embedder), "No chat model: this server has none that generates text")
     open_page(serve(embedder, chat_model, "--served-model-name=embeds", "--served-model-name=chat"), "chat")

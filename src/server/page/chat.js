@@ -28,7 +28,7 @@ async function connect() {
     const models = await listModels(readSettings().key);
     offerModels(models);
     if (models.length === 0) {
-      showStatus("failed", "No chat model: this server only embeds or reranks");
+      showStatus("failed", "No chat model: this server has none that generates text");
       return true;
     }
     const { key, model } = readSettings();
