@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string_view>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/work_watch.hpp"
@@ -16,17 +17,31 @@ class GrammarBudget {
   void spend(std::size_t steps) {
     spent_ += steps;
     check_work(spent_ * bytes_per_step);
-    if (spent_ > max_steps)
-      reject_argument("too complex: compiling takes over the limit of {} steps", max_steps);
+    if (is_spent()) reject_argument("too complex: compiling takes over the limit of {} steps", max_steps);
   }
 
-  bool is_spent() const { return spent_ > max_steps; }
+  bool is_spent() const { return spent_ > limit_; }
+
+  /// While it lives, the budget runs out at half of what was left, so that a simpler attempt can follow.
+  class Reserve {
+   public:
+    explicit Reserve(GrammarBudget& budget)
+        : budget_(budget), limit_(std::exchange(budget.limit_, (budget.spent_ + budget.limit_) / 2)) {}
+    Reserve(const Reserve&) = delete;
+    Reserve& operator=(const Reserve&) = delete;
+    ~Reserve() { budget_.limit_ = limit_; }
+
+   private:
+    GrammarBudget& budget_;
+    std::size_t limit_;
+  };
 
  private:
   /// A guess on the low side, since most of what a step makes is soon freed.
   static constexpr std::size_t bytes_per_step = 8;
 
   std::size_t spent_ = 0;
+  std::size_t limit_ = max_steps;
 };
 
 /// Runs `action`, and says in its errors which keywords, in quotes, asked for the work.

@@ -153,17 +153,20 @@ void Matcher::expand(const GrammarNode& node, std::uint32_t done, Stacks::Id res
 }
 
 void Matcher::expand_distinct(const GrammarNode& node, std::uint32_t done, Stacks::Id rest) {
-  const auto taken = picks_.options_in(done);
-  if (taken.count() >= node.least) resume(rest);
-  if (taken.count() >= node.most) return;
-  for (std::uint32_t option = 0; option + 1 < node.children.size(); ++option) {
-    if (taken[option]) continue;
-    const Stacks::Id then = stacks_.push({&node, picks_.with(done, option), rest});
-    if (done == Picks::none) {
-      enter(node.children[option + 1], 0, then);
-    } else {
-      enter(node.children[0], 0, stacks_.push({node.children[option + 1], 0, then}));
-    }
+  // The options are opened only after the separator, since many tokens of one mask may each end an option.
+  constexpr std::uint32_t separated = Picks::id_limit;
+  const Picks::Id list = done & ~separated;
+  const auto taken = picks_.options_in(list);
+  const auto options = static_cast<std::uint32_t>(node.children.size() - 1);
+  if (done == list && taken.count() >= node.least) resume(rest);
+  if (taken.count() >= std::min(node.most, options)) return;
+  if (done == list && list != Picks::none) {
+    enter(node.children[0], 0, stacks_.push({&node, list | separated, rest}));
+    return;
+  }
+  for (std::uint32_t option = 0; option < options; ++option) {
+    if (!taken[option])
+      enter(node.children[option + 1], 0, stacks_.push({&node, picks_.with(list, option), rest}));
   }
 }
 

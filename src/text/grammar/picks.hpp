@@ -2,7 +2,6 @@
 
 #include <bitset>
 #include <cstdint>
-#include <limits>
 #include <unordered_map>
 #include <vector>
 
@@ -16,11 +15,13 @@ class Picks {
  public:
   using Id = std::uint32_t;
   static constexpr Id none = 0;
+  /// Leaves the top bit of a frame free.
+  static constexpr Id id_limit = Id{1} << 31;
 
   Id with(Id list, std::uint32_t option) {
     const auto [entry, is_new] = places_.try_emplace(list, extended_.size());
     if (is_new) extended_.push_back(list);
-    if (extended_.size() >= std::numeric_limits<Id>::max() / max_distinct_options)
+    if (extended_.size() >= id_limit / max_distinct_options)
       reject_argument("too many items under 'uniqueItems'");
     return 1 + entry->second * max_distinct_options + option;
   }

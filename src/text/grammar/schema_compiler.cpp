@@ -100,14 +100,19 @@ std::optional<std::vector<MemberGraphs>> member_graphs(const Json& document, Sch
   return members;
 }
 
-/// A loose schema that leaves nothing to write is tried without what it rules out, and then given up.
+/// A loose schema that leaves nothing to write, or takes too much work, is tried without what it rules out.
+/// If there is still nothing to write, it is given up.
 template <class Compile, class GiveUp>
 auto as_strictly_as_possible(SchemaOptions options, GrammarBudget& budget, const Compile& compile,
                              const GiveUp& give_up) {
+  if (!options.is_loose) return compile(options);
+  const auto with_negations = [&] {
+    const GrammarBudget::Reserve reserve(budget);
+    return compile(options);
+  };
   const auto without_negations = [&] { return compile({options.notation, true, false}); };
-  return or_if_loose(
-      options.is_loose, budget, [&] { return compile(options); },
-      [&] { return or_if_loose(true, budget, without_negations, give_up); });
+  return or_if_loose(true, budget, with_negations,
+                     [&] { return or_if_loose(true, budget, without_negations, give_up); });
 }
 
 }  // namespace

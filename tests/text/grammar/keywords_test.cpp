@@ -168,6 +168,22 @@ TEST(Keywords, UniqueItemsAgreeWithCounting) {
   }
 }
 
+TEST(Keywords, UniqueItemsWhereEachValueIsAToken) {
+  std::vector<text::TokenTable::Token> tokens;
+  tokens.reserve(1000);
+  for (int number = 0; number < 1000; ++number) tokens.push_back({std::to_string(number)});
+  tokens.insert(tokens.end(), {{"["}, {","}, {"]"}, {" "}, {":"}, {"<end>", true}});
+  const auto filter =
+      compile(
+          R"({"type": "array", "uniqueItems": true, "items": {"type": "integer", "minimum": 0, "maximum": 999}})")
+          .filter(std::make_shared<const text::TokenTable>(std::move(tokens), std::vector<TokenId>{1005}));
+  for (const TokenId id : {1000, 345, 1001}) {
+    ASSERT_TRUE(allows(filter->allowed(), id));
+    filter->accept(id);
+  }
+  for (TokenId id = 0; id < 1000; ++id) EXPECT_EQ(allows(filter->allowed(), id), id != 345) << id;
+}
+
 TEST(Keywords, Contains) {
   check_schemas(
       {{R"({"type": "array", "contains": {"const": 1}})", {"[1]", "[2,1,1,3]"}, {"[]", "[2]"}},

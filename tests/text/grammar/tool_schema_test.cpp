@@ -33,6 +33,14 @@ TEST(LooseSchema, RulesOutNothingForAKeywordThatIsLeftOut) {
   check_texts(compile_loosely(R"({"oneOf": [{"type": "null"}, {"const": null}]})"), {"null"}, {"1"});
 }
 
+TEST(LooseSchema, TakesACostlyOneOfAsAnyOf) {
+  std::string schema = R"({"type": "string", "oneOf": [)";
+  for (int i = 0; i < 1000; ++i) schema += R"({"minLength": 1},)";
+  schema += R"({"minLength": 2}]})";
+  EXPECT_THAT(error_of([&] { compile(schema); }), testing::HasSubstr("limit of 4000000 steps"));
+  check_texts(compile_loosely(schema), {R"("a")"}, {R"("")", "1"});
+}
+
 TEST(Notation, PythonSpellsItsOwnConstants) {
   check_texts(compile("{}", Notation::python), {R"({"true": [True, False, None, "null"]})"},
               {"true", "null"});
