@@ -72,7 +72,8 @@ stage_tsan() {
   run_ctest tsan
   run_pytest tsan -m "not real_model and not release_only" \
     "tests/server/test_same_replies.py::test_32_requests_at_once[model]" \
-    tests/server/test_{encoder_queue,heavy_requests,leaving,lifecycle}.py
+    tests/server/test_disk_cache.py::test_{a_prompt_outlives_an_unload,servers_share_a_folder_and_its_bound} \
+    tests/server/test_{encoder_queue,heavy_requests,leaving,lifecycle,swapping}.py
 }
 
 stage_fuzz() {
