@@ -162,6 +162,12 @@ typedef struct pestle_generate_options {
   void* user;
   int32_t cache_prompt;    ///< By default 1. With 0, the call neither reads the prefix cache nor adds to it.
   const char* cache_salt;  ///< Only calls with the same salt share the prefix cache. Null is the empty salt.
+  const char* regex;       ///< If not null, the whole reply matches it.
+  const char* grammar;     ///< If not null, the reply is a text of this GBNF grammar.
+  const int32_t* stop_token_ids;  ///< They end the reply as the model's own end tokens do.
+  size_t stop_token_count;
+  int32_t min_tokens;  ///< No end token comes before so many others. By default 0.
+  int32_t think;       ///< In a chat, 1 or 0 turns thinking on or off. By default the template decides.
 } pestle_generate_options;
 
 PESTLE_C_API pestle_status pestle_generate_options_init(pestle_generate_options* options, size_t size);

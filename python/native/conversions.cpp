@@ -30,6 +30,8 @@ ChatFormat to_chat_format(const nb::dict& chat) {
         {nb::cast<std::string>(tool[0]), nb::cast<std::string>(tool[1]), nb::cast<bool>(tool[2])});
   }
   read(chat, "require_call", format.require_call);
+  read(chat, "reply_so_far", format.reply_so_far);
+  read(chat, "thinking_budget", format.thinking_budget);
   return format;
 }
 
@@ -89,6 +91,10 @@ Request to_request(const nb::dict& options) {
   read(options, "stop", generate.stop);
   read(options, "ignore_eos", generate.ignore_eos);
   read(options, "json_schema", generate.json_schema);
+  read(options, "regex", generate.regex);
+  read(options, "grammar", generate.grammar);
+  read(options, "min_tokens", generate.min_tokens);
+  read(options, "stop_token_ids", generate.stop_token_ids);
   read(options, "cache_prompt", generate.cache_prompt);
   read(options, "cache_salt", generate.cache_salt);
   if (options.contains("logprobs") && nb::cast<bool>(options["logprobs"])) request.logprobs = 0;

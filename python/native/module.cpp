@@ -108,14 +108,17 @@ void bind_tokenizer(nb::module_& module) {
            [](const Tokenizer& self, const Ids& ids, bool keep_special_tokens) {
              return to_str(without_gil([&] { return self.decode(ids, keep_special_tokens); }));
            })
-      .def("chat_prompt",
-           [](const Tokenizer& self, const std::string& request, bool parse_special) {
-             const ChatPrompt prompt = without_gil([&] {
-               return self.chat_prompt_from_json(request,
-                                                 {.parse_special = parse_special, .adapt_to_template = true});
-             });
-             return nb::make_tuple(to_str(prompt.text), prompt.ids);
-           })
+      .def(
+          "chat_prompt",
+          [](const Tokenizer& self, const std::string& request, bool parse_special,
+             std::optional<bool> think) {
+            const ChatPrompt prompt = without_gil([&] {
+              return self.chat_prompt_from_json(
+                  request, {.parse_special = parse_special, .adapt_to_template = true, .think = think});
+            });
+            return nb::make_tuple(to_str(prompt.text), prompt.ids, prompt.reply_so_far);
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("has_chat_template", &Tokenizer::has_chat_template);
 }
 

@@ -78,7 +78,7 @@ class Model:
         checked = _checks.keywords(options, _options.CHAT, "chat")
         for_template = {name: value for name, value in checked.items() if name in _options.PROMPT}
         prompt = self.tokenizer.chat_prompt(messages, **cast(_options.PromptOptions, for_template))
-        return self._reply(prompt.ids, checked | _options.reply_format(checked), stream)
+        return self._reply(prompt.ids, checked | _options.reply_format(checked, prompt.reply_so_far), stream)
 
     def score(self, text: str | Iterable[SupportsIndex]) -> Score:
         """The perplexity of a text or of token ids, in consecutive windows as long as the context."""

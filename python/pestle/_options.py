@@ -50,6 +50,14 @@ class GenerateOptions(TypedDict, total=False):
     ignore_eos: bool | None
     json_schema: Json | str | None
     """The reply can only be JSON that satisfies it."""
+    regex: str | None
+    """The whole reply matches it."""
+    grammar: str | None
+    """The reply is a text of this GBNF grammar."""
+    min_tokens: int | None
+    """No end token comes before so many others."""
+    stop_token_ids: Sequence[int] | None
+    """They end the reply as the model's own end tokens do."""
     logprobs: bool | None
     """Fills `Completion.logprobs`."""
     cache_prompt: bool | None
@@ -64,16 +72,26 @@ class PromptOptions(TypedDict, total=False):
     chat_template_kwargs: Json | None
     parse_special: bool | None
     """Whether special tokens in the messages act as such. By default they stay text."""
+    think: bool | None
+    """Whether a model that can think does. By default its template decides."""
+    continue_final_message: bool | None
+    """The reply goes on with the last message."""
 
 
 class ChatOptions(GenerateOptions, PromptOptions, total=False):
     tool_choice: Literal["auto", "required"] | None
     split_reasoning: bool | None
     """Moves the model's thinking from `text` to `reasoning`, as having tools also does."""
+    thinking_budget: int | None
+    """The thinking is closed after so many tokens, and moved to `reasoning`."""
 
 
 def _stop(value: object, name: str) -> list[str]:
     return _checks.texts([value] if isinstance(value, str) else value, name)
+
+
+def _token_ids(value: object, name: str) -> list[int]:
+    return _checks.items(value, name, "a list of token ids", _checks.token_id)
 
 
 def _biases(value: object, name: str) -> dict[int, float]:
@@ -145,21 +163,37 @@ GENERATE: Checks = {
     "stop": _stop,
     "ignore_eos": _checks.flag,
     "json_schema": _schema,
+    "regex": _checks.text,
+    "grammar": _checks.text,
+    "min_tokens": _checks.integer(0),
+    "stop_token_ids": _token_ids,
     "logprobs": _checks.flag,
     "cache_prompt": _checks.flag,
     "cache_salt": _checks.text,
 }
-PROMPT: Checks = {"tools": _tools, "chat_template_kwargs": _checks.mapping, "parse_special": _checks.flag}
-CHAT: Checks = GENERATE | PROMPT | {"tool_choice": _tool_choice, "split_reasoning": _checks.flag}
+PROMPT: Checks = {
+    "tools": _tools,
+    "chat_template_kwargs": _checks.mapping,
+    "parse_special": _checks.flag,
+    "think": _checks.flag,
+    "continue_final_message": _checks.flag,
+}
+CHAT: Checks = (
+    GENERATE
+    | PROMPT
+    | {"tool_choice": _tool_choice, "split_reasoning": _checks.flag, "thinking_budget": _checks.integer(0)}
+)
 
 
-def reply_format(options: Mapping[str, Any]) -> dict[str, object]:
+def reply_format(options: Mapping[str, Any], reply_so_far: str | None) -> dict[str, object]:
     """How a chat's reply is to be read, as more options for the extension."""
     functions = [tool["function"] for tool in options.get("tools", [])]
     require_call = options.get("tool_choice") == "required"
     if require_call and not functions:
         raise InvalidArgumentError("tool_choice is 'required', but there are no tools")
-    if not functions and not options.get("split_reasoning"):
+    given = {"reply_so_far": reply_so_far, "thinking_budget": options.get("thinking_budget")}
+    more = {name: value for name, value in given.items() if value is not None}
+    if not functions and not options.get("split_reasoning") and not more:
         return {}
     tools = [
         (
@@ -169,4 +203,4 @@ def reply_format(options: Mapping[str, Any]) -> dict[str, object]:
         )
         for function in functions
     ]
-    return {"chat": {"tools": tools, "require_call": require_call}}
+    return {"chat": {"tools": tools, "require_call": require_call} | more}

@@ -47,6 +47,8 @@ class Completion:
 class ChatPrompt:
     text: str
     ids: list[int]
+    reply_so_far: str | None = None
+    """With `continue_final_message`, the end of `text` that belongs to the reply."""
 
 
 @dataclass(frozen=True)

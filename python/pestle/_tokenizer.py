@@ -40,6 +40,7 @@ class Tokenizer:
         """The conversation as the model sees it, up to where the assistant speaks next."""
         request = _checks.keywords(options, _options.PROMPT, "chat_prompt")
         parse_special = request.pop("parse_special", False)
+        think = request.pop("think", None)
         request["messages"] = _checks.items(messages, "messages", "a list of dicts", _checks.mapping)
         if not request["messages"]:
             raise InvalidArgumentError("messages must hold at least one message")
@@ -48,14 +49,16 @@ class Tokenizer:
                 "the model has no chat template; use generate(), or load it with chat_template=FILE"
             )
         try:
-            text, ids = self._core.chat_prompt(_checks.as_json(request, "the conversation"), parse_special)
+            prompt = self._core.chat_prompt(
+                _checks.as_json(request, "the conversation"), parse_special, think
+            )
         except InvalidArgumentError:
             raise
         except Error as error:
             # As over HTTP, a conversation that the template refuses is the caller's fault.
             raise InvalidArgumentError(str(error)) from None
         _waiting.relay_warnings()
-        return ChatPrompt(text, ids)
+        return ChatPrompt(*prompt)
 
 
 def load_tokenizer(

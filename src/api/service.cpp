@@ -58,6 +58,8 @@ void Update::append(Update next) {
   if (next.finish_reason) finish_reason = next.finish_reason;
   if (next.error) error = std::move(next.error);
   seed = next.seed;
+  reasoning_tokens += next.reasoning_tokens;
+  if (!next.stop.empty()) stop = std::move(next.stop);
 }
 
 class Service::Worker {

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/conversation_prompt.hpp"
 #include "api/states.hpp"
 #include "base/utf8.hpp"
 #include "formats/model_folder.hpp"
+#include "text/conversation/chat_messages.hpp"
 
 namespace pestle {
 namespace {
@@ -20,7 +22,7 @@ ChatPrompt encode_chat(const Tokenizer::State& state, text::RenderedChat chat, c
                                .is_markup = chat.is_markup};
   if (!options.parse_special) encoding.literal = chat.from_request;
   std::vector<TokenId> ids = state.pipeline.encode(chat.text, encoding);
-  return {.text = std::move(chat.text), .ids = std::move(ids)};
+  return {.text = std::move(chat.text), .ids = std::move(ids), .reply_so_far = std::move(chat.reply_so_far)};
 }
 
 }  // namespace
@@ -68,18 +70,27 @@ std::optional<std::string> Tokenizer::chat_template() const {
   return has_chat_template() ? std::optional(state_->chat_template.source()) : std::nullopt;
 }
 
+std::string Tokenizer::sample_call() const { return state_->chat_template.sample_call(); }
+
 ChatPrompt Tokenizer::chat_prompt(std::span<const Message> messages, const ChatOptions& options) const {
   for (const Message& message : messages) {
     utf8::require_valid(message.role, "a message's role");
     utf8::require_valid(message.content, "the " + message.role + " message");
   }
-  return encode_chat(*state_, state_->chat_template.render(messages), options);
+  return encode_chat(*state_, state_->chat_template.render(messages, options.think), options);
 }
 
 ChatPrompt Tokenizer::chat_prompt_from_json(std::string_view request, const ChatOptions& options) const {
-  const text::ChatTemplate& chat_template = state_->chat_template;
-  if (!options.adapt_to_template) return encode_chat(*state_, chat_template.render_request(request), options);
-  return encode_chat(*state_, chat_template.render_adapted(request, state_->pipeline), options);
+  if (!options.adapt_to_template)
+    return encode_chat(*state_, state_->chat_template.render_request(request, options.think), options);
+  return conversation_prompt(*this, text::read_chat_request(parse_json(request, "chat request")), options);
+}
+
+ChatPrompt conversation_prompt(const Tokenizer& tokenizer, text::Conversation conversation,
+                               const ChatOptions& options) {
+  if (!conversation.thinks().has_value()) conversation.think = options.think;
+  const Tokenizer::State& state = tokenizer.state();
+  return encode_chat(state, state.chat_template.render(std::move(conversation), state.pipeline), options);
 }
 
 }  // namespace pestle

@@ -24,7 +24,16 @@ std::string_view kind_name(const ModelInfo& info, ModelKind kind) {
                                                             : server::words_for(kind).name;
 }
 
-void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelInfo> ranks) {
+JsonText unless_empty(const std::string& text) { return text.empty() ? JsonText(std::nullopt) : text; }
+
+/// It comes from the model's files, so it must not steer the terminal either.
+std::string on_one_line(std::string text) {
+  std::erase_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; });
+  return text;
+}
+
+void print_as_json(const Inspection& found) {
+  const auto& [kind, info, ranks, sample_call, sample_thinking, knows_tools] = found;
   std::vector<JsonText> shares;
   for (const ModelInfo& rank : ranks) {
     shares.push_back(JsonText::object({{"weight_bytes", rank.weight_bytes},
@@ -50,11 +59,15 @@ void print_as_json(const ModelInfo& info, ModelKind kind, std::span<const ModelI
       {"arena_bytes", info.arena_bytes},
       {"isa", info.isa},
       {"threads", info.threads},
+      {"tool_call", unless_empty(sample_call)},
+      {"knows_tools", knows_tools},
+      {"thinking", unless_empty(sample_thinking)},
       {"ranks", JsonText::array(shares)},
   });
 }
 
-void print_as_text(const ModelInfo& info, ModelKind kind, std::span<const ModelInfo> ranks) {
+void print_as_text(const Inspection& found) {
+  const auto& [kind, info, ranks, sample_call, sample_thinking, knows_tools] = found;
   std::string table;
   const auto row = [&table](std::string_view name, const auto& value) {
     table += fmt::format("{:<13}{}\n", name, value);
@@ -68,6 +81,11 @@ void print_as_text(const ModelInfo& info, ModelKind kind, std::span<const ModelI
   row("vocabulary", with_commas(info.vocabulary));
   row("context", with_commas(info.context));
   if (kind != ModelKind::decoder) row("dimensions", info.dimensions);
+  if (!sample_call.empty()) {
+    row("tool calls",
+        on_one_line(sample_call) + (knows_tools ? "" : " (described by Pestle, not the template)"));
+    row("thinking", sample_thinking.empty() ? "no" : on_one_line(sample_thinking));
+  }
   row("weights", format_bytes(info.weight_bytes));
   if (kind == ModelKind::decoder) {
     row("KV cache", fmt::format("{} a token, {} when the context is full",
@@ -101,9 +119,9 @@ void execute(const InspectCommand& command) {
     throw;
   }
   if (command.json) {
-    print_as_json(found.info, found.kind, found.ranks);
+    print_as_json(found);
   } else {
-    print_as_text(found.info, found.kind, found.ranks);
+    print_as_text(found);
   }
 }
 

@@ -30,8 +30,10 @@ std::optional<std::string> read_prompt(const RunCommand& command) {
     return command.prompt;
   }
   if (command.prompt_file || !input_is_terminal()) {
-    if (command.schema_file == "-" && prompt_source(command) == "-")
-      reject_argument("standard input cannot give both the prompt and --json-schema");
+    if ((command.schema_file == "-" || command.grammar_file == "-") && prompt_source(command) == "-") {
+      reject_argument("standard input cannot give both the prompt and {}",
+                      command.schema_file ? "--json-schema" : "--grammar");
+    }
     return read_input(prompt_source(command), max_prompt_file_bytes);
   }
   if (command.raw || command.json) {
@@ -42,14 +44,21 @@ std::optional<std::string> read_prompt(const RunCommand& command) {
 }
 
 /// Checked here, so that an error names the file and comes before any download.
-std::string read_schema(const std::string& file) {
-  std::string schema = read_json_input(file, max_schema_bytes);
+void read_constraint(RunCommand& command) {
+  GenerateOptions& options = command.generate;
+  text::GrammarBudget budget;
+  if (options.regex) text::Grammar::regex(*options.regex, "--regex", budget);
   try {
-    text::Grammar::json(parse_json(schema, input_name(file)), input_name(file));
+    if (const std::optional<std::string>& file = command.schema_file) {
+      options.json_schema = read_json_input(*file, max_schema_bytes);
+      text::Grammar::json(parse_json(*options.json_schema, input_name(*file)), input_name(*file), budget);
+    } else if (command.grammar_file) {
+      options.grammar = read_input(*command.grammar_file, max_schema_bytes);
+      text::Grammar::gbnf(*options.grammar, input_name(*command.grammar_file), budget);
+    }
   } catch (const Error& error) {
     fail("{}", error.what());  // A bad file, not bad usage.
   }
-  return schema;
 }
 
 std::vector<TokenId> encode_prompt(const Tokenizer& tokenizer, const std::string& prompt,
@@ -120,7 +129,7 @@ void print_as_json(const Completion& reply, double load_seconds) {
 
 void execute(const RunCommand& given) {
   RunCommand command = given;
-  if (command.schema_file) command.generate.json_schema = read_schema(*command.schema_file);
+  read_constraint(command);
   if (command.system) utf8::require_valid(*command.system, "--system");
   const std::optional<std::string> prompt = read_prompt(command);
 

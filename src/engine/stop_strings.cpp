@@ -17,12 +17,16 @@ StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stop
 }
 
 std::string StopStrings::push(std::string_view piece) {
-  if (stopped_) return {};
+  if (stopped()) return {};
   held_ += piece;
   std::size_t match = std::string::npos;
-  for (const std::string& stop : stops_) match = std::min(match, held_.find(stop));
-  if (match != std::string::npos) {
-    stopped_ = true;
+  for (const std::string& stop : stops_) {
+    if (const std::size_t place = held_.find(stop); place < match) {
+      match = place;
+      found_ = stop;
+    }
+  }
+  if (stopped()) {
     held_.resize(match);
     return finish();
   }

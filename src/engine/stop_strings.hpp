@@ -15,12 +15,14 @@ class StopStrings {
   std::string push(std::string_view piece);
   /// What was held back, once the reply has ended for another reason.
   std::string finish();
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return !found_.empty(); }
+  /// The stop string that ended the reply, if one has.
+  const std::string& found() const { return found_; }
 
  private:
   std::vector<std::string> stops_;
   std::string held_;
-  bool stopped_ = false;
+  std::string found_;
 };
 
 }  // namespace pestle::engine

@@ -37,6 +37,12 @@ class JsonText {
   template <class T>
   JsonText(const std::optional<T>& value) : JsonText(value ? JsonText(*value) : JsonText(std::nullopt)) {}
 
+  /// `json` must be JSON already.
+  static JsonText verbatim(std::string json) {
+    JsonText value;
+    value.text_ = std::move(json);
+    return value;
+  }
   static JsonText array(const std::vector<JsonText>& items);
   static JsonText object(const std::vector<Field>& fields);
 

@@ -34,8 +34,7 @@ engine::Sampling choose_sampling(const GenerateOptions& options, const Generatio
       .frequency_penalty = options.frequency_penalty,
       .biases = {options.logit_bias.begin(), options.logit_bias.end()},
       .rules = config.token_rules ? &*config.token_rules : nullptr,
-      .truncation = config.truncation ? &*config.truncation : nullptr,
-      .end_ids = config.end_ids};
+      .truncation = config.truncation ? &*config.truncation : nullptr};
   sampling.validate();
   return sampling;
 }
@@ -107,13 +106,15 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
       request_(std::move(request)),
       sampling_(choose_sampling(request_.options, model.generation)),
       sharing_(choose_sharing(request_, *model.engine)),
-      constraints_(model, request_),
+      reading_(request_.chat ? std::make_unique<const ReplyReading>(model.tokenizer, request_) : nullptr),
+      constraints_(model, request_, reading_.get()),
       listener_(std::move(listener)) {
   if (request_.options.max_tokens.value_or(0) < 0)
     reject_argument("max tokens must be 0 or more, not {}", *request_.options.max_tokens);
   if (request_.choices < 1) reject_argument("choices must be 1 or more, not {}", request_.choices);
   if (request_.logprobs.value_or(0) < 0)
     reject_argument("logprobs must be 0 or more, not {}", *request_.logprobs);
+  choose_ends();
   const std::vector<std::string>& own_stops = model.generation.stop_strings;
   request_.options.stop.insert(request_.options.stop.end(), own_stops.begin(), own_stops.end());
   // 32 bits survive any JSON reader. Without a seed, equal prompts must not get equal replies.
@@ -121,6 +122,22 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
   while (seeds_.size() < request_.prompts.size())
     seeds_.push_back(request_.options.seed ? *request_.options.seed : random());
   for (std::size_t part = 0; part < size(); part += request_.choices) model.engine->validate(work_for(part));
+}
+
+void Generation::choose_ends() {
+  const GenerateOptions& options = request_.options;
+  end_ids_ = model_.generation.end_ids;
+  for (const TokenId id : options.stop_token_ids) {
+    if (id < 0 || id >= model_.info.vocabulary)
+      reject_argument("a stop token's id must be from 0 to {}, not {}", model_.info.vocabulary - 1, id);
+    end_ids_.push_back(id);
+  }
+  sampling_.end_ids = end_ids_;
+  if (options.min_tokens < 0) reject_argument("min tokens must be 0 or more, not {}", options.min_tokens);
+  if (options.min_tokens == 0) return;
+  rules_ = model_.generation.token_rules.value_or(TokenRules());
+  rules_.min_new_tokens = options.min_tokens;
+  sampling_.rules = &rules_;
 }
 
 std::vector<TokenId> Generation::prompt(std::size_t part) const {
@@ -142,7 +159,7 @@ engine::Request Generation::work_for(std::size_t part) const {
   work.sampling.choice = part % request_.choices;
   work.filter = constraints_.make_filter(work.prompt);
   // A filter allows only end tokens once its value is complete, so those cannot be ignored.
-  if (!options.ignore_eos || work.filter) work.end_ids = model_.generation.end_ids;
+  work.end_ids = !options.ignore_eos || work.filter ? end_ids_ : options.stop_token_ids;
   return work;
 }
 
@@ -153,7 +170,8 @@ std::optional<engine::Request> Generation::start(std::size_t part) {
     if (model_.tokenizer.pipeline.is_special(work.prompt[i])) work.marks.push_back(i);
   }
   Reply& reply =
-      replies_.try_emplace(part, model_, request_, work.prompt, static_cast<int>(part)).first->second;
+      replies_.try_emplace(part, model_, request_, reading_.get(), work.prompt, static_cast<int>(part))
+          .first->second;
   if (work.max_tokens > 0 || work.prompt_logits) return work;
   reply.end(FinishReason::length);
   return std::nullopt;
@@ -174,7 +192,7 @@ void Generation::tell_listener() {
   const bool is_cut_short = is_abandoned_ && !failure_;
   for (auto& [part, reply] : replies_) {
     if (is_cut_short) reply.end(FinishReason::cancelled);
-    if (std::optional<Update> update = reply.take()) tell(*std::move(update));
+    for (Update& update : reply.take()) tell(std::move(update));
   }
   std::erase_if(replies_, [](const auto& entry) { return entry.second.ended(); });
   for (std::size_t part = started_; is_cut_short && part < size(); ++part)

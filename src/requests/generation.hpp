@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace pestle {
 class Generation : public DecoderTask {
  public:
   /// Throws if any reply cannot run. It does not step the engine, so any thread may call it at any time. The
-  /// listener hears one update for all that a turn adds to a reply.
+  /// listener usually hears one update for all that a turn adds to a reply.
   Generation(const LoadedModel& model, Request request, Service::Listener listener);
 
  protected:
@@ -30,6 +31,7 @@ class Generation : public DecoderTask {
   std::uint64_t seed(std::size_t part) const { return seeds_[part / request_.choices]; }
 
  private:
+  void choose_ends();
   engine::Request work_for(std::size_t part) const;
   void tell(Update update);
 
@@ -38,6 +40,9 @@ class Generation : public DecoderTask {
   engine::Sampling sampling_;
   engine::Sharing sharing_;
   std::vector<std::uint64_t> seeds_;  ///< For each prompt.
+  std::vector<TokenId> end_ids_;      ///< The model's and the request's.
+  TokenRules rules_;                  ///< With `min_tokens`, in place of the model's.
+  std::unique_ptr<const ReplyReading> reading_;
   Constraints constraints_;
   Service::Listener listener_;
   std::map<std::size_t, Reply> replies_;  ///< Those that have started, until their end has been told.

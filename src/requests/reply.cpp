@@ -5,48 +5,22 @@
 
 #include "base/error.hpp"
 #include "engine/distribution.hpp"
-#include "text/tools/reply_grammar.hpp"
 
 namespace pestle {
 
-Thinking thinking_after(const LoadedTokenizer& tokenizer, std::span<const TokenId> prompt) {
-  // Enough for a marker and some line ends, even at a byte a token.
-  constexpr std::size_t tail_tokens = 16;
-  std::string tail = tokenizer.pipeline.decode(prompt.last(std::min(tail_tokens, prompt.size())), true);
-  while (!tail.empty() && text::is_json_space(tail.back())) tail.pop_back();
-  if (tail.ends_with(text::markup::open_thinking)) return Thinking::opened;
-  if (tail.ends_with(text::markup::close_thinking)) return Thinking::none;
-  return tokenizer.chat_template.dialect().thinks ? Thinking::possible : Thinking::none;
-}
-
-text::ReplySyntax reply_syntax(const LoadedTokenizer& tokenizer, const Request& request,
-                               std::span<const TokenId> prompt) {
-  const ChatFormat& format = *request.chat;
-  text::ReplySyntax syntax{.starts_thinking = thinking_after(tokenizer, prompt) == Thinking::opened,
-                           .form = tokenizer.chat_template.dialect().form,
-                           .single_call = !format.parallel_calls,
-                           .unmixed = format.require_call || request.options.json_schema,
-                           .bare_openings = text::guarded_openings(format)};
-  for (const Tool& tool : format.tools) syntax.tools.push_back(tool.name);
-  return syntax;
-}
-
-Reply::Reply(const LoadedModel& model, const Request& request, std::span<const TokenId> prompt, int index)
+Reply::Reply(const LoadedModel& model, const Request& request, const ReplyReading* reading,
+             std::span<const TokenId> prompt, int index)
     : logprobs_(request.logprobs.value_or(request.prompt_logprobs ? 0 : -1)),
-      // A chat reply is a text of its own, whose first word has no space before it.
-      decoder_(model.tokenizer.pipeline, request.chat ? std::span<const TokenId>() : prompt),
+      // A new chat reply is a text of its own, whose first word has no space before it.
+      decoder_(model.tokenizer.pipeline, request.chat && request.chat->reply_so_far.value_or("").empty()
+                                             ? std::span<const TokenId>()
+                                             : prompt),
       stops_(request.options.stop),
-      update_{.reply = index} {
-  if (request.chat) {
-    text::ReplySyntax syntax = reply_syntax(model.tokenizer, request, prompt);
-    for (const std::string_view marker : syntax.markers()) {
-      if (const std::optional<TokenId> id = model.tokenizer.pipeline.find_token(marker))
-        marker_ids_.push_back(*id);
-    }
-    parser_.emplace(std::move(syntax));
-  }
+      reading_(reading),
+      index_(index) {
+  if (reading != nullptr) parser_.emplace(reading->parser(reading->start_after(prompt)));
   if (!request.prompt_logprobs) return;
-  for (const TokenId token : prompt) update_.prompt_tokens.push_back({token});
+  for (const TokenId token : prompt) updates_[0].prompt_tokens.push_back({token});
 }
 
 ScoredToken Reply::score(TokenId token, std::span<const float> logits, std::int64_t position) const {
@@ -65,35 +39,48 @@ ScoredToken Reply::score(TokenId token, std::span<const float> logits, std::int6
 void Reply::accept(const engine::Event& event) {
   if (event.error) std::rethrow_exception(event.error);
   if (event.ending == engine::Ending::invalid_logits) fail_on_invalid_logits(event.position);
-  update_.cached_tokens = static_cast<int>(event.reused_tokens);
+  cached_tokens_ = static_cast<int>(event.reused_tokens);
+  std::vector<ScoredToken>& prompt = updates_[0].prompt_tokens;
   if (event.token) {
-    update_.tokens.push_back(score(*event.token, event.logits, event.position));
-    if (event.ending == engine::Ending::end_token) return end(FinishReason::stop);
-    const bool is_marker = std::ranges::count(marker_ids_, *event.token) > 0;
-    add_text(stops_.push(decoder_.push(*event.token, is_marker)));
-  } else if (event.position + 1 < std::ssize(update_.prompt_tokens)) {
-    ScoredToken& next = update_.prompt_tokens[event.position + 1];
+    add_token(event);
+  } else if (event.position + 1 < std::ssize(prompt)) {
+    ScoredToken& next = prompt[event.position + 1];
     next = score(next.id, event.logits, event.position);
   }
-  if (event.ending || stopped()) end(FinishReason::length);
+  if (event.ending || stopped())
+    end(event.ending == engine::Ending::end_token ? FinishReason::stop : FinishReason::length);
+}
+
+void Reply::add_token(const engine::Event& event) {
+  updates_[0].tokens.push_back(score(*event.token, event.logits, event.position));
+  if (event.ending == engine::Ending::end_token) return;
+  const bool was_thinking = parser_ && parser_->is_thinking();
+  add_text(stops_.push(decoder_.push(*event.token, parser_ && reading_->is_marker(*event.token))));
+  if (was_thinking || (parser_ && parser_->is_thinking())) ++updates_[0].reasoning_tokens;
 }
 
 void Reply::end(FinishReason reason) {
   if (std::exchange(ended_, true)) return;
   add_text(stops_.push(decoder_.finish()));
   add_text(stops_.finish());
-  update_.finish_reason = stopped() ? FinishReason::stop : reason;
-  if (parser_) parser_->finish(update_);
+  if (stopped()) reason = FinishReason::stop;
+  if (parser_) parser_->finish(updates_);
+  updates_.back().finish_reason = reason;
+  updates_.back().stop = stops_.found();
 }
 
 void Reply::add_text(const std::string& piece) {
-  if (parser_) return parser_->push(piece, update_);
-  update_.text += piece;
+  if (parser_) return parser_->push(piece, updates_);
+  updates_[0].text += piece;
 }
 
-std::optional<Update> Reply::take() {
-  if (update_.tokens.empty() && !update_.finish_reason) return std::nullopt;
-  return std::exchange(update_, {.reply = update_.reply, .cached_tokens = update_.cached_tokens});
+std::vector<Update> Reply::take() {
+  if (updates_[0].tokens.empty() && !updates_.back().finish_reason) return {};
+  for (Update& update : updates_) {
+    update.reply = index_;
+    update.cached_tokens = cached_tokens_;
+  }
+  return std::exchange(updates_, std::vector<Update>(1));
 }
 
 void fail_on_invalid_logits(std::int64_t position) {

@@ -10,26 +10,16 @@
 #include "engine/stop_strings.hpp"
 #include "loading/loaded_model.hpp"
 #include "pestle/service.hpp"
+#include "requests/reply_reading.hpp"
 #include "text/tokenizer/stream_decoder.hpp"
-#include "text/tools/reply_parser.hpp"
 
 namespace pestle {
 
-enum class Thinking : std::uint8_t {
-  none,      ///< The model does not think, or the prompt has closed its thinking.
-  possible,  ///< The reply may start with it.
-  opened,    ///< The prompt ends inside it.
-};
-
-Thinking thinking_after(const LoadedTokenizer& tokenizer, std::span<const TokenId> prompt);
-
-/// The request's `chat` must be set.
-text::ReplySyntax reply_syntax(const LoadedTokenizer& tokenizer, const Request& request,
-                               std::span<const TokenId> prompt);
-
 class Reply {
  public:
-  Reply(const LoadedModel& model, const Request& request, std::span<const TokenId> prompt, int index);
+  /// `reading` is null unless the request is a chat, and must outlive the reply.
+  Reply(const LoadedModel& model, const Request& request, const ReplyReading* reading,
+        std::span<const TokenId> prompt, int index);
 
   /// Throws if the event is a failure. The reply may end before its engine request does, at a stop string
   /// or after its calls, and then takes no more events.
@@ -37,11 +27,13 @@ class Reply {
   void end(FinishReason reason);
   bool ended() const { return ended_; }
 
-  /// What is new since the last call, if anything is.
-  std::optional<Update> take();
+  /// What is new since the last call. It takes several updates only if thinking, text and calls came in
+  /// another order.
+  std::vector<Update> take();
 
  private:
   ScoredToken score(TokenId token, std::span<const float> logits, std::int64_t position) const;
+  void add_token(const engine::Event& event);
   void add_text(const std::string& piece);
   bool stopped() const { return stops_.stopped() || (parser_ && parser_->done()); }
 
@@ -49,8 +41,10 @@ class Reply {
   text::StreamDecoder decoder_;
   engine::StopStrings stops_;
   std::optional<text::ReplyParser> parser_;
-  std::vector<TokenId> marker_ids_;  ///< The parser needs their text, even if they are special.
-  Update update_;
+  const ReplyReading* reading_;
+  int index_;
+  int cached_tokens_ = 0;
+  std::vector<Update> updates_{1};  ///< The first has all the tokens.
   bool ended_ = false;
 };
 

@@ -1,4 +1,5 @@
-pestle_layer(server FOLDERS openai USES pestle_api)
+pestle_layer(server FOLDERS protocols protocols/openai protocols/responses protocols/anthropic protocols/ollama
+  USES pestle_api)
 # As headers only, they add no shared library for every other command to load.
 target_link_libraries(pestle_server PRIVATE
   Boost::headers spdlog::spdlog_header_only nlohmann_json::nlohmann_json)

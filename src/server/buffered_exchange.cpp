@@ -11,6 +11,7 @@ BufferedExchange::BufferedExchange(const RequestHead& head, std::string body, Me
                                    std::function<void()> wake)
     : method_(head.only_reads() ? "GET" : head.method),
       path_(head.path),
+      protocol_(protocol_of(path_)),
       body_(std::move(body)),
       share_(std::move(share)),
       wake_(std::move(wake)) {}
@@ -21,23 +22,22 @@ MemoryTest BufferedExchange::count_work() {
 
 void BufferedExchange::respond(Response response) {
   Lock lock(mutex_);
-  if (has_begun_ || has_ended_) return;
-  begin(std::move(response));
-  has_ended_ = true;
+  if (has_ended_) return;
+  end_with(std::move(response));
   publish(lock);
 }
 
 void BufferedExchange::begin_events() {
   Lock lock(mutex_);
   if (has_begun_ || has_ended_) return;
-  begin({.content_type = "text/event-stream; charset=utf-8", .is_stream = true});
+  begin({.content_type = std::string(stream_content_type(protocol_)), .is_stream = true});
   publish(lock);
 }
 
-void BufferedExchange::send_event(std::string_view data) {
+void BufferedExchange::send_event(std::string_view data, std::string_view name) {
   Lock lock(mutex_);
   if (!has_begun_ || has_ended_) return;
-  append_event(data);
+  append_event(output_.events, protocol_, data, name);
   publish(lock);
 }
 
@@ -73,12 +73,8 @@ std::size_t BufferedExchange::uncollected_bytes() const {
 void BufferedExchange::abort(Response error) {
   Lock lock(mutex_);
   if (has_ended_) return;
-  if (has_begun_) {
-    append_event(error.body);
-  } else {
-    begin(std::move(error));
-  }
-  has_ended_ = is_abandoned_ = true;
+  end_with(std::move(error));
+  is_abandoned_ = true;
   publish(lock);
 }
 
@@ -95,8 +91,13 @@ void BufferedExchange::begin(Response response) {
   has_begun_ = true;
 }
 
-void BufferedExchange::append_event(std::string_view data) {
-  output_.events.append("data: ").append(data).append("\n\n");
+void BufferedExchange::end_with(Response response) {
+  if (!has_begun_) {
+    begin(std::move(response));
+  } else if (response.refusal) {
+    append_error_event(output_.events, protocol_, *response.refusal);
+  }
+  has_ended_ = true;
 }
 
 /// The handler may own the exchange or call it, so it is run and destroyed outside the lock.

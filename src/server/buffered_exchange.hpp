@@ -8,6 +8,7 @@
 #include "server/exchange.hpp"
 #include "server/http.hpp"
 #include "server/memory_budget.hpp"
+#include "server/wire_formats.hpp"
 
 namespace pestle::server {
 
@@ -24,7 +25,7 @@ class BufferedExchange final : public Exchange {
   MemoryTest count_work() override;
   void respond(Response response) override;
   void begin_events() override;
-  void send_event(std::string_view data) override;
+  void send_event(std::string_view data, std::string_view name) override;
   void end_events() override;
   void on_abandoned(std::function<void()> handler) override;
 
@@ -47,11 +48,12 @@ class BufferedExchange final : public Exchange {
   using Lock = std::unique_lock<std::mutex>;
 
   void begin(Response response);
-  void append_event(std::string_view data);
+  void end_with(Response response);
   void publish(Lock& lock);
 
   const std::string method_;
   const std::string path_;
+  const Protocol protocol_;
   const std::string body_;
   const MemoryBudget::Share share_;
 

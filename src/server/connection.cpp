@@ -187,7 +187,7 @@ void Connection::collect_answer() {
   if (!output.events.empty() && !turn.outcome.first_event_seconds)
     turn.outcome.first_event_seconds = turn.clock.seconds();
   if (output.events.empty() && output_.empty() && since_progress_.seconds() >= limits_.keep_alive)
-    output.events = ": keep-alive\n\n";
+    output.events = keep_alive_bytes(protocol_of(turn.reader.head().path));
   append_stream_part(output_, turn.reader.head(), output.events, output.is_last);
   turn.is_answered = output.is_last;
 }

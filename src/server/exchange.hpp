@@ -23,12 +23,12 @@ class Exchange {
   /// outlast. Where there is no room, the result refuses the request.
   virtual MemoryTest count_work() = 0;
 
-  /// The whole answer.
+  /// The whole answer. Once events have begun it can only be an error, which becomes the last of them.
   virtual void respond(Response response) = 0;
 
-  /// Or else server-sent events: status 200, one `data:` line for each `send_event`, and the end.
+  /// Or else status 200 and a stream of events, framed as the path's protocol has it. `name` may be empty.
   virtual void begin_events() = 0;
-  virtual void send_event(std::string_view data) = 0;
+  virtual void send_event(std::string_view data, std::string_view name) = 0;
   virtual void end_events() = 0;
 
   /// `handler` runs once, on any thread, if the client leaves or is dropped before the answer is complete;

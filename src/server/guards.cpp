@@ -113,7 +113,8 @@ std::string Guards::cors_fields(const RequestHead& request) const {
       *request.origin);
   if (request.method != "OPTIONS") return fields;
   fields +=
-      "Access-Control-Allow-Methods: GET, HEAD, POST\r\nAccess-Control-Allow-Private-Network: true\r\n"
+      "Access-Control-Allow-Methods: GET, HEAD, POST, DELETE\r\nAccess-Control-Allow-Private-Network: "
+      "true\r\n"
       "Access-Control-Max-Age: 600\r\n";
   // The SDKs add headers of their own, and "*" would not cover Authorization.
   if (!request.preflight_headers.empty())

@@ -5,7 +5,6 @@
 #include <array>
 #include <ctime>
 
-#include "server/errors.hpp"
 #include "server/refusal_reason.hpp"
 
 namespace pestle::server {
@@ -47,11 +46,16 @@ std::string date_now() {
 
 }  // namespace
 
-Response error_response(int status, std::string_view message, std::string_view code, std::string_view param) {
-  Response response{status, "application/json", error_body(status, message, code, param)};
+Response error_response(const Refusal& refusal) {
+  Response response{.status = refusal.status, .content_type = "application/json", .refusal = refusal};
   // Any other status says enough by itself.
-  if (status == 400 || status == 500) response.reason = reason_for_log(code, message);
+  if (refusal.status == 400 || refusal.status == 500)
+    response.reason = reason_for_log(refusal.code, refusal.what());
   return response;
+}
+
+Response error_response(int status, std::string_view message, std::string_view code) {
+  return error_response(Refusal(status, std::string(message), std::string(code)));
 }
 
 std::string format_head(const RequestHead& request, const Response& response, bool keep_alive) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "server/refusal.hpp"
+
 namespace pestle::server {
 
 /// What the server reads of a request line and its header fields. A field that is absent is empty.
@@ -29,11 +31,12 @@ struct Response {
   std::string fields;  ///< Further header fields, each ending in CRLF.
   bool is_stream = false;
   std::string reason;  ///< For the log.
+  std::optional<Refusal>
+      refusal;  ///< If set, the body is yet to be written, in the protocol of the request's path.
 };
 
-/// An error in OpenAI's shape.
-Response error_response(int status, std::string_view message, std::string_view code,
-                        std::string_view param = {});
+Response error_response(const Refusal& refusal);
+Response error_response(int status, std::string_view message, std::string_view code);
 
 /// The status line and the header fields, up to the blank line.
 std::string format_head(const RequestHead& request, const Response& response, bool keep_alive);

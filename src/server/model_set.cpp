@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "server/kind_words.hpp"
-#include "server/openai/refusal.hpp"
+#include "server/refusal.hpp"
 
 namespace pestle::server {
 namespace {

@@ -41,7 +41,9 @@ RouteThreads::Lane& RouteThreads::lane_of(std::string_view body) {
   if (body.size() > small_body_bytes) return body.size() > medium_body_bytes ? large : medium;
   // The body is not parsed yet, and a key's letters may be written as escapes.
   const auto has = [&](std::string_view text) { return body.find(text) != std::string_view::npos; };
-  const bool may_have_schema = has(R"(schema")") || has(R"("tools")") || has("\\u006") || has("\\u007");
+  const bool may_have_schema = has(R"(schema")") || has(R"("tools")") || has(R"("format")") ||
+                               has(R"("grammar")") || has(R"("structured_outputs")") || has("\\u006") ||
+                               has("\\u007");
   return may_have_schema ? with_schema : plain;
 }
 

@@ -4,117 +4,17 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 
 #include "base/memory_caps.hpp"
-#include "server/errors.hpp"
-#include "server/kind_words.hpp"
-#include "server/openai/answer.hpp"
-#include "server/openai/encoding.hpp"
-#include "server/openai/refusal.hpp"
-#include "server/openai/request_names.hpp"
+#include "server/protocols/anthropic/routes.hpp"
+#include "server/protocols/infill.hpp"
+#include "server/protocols/ollama/routes.hpp"
+#include "server/protocols/openai/routes.hpp"
+#include "server/protocols/responses/routes.hpp"
+#include "server/protocols/tokenizer_routes.hpp"
 
 namespace pestle::server {
 namespace {
-
-constexpr std::string_view model_path = "/v1/models/";
-
-struct Call {
-  ModelSet& models;
-  const std::shared_ptr<Exchange>& exchange;
-  AnswerThread& answer_thread;
-
-  /// The one that `body` names, or else the first of the wanted kind.
-  Lease model_for(const Field& body, std::optional<ModelKind> kind = {}) const {
-    const Field name = body["model"];
-    return models.lease(*exchange, name ? std::string_view(name.string()) : "", kind);
-  }
-
-  void respond(const JsonFields& fields) const {
-    exchange->respond({200, "application/json", JsonText::object(fields).text()});
-  }
-};
-
-void chat(const Call& call) {
-  const Field body = Field::parse(call.exchange->body());
-  const Lease served = call.model_for(body, ModelKind::decoder);
-  answer(read_chat_order(body, *served->model), make_chat_writer, served, call.exchange, call.answer_thread);
-}
-
-void complete(const Call& call) {
-  const Field body = Field::parse(call.exchange->body());
-  const Lease served = call.model_for(body, ModelKind::decoder);
-  answer(read_completion_order(body, *served->model), make_completion_writer, served, call.exchange,
-         call.answer_thread);
-}
-
-void embed(const Call& call) {
-  const Field body = Field::parse(call.exchange->body());
-  const Lease served = call.model_for(body, ModelKind::embedder);
-  answer(read_embedding_order(body, *served), served, call.exchange, call.answer_thread);
-}
-
-void rerank(const Call& call) {
-  const Field body = Field::parse(call.exchange->body());
-  const Lease served = call.model_for(body, ModelKind::reranker);
-  answer(read_rerank_order(body, *served), served, call.exchange, call.answer_thread);
-}
-
-JsonFields describe(const ModelCard& card) {
-  static const std::int64_t first_listed = std::time(nullptr);
-  return {{"id", card.name},
-          {"object", "model"},
-          {"created", first_listed},
-          {"owned_by", "pestle"},
-          {"max_model_len", card.context > 0 ? JsonText(card.context) : JsonText(std::nullopt)},
-          {"kind", words_for(card.kind).name}};
-}
-
-void list_models(const Call& call) {
-  std::vector<JsonText> data;
-  for (const ModelCard& card : call.models.list()) data.push_back(JsonText::object(describe(card)));
-  call.respond({{"object", "list"}, {"data", JsonText::array(data)}});
-}
-
-void show_model(const Call& call) {
-  call.respond(describe(call.models.find(call.exchange->path().substr(model_path.size()))));
-}
-
-void tokenize(const Call& call) {
-  const Field body = Field::parse(call.exchange->body());
-  const Lease served =
-      call.model_for(body, body["messages"] ? std::optional(ModelKind::decoder) : std::nullopt);
-  body["messages"] ? check_chat_names(body) : check_tokenize_names(body);
-  const std::size_t most = std::max<std::size_t>(limits::tokenized, served->info.context);
-  if (body["messages"]) return call.respond({{"tokens", read_chat_prompt(body, *served->model, most)}});
-  // llama.cpp has other names, and adds no special tokens unless asked.
-  const bool has_content = body["content"] && !body["prompt"];
-  const Field text = body[has_content ? "content" : "prompt"];
-  const Field special = body[body["add_special"] ? "add_special" : "add_special_tokens"];
-  const bool add_special_tokens = special.boolean().value_or(!has_content);
-  const auto encode = [&] { return served->tokenizer.encode(text.string(), add_special_tokens, most); };
-  call.respond({{"tokens", blaming(text.path(), encode)}});
-}
-
-void detokenize(const Call& call) {
-  const Field body = Field::parse(call.exchange->body());
-  check_detokenize_names(body);
-  const Lease served = call.model_for(body);
-  call.respond({{"prompt", served->tokenizer.decode(body["tokens"].token_ids(served->info.vocabulary))}});
-}
-
-void tokenizer_info(const Call& call) {
-  const Field body = Field::parse(call.exchange->body().empty() ? "{}" : call.exchange->body());
-  check_tokenizer_info_names(body);
-  const Lease served = call.model_for(body);
-  const Tokenizer& tokenizer = served->tokenizer;
-  JsonFields fields;
-  for (const std::string_view name : {"eos_token", "bos_token", "pad_token"}) {
-    fields.emplace_back(name, tokenizer.named_token(name));
-  }
-  fields.emplace_back("chat_template", tokenizer.chat_template());
-  call.respond(fields);
-}
 
 struct Route {
   std::string_view method;
@@ -127,14 +27,28 @@ struct Route {
 };
 
 constexpr auto routes = std::to_array<Route>({
-    {"POST", "/v1/chat/completions", chat},
-    {"POST", "/v1/completions", complete},
-    {"POST", "/v1/embeddings", embed},
-    {"POST", "/v1/rerank", rerank},
-    {"POST", "/v2/rerank", rerank},
-    {"POST", "/rerank", rerank},
-    {"GET", "/v1/models", list_models},
-    {"GET", model_path, show_model},
+    {"POST", "/v1/chat/completions", openai::chat},
+    {"POST", "/v1/completions", openai::complete},
+    {"POST", "/v1/embeddings", openai::embed},
+    {"POST", "/v1/rerank", openai::rerank},
+    {"POST", "/v2/rerank", openai::rerank},
+    {"POST", "/rerank", openai::rerank},
+    {"GET", "/v1/models", openai::list_models},
+    {"GET", "/v1/models/", openai::show_model},
+    {"POST", "/v1/responses", responses::create},
+    {"POST", "/v1/responses/input_tokens", responses::count_tokens},
+    {"GET", "/v1/responses/", responses::retrieve},
+    {"DELETE", "/v1/responses/", responses::remove},
+    {"POST", "/v1/messages", anthropic::create},
+    {"POST", "/v1/messages/count_tokens", anthropic::count_tokens},
+    {"POST", "/api/chat", ollama::chat},
+    {"POST", "/api/generate", ollama::generate},
+    {"POST", "/api/embed", ollama::embed},
+    {"GET", "/api/tags", ollama::list_models},
+    {"GET", "/api/ps", ollama::list_loaded},
+    {"POST", "/api/show", ollama::show_model},
+    {"GET", "/api/version", ollama::version},
+    {"POST", "/infill", infill},
     {"POST", "/tokenize", tokenize},
     {"POST", "/detokenize", detokenize},
     {"GET", "/tokenizer_info", tokenizer_info},
@@ -158,11 +72,22 @@ const Route& find_route(std::string_view method, std::string_view path) {
 
 }  // namespace
 
+std::optional<KnownPath> find_model_path(std::string_view path) {
+  KnownPath known;
+  for (const Route& route : routes) {
+    if (!route.takes(path)) continue;
+    if (known.path.empty()) known.path = route.path.substr(0, route.path.find_last_not_of('/') + 1);
+    known.methods.append(route.method).append(route.method == "GET" ? ", HEAD, " : ", ");
+  }
+  known.methods += "OPTIONS";
+  return known.path.empty() ? std::nullopt : std::optional(known);
+}
+
 void route_to_model(ModelSet& models, const std::shared_ptr<Exchange>& exchange,
                     AnswerThread& answer_thread) {
   const auto refuse = [&](const Refusal& refusal) {
-    respond_with_error(*exchange, refusal.status, models.without_paths(refusal.what()), refusal.code,
-                       refusal.param);
+    exchange->respond(
+        error_response({refusal.status, models.without_paths(refusal.what()), refusal.code, refusal.param}));
   };
   try {
     find_route(exchange->method(), exchange->path()).serve({models, exchange, answer_thread});

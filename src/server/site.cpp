@@ -8,6 +8,8 @@
 #include "device/checked_file.hpp"
 #include "server/log.hpp"
 #include "server/page.hpp"
+#include "server/routes.hpp"
+#include "server/wire_formats.hpp"
 
 namespace pestle::server {
 namespace {
@@ -15,34 +17,11 @@ namespace {
 constexpr std::size_t max_logged_method = 16;
 constexpr std::size_t max_logged_path = 200;
 
-struct SitePath {
-  std::string_view path;
-  std::string_view methods;
-};
-
-constexpr std::string_view reading = "GET, HEAD, OPTIONS";
-constexpr std::string_view posting = "POST, OPTIONS";
-constexpr auto site_paths = std::to_array<SitePath>({
-    {"/", reading},
-    {"/health", reading},
-    {"/v1/health", reading},
-    {"/metrics", reading},
-    {"/v1/models", reading},
-    {"/v1/chat/completions", posting},
-    {"/v1/completions", posting},
-    {"/v1/embeddings", posting},
-    {"/v1/rerank", posting},
-    {"/v2/rerank", posting},
-    {"/rerank", posting},
-    {"/tokenize", posting},
-    {"/detokenize", posting},
-    {"/tokenizer_info", "GET, HEAD, POST, OPTIONS"},
-});
-
-SitePath route_of(std::string_view path) {
-  if (path.starts_with("/v1/models/")) path = "/v1/models";
-  const auto* route = std::ranges::find(site_paths, path, &SitePath::path);
-  return route == site_paths.end() ? SitePath{"other", reading} : *route;
+KnownPath route_of(std::string_view path) {
+  if (std::optional<KnownPath> known = find_model_path(path)) return *std::move(known);
+  constexpr auto own = std::to_array<std::string_view>({"/", "/health", "/v1/health", "/metrics"});
+  const auto* const found = std::ranges::find(own, path);
+  return {found == own.end() ? "other" : *found, "GET, HEAD, OPTIONS"};
 }
 
 bool asks_health(const RequestHead& request) {
@@ -111,6 +90,7 @@ void Site::hand_to_models(std::shared_ptr<BufferedExchange> exchange) {
 }
 
 void Site::complete(Response& response, const RequestHead& request) const {
+  if (response.refusal) response.body = error_body(protocol_of(request.path), *response.refusal);
   if (response.status == 405 || response.status == 204)
     response.fields += fmt::format("Allow: {}\r\n", route_of(request.path).methods);
   response.fields += guards_.cors_fields(request);

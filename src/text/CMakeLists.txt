@@ -1,6 +1,4 @@
 add_subdirectory(tokenizer)
 add_subdirectory(jinja)
 add_subdirectory(grammar)
-pestle_layer(text USES pestle_tokenizer pestle_jinja pestle_grammar)
-file(GLOB tools_sources CONFIGURE_DEPENDS tools/*.cpp)
-target_sources(pestle_text PRIVATE ${tools_sources})
+pestle_layer(text FOLDERS conversation dialects USES pestle_tokenizer pestle_jinja pestle_grammar)

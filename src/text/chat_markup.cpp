@@ -30,10 +30,11 @@ std::vector<ByteRange> tags_in(std::string_view text, ByteRange part) {
 
 class Releaser {
  public:
-  Releaser(const ChatMarkup& markup, const Tokenizer& tokenizer) : markup_(markup), tokenizer_(tokenizer) {}
+  Releaser(const ChatMarkup& markup, const ReplyForm& form, const Tokenizer& tokenizer)
+      : markup_(markup), form_(form), tokenizer_(tokenizer) {}
 
   Value everywhere(const Value& value) const {
-    if (value.is_string()) return within(value.text(), {ByteRange{0, value.bytes().size()}});
+    if (value.is_string()) return within(value.text(), {ByteRange{0, value.bytes().size()}}, {});
     if (value.is_list()) {
       List items;
       for (const Value& item : value.as_list().items()) items.add(everywhere(item));
@@ -45,31 +46,29 @@ class Releaser {
     return Value::dict(std::move(fields));
   }
 
-  Value in_messages(const Value& messages, const AdaptedRequest& request) const {
+  Value in_messages(const Value& messages, const TemplateRequest& request) const {
     List released;
     for (const Value& message : messages.as_list().items()) {
       const std::string_view role = message.as_dict().find("role")->bytes();
-      if (role != "user" && role != "tool") {
-        released.add(everywhere(message));
-        continue;
-      }
       Dict fields(message.as_dict().entries());
       if (const auto added = request.additions.find(released.size()); added != request.additions.end()) {
-        fields.set("content", within(fields.find("content")->text(), added->second));
+        fields.set("content", within(fields.find("content")->text(), added->second, form_.markup(true)));
       }
-      released.add(Value::dict(std::move(fields)));
+      const Value own = Value::dict(std::move(fields));
+      released.add(role == "user" || role == "tool" ? own : everywhere(own));
     }
     return Value::list(std::move(released));
   }
 
  private:
-  Value within(const Text& text, const std::vector<ByteRange>& parts) const {
+  /// The tags in `own_markup` are released even if they are special.
+  Value within(const Text& text, const std::vector<ByteRange>& parts, std::string_view own_markup) const {
     Text released;
     for (const ByteRange& part : parts) {
       for (const auto& [begin, end] : tags_in(text.bytes(), part)) {
         const std::string_view tag = text.bytes().substr(begin, end - begin);
         const std::optional<TokenId> id = markup_.contains(tag) ? tokenizer_.find_token(tag) : std::nullopt;
-        if (!id || tokenizer_.is_special(*id)) continue;
+        if ((!id || tokenizer_.is_special(*id)) && !holds(own_markup, tag)) continue;
         released.append(text, released.size(), begin);
         released.append(tag);
       }
@@ -79,17 +78,14 @@ class Releaser {
   }
 
   const ChatMarkup& markup_;
+  const ReplyForm& form_;
   const Tokenizer& tokenizer_;
 };
 
 }  // namespace
 
-ChatMarkup::ChatMarkup() {
-  for (const std::string_view tag : {markup::open_thinking, markup::close_thinking, markup::open_call,
-                                     markup::close_call, markup::open_result, markup::close_result}) {
-    tags_.emplace(tag);
-  }
-}
+ChatMarkup::ChatMarkup()
+    : tags_{"<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"} {}
 
 void ChatMarkup::add_tags_of(std::string_view source) {
   for (const auto& [begin, end] : tags_in(source, {0, source.size()})) {
@@ -103,9 +99,9 @@ bool ChatMarkup::contains(std::string_view token) const {
   return (token.starts_with("<|") && token.ends_with("|>")) || tags_.contains(token);
 }
 
-Dict ChatMarkup::release(const Dict& variables, const AdaptedRequest& request,
+Dict ChatMarkup::release(const Dict& variables, const TemplateRequest& request, const ReplyForm& form,
                          const Tokenizer& tokenizer) const {
-  const Releaser releaser(*this, tokenizer);
+  const Releaser releaser(*this, form, tokenizer);
   Dict released;
   for (const auto& [name, value] : variables.entries()) {
     released.set(

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "text/conversation/template_request.hpp"
 #include "text/jinja/value.hpp"
 #include "text/tokenizer/tokenizer.hpp"
-#include "text/tools/adapt_request.hpp"
 
 namespace pestle::text {
 
@@ -23,8 +23,8 @@ class ChatMarkup {
   bool contains(std::string_view token) const;
 
   /// The variables of `request`, in which markup is no longer marked as users' text, unless a user or a tool
-  /// said it. Special tokens stay marked.
-  jinja::Dict release(const jinja::Dict& variables, const AdaptedRequest& request,
+  /// said it. Special tokens stay marked, but for those of `form` where Pestle wrote them.
+  jinja::Dict release(const jinja::Dict& variables, const TemplateRequest& request, const ReplyForm& form,
                       const Tokenizer& tokenizer) const;
 
  private:

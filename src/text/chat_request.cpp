@@ -102,15 +102,12 @@ constexpr auto request_settings = std::to_array<std::string_view>(
 
 void check_variable(std::string_view name, const Value& value, const std::string& field) {
   if (name == "tools" || name == "documents") require_objects(value, field);
-  if (name == "add_generation_prompt")
+  if (name == "add_generation_prompt" || name == "continue_final_message")
     require(value.kind() == Value::Kind::boolean, field, "a boolean", value);
   if (name == "messages")
     fail("{}: {} is not allowed; give messages at the top level", request_origin, field);
   if (name == "chat_template")
     fail("{}: {} is not supported; use --chat-template FILE", request_origin, field);
-  if (name == "continue_final_message" && value.truthy()) {
-    fail("{}: {} is not supported; give the prompt as raw text instead", request_origin, field);
-  }
 }
 
 }  // namespace

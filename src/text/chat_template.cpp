@@ -2,15 +2,42 @@
 
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/work_watch.hpp"
 #include "text/chat_markup.hpp"
 #include "text/chat_request.hpp"
+#include "text/conversation/adaptation.hpp"
+#include "text/dialects/known_forms.hpp"
+#include "text/dialects/reply_start.hpp"
+#include "text/final_message.hpp"
 #include "text/jinja/template.hpp"
 #include "text/template_sources.hpp"
 
 namespace pestle::text {
+namespace {
+
+/// Returns whether the template has one.
+bool set_thinking_switch(const Dialect& dialect, bool think, jinja::Dict& variables) {
+  if (dialect.thinking_switch.empty()) return false;
+  if (variables.find(dialect.thinking_switch) == nullptr) {
+    const std::string value = (think ? dialect.on : dialect.off).dump();
+    variables.set(dialect.thinking_switch, jinja::from_json(value, "the thinking switch", false));
+  }
+  return true;
+}
+
+std::optional<RenderedChat> unless_refused(const auto& render) {
+  try {
+    return render();
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
 
 struct ChatTemplate::State {
   std::filesystem::path folder;
@@ -21,7 +48,7 @@ struct ChatTemplate::State {
   std::optional<Error> fault;
   /// Found at first need, which most runs never have.
   mutable std::once_flag probed;
-  mutable Dialect dialect;
+  mutable Dialect dialect{.form = {.calls = common_calls()}};
 
   const TemplateSource& choose(bool with_tools) const;
   RenderedChat render(const jinja::Dict& variables) const;
@@ -72,12 +99,24 @@ ChatTemplate ChatTemplate::load(const std::filesystem::path& folder,
 
 bool ChatTemplate::exists() const { return state_->fault || !state_->sources.empty(); }
 
-RenderedChat ChatTemplate::render(std::span<const Message> messages) const {
-  return state_->render(chat_variables(messages, state_->special_tokens));
+RenderedChat ChatTemplate::render(jinja::Dict variables, std::optional<bool> think) const {
+  const bool sets_thinking = think && set_thinking_switch(dialect(), *think, variables);
+  const std::optional<std::string> reply_so_far = mark_final_message(variables);
+  RenderedChat chat = state_->render(variables);
+  if (reply_so_far) {
+    cut_at_final_message(*reply_so_far, chat);
+  } else if (think == false && !sets_thinking && variables.find("add_generation_prompt")->truthy()) {
+    chat.text += skipped_thinking(dialect().form, chat.text);
+  }
+  return chat;
 }
 
-RenderedChat ChatTemplate::render_request(std::string_view request) const {
-  return state_->render(chat_variables(request, state_->special_tokens));
+RenderedChat ChatTemplate::render(std::span<const Message> messages, std::optional<bool> think) const {
+  return render(chat_variables(messages, state_->special_tokens), think);
+}
+
+RenderedChat ChatTemplate::render_request(std::string_view request, std::optional<bool> think) const {
+  return render(chat_variables(request, state_->special_tokens), think);
 }
 
 RenderedChat ChatTemplate::render_timeless(std::string_view request) const {
@@ -86,13 +125,31 @@ RenderedChat ChatTemplate::render_timeless(std::string_view request) const {
   return state_->render(variables);
 }
 
-RenderedChat ChatTemplate::render_adapted(std::string_view request, const Tokenizer& tokenizer) const {
-  const AdaptedRequest adapted = adapt_request(request, dialect());
+RenderedChat ChatTemplate::render(Conversation conversation, const Tokenizer& tokenizer) const {
   const ChatMarkup& markup = state_->markup;
-  RenderedChat chat = state_->render(
-      markup.release(chat_variables(adapted.body, state_->special_tokens), adapted, tokenizer));
-  chat.is_markup = [&markup](std::string_view token) { return markup.contains(token); };
-  return chat;
+  const auto render_with = [&](ToolsPlace place) {
+    const TemplateRequest request = template_request(conversation, dialect(), place);
+    const jinja::Dict variables = chat_variables(request.body, state_->special_tokens);
+    RenderedChat chat =
+        render(markup.release(variables, request, dialect().form, tokenizer), conversation.thinks());
+    chat.is_markup = [&markup](std::string_view token) { return markup.contains(token); };
+    return chat;
+  };
+  conversation.turns = adapt_turns(std::move(conversation.turns), dialect());
+  const ToolsPlace place = dialect().tools;
+  if (conversation.tools.empty() || place == ToolsPlace::nowhere) return render_with(place);
+  // Some templates fail on a tool with no description, and a few on any schema that is not flat.
+  if (std::optional<RenderedChat> chat = unless_refused([&] { return render_with(place); }))
+    return *std::move(chat);
+  Json given = std::exchange(conversation.tools, completed_tools(conversation.tools));
+  if (std::optional<RenderedChat> chat = unless_refused([&] { return render_with(place); }))
+    return *std::move(chat);
+  conversation.tools = std::move(given);
+  return render_with(ToolsPlace::nowhere);
+}
+
+std::string ChatTemplate::sample_call() const {
+  return write_calls(dialect().form.calls[0], {{"NAME", R"({"KEY": "VALUE"})"}});
 }
 
 const std::string& ChatTemplate::source() const { return state_->choose(false).text; }

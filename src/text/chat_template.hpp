@@ -3,15 +3,21 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "pestle/tokenizer.hpp"
+#include "text/conversation/conversation.hpp"
+#include "text/dialects/dialect.hpp"
 #include "text/special_tokens.hpp"
 #include "text/tokenizer/tokenizer.hpp"
-#include "text/tools/dialect.hpp"
+
+namespace pestle::jinja {
+class Dict;
+}  // namespace pestle::jinja
 
 namespace pestle::text {
 
@@ -21,6 +27,8 @@ struct RenderedChat {
   std::vector<ByteRange> from_request;
   /// See `EncodeOptions`. Valid for as long as the template is.
   MarkupTest is_markup;
+  /// If the last message is to be continued, its text.
+  std::optional<std::string> reply_so_far;
 };
 
 /// Immutable once loaded. A template's faults are reported when it is used, so completion works without it.
@@ -31,22 +39,26 @@ class ChatTemplate {
 
   /// A template that cannot be read exists too, so that its fault is not passed over.
   bool exists() const;
-  RenderedChat render(std::span<const Message> messages) const;
+  /// In each of these, `think` gives way to the template's own switch, if the request sets that.
+  RenderedChat render(std::span<const Message> messages, std::optional<bool> think = {}) const;
   /// `request` is a JSON object with `messages`, and optionally `tools` and `chat_template_kwargs`.
-  RenderedChat render_request(std::string_view request) const;
+  RenderedChat render_request(std::string_view request, std::optional<bool> think = {}) const;
   /// As that, but the same on any day.
   RenderedChat render_timeless(std::string_view request) const;
-  /// As `render_request`, but `request` is in OpenAI's forms, and the markup that users and tools say stays
-  /// text too.
-  RenderedChat render_adapted(std::string_view request, const Tokenizer& tokenizer) const;
+  /// In the forms that the template takes. The markup that users and tools say stays text too.
+  RenderedChat render(Conversation conversation, const Tokenizer& tokenizer) const;
 
   /// That of the default template.
   const std::string& source() const;
   SpecialTokens special_tokens() const;
   /// That of the template for requests with tools. Without a template, it knows nothing.
   const Dialect& dialect() const;
+  /// A call of the tool `NAME`, as the model writes it.
+  std::string sample_call() const;
 
  private:
+  RenderedChat render(jinja::Dict variables, std::optional<bool> think) const;
+
   struct State;
   std::shared_ptr<const State> state_;
 };

@@ -19,13 +19,14 @@ class CheckedExchange final : public server::Exchange {
 
   MemoryTest count_work() override { return {}; }
   void respond(server::Response response) override {
-    require(response.status < 500 && Json::accept(response.body),
-            "an answer is JSON, and no fault of the server's: " + response.body);
+    require(response.status < 500 && (response.refusal || Json::accept(response.body)),
+            "an answer is JSON, and no fault of the server's: " + response.body + response.reason);
     ended_.set_value();
   }
   void begin_events() override {}
-  void send_event(std::string_view data) override {
+  void send_event(std::string_view data, std::string_view /*name*/) override {
     require(data == "[DONE]" || Json::accept(data), "an event is JSON");
+    require(data.find('\n') == std::string_view::npos, "an event is one line");
   }
   void end_events() override { ended_.set_value(); }
   void on_abandoned(std::function<void()> handler) override { leave_ = std::move(handler); }

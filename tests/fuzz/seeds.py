@@ -44,10 +44,10 @@ PARSERS = {
     "regex": ["text/grammar/regex_parser.cpp"],
     "gbnf": ["text/grammar/gbnf.cpp"],
     "request": [
-        "server/openai",
+        "server/protocols/openai",
         "server/routes.cpp",
         "text/chat_request.cpp",
-        "text/tools",
+        "text/dialects",
         "text/grammar/keywords.cpp",
     ],
 }

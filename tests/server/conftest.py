@@ -4,6 +4,7 @@ import os
 import pytest
 
 from cli.models import endless
+from server.scripted import saying
 from support.tiny_encoders import NORMALIZE, bert, pooling
 from support.tiny_models import CHATML, llama
 
@@ -17,6 +18,11 @@ def chat_model(tmp_path_factory):
 def endless_model(tmp_path_factory):
     """Greedily, it follows a newline with "la" on line after line."""
     return endless(chat_template=CHATML).write(tmp_path_factory.mktemp("endless"))
+
+
+@pytest.fixture
+def script(serve, tmp_path_factory):
+    return lambda *reply, **options: serve(saying(*reply, **options).write(tmp_path_factory.mktemp("script")))
 
 
 @pytest.fixture(scope="session")

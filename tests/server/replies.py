@@ -81,3 +81,26 @@ def prompt_text(server, messages, **body):
     """The prompt that a chat request is given."""
     ids = chat(server, messages=messages, max_tokens=1, return_token_ids=True, **body)["prompt_token_ids"]
     return post(server, "/detokenize", {"tokens": ids})["prompt"]
+
+
+def reply_of(server, **body):
+    """The reasoning, content, calls and finish reason, which must be the same in a stream."""
+    body = {"temperature": 0} | body
+    (choice,) = chat(server, **body)["choices"]
+    message = choice["message"]
+    calls = [call["function"] for call in message.get("tool_calls", [])]
+
+    pieces = pieces_of(stream(server, CHAT, **body))
+    for key in ("reasoning_content", "content"):
+        assert "".join(piece["delta"].get(key, "") for piece in pieces) == (message.get(key) or "")
+    streamed = []
+    for call in (call for piece in pieces for call in piece["delta"].get("tool_calls", [])):
+        if "id" in call:
+            streamed.append(call["function"])
+        else:
+            streamed[call["index"]]["arguments"] += call["function"]["arguments"]
+    assert (streamed, pieces[-1]["finish_reason"]) == (calls, choice["finish_reason"])
+
+    read = json.loads if choice["finish_reason"] == "tool_calls" else str
+    named = [(call["name"], read(call["arguments"])) for call in calls]
+    return message.get("reasoning_content"), message["content"], named, choice["finish_reason"]

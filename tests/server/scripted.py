@@ -7,7 +7,6 @@ import numpy as np
 from support.raw_safetensors import Tensor
 from support.tiny_models import END_OF_TEXT, VOCAB_SIZE, gpt2
 
-LFM_TAGS = ["<|tool_call_start|>", "<|tool_call_end|>"]
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<|python_tag|>"]
 PROMPT_TOKENS = 900
 CODE_BITS = 16
@@ -38,21 +37,25 @@ def padded(template, markers):
     return f"{{% set prompt %}}{template}{{% endset %}}{padding}{{{{ prompt }}}}"
 
 
-def saying(reply, template=HERMES, special_markers=False, markers=MARKERS):
-    """A GPT-2 that sees only positions. Each byte is a token, and so is each marker if they are special."""
+def saying(reply, template=HERMES, special_markers=False, markers=MARKERS, after=None):
+    """A GPT-2 that sees only positions. Each byte is a token, and so is each marker if they are special.
+
+    It replies to any prompt, or else to one of `after` tokens, with the template as it is.
+    """
+    prompt_tokens = after or PROMPT_TOKENS
     markers = markers if special_markers else []
     marker_ids = {marker: VOCAB_SIZE + i for i, marker in enumerate(markers)}
     vocabulary = VOCAB_SIZE + len(markers)
     ids = []
-    for part in re.split(f"({'|'.join(map(re.escape, MARKERS + LFM_TAGS))})", reply):
+    for part in re.split(f"({'|'.join(map(re.escape, markers or MARKERS))})", reply):
         ids += [marker_ids[part]] if part in marker_ids else part.encode()
 
     model = gpt2(
-        chat_template=padded(template, markers),
+        chat_template=template if after else padded(template, markers),
         n_embd=2 * CODE_BITS,
         n_head=1,
         n_layer=1,
-        n_positions=PROMPT_TOKENS + 400,
+        n_positions=prompt_tokens + max(400, len(ids) + 1),
         vocab_size=vocabulary,
         tie_word_embeddings=False,
     )
@@ -65,7 +68,7 @@ def saying(reply, template=HERMES, special_markers=False, markers=MARKERS):
     bits = (np.arange(vocabulary)[:, None] >> np.arange(CODE_BITS) & 1) * 2.0 - 1
     codes = np.hstack([bits, -bits])
     script = np.full(model.config["n_positions"], END_OF_TEXT)
-    script[PROMPT_TOKENS - 1 :][: len(ids)] = ids
+    script[prompt_tokens - 1 :][: len(ids)] = ids
     model.tensors = {name: Tensor.of(np.zeros(tensor.shape)) for name, tensor in model.tensors.items()}
     model.tensors["transformer.wpe.weight"] = Tensor.of(codes[script])
     model.tensors["transformer.ln_f.weight"] = Tensor.of(np.ones(2 * CODE_BITS))

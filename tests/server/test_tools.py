@@ -5,8 +5,19 @@ import re
 
 import pytest
 
-from server.replies import CHAT, HELLO, chat, function, pieces_of, post, prompt_text, refusal, stream
-from server.scripted import HERMES, LFM_TAGS, LLAMA3, saying
+from server.replies import (
+    CHAT,
+    HELLO,
+    chat,
+    function,
+    pieces_of,
+    post,
+    prompt_text,
+    refusal,
+    reply_of,
+    stream,
+)
+from server.scripted import HERMES, LLAMA3, saying
 from support.raw_safetensors import Tensor
 from support.tiny_models import CHATML, VOCAB_SIZE, llama
 
@@ -24,34 +35,6 @@ def tagged(name, arguments):
 
 def bare(name, arguments):
     return json.dumps({"name": name, "parameters": arguments})
-
-
-def reply_of(server, **body):
-    """The reasoning, content, calls and finish reason, which must be the same in a stream."""
-    body = {"temperature": 0} | body
-    (choice,) = chat(server, **body)["choices"]
-    message = choice["message"]
-    calls = [call["function"] for call in message.get("tool_calls", [])]
-
-    pieces = pieces_of(stream(server, CHAT, **body))
-    for key in ("reasoning_content", "content"):
-        assert "".join(piece["delta"].get(key, "") for piece in pieces) == (message.get(key) or "")
-    streamed = []
-    for call in (call for piece in pieces for call in piece["delta"].get("tool_calls", [])):
-        if "id" in call:
-            streamed.append(call["function"])
-        else:
-            streamed[call["index"]]["arguments"] += call["function"]["arguments"]
-    assert (streamed, pieces[-1]["finish_reason"]) == (calls, choice["finish_reason"])
-
-    read = json.loads if choice["finish_reason"] == "tool_calls" else str
-    named = [(call["name"], read(call["arguments"])) for call in calls]
-    return message.get("reasoning_content"), message["content"], named, choice["finish_reason"]
-
-
-@pytest.fixture
-def script(serve, tmp_path_factory):
-    return lambda *reply, **options: serve(saying(*reply, **options).write(tmp_path_factory.mktemp("script")))
 
 
 @pytest.fixture(params=[False, True], ids=["plain-markers", "special-markers"])
@@ -165,9 +148,17 @@ def test_a_random_model_makes_the_calls_that_it_must(serve, chat_model):
     no_parameters = [{"type": "function", "function": {"name": "time"}}]
     assert reply_of(server, tools=no_parameters, tool_choice=no_parameters[0])[2] == [TIME]
 
-    unique = [function("f", items={"type": "array", "uniqueItems": True})]
-    assert chat(server, tools=unique, max_tokens=1)["choices"]
-    error = refusal(server, CHAT, {"messages": HELLO, "tools": unique, "tool_choice": "required"})
+
+def test_only_a_strict_tool_is_refused_for_what_cannot_be_enforced(script):
+    server = script(tagged("f", {"tags": ["a", "a"], "day": "x", "city": "Omsk"}))
+    properties = {
+        "tags": {"type": "array", "items": {"type": "string"}, "uniqueItems": True},
+        "day": {"type": "string", "format": "weekday"},
+        "city": CITY,
+    }
+    calls = reply_of(server, tools=[function("f", **properties)], tool_choice="required")[2]
+    assert calls == [("f", {"tags": ["a", "a"], "day": "x", "city": "Oslo"})]
+    error = refusal(server, CHAT, {"messages": HELLO, "tools": [function("f", strict=True, **properties)]})
     assert "uniqueItems" in error["message"] and "'f'" in error["message"]
 
 
@@ -343,31 +334,13 @@ def test_users_and_tools_cannot_write_markup_tokens(serve, tmp_path, knows_tools
 OWN_FORM = """{{ tools | tojson if tools }}
 {%- for message in messages %}{{ message.role }}\n{{ message.content }}
 {%- for call in message.tool_calls or [] %}[CALL]{{ call.function.name }}{% endfor %}{% endfor %}"""
-# As LFM2's, it lists the tools and says nothing of calls.
-UNSTATED_FORM = """{{ tools | tojson if tools }}
-{%- for message in messages %}{{ message.role }}\n{{ message.content }}{% endfor %}"""
-
-
-@pytest.mark.parametrize(
-    ("template", "tags", "habit", "special"),
-    [
-        (OWN_FORM, ["<tool_call>", "</tool_call>"], "<function=", False),
-        (UNSTATED_FORM, LFM_TAGS, "[time(a=1)", False),
-        (UNSTATED_FORM, LFM_TAGS, "[time(a=1)", True),
-    ],
-    ids=["qwen3.5", "lfm2", "lfm2-special-tags"],
-)
-def test_a_model_with_a_form_of_its_own_is_held_to_json(script, special, template, tags, habit):
-    """It starts the call as it was trained to, and goes on in JSON once it has been made to."""
-    text = f'{tags[0]}{habit}time", "arguments": {{}}}}{tags[1]}'
-    server = script(text, template, special_markers=special, markers=LFM_TAGS)
-    for options in ({}, {"tool_choice": "required"}, {"response_format": VERDICT}):
-        assert reply_of(server, tools=TOOLS, **options) == (None, None, [TIME], "tool_calls")
 
 
 def test_tools_are_described_where_the_template_cannot(serve, chat_model, tmp_path):
-    own, unstated = llama(chat_template=OWN_FORM), llama(chat_template=UNSTATED_FORM)
-    for folder in (chat_model, own.write(tmp_path / "own"), unstated.write(tmp_path / "unstated")):
+    unreadable = llama(
+        chat_template=OWN_FORM.replace("name }}", "name }}{{ call.function.arguments | list | length }}")
+    )
+    for folder in (chat_model, unreadable.write(tmp_path)):
         prompt = prompt_text(serve(folder), HISTORY, tools=TOOLS)
         assert prompt.count("Rome") == 1
         assert json.dumps(TOOLS[0]["function"], separators=(",", ":")) in prompt

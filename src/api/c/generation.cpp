@@ -24,7 +24,8 @@ constexpr pestle_generate_options generate_defaults{.max_tokens = PESTLE_DEFAULT
                                                     .min_p = PESTLE_DEFAULT,
                                                     .repetition_penalty = PESTLE_DEFAULT,
                                                     .seed = PESTLE_RANDOM_SEED,
-                                                    .cache_prompt = 1};
+                                                    .cache_prompt = 1,
+                                                    .think = PESTLE_DEFAULT};
 
 using Prompts = std::vector<std::vector<TokenId>>;
 using PromptMaker = FunctionRef<Prompts(const Tokenizer&, const ChatOptions&)>;
@@ -45,6 +46,12 @@ GenerateOptions convert(const pestle_generate_options& given, const std::atomic<
   if (given.seed != PESTLE_RANDOM_SEED) options.seed = given.seed;
   if (given.json_schema != nullptr) options.json_schema = given.json_schema;
   if (given.cache_salt != nullptr) options.cache_salt = given.cache_salt;
+  if (given.regex != nullptr) options.regex = given.regex;
+  if (given.grammar != nullptr) options.grammar = given.grammar;
+  const std::span<const TokenId> stops =
+      array_at(given.stop_token_ids, given.stop_token_count, "stop_token_ids");
+  options.stop_token_ids.assign(stops.begin(), stops.end());
+  options.min_tokens = given.min_tokens;
   return options;
 }
 
@@ -69,7 +76,9 @@ pestle_status generate(pestle_model* model, const pestle_generate_options* optio
     found->require(ModelKind::decoder);
     const pestle_generate_options given = read_options(options, generate_defaults);
     const auto cancel = find_if_given(given.cancel);
-    Request request{.prompts = make_prompts(found->tokenizer(), {.parse_special = given.parse_special != 0}),
+    ChatOptions chat{.parse_special = given.parse_special != 0};
+    if (given.think != PESTLE_DEFAULT) chat.think = given.think != 0;
+    Request request{.prompts = make_prompts(found->tokenizer(), chat),
                     .options = convert(given, cancel.get())};
     const auto stream = [&](const Update& update) {
       if (given.on_text == nullptr || update.text.empty()) return true;

@@ -10,6 +10,22 @@
 #include "models/encoders/encoders.hpp"
 
 namespace pestle {
+namespace {
+
+void describe_dialect(const text::ChatTemplate& chat_template, Inspection& result) {
+  if (!chat_template.exists()) return;
+  try {
+    const text::Dialect& dialect = chat_template.dialect();
+    const text::ReplyForm& form = dialect.form;
+    result.sample_call = chat_template.sample_call();
+    result.knows_tools = dialect.tools != text::ToolsPlace::nowhere;
+    if (form.thinks)
+      result.sample_thinking = form.open_thinking.written() + "..." + form.close_thinking.written();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): completion works without a template.
+  }
+}
+
+}  // namespace
 
 Inspection inspect_model(std::string_view model, LoadOptions options, std::optional<compiler::Shard> split) {
   std::unique_ptr<device::Device> device = open_device(options);
@@ -31,8 +47,9 @@ Inspection inspect_model(std::string_view model, LoadOptions options, std::optio
     options.draft = draft.folder;
   }
   const PreparedModel prepared(outline.folder, std::move(device), options);
+  const TokenizerFolders folders = find_tokenizer_folders(outline.folder, options);
+  describe_dialect(text::ChatTemplate::load(folders.chat_template, options.chat_template), result);
   if (outline.is_downloaded() && draft.is_downloaded()) {
-    const TokenizerFolders folders = find_tokenizer_folders(outline.folder, options);
     prepared.draft.check_tokens(LoadedTokenizer(folders, {options.chat_template, options.observer}).pipeline);
   }
   result.info = prepared.info();
