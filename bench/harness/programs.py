@@ -151,6 +151,15 @@ class LlamaBench:
             changes["--merge-up-gate-experts"] = ["-muge", "1", "-mqkv", "1"]
         return choices + [[*usual, *flags] for option, flags in changes.items() if option in self._usage]
 
+    def server_settings(self) -> list[list[str]]:
+        """For one long conversation with the llama-server next to it."""
+        usage = _usage_of(self.path.with_name("llama-server"))
+        repack = ["-rtr"] if "--run-time-repack" in usage else []
+        choices = [["-fa", "on"], ["-fa", "off"], ["-fa", "on", "-ctk", "q8_0", "-ctv", "q8_0"]]
+        if "ngram-mod" in usage:
+            choices += [[*choice, "--spec-type", "ngram-mod"] for choice in choices[:2]]
+        return [[*choice, *repack] for choice in choices]
+
     def test_flags(self, work: Workload) -> list[object]:
         """They run one test, whose last repetition counts."""
         if work.prompt:

@@ -32,7 +32,7 @@ def _is_healthy(port: int) -> bool:
 
 @contextmanager
 def serving(
-    command: Sequence[object], log_file: Path, env: Mapping[str, str] | None = None
+    command: Sequence[object], log_file: Path, env: Mapping[str, str] | None = None, ends_in_order: bool = False
 ) -> Iterator[tuple[int, int]]:
     """Gives the port and the process id, once the model is loaded."""
     port = _free_port()
@@ -55,6 +55,9 @@ def serving(
                 raise CannotRun(f"its server was not ready in {START_SECONDS} s; see {log_file}")
             time.sleep(0.05)
         yield port, process.pid
+        if ends_in_order:
+            process.terminate()
+            process.wait(START_SECONDS)
     finally:
         process.kill()
         process.wait()

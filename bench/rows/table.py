@@ -20,6 +20,7 @@ from models.checkpoints import (
 )
 from peers.array_engines import SHAPES as ARRAY_KERNELS
 from rows import calibrated, embeddings, gguf_files, quantized, serving, unquantized
+from rows.agent import agent
 from rows.arrays import array_kernel
 from rows.contributions import contributions
 from rows.draft_floor import draft_floor
@@ -94,6 +95,7 @@ ROWS = {
     "gguf-chat": Row(gguf_files.chat, LARGE),
     "streams": Row(serving.streams, [SMOLLM2], serving.prepare),
     "streams-http": Row(serving.streams_over_http, [SMOLLM2], serving.prepare),
+    "agent": Row(agent, [GRANITE]),
     "draft-self": _drafted(GPT2, PROSE, "self", target=1.5),
     "draft-ngram": _drafted(SMOLLM2, COPYING, "ngram", target=2),
     "draft-ngram-prose": _drafted(GPT2, PROSE, "ngram"),

@@ -101,7 +101,7 @@ Constraints::Constraints(const LoadedModel& model, const Request& request, const
     FilterMaker& make = entry->second;
     if (!is_new) continue;
     if (answer) make = chat_filters(*answer, start, format, *reading, model);
-    if (format.thinking_budget && (start == text::ReplyStart::open || start == text::ReplyStart::thinking))
+    if (format.thinking_budget && text::may_think(start))
       make = with_budget(std::move(make), *format.thinking_budget, start, *reading, model);
   }
 }

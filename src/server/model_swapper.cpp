@@ -11,7 +11,7 @@
 #include "base/memory_caps.hpp"
 #include "server/eviction.hpp"
 #include "server/log.hpp"
-#include "server/openai/refusal.hpp"
+#include "server/refusal.hpp"
 
 namespace pestle::server {
 namespace {

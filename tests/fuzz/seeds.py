@@ -44,9 +44,10 @@ PARSERS = {
     "regex": ["text/grammar/regex_parser.cpp"],
     "gbnf": ["text/grammar/gbnf.cpp"],
     "request": [
-        "server/protocols/openai",
+        *(f"server/protocols/{name}" for name in ("", "openai", "responses", "anthropic", "ollama")),
         "server/routes.cpp",
         "text/chat_request.cpp",
+        "text/conversation",
         "text/dialects",
         "text/grammar/keywords.cpp",
     ],
@@ -153,6 +154,82 @@ REQUESTS = [
     ),
     ("/tokenize", {"prompt": "<|im_end|> é", "add_special_tokens": False}),
     ("/detokenize", {"tokens": [240, 159, 264]}),
+    (
+        "/v1/chat/completions",
+        {
+            "messages": [MESSAGES[1], say("assistant", "<think>So</think>1")],
+            "continue_final_message": True,
+            "structured_outputs": {"regex": r"\d+"},
+            "reasoning_effort": "low",
+            "min_tokens": 2,
+            "stop_token_ids": [7],
+            "max_tokens": 4,
+        },
+    ),
+    ("/infill", {"input_prefix": "a", "input_suffix": "b", "input_extra": [{"text": "c"}], "n_predict": 2}),
+    ("/api/generate", {"prompt": "a", "system": "b", "format": "json", "options": {"num_predict": 2}}),
+    ("/api/generate", {"model": "chat", "keep_alive": "1h30m"}),
+    ("/api/embed", {"input": ["a"], "dimensions": 3, "truncate": False}),
+    ("/api/show", {"model": "chat:latest"}),
+]
+TIDE_CALL = {"name": "tide_times", "arguments": {"port": "Varne"}}
+RESPONSES_REQUEST = {
+    "instructions": "Be brief.",
+    "input": [
+        say("user", [{"type": "input_text", "text": "When?"}]),
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Ask."}]},
+        {"type": "function_call", "call_id": "c1", "name": "tide_times", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c1", "output": "06:12"},
+        {"type": "custom_tool_call", "call_id": "c2", "name": "patch", "input": "a"},
+    ],
+    "tools": [
+        {"type": "namespace", "name": "sea", "tools": [{"type": "function"} | TIDE["function"]]},
+        {"type": "custom", "name": "patch", "format": {"type": "grammar", "syntax": "regex", "definition": "a+"}},
+    ],
+    "tool_choice": {"type": "custom", "name": "patch"},
+    "reasoning": {"effort": "none"},
+    "max_output_tokens": 4,
+}
+MESSAGES_REQUEST = {
+    "system": parts("x-anthropic-billing-header: cch=1;", "Be brief."),
+    "messages": [
+        MESSAGES[1],
+        say(
+            "assistant",
+            [
+                {"type": "thinking", "thinking": "Ask."},
+                {"type": "tool_use", "id": "c1", "name": "tide_times", "input": {"port": "Varne"}},
+            ],
+        ),
+        say("user", [{"type": "tool_result", "tool_use_id": "c1", "content": parts("06:12")}]),
+    ],
+    "tools": [{"name": "tide_times", "input_schema": SCHEMAS[0]}],
+    "tool_choice": {"type": "any"},
+    "thinking": {"type": "enabled", "budget_tokens": 1},
+    "max_tokens": 4,
+}
+OLLAMA_REQUEST = {
+    "messages": [
+        say("user", "When?"),
+        say("assistant", "", thinking="Ask.", tool_calls=[{"function": TIDE_CALL}]),
+        say("tool", "06:12", tool_name="tide_times"),
+    ],
+    "tools": [TIDE],
+    "think": "low",
+    "options": {"num_predict": 4, "seed": 1, "stop": ["a"]},
+}
+REQUESTS += [
+    (path, body | {"stream": stream})
+    for path, body in (
+        ("/v1/responses", RESPONSES_REQUEST),
+        ("/v1/messages", MESSAGES_REQUEST),
+        ("/api/chat", OLLAMA_REQUEST),
+    )
+    for stream in (False, True)
+]
+REQUESTS += [
+    ("/v1/responses/input_tokens", RESPONSES_REQUEST | {"previous_response_id": "resp_1"}),
+    ("/v1/messages/count_tokens", MESSAGES_REQUEST),
 ]
 
 

@@ -48,7 +48,7 @@ def test_why_a_reply_stops(script):
     )
     assert message(server, max_tokens=3)["stop_reason"] == "max_tokens"
     assert message(server, tools=[WEATHER], tool_choice={"type": "none"})["stop_reason"] == "end_turn"
-    cut = post(server, MESSAGES, {"messages": HELLO, "tools": [WEATHER], "max_tokens": 66, "temperature": 0})
+    cut = post(server, MESSAGES, {"messages": HELLO, "tools": [WEATHER], "max_tokens": 65, "temperature": 0})
     assert cut["content"][1] == {"type": "text", "text": 'weather({"city": "Os'}
 
 

@@ -74,7 +74,7 @@ def test_text_format_is_enforced(serve, chat_model):
 
 
 def test_a_stored_response_stands_for_its_conversation(serve, tmp_path):
-    server = serve(llama(chat_template=HERMES).write(tmp_path))
+    server = serve(llama(chat_template=HERMES).write(tmp_path), "--think", "off")
     first = respond(
         server, instructions="Old rules", tools=[WEATHER], tool_choice={"type": "function", "name": "weather"}
     )

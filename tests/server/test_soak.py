@@ -1,4 +1,4 @@
-"""5,000 requests from 64 clients, a fifth of them abandoned, in too little memory to keep every page."""
+"""Thousands of requests from many clients, a fifth of them abandoned, in too little memory for them all."""
 
 import json
 import random
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cli.processes import wait_until
+from server.protocols import MESSAGES, RESPONSES, joined_lines, joined_message, joined_response, named_events
 from server.serving import request_bytes
 from support.tiny_hybrids import qwen3_5
 from support.tiny_models import CHATML, llama
@@ -120,3 +121,64 @@ def test_soak(serve, tmp_path, family):
     assert totals["preemptions"] > 0
     # From the second round on, half a kilobyte left behind by each request would show.
     assert megabytes[-1] - megabytes[1] < 1.5
+
+
+def protocol_request(route, model, seed):
+    """One of `make_request`'s texts as a streamed chat, with the same sampling whatever the route."""
+    _, body = make_request(seed)
+    messages = body.get("messages") or [{"role": "user", "content": body["prompt"]}]
+    sampling = {"seed": seed, "temperature": body["temperature"]}
+    most = body["max_tokens"]
+    own = {
+        RESPONSES: {"input": messages, "max_output_tokens": most} | sampling,
+        "/api/chat": {"messages": messages, "options": {"num_predict": most} | sampling},
+    }
+    usual = {"messages": messages, "max_tokens": most} | sampling
+    return route, own.get(route, usual) | {"model": model, "stream": True}
+
+
+def text_of(route, answer):
+    if route == RESPONSES:
+        return "".join(item["content"][0]["text"] for item in joined_response(named_events(answer))["output"])
+    if route == MESSAGES:
+        return "".join(block["text"] for block in joined_message(named_events(answer))["content"])
+    if route == "/api/chat":
+        return joined_lines(answer)["message"]["content"]
+    *events, done = answer.events()
+    assert done == "[DONE]"
+    return "".join(json.loads(event)["choices"][0]["delta"].get("content") or "" for event in events)
+
+
+@pytest.mark.release_only
+@pytest.mark.alone
+def test_soak_over_the_protocols_while_models_swap(serve, write_config, tmp_path):
+    families = {"a": llama, "b": qwen3_5, "c": llama}
+    models = {
+        name: {"source": family(chat_template=CHATML, seed=seed).write(tmp_path / name), "load": "request"}
+        for seed, (name, family) in enumerate(families.items())
+    }
+    # Each model reserves a little over 1G, so two of the three fit.
+    room = {"kv-memory": "1G", "model-memory": "2.5G", "threads": 1}
+    server = serve(*write_config(room, **models))
+    kinds = [(name, seed) for name in models for seed in range(20)]
+    expected = {kind: text_of(ROUTES[1], server.post(*protocol_request(ROUTES[1], *kind))) for kind in kinds}
+    assert len(set(expected.values())) > len(kinds) / 2
+
+    def client(number):
+        rng = random.Random(number)
+        route, kind = rng.choice([ROUTES[1], RESPONSES, MESSAGES, "/api/chat"]), rng.choice(kinds)
+        with server.connect() as wire:
+            wire.send(request_bytes(*protocol_request(route, *kind)))
+            if number % 5 == 0:
+                time.sleep(rng.uniform(0, 0.02))
+            else:
+                assert text_of(route, wire.answer()) == expected[kind]
+
+    with ThreadPoolExecutor(32) as clients:
+        list(clients.map(client, range(2000)))
+    for name in ("model_waiting_requests", "http_request_bytes"):
+        server.wait_for_metric(f"pestle_{name}", 0)
+    wait_until(lambda: not any(value for series, value in server.metrics().items() if "kv_pages_used" in series))
+    print(f"unloads {server.metric('pestle_model_unloads_total')}")
+    assert server.metric("pestle_model_unloads_total") > 10
+    assert server.metric("pestle_model_failed_loads_total") == 0

@@ -119,8 +119,9 @@ std::optional<int> thinking_budget(const Conversation& conversation, const Diale
 }
 
 std::string quoted_arguments(const Json& arguments) {
-  if (is_blank(arguments)) return "{}";
-  return arguments.is_string() ? arguments.get<std::string>() : write_json(arguments);
+  // Written afresh, as each protocol's clients space and escape them in their own way.
+  const Json object = unquoted_arguments(arguments);
+  return object.is_string() ? object.get<std::string>() : write_json(object);
 }
 
 }  // namespace pestle::text

@@ -62,7 +62,7 @@ std::optional<SampleArguments> find_sample_arguments(const std::string& sample) 
   const std::size_t first_key = sample.find("probe_a");
   if (first_key == nowhere || first_key == 0) return std::nullopt;
   const std::optional<SampleArguments> literal = find_literal(sample, first_key);
-  return literal || holds(sample, "'probe_a'") || holds(sample, R"("probe_a\")")
+  return literal || holds(sample, "'probe_a':") || holds(sample, R"("probe_a\")")
              ? literal
              : find_tagged(sample, first_key);
 }

@@ -41,6 +41,13 @@ class Prober {
   }
   Json result(int call = 0) const { return probe::result_of(dialect_.input, call); }
 
+  bool shows_calls() const {
+    const std::string with_call = prompt({asked(), reply(1), result()});
+    const std::string without = prompt({asked(), reply(0), result()});
+    return holds(with_call, "probe_value") ||
+           (holds(with_call, probe::first_name) && !without.empty() && with_call != without);
+  }
+
   void try_tools() {
     const Json with_tools{{"tools", probe::tools()}};
     Json system = said("system", probe::rule);
@@ -108,7 +115,7 @@ class Prober {
     if (dialect_.writes_calls && form.calls[0].envelope && form.calls[0].openings[0].pattern.empty()) {
       // Llama 3's template shows only one of the ways in which it writes a call.
       if (form.calls[0].envelope->arguments_key == "parameters") form.calls = {llama3_calls()};
-    } else if (!dialect_.writes_calls && shows("probe_value", {asked(), reply(1), result()})) {
+    } else if (!dialect_.writes_calls && shows_calls()) {
       dialect_.tools = ToolsPlace::nowhere;  // It would ask for a form that cannot be read.
     } else if (!dialect_.writes_calls) {
       if (std::optional<CallForm> mentioned = mentioned_calls(source_)) form.calls = {*std::move(mentioned)};

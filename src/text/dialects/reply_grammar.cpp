@@ -53,10 +53,10 @@ std::optional<ReplyGrammar> answer_grammar(const ReplyForm& form, const ChatForm
 }
 
 Grammar after_thinking(const ReplyForm& form, ReplyStart start, const Grammar& answer) {
-  if (start != ReplyStart::open && start != ReplyStart::thinking) return answer;
+  if (!may_think(start)) return answer;
   const Grammar rest = Grammar::sequence({Grammar::text_through(form.close_thinking.words[0].text),
                                           grammar_of(form.close_thinking.from(1)), gap()});
-  if (start == ReplyStart::thinking) return Grammar::sequence({rest, answer});
+  if (is_thinking(start)) return Grammar::sequence({rest, answer});
   return Grammar::sequence(
       {Grammar::optional(Grammar::sequence({grammar_of(form.open_thinking), rest})), answer});
 }

@@ -45,9 +45,9 @@ struct ReplyParser::Marker {
 
 ReplyParser::ReplyParser(std::shared_ptr<const ReplySyntax> syntax, ReplyStart start)
     : syntax_(std::move(syntax)),
-      thinking_(start == ReplyStart::thinking),
-      at_start_(start != ReplyStart::in_text),
-      after_markup_(thinking_),
+      thinking_(text::is_thinking(start)),
+      at_start_(start != ReplyStart::in_text && start != ReplyStart::in_thinking),
+      after_markup_(start == ReplyStart::thinking),
       has_text_(start == ReplyStart::in_text) {}
 
 void ReplyParser::push(std::string_view piece, Updates& updates) {

@@ -15,10 +15,10 @@ bool ends_with_words(const Pattern& text, const Pattern& end) {
 
 ReplyStart reply_start(const ReplyForm& form, std::string_view prompt, std::string_view reply_so_far) {
   const std::optional<std::string_view> answer = answer_in(form, reply_so_far);
-  if (!answer) return ReplyStart::thinking;
-  if (!answer->empty()) return ReplyStart::in_text;
+  if (answer && !answer->empty()) return ReplyStart::in_text;
   const Pattern tail(prompt.substr(prompt.size() - std::min(prompt.size(), prompt_tail_bytes)));
   if (ends_with_words(tail, form.open_thinking)) return ReplyStart::thinking;
+  if (!answer) return ReplyStart::in_thinking;
   // Several words may be what starts any turn, as gpt-oss's are.
   const Pattern closed =
       form.close_thinking.size() == 1 ? form.close_thinking : form.open_thinking + form.close_thinking;

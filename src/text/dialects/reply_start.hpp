@@ -12,10 +12,16 @@ namespace pestle::text {
 
 enum class ReplyStart : std::uint8_t {
   open,      ///< The reply may start with thinking.
-  thinking,  ///< The prompt ends inside it.
+  thinking,  ///< The prompt has opened it.
+  in_thinking,  ///< The prompt has some of it too.
   answer,    ///< The model does not think, or the prompt has closed its thinking.
   in_text,   ///< The prompt has the start of the answer too.
 };
+
+constexpr bool is_thinking(ReplyStart start) {
+  return start == ReplyStart::thinking || start == ReplyStart::in_thinking;
+}
+constexpr bool may_think(ReplyStart start) { return start == ReplyStart::open || is_thinking(start); }
 
 /// Only the prompt's last few words matter. `reply_so_far` is the part of it that the reply continues.
 ReplyStart reply_start(const ReplyForm& form, std::string_view prompt, std::string_view reply_so_far = {});
