@@ -138,7 +138,7 @@ TEST_F(ChatFolder, MalformedRequestsNameTheField) {
             "messages[0].tool_calls must be an array"},
            {with + R"("tools": ["f"]})", "tools[0] must be an object"},
            {with + R"("add_generation_prompt": "no"})", "add_generation_prompt must be a boolean"},
-           {with + R"("continue_final_message": true})", "continue_final_message is not supported"},
+           {with + R"("continue_final_message": true})", "the last message cannot be continued"},
            {with + R"("chat_template": "other"})", "chat_template is not supported"},
            {with + R"("chat_template_kwargs": 1})", "chat_template_kwargs must be an object"},
            {with + R"("chat_template_kwargs": {"documents": 1}})",

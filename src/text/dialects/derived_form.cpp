@@ -14,11 +14,6 @@ namespace {
 /// Far more than any template puts around a short reply.
 constexpr std::size_t max_sample_bytes = 8192;
 
-void replace_all(std::string& text, std::string_view part, Slot slot) {
-  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos; ++at)
-    text.replace(at, part.size(), 1, static_cast<char>(slot));
-}
-
 void add_once(std::vector<Pattern>& patterns, const Pattern& pattern) {
   if (!pattern.empty() && std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
 }
@@ -82,12 +77,12 @@ class Deriver {
   Pattern sample(int calls, std::string_view text = {}, std::string_view thought = {}) const {
     if (calls > 0 && !arguments_) return {};
     std::string all = written(calls, text, thought);
-    if (calls > 0) replace_all(all, arguments_->text, Slot::arguments);
+    if (calls > 0) all = with_slots(std::move(all), arguments_->text, Slot::arguments);
     for (const std::string_view name : {probe::first_name, probe::second_name})
-      replace_all(all, name, Slot::name);
-    for (const int call : {0, 1}) replace_all(all, call_id(IdStyle::any, "", call), Slot::id);
-    replace_all(all, probe::text, Slot::text);
-    replace_all(all, probe::thought, Slot::thought);
+      all = with_slots(std::move(all), name, Slot::name);
+    for (const int call : {0, 1}) all = with_slots(std::move(all), call_id(IdStyle::any, "", call), Slot::id);
+    all = with_slots(std::move(all), probe::text, Slot::text);
+    all = with_slots(std::move(all), probe::thought, Slot::thought);
     Pattern pattern(all);
     for (Word& word : pattern.words) {
       // Some forms count their calls.

@@ -48,7 +48,15 @@ std::size_t slot_length(Slot slot, std::string_view text, std::span<const std::s
 
 }  // namespace
 
-Pattern::Pattern(std::string_view text) {
+std::string with_slots(std::string text, std::string_view part, Slot slot) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos; ++at)
+    text.replace(at, part.size(), 1, static_cast<char>(slot));
+  return text;
+}
+
+Pattern::Pattern(std::string_view source) {
+  const std::string all = with_slots(with_slots(std::string(source), "{name}", Slot::name), "{id}", Slot::id);
+  std::string_view text = all;
   for (;;) {
     const std::size_t spaces = run_length(text, is_json_space);
     Word word{std::string(text.substr(0, spaces))};
@@ -57,13 +65,8 @@ Pattern::Pattern(std::string_view text) {
       trailing_space = std::move(word.space);
       return;
     }
-    std::size_t length = word_length(text);
-    if (is_slot(text[0])) {
-      word.slot = static_cast<Slot>(text[0]);
-    } else if (text.starts_with("{name}") || text.starts_with("{id}")) {
-      word.slot = text[1] == 'n' ? Slot::name : Slot::id;
-      length = text.find('}') + 1;
-    }
+    const std::size_t length = word_length(text);
+    if (is_slot(text[0])) word.slot = static_cast<Slot>(text[0]);
     word.text = word.slot == Slot::none ? text.substr(0, length) : "call00001";
     words.push_back(std::move(word));
     text.remove_prefix(length);

@@ -13,6 +13,9 @@ namespace pestle::text {
 /// In a pattern's text, each of these characters stands for a slot.
 enum class Slot : char { none, name, id, arguments, text, thought };
 
+/// With a slot wherever `text` has `part`.
+std::string with_slots(std::string text, std::string_view part, Slot slot);
+
 constexpr bool is_json_space(char byte) {
   return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
@@ -41,7 +44,7 @@ struct Match {
 struct Pattern {
   Pattern() = default;
   /// `{name}` and `{id}` are other ways to write those slots.
-  Pattern(std::string_view text);
+  Pattern(std::string_view source);
   Pattern(const char* text) : Pattern(std::string_view(text)) {}
 
   bool empty() const { return words.empty(); }

@@ -106,6 +106,23 @@ TEST_F(CInterface, TheSeedOfAReplyRepeatsIt) {
   EXPECT_EQ(generate("tide").ids, first.ids);
 }
 
+TEST_F(CInterface, PassesOnGrammarsAndStopTokens) {
+  const std::vector<TokenId> free = generate("tide").ids;
+  options.stop_token_ids = free.data();
+  options.stop_token_count = 1;
+  EXPECT_EQ(generate("tide").ids.size(), 1);
+  options.min_tokens = 3;
+  EXPECT_GT(generate("tide").ids.size(), 3);
+
+  pestle_replies* replies = nullptr;
+  options.regex = "(a";
+  EXPECT_THAT(pestle_generate(model, "tide", &options, &replies),
+              FailsAs(PESTLE_INVALID_ARGUMENT, "regular expression"));
+  options.regex = nullptr;
+  options.grammar = "root ::= missing";
+  EXPECT_THAT(pestle_generate(model, "tide", &options, &replies), FailsAs(PESTLE_INVALID_ARGUMENT, "missing"));
+}
+
 TEST_F(CInterface, RepliesAsTheCppInterfaceDoes) {
   Model reference = twin();
   const Completion expected = reference.generate("tide", twin_options);

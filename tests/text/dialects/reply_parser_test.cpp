@@ -205,6 +205,7 @@ TEST(ReplyParser, ReadsCommonFormsThatTheTemplateDoesNotWrite) {
 TEST(ReplyParser, TakesCallsThatEndUnclosedThinking) {
   const std::string call = R"(<tool_call>{"name": "f"}</tool_call>)";
   EXPECT_EQ(parse(hermes, "<think>So:\n" + call), "[So:]|f {}");
+  EXPECT_EQ(parse(hermes, call + "<think>So:" + call), "[So:]|f {}|f {}");
   EXPECT_EQ(parse(hermes, "<think>Not " + call + " yet"), "[Not " + call + " yet]");
 }
 
