@@ -32,7 +32,10 @@ def _is_healthy(port: int) -> bool:
 
 @contextmanager
 def serving(
-    command: Sequence[object], log_file: Path, env: Mapping[str, str] | None = None, ends_in_order: bool = False
+    command: Sequence[object],
+    log_file: Path,
+    env: Mapping[str, str] | None = None,
+    ends_in_order: bool = False,
 ) -> Iterator[tuple[int, int]]:
     """Gives the port and the process id, once the model is loaded."""
     port = _free_port()

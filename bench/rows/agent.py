@@ -96,7 +96,9 @@ def agent(session: Session, model: Model) -> Comparison:
     system = _system_prompt(session, model)
     notes: dict[str, str] = {}
 
-    def seconds(name: str, command: Sequence[object], keep: Callable[[int, str], None] | None = None) -> float:
+    def seconds(
+        name: str, command: Sequence[object], keep: Callable[[int, str], None] | None = None
+    ) -> float:
         """The command ends in the flag that names a folder for its cache."""
         task = Agent([{"role": "system", "content": system}, {"role": "user", "content": TASK}])
         log_file = session.work / f"server-{name.split()[0]}.log"
@@ -130,7 +132,9 @@ def agent(session: Session, model: Model) -> Comparison:
 
     source = session.models.converted(model, "pestle-q4")
     command = [*session.pestle.command("serve", source, "--context", CONTEXT), "--prefix-cache"]
-    peers = [peer(each, kind) for each in session.llama_benches for kind in filter(session.allows, PEER_TYPES)]
+    peers = [
+        peer(each, kind) for each in session.llama_benches for kind in filter(session.allows, PEER_TYPES)
+    ]
     entrants = [Entrant("Pestle", {"": partial(seconds, "Pestle", command)}, warms_itself=True), *peers]
     results = session.alternate(entrants, lower_is_better=True)
     for result in results:

@@ -184,7 +184,11 @@ RESPONSES_REQUEST = {
     ],
     "tools": [
         {"type": "namespace", "name": "sea", "tools": [{"type": "function"} | TIDE["function"]]},
-        {"type": "custom", "name": "patch", "format": {"type": "grammar", "syntax": "regex", "definition": "a+"}},
+        {
+            "type": "custom",
+            "name": "patch",
+            "format": {"type": "grammar", "syntax": "regex", "definition": "a+"},
+        },
     ],
     "tool_choice": {"type": "custom", "name": "patch"},
     "reasoning": {"effort": "none"},

@@ -152,7 +152,9 @@ def test_a_schema_is_enforced(model):
 
 
 def test_a_regex_or_a_grammar_is_enforced(model):
-    assert model.chat(HELLO, regex="a{3}").text == model.generate("x", grammar='root ::= "a"{3}').text == "aaa"
+    assert (
+        model.chat(HELLO, regex="a{3}").text == model.generate("x", grammar='root ::= "a"{3}').text == "aaa"
+    )
     begun = [*HELLO, {"role": "assistant", "content": "aa"}]
     assert model.chat(begun, regex="a{3}", continue_final_message=True).text == "a"
 
@@ -163,7 +165,10 @@ def test_where_thinking_and_a_reply_end(package, tmp_path):
     assert model.chat(HELLO, stop_token_ids=[ord("c")]).text == "<think>ab"
     assert len(model.chat(HELLO, min_tokens=40).ids) == 41
     thinker = package.load(saying("", "{{ enable_thinking }}", after=1).write(tmp_path / "thinker"))
-    assert [thinker.tokenizer.chat_prompt(HELLO, think=each).text for each in (True, False)] == ["True", "False"]
+    assert [thinker.tokenizer.chat_prompt(HELLO, think=each).text for each in (True, False)] == [
+        "True",
+        "False",
+    ]
 
 
 def test_thinking_and_calls(package, tmp_path):

@@ -1,4 +1,4 @@
-"""A template for each family's way of writing calls and thinking, and what its model says for the same reply."""
+"""A template for each family's calls and thinking, and what its model says for the same reply."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ TURNS = """
 {%- for message in messages %}<|{{ message.role }}|>
   {%- if message.reasoning_content %}THINKING{% endif %}{{ message.content }}
   {%- if message.tool_calls %}OPEN
-    {%- for call in message.tool_calls %}{% set name, arguments = call.function.name, call.function.arguments -%}
+    {%- for call in message.tool_calls %}
+      {%- set name, arguments = call.function.name, call.function.arguments -%}
       CALL
     {%- endfor %}CLOSE
   {%- endif %}<|stop|>
@@ -59,7 +60,8 @@ def each_argument(text):
 COMMA = "{{ ', ' if not loop.first }}"
 GEMMA_VALUES = """{% macro write(value) %}
 {%- if value is string %}<|"|>{{ value }}<|"|>
-{%- elif value is mapping %}{{ '{' }}{% for key, item in value.items() %}{{ ',' if not loop.first }}{{ key }}:{{ write(item) }}{% endfor %}}
+{%- elif value is mapping %}{{ '{' }}
+  {%- for key, item in value.items() %}{{ ',' if not loop.first }}{{ key }}:{{ write(item) }}{% endfor %}}
 {%- elif value is iterable %}[{% for item in value %}{{ ',' if not loop.first }}{{ write(item) }}{% endfor %}]
 {%- else %}{{ value | tojson }}{% endif %}{% endmacro %}"""
 CHANNELS = """
@@ -75,7 +77,8 @@ CHANNELS = """
 DIALECTS = {
     "hermes": dialect(
         '<tool_call>\n{"name": "{{ name }}", "arguments": ' + JSON + "}\n</tool_call>",
-        f'<tool_call>\n{{"name": "weather", "arguments": {WRITTEN}}}\n</tool_call><tool_call>\n{{"name": "time", "arguments": {{}}}}\n</tool_call>',
+        f'<tool_call>\n{{"name": "weather", "arguments": {WRITTEN}}}\n</tool_call>'
+        '<tool_call>\n{"name": "time", "arguments": {}}\n</tool_call>',
     ),
     "qwen-xml": dialect(
         "<tool_call>\n<function={{ name }}>\n"
@@ -100,7 +103,8 @@ DIALECTS = {
     ),
     "mistral-list": dialect(
         COMMA + '{"name": "{{ name }}", "arguments": ' + JSON + ', "id": "{{ call.id }}"}',
-        f'{{"name": "weather", "arguments": {WRITTEN}, "id": "a1b2c3d4e"}}, {{"name": "time", "arguments": {{}}, "id": "f5g6h7i8j"}}',
+        f'{{"name": "weather", "arguments": {WRITTEN}, "id": "a1b2c3d4e"}}, '
+        '{"name": "time", "arguments": {}, "id": "f5g6h7i8j"}',
         ("[TOOL_CALLS][", "]"),
     ),
     "granite": dialect(
@@ -135,15 +139,18 @@ DIALECTS = {
     ),
     "unheard-of": dialect(
         "<run tool='{{ name }}'>" + each_argument("<set what='KEY'>VALUE</set>") + "</run>",
-        "<run tool='weather'><set what='zip'>02134</set><set what='days'>2</set><set what='units'>[\"°C\", true]</set></run><run tool='time'></run>",
+        "<run tool='weather'><set what='zip'>02134</set><set what='days'>2</set>"
+        "<set what='units'>[\"°C\", true]</set></run><run tool='time'></run>",
         ("<plan>", "</plan>"),
         ("<ponder>", "</ponder>"),
     ),
     # It takes its tools in the system message, and writes no calls.
     "phi4": Dialect(
         "{% for message in messages %}<|{{ message.role }}|>{{ message.content }}"
-        "{% if 'tools' in message %}<|tool|>{{ message.tools }}<|/tool|>{% endif %}<|end|>{% endfor %}<|assistant|>",
-        f'<|tool_call|>[{{"name": "weather", "arguments": {WRITTEN}}}, {{"name": "time", "arguments": {{}}}}]',
+        "{% if 'tools' in message %}<|tool|>{{ message.tools }}<|/tool|>{% endif %}<|end|>{% endfor %}"
+        "<|assistant|>",
+        f'<|tool_call|>[{{"name": "weather", "arguments": {WRITTEN}}}, '
+        '{"name": "time", "arguments": {}}]',
         thinking="",
     ),
     # A call ends its turn.

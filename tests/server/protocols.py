@@ -1,4 +1,7 @@
-"""Asking the Responses, Anthropic and Ollama routes. Each answer is checked against its client's types, and against the same request's stream."""
+"""Asking the Responses, Anthropic and Ollama routes.
+
+Each answer is checked against its client's types, and against the same request's stream.
+"""
 
 import json
 import re

@@ -77,7 +77,8 @@ def test_a_coding_agents_billing_line_does_not_defeat_the_cache(serve, chat_mode
             "system": [
                 {
                     "type": "text",
-                    "text": f"x-anthropic-billing-header: cc_version=2.1.37.{nonce}; cc_entrypoint=cli; cch={nonce};",
+                    "text": f"x-anthropic-billing-header: cc_version=2.1.37.{nonce}; "
+                    f"cc_entrypoint=cli; cch={nonce};",
                 },
                 {"type": "text", "text": "You are a coding agent. " * 8} | CACHED,
             ],

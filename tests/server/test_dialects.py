@@ -94,7 +94,8 @@ def test_the_prompt_shows_earlier_calls_as_the_model_writes_them(serve, pestle, 
 
 def test_turns_are_joined_for_a_template_whose_roles_must_alternate(serve, tmp_path):
     template = """{% for message in messages %}
-        {{- raise_exception('Roles must alternate') if message.role != ['user', 'assistant'][loop.index0 % 2] -}}
+        {{- raise_exception('Roles must alternate')
+            if message.role != ['user', 'assistant'][loop.index0 % 2] -}}
         [{{ message.content }}]{% endfor %}"""
     call = {"id": "1", "function": {"name": "time", "arguments": "{}"}}
     messages = [

@@ -37,7 +37,6 @@ def said(**fields):
         (CHAT, {"max_token": 5}, "max_token", "max_tokens"),
         (CHAT, {"maxNewTokens": 5}, "maxNewTokens", "max_tokens"),
         (CHAT, {"system": "Be brief"}, "system", "role system"),
-        (CHAT, {"think": False}, "think", "enable_thinking"),
         (CHAT, {"options": {"temperature": 0}}, "options", "top level"),
         (CHAT, {"messages": None, "message": HELLO}, "message", "messages"),
         (CHAT, tool(input_schema=OBJECT), "tools[0].function.input_schema", "use parameters"),

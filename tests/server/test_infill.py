@@ -64,7 +64,14 @@ def test_marks_in_the_text_stay_text_and_end_the_reply(server):
     assert (choice["text"], choice["finish_reason"]) == ("", "stop")
 
 
-def test_a_model_without_the_marks_is_refused(serve, chat_model):
-    answer = serve(chat_model).post("/infill", {"input_prefix": "a", "input_suffix": "b"})
-    assert answer.status == 400
+@pytest.mark.parametrize(
+    ("path", "body", "param"),
+    [
+        ("/infill", {"input_prefix": "a", "input_suffix": "b"}, "input_prefix"),
+        ("/v1/completions", {"prompt": "a", "suffix": "b"}, "suffix"),
+    ],
+)
+def test_a_model_without_the_marks_is_refused(serve, chat_model, path, body, param):
+    answer = serve(chat_model).post(path, body)
+    assert (answer.status, answer.json()["error"]["param"]) == (400, param)
     assert "cannot fill in the middle" in answer.json()["error"]["message"]

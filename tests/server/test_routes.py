@@ -112,7 +112,6 @@ LACKING_NUMBERS = [
     "reasoning_budget",
     "t_max_predict_ms",
     "thinking_budget_tokens",
-    "thinking_token_budget",
 ]
 EITHER = [
     ({"n": 0}, "n"),
@@ -136,7 +135,6 @@ EITHER = [
     ({"response_format": {"type": "yaml"}}, "response_format.type"),
     ({"response_format": {"type": "json_schema"}}, "response_format.json_schema.schema"),
     ({"best_of": 2}, "best_of"),
-    ({"suffix": "end"}, "suffix"),
     ({"modalities": ["text", "audio"]}, "modalities"),
     ({"functions": [{"name": "f"}]}, "functions"),
     ({"guided_regex": "a+"}, "guided_regex"),
@@ -147,7 +145,6 @@ EITHER = [
     ({"parse_tool_calls": False}, "parse_tool_calls"),
     ({"logprob_token_ids": [1]}, "logprob_token_ids"),
     ({"repetition_detection": {"min_count": 2}}, "repetition_detection"),
-    ({"enable_thinking": False}, "enable_thinking"),
 ]
 COMPLETION_ONLY = [
     ({"prompt": None}, "prompt"),
@@ -160,6 +157,7 @@ COMPLETION_ONLY = [
     ({"tools": TOOLS}, "tools"),
 ]
 CHAT_ONLY = [
+    ({"suffix": "end"}, "suffix"),
     ({"messages": None}, "messages"),
     ({"messages": []}, "messages"),
     ({"logprobs": 1}, "logprobs"),

@@ -178,7 +178,9 @@ def test_soak_over_the_protocols_while_models_swap(serve, write_config, tmp_path
         list(clients.map(client, range(2000)))
     for name in ("model_waiting_requests", "http_request_bytes"):
         server.wait_for_metric(f"pestle_{name}", 0)
-    wait_until(lambda: not any(value for series, value in server.metrics().items() if "kv_pages_used" in series))
+    wait_until(
+        lambda: not any(value for series, value in server.metrics().items() if "kv_pages_used" in series)
+    )
     print(f"unloads {server.metric('pestle_model_unloads_total')}")
     assert server.metric("pestle_model_unloads_total") > 10
     assert server.metric("pestle_model_failed_loads_total") == 0

@@ -1,4 +1,4 @@
-"""A call as Jinja2 has a template write it is read back. PESTLE_EXTRA_TEMPLATES names a folder of more templates."""
+"""A call, as Jinja2 has a template write it, is read back. PESTLE_EXTRA_TEMPLATES names a folder of more."""
 
 import json
 import os
@@ -11,7 +11,10 @@ from server.replies import function, post, reply_of
 from server.scripted import saying
 from text.reference import render
 
-FOLDERS = [Path(__file__).parents[1] / "text/templates", *map(Path, filter(None, [os.environ.get("PESTLE_EXTRA_TEMPLATES")]))]
+FOLDERS = [
+    Path(__file__).parents[1] / "text/templates",
+    *map(Path, filter(None, [os.environ.get("PESTLE_EXTRA_TEMPLATES")])),
+]
 TOKENS = {"bos_token": "", "eos_token": "<|endoftext|>"}
 ASKED = [{"role": "user", "content": "Rain?"}]
 ARGUMENTS = {"days": 2, "exact": True, "note": 'a "b", c} é', "zip": "02134"}
@@ -31,14 +34,25 @@ def words_after_question(source, *replies):
 
 def written_call(source):
     """From where the prompt stops to the token that ends the turn."""
-    for arguments, id_ in ((ARGUMENTS, "a1b2c3d4e"), (json.dumps(ARGUMENTS), "a1b2c3d4e"), (ARGUMENTS, "functions.weather:0")):
+    for arguments, id_ in (
+        (ARGUMENTS, "a1b2c3d4e"),
+        (json.dumps(ARGUMENTS), "a1b2c3d4e"),
+        (ARGUMENTS, "functions.weather:0"),
+    ):
         call = {"id": id_, "type": "function", "function": {"name": "weather", "arguments": arguments}}
         words = words_after_question(source, {"role": "assistant", "content": "", "tool_calls": [call]})
         if {"weather", "02134"} <= set(words) and "'zip':" not in "".join(words):
             start = len(os.path.commonprefix([words, words_after_question(source)]))
             reply = "".join(words[start:]).rstrip()
-            ends = re.findall(r"<[^<>]*>|\[[A-Z_/]+\]", "".join(words_after_question(source, {"role": "assistant", "content": "Yes"})))
-            return reply.removesuffix(ends[-1]) if ends and reply.endswith(ends[-1]) else re.sub(r"<\|(call|eom_id)\|>$", "", reply)
+            ends = re.findall(
+                r"<[^<>]*>|\[[A-Z_/]+\]",
+                "".join(words_after_question(source, {"role": "assistant", "content": "Yes"})),
+            )
+            return (
+                reply.removesuffix(ends[-1])
+                if ends and reply.endswith(ends[-1])
+                else re.sub(r"<\|(call|eom_id)\|>$", "", reply)
+            )
     return None
 
 

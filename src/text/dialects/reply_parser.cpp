@@ -68,7 +68,8 @@ void ReplyParser::finish(Updates& updates) {
     const auto is_whole = [](const ToolCallPiece& call) { return nlohmann::json::accept(call.arguments); };
     if (all.text.empty() && !calls.empty() && std::ranges::all_of(calls, is_whole)) {
       for (const ToolCallPiece& call : calls)
-        updates.back().tool_calls.push_back({.call = calls_++, .name = call.name, .arguments = call.arguments});
+        updates.back().tool_calls.push_back(
+            {.call = calls_++, .name = call.name, .arguments = call.arguments});
       aside_.reset();
       return;
     }

@@ -11,11 +11,11 @@
 namespace pestle::text {
 
 enum class ReplyStart : std::uint8_t {
-  open,      ///< The reply may start with thinking.
-  thinking,  ///< The prompt has opened it.
+  open,         ///< The reply may start with thinking.
+  thinking,     ///< The prompt has opened it.
   in_thinking,  ///< The prompt has some of it too.
-  answer,    ///< The model does not think, or the prompt has closed its thinking.
-  in_text,   ///< The prompt has the start of the answer too.
+  answer,       ///< The model does not think, or the prompt has closed its thinking.
+  in_text,      ///< The prompt has the start of the answer too.
 };
 
 constexpr bool is_thinking(ReplyStart start) {

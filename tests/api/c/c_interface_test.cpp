@@ -120,7 +120,8 @@ TEST_F(CInterface, PassesOnGrammarsAndStopTokens) {
               FailsAs(PESTLE_INVALID_ARGUMENT, "regular expression"));
   options.regex = nullptr;
   options.grammar = "root ::= missing";
-  EXPECT_THAT(pestle_generate(model, "tide", &options, &replies), FailsAs(PESTLE_INVALID_ARGUMENT, "missing"));
+  EXPECT_THAT(pestle_generate(model, "tide", &options, &replies),
+              FailsAs(PESTLE_INVALID_ARGUMENT, "missing"));
 }
 
 TEST_F(CInterface, RepliesAsTheCppInterfaceDoes) {
