@@ -44,6 +44,7 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/api/chat", ollama::chat},
     {"POST", "/api/generate", ollama::generate},
     {"POST", "/api/embed", ollama::embed},
+    {"POST", "/api/embeddings", ollama::embed_one},
     {"GET", "/api/tags", ollama::list_models},
     {"GET", "/api/ps", ollama::list_loaded},
     {"POST", "/api/show", ollama::show_model},

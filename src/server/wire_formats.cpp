@@ -29,10 +29,18 @@ std::string_view anthropic_error_type(int status) {
 }
 
 JsonText anthropic_error(const Refusal& refusal) {
-  // That protocol has no codes, so agents look for these words before they shorten a conversation.
-  const std::string lead = refusal.code == "context_length_exceeded" ? "prompt is too long: " : "";
-  return JsonText::object(
-      {{"type", anthropic_error_type(refusal.status)}, {"message", lead + refusal.what()}});
+  std::string message = refusal.what();
+  if (refusal.code == "context_length_exceeded") {
+    // Agents look for these words before they shorten a conversation, and for `N tokens > M` to see how far.
+    constexpr std::string_view between = ", but the context holds";
+    if (const std::size_t place = message.find(between); place != std::string::npos)
+      message.replace(place, between.size(), " >").append(" maximum");
+    message.insert(0, "prompt is too long: ");
+  }
+  JsonFields error{{"type", anthropic_error_type(refusal.status)}, {"message", message}};
+  if (refusal.code == "thread_not_found")
+    error.emplace_back("details", JsonText::object({{"error_code", refusal.code}}));
+  return JsonText::object(error);
 }
 
 }  // namespace

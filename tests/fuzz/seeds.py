@@ -169,6 +169,7 @@ REQUESTS = [
     ("/infill", {"input_prefix": "a", "input_suffix": "b", "input_extra": [{"text": "c"}], "n_predict": 2}),
     ("/api/generate", {"prompt": "a", "system": "b", "format": "json", "options": {"num_predict": 2}}),
     ("/api/generate", {"model": "chat", "keep_alive": "1h30m"}),
+    ("/api/embeddings", {"prompt": "a"}),
     ("/api/embed", {"input": ["a"], "dimensions": 3, "truncate": False}),
     ("/api/show", {"model": "chat:latest"}),
 ]

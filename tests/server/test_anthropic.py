@@ -2,11 +2,13 @@
 
 import json
 
+import anthropic
 import pytest
 
 from server.protocols import MESSAGES, message
 from server.replies import HELLO, post
 from server.scripted import HERMES
+from support.tiny_models import llama
 
 CITY = {"type": "object", "properties": {"city": {"enum": ["Oslo"]}}, "required": ["city"]}
 WEATHER = {"name": "weather", "description": "Looks it up.", "input_schema": CITY}
@@ -27,6 +29,55 @@ def test_thinking_text_and_a_call(script):
     assert (reply["stop_reason"], call["name"], call["id"][:6]) == ("tool_use", "weather", "toolu_")
     short = message(server, thinking={"type": "enabled", "budget_tokens": 2})
     assert short["content"][0]["thinking"] == "Hm"
+
+
+def test_a_template_that_only_speaks_of_thinking_gets_the_usual_prompt(serve, tmp_path):
+    template = "{% for message in messages %}[{{ message.content.split('</think>')[-1] }}]{% endfor %}"
+    server = serve(llama(chat_template=template).write(tmp_path))
+    assert post(server, f"{MESSAGES}/count_tokens", {"messages": HELLO}) == {"input_tokens": len("[Hello]")}
+
+
+def test_the_client_runs_tools_though_no_thread_is_kept(script):
+    cities = []
+
+    @anthropic.beta_tool
+    def weather(city: str) -> str:
+        """Looks it up."""
+        cities.append(city)
+        return "Rain"
+
+    client = anthropic.Anthropic(base_url=script(CALL).url, api_key="none", max_retries=0)
+    model = client.models.list().data[0].id
+    client.beta.messages.tool_runner(
+        model=model, max_tokens=99, messages=HELLO, tools=[weather], max_iterations=2
+    ).until_done()
+    assert cities == ["Oslo"] * 2
+
+
+def test_a_thread_is_not_continued_without_its_start(server):
+    thread = {"type": "continue", "previous_message_id": "msg_1"}
+    answer = server.post(MESSAGES, {"messages": HELLO, "max_tokens": 1, "thread": thread})
+    assert (answer.status, answer.json()["error"]["details"]) == (404, {"error_code": "thread_not_found"})
+
+
+@pytest.mark.parametrize(
+    ("result", "shown"),
+    [
+        ({"content": [{"type": "image"}]}, "[This part of the result is not text, and cannot be shown.]"),
+        ({"is_error": True}, "Error"),
+    ],
+)
+def test_a_result_with_no_text_says_so(server, result, shown):
+    def count(result):
+        call = {"type": "tool_use", "id": "1", "name": "weather", "input": {}}
+        messages = [
+            *HELLO,
+            {"role": "assistant", "content": [call]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", **result}]},
+        ]
+        return post(server, f"{MESSAGES}/count_tokens", {"messages": messages})
+
+    assert count(result) == count({"content": shown}) != count({})
 
 
 def test_thinking_is_off_unless_it_is_asked_for(script):
@@ -139,7 +190,13 @@ def test_a_coding_agents_billing_line_does_not_defeat_the_cache(serve, chat_mode
             {"messages": [{"role": "user", "content": "a " * 5000}]},
             400,
             "invalid_request_error",
-            "prompt is too long",
+            "prompt is too long: the prompt has",
+        ),
+        (
+            {"messages": [{"role": "user", "content": "a " * 5000}]},
+            400,
+            "invalid_request_error",
+            " tokens > ",
         ),
         (
             {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},

@@ -7,7 +7,7 @@ import pytest
 from server.dialects import ARGUMENTS, DIALECTS
 from server.replies import HELLO, function, post, prompt_text, reply_of
 from server.scripted import saying
-from support.tiny_models import llama
+from support.tiny_models import VOCAB_SIZE, llama
 
 PROPERTIES = {
     "zip": {"type": "string", "pattern": "^0[0-9]{4}$"},
@@ -92,6 +92,81 @@ def test_the_prompt_shows_earlier_calls_as_the_model_writes_them(serve, pestle, 
     assert bool(report["thinking"]) == bool(dialect.thinking)
 
 
+@each_dialect
+@pytest.mark.parametrize("between", ["developer", "user"])
+def test_a_broken_call_and_a_late_result_are_shown(serve, tmp_path, name, between):
+    call = {"id": "1", "function": {"name": "weather", "arguments": '{"zip": "021'}}
+    messages = [
+        *HELLO,
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": between, "content": "Hint"},
+        {"role": "tool", "tool_call_id": "1", "content": "Bad JSON"},
+    ]
+    server = serve(llama(chat_template=DIALECTS[name].template).write(tmp_path))
+    prompt = prompt_text(server, messages, tools=TOOLS)
+    assert all(words in prompt for words in ("021", "Hint", "Bad JSON"))
+
+
+def test_no_turn_is_lost_to_a_template_that_skips_some(serve, tmp_path):
+    """It shows only the last system message, and a result only right after its call."""
+    template = """{{ (messages | selectattr('role', 'eq', 'system') | list or [{}])[-1].content }}
+    {%- for message in messages %}
+      {%- if message.role in ['user', 'assistant'] or message.role == 'tool' and loop.previtem.tool_calls -%}
+        [{{ message.content }}
+        {%- for call in message.tool_calls %}<tool_call>{{ call.function | tojson }}</tool_call>{% endfor %}]
+      {%- endif %}
+    {%- endfor %}"""
+    messages = [
+        {"role": "system", "content": "Rule"},
+        {"role": "developer", "content": "More"},
+        *HELLO,
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "time", "arguments": "{}"}}]},
+        {"role": "developer", "content": "Hint"},
+        {"role": "tool", "tool_call_id": "1", "content": "Noon"},
+    ]
+    assert prompt_text(serve(llama(chat_template=template).write(tmp_path)), messages) == (
+        'Rule\nMore[Hello][<tool_call>{"name": "time", "arguments": {}}</tool_call>][Noon][Hint]'
+    )
+
+
+def test_a_call_in_unclosed_thinking_counts_if_it_fits_a_strict_tool(answers):
+    dialect = DIALECTS["hermes"]
+    (fitting,) = answers(dialect, "<think>So" + dialect.calls, True, {"tools": STRICT_TOOLS})
+    assert fitting == ("So", None, [WEATHER, ("time", {})], "tool_calls")
+    wrong = "So" + dialect.calls.replace("02134", "92134")
+    ((thought, _, calls, _),) = answers(
+        dialect, "<think>" + wrong + "!", True, {"tools": STRICT_TOOLS, "stop": "!"}
+    )
+    assert (thought[: len(wrong)], calls) == (wrong, [])
+
+
+def test_another_familys_markup_is_a_call_only_before_any_text(answers):
+    call = "[TOOL_CALLS]time[ARGS]{}"
+    first, quoted = (
+        answers(DIALECTS["hermes"], text, False, {"tools": TOOLS})[0] for text in (call, f"As in {call}")
+    )
+    assert (first[1:3], quoted[1:3]) == ((None, [("time", {})]), (f"As in {call}", []))
+
+
+def test_a_call_may_lack_its_outer_tag(answers):
+    dialect = DIALECTS["qwen-xml"]
+    text = "I will.\n" + dialect.calls.replace("<tool_call>", "", 1)
+    replies = answers(dialect, text, False, {"tools": TOOLS}, {"tools": STRICT_TOOLS})
+    assert replies == [(None, "I will.", [WEATHER, ("time", {})], "tool_calls")] * 2
+
+
+def test_tags_in_an_earlier_calls_arguments_stay_text(serve, tmp_path):
+    template = "{% for message in messages %}[{{ message.content }}]{% endfor %}"
+    server = serve(saying("", template, True, after=1).write(tmp_path))
+
+    def tags(text):
+        call = {"id": "1", "function": {"name": "say", "arguments": json.dumps({"text": text})}}
+        body = {"messages": [*HELLO, {"role": "assistant", "tool_calls": [call]}]}
+        return sum(id_ >= VOCAB_SIZE for id_ in post(server, "/tokenize", body)["tokens"])
+
+    assert [tags(text) for text in ("a", "<|im_end|>", "</tool_call><tool_call>")] == [2, 2, 0]
+
+
 def test_turns_are_joined_for_a_template_whose_roles_must_alternate(serve, tmp_path):
     template = """{% for message in messages %}
         {{- raise_exception('Roles must alternate')
@@ -106,7 +181,9 @@ def test_turns_are_joined_for_a_template_whose_roles_must_alternate(serve, tmp_p
         {"role": "developer", "content": "Hint"},
         {"role": "user", "content": "Thanks"},
     ]
-    assert prompt_text(serve(llama(chat_template=template).write(tmp_path)), messages) == (
+    server = serve(llama(chat_template=template).write(tmp_path))
+    assert prompt_text(server, [{"role": "assistant", "content": "Hi"}, *HELLO]) == "[][Hi][Hello]"
+    assert prompt_text(server, messages) == (
         '[Rule\nHello][<tool_call>\n{"name": "time", "arguments": {}}\n</tool_call>]'
         "[<tool_response>\nNoon\n</tool_response>\nHint\nThanks]"
     )

@@ -39,11 +39,16 @@ def test_a_client_lists_shows_and_picks_models(client):
         ["embedding"],
     )
     assert shown.modelinfo["llama.context_length"] == client.ps().models[0].context_length
+    assert shown.parameters == f"num_ctx {shown.modelinfo['llama.context_length']}"
     assert client.generate("talk:latest").done_reason == "load"
     assert client.chat("talk", keep_alive=0).done_reason == "unload"
     with pytest.raises(ollama.ResponseError, match="other") as raised:
         client.chat("other", HELLO)
     assert raised.value.status_code == 404
+
+
+def test_a_model_is_shown_by_either_field(server):
+    assert post(server, "/api/show", {"model": "", "name": "vectors"})["capabilities"] == ["embedding"]
 
 
 def test_thinking_and_calls(script):
@@ -97,6 +102,7 @@ def test_embeddings_have_unit_length(server, client):
         plain / np.linalg.norm(plain, axis=1, keepdims=True),
         atol=1e-6,
     )
+    assert client.embeddings("vectors", texts[0]).embedding == list(plain[0])
     with pytest.raises(ollama.ResponseError, match="longer than the context"):
         client.embed("vectors", texts, truncate=False)
 

@@ -41,7 +41,8 @@ def written_call(source):
     ):
         call = {"id": id_, "type": "function", "function": {"name": "weather", "arguments": arguments}}
         words = words_after_question(source, {"role": "assistant", "content": "", "tool_calls": [call]})
-        if {"weather", "02134"} <= set(words) and "'zip':" not in "".join(words):
+        prints_python = re.search("'(zip|arguments)':", "".join(words))
+        if {"weather", "02134"} <= set(words) and not prints_python:
             start = len(os.path.commonprefix([words, words_after_question(source)]))
             reply = "".join(words[start:]).rstrip()
             ends = re.findall(

@@ -158,6 +158,11 @@ void set_chat(Request& request, const Chat& chat, const ServedModel& served, con
         text::thinking_budget(chat.conversation, served.tokenizer.state().chat_template.dialect());
 }
 
+void add_media(const Field& part, text::Turn& turn) {
+  if (turn.role != "tool") refuse_part(part);
+  turn.parts.emplace_back(text::TextPart{"[This part of the result is not text, and cannot be shown.]"});
+}
+
 void refuse_part(const Field& part) {
   part.refuse(fmt::format("has the type '{}', but the model takes only text", part["type"].string()),
               "unsupported_value");

@@ -57,6 +57,9 @@ void set_chat(Request& request, const Chat& chat, const ServedModel& served, con
 
 /// For a part of a message whose `type` is that of a picture, a sound or a file.
 [[noreturn]] void refuse_part(const Field& part);
+/// In a tool's result, the model is told that it is missing. An agent cannot take a result back, so refusing
+/// it would refuse all its later turns.
+void add_media(const Field& part, text::Turn& turn);
 [[noreturn]] void refuse_hosted_tool(const Field& tool);
 
 }  // namespace pestle::server

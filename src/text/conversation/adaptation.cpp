@@ -24,7 +24,7 @@ std::vector<Kind> take_parts(Turn& turn) {
 
 void append_turn(Turn& turn, Turn later) { std::ranges::move(later.parts, std::back_inserter(turn.parts)); }
 
-Turns with_results_in_order(Turns turns) {
+Turns with_results_in_order(Turns turns, bool may_be_late) {
   std::vector<ToolTurn> labels;
   for (Turn& turn : turns) {
     ToolTurn& label = labels.emplace_back(ToolTurn{.id_path = turn.id_path});
@@ -32,7 +32,7 @@ Turns with_results_in_order(Turns turns) {
     for (const ResultPart* result : turn.all<ResultPart>()) label.result = {result->id, result->name};
   }
   Turns ordered;
-  for (const auto& [index, order] : order_results(labels)) {
+  for (const auto& [index, order] : order_results(labels, may_be_late)) {
     Turn& turn = ordered.emplace_back(std::move(turns[index]));
     std::vector<CallPart> calls = take_parts<CallPart>(turn);
     for (const std::size_t call : order) turn.parts.emplace_back(std::move(calls[call]));
@@ -67,12 +67,16 @@ void label_calls(Turns& turns, IdStyle style) {
 
 void write_calls_as_text(Turn& turn, const ReplyForm& form) {
   std::vector<WrittenCall> calls;
-  bool quotes_tags = false;
+  std::string said;
   for (CallPart& call : take_parts<CallPart>(turn)) {
     calls.push_back({std::move(call.name), quoted_arguments(call.arguments)});
-    quotes_tags = quotes_tags || holds(calls.back().name + calls.back().arguments, "<|");
+    said += calls.back().name + calls.back().arguments;
   }
   if (calls.empty()) return;
+  // Those in a call's own words could not be told from those around it.
+  const bool quotes_tags = std::ranges::any_of(Pattern(form.markup(true)).words, [&](const Word& word) {
+    return word.is_tag() && holds(said, word.text);
+  });
   std::erase_if(turn.parts, [](const Part& part) {
     return std::holds_alternative<TextPart>(part) && std::get<TextPart>(part).text.empty();
   });
@@ -125,6 +129,8 @@ Turns with_known_roles(Turns turns, const Dialect& dialect) {
       turn.role = "user";
     if (is_result && !dialect.writes_results) write_result_as_text(turn);
 
+    if (turn.role == "assistant" && is_leading && !dialect.takes_assistant_first) kept.push_back({"user"});
+
     const std::string_view previous = kept.empty() ? std::string_view() : kept.back().role;
     const bool repeats = turn.role == previous && turn.role != "tool";
     if ((is_instruction(turn) && !kept.empty() && !dialect.takes_later_system) ||
@@ -153,7 +159,7 @@ void complete_schema(Json& schema, bool is_property) {
 }  // namespace
 
 Turns adapt_turns(Turns turns, const Dialect& dialect) {
-  turns = with_results_in_order(std::move(turns));
+  turns = with_results_in_order(std::move(turns), dialect.takes_late_results);
   label_calls(turns, dialect.input.ids);
   for (Turn& turn : turns)
     dialect.writes_calls ? fit_text_beside_calls(turn, dialect) : write_calls_as_text(turn, dialect.form);

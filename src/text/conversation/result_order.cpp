@@ -89,7 +89,7 @@ class CallMatcher {
 
 }  // namespace
 
-std::vector<PlacedMessage> order_results(const std::vector<ToolTurn>& turns) {
+std::vector<PlacedMessage> order_results(const std::vector<ToolTurn>& turns, bool may_be_late) {
   const CallMatcher matcher(turns);
   std::vector<PlacedMessage> placed(turns.size());
   // A message sorts by the message that it must follow, and then by the call that it answers.
@@ -104,7 +104,7 @@ std::vector<PlacedMessage> order_results(const std::vector<ToolTurn>& turns) {
 
     if (!turns[i].result) {
       last_speaker = i;
-      if (turns[i].calls.empty()) last_other = i;
+      if (may_be_late && turns[i].calls.empty()) last_other = i;
       ranks[i] = {i, std::nullopt};
     } else if (const std::optional<CallPlace> call = matcher.call_of(i)) {
       ranks[i] = {std::max(call->first, last_other), call};

@@ -27,8 +27,9 @@ struct PlacedMessage {
 };
 
 /// The messages in an order in which results follow their calls, call by call. A result answers the latest
-/// call with its id; with no id, the first that is still open, of its name if there is one. No result moves
-/// past a message that is neither calls nor a result. Throws for an id that no call has, or that is used up.
-std::vector<PlacedMessage> order_results(const std::vector<ToolTurn>& turns);
+/// call with its id; with no id, the first that is still open, of its name if there is one. If results
+/// `may_be_late`, none moves past a message that is neither calls nor a result. Throws for an id that no call
+/// has, or that is used up.
+std::vector<PlacedMessage> order_results(const std::vector<ToolTurn>& turns, bool may_be_late);
 
 }  // namespace pestle::text

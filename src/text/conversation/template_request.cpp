@@ -27,6 +27,13 @@ Json unquoted_arguments(Json arguments) {
   }
 }
 
+Json arguments_for(const Dialect& dialect, Json given) {
+  Json arguments = unquoted_arguments(std::move(given));
+  // Agents send a broken call back with its error, and would get no further if it were refused.
+  if (!arguments.is_object() && !dialect.takes_broken_arguments) arguments = {{"malformed", arguments}};
+  return dialect.input.quoted_arguments ? Json(quoted_arguments(arguments)) : arguments;
+}
+
 /// A list of parts where the template reads those, and otherwise one text in which each part starts a line.
 Json content_of(Turn& turn, const Dialect& dialect, std::vector<ByteRange>& additions) {
   const std::vector<TextPart*> texts = turn.all<TextPart>();
@@ -52,8 +59,7 @@ Json message_of(Turn& turn, const Dialect& dialect, std::vector<ByteRange>& addi
     thought = thought.is_null() ? part->text : thought.get<std::string>() + '\n' + part->text;
   }
   for (CallPart* call : turn.all<CallPart>()) {
-    const Json arguments = dialect.input.quoted_arguments ? Json(quoted_arguments(call->arguments))
-                                                          : unquoted_arguments(std::move(call->arguments));
+    const Json arguments = arguments_for(dialect, std::move(call->arguments));
     Json written{{"id", call->id},
                  {"type", "function"},
                  {"function", {{"name", call->name}, {"arguments", arguments}}}};

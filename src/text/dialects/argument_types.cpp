@@ -45,6 +45,22 @@ class TypeFinder {
     return schema.value("nullable", Plain()) == true ? types | type_of(nullptr) : types;
   }
 
+  /// Those that any part of an object's schema gives it; 0 if none speaks of it.
+  unsigned types_of_member(const Plain& schema, const std::string& name) {
+    if (!schema.is_object() || --steps_left_ < 0) return 0;
+    if (const auto all = schema.find("properties"); all != schema.end() && all->contains(name))
+      return types_of((*all)[name]);
+    const Plain* const target = target_of(schema);
+    unsigned types = target == nullptr ? 0 : types_of_member(*target, name);
+    for (const char* key : {"allOf", "anyOf", "oneOf"}) {
+      if (!schema.contains(key)) continue;
+      for (const Plain& branch : schema[key]) types |= types_of_member(branch, name);
+    }
+    const auto others = schema.find("additionalProperties");
+    return types == 0 && others != schema.end() && others->is_object() ? types_of(*others) : types;
+  }
+
+ private:
   const Plain* target_of(const Plain& schema) const {
     const auto reference = schema.find("$ref");
     if (reference == schema.end()) return nullptr;
@@ -55,7 +71,6 @@ class TypeFinder {
     }
   }
 
- private:
   static unsigned union_of(const Plain& schema, const char* key, const auto& types_in) {
     const auto list = schema.find(key);
     if (list == schema.end()) return any_type;
@@ -84,16 +99,9 @@ std::string ArgumentType::as_json(std::string_view text) const {
   return json && (type_of(Plain::parse(*json)) & taken) != 0 ? *json : JsonText(text).text();
 }
 
-std::map<std::string, ArgumentType> read_argument_types(const std::string& parameters) {
-  const Plain root = Plain::parse(parameters, nullptr, false);
-  const Plain* const target = TypeFinder(root).target_of(root);
-  const Plain& schema = target != nullptr ? *target : root;
-  std::map<std::string, ArgumentType> types;
-  if (const auto properties = schema.find("properties"); properties != schema.end()) {
-    for (const auto& property : properties->items())
-      types.emplace(property.key(), ArgumentType(TypeFinder(root).types_of(property.value())));
-  }
-  return types;
+ArgumentType argument_type(const Plain& parameters, const std::string& name) {
+  const unsigned types = TypeFinder(parameters).types_of_member(parameters, name);
+  return types == 0 ? ArgumentType() : ArgumentType(types);
 }
 
 }  // namespace pestle::text

@@ -1,7 +1,7 @@
 // Where a call's strings have no quotes, `02134` and `true` mean what the tool's schema says.
 #pragma once
 
-#include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -24,7 +24,7 @@ class ArgumentType {
   unsigned types_ = ~0U;
 };
 
-/// By name. `parameters` is a JSON schema, as text; whatever it does not say clearly is left out.
-std::map<std::string, ArgumentType> read_argument_types(const std::string& parameters);
+/// `parameters` is a JSON schema. Where it is unclear, an argument may have any type.
+ArgumentType argument_type(const nlohmann::json& parameters, const std::string& name);
 
 }  // namespace pestle::text

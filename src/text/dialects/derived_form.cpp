@@ -150,6 +150,10 @@ class Deriver {
       add(glue.without_prefix(form_.close_thinking), false);
     if (const Pattern rest = sample(1, probe::text).after(Slot::text); rest.has(Slot::arguments))
       add(rest.before(Slot::arguments), true);
+    // Where a call has two tags, models often leave out the outer one.
+    if (const Pattern inner = calls.openings[0].pattern.from(1);
+        calls.arguments == ArgumentSyntax::tagged && inner.starts_with_tag() && inner.has(Slot::name))
+      add(inner, true);
     if (const Pattern rest = sample(2).after(Slot::arguments); rest.has(Slot::arguments))
       calls.next = rest.before(Slot::arguments);
 

@@ -1,12 +1,14 @@
 #include "text/dialects/dialect.hpp"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "text/dialects/derived_form.hpp"
 #include "text/dialects/known_forms.hpp"
+#include "text/dialects/reply_start.hpp"
 
 namespace pestle::text {
 namespace {
@@ -93,8 +95,11 @@ class Prober {
     if (!shows(probe::question, {asked()})) return;
     const Json rule = said("system", probe::rule);
     dialect_.takes_system = shows(probe::rule, {rule, asked()});
-    dialect_.takes_later_system =
-        shows(probe::rule, {said("system", "Be brief."), asked(), reply(0, probe::text), rule, asked()});
+    const std::string two_rules =
+        prompt({said("system", "probe_opening"), asked(), reply(0, probe::text), rule, asked()});
+    dialect_.takes_later_system = holds(two_rules, "probe_opening") && holds(two_rules, probe::rule);
+    dialect_.takes_assistant_first = shows(probe::text, {reply(0, probe::text), asked()}) ||
+                                     !shows(probe::text, {said("user", ""), reply(0, probe::text), asked()});
     dialect_.takes_two_in_a_row = shows(probe::rule, {said("user", probe::rule), asked()});
   }
 
@@ -123,6 +128,12 @@ class Prober {
     const bool is_unknown = form.calls.empty() && dialect_.tools != ToolsPlace::nowhere;
     std::ranges::move(common_calls(), std::back_inserter(form.calls));
     if (is_unknown) form.own_calls = form.calls.size();
+    // After text, another family's markup is more likely quoted than meant.
+    const std::string own = write_calls(form.calls[0], {{"f", "{}"}});
+    for (CallForm& other : std::span(form.calls).subspan(form.own_calls)) {
+      for (auto& [pattern, may_follow_text] : other.openings)
+        may_follow_text = may_follow_text && holds(own, pattern.words[0].text);
+    }
   }
 
   void try_calls() {
@@ -132,6 +143,9 @@ class Prober {
     its_result["tool_call_id"] = "call_with_a_long_id";
     if (dialect_.input.ids != IdStyle::named && shows(probe::result, {asked(), long_id, its_result}))
       dialect_.input.ids = IdStyle::any;
+    Json broken = reply(1);
+    broken["tool_calls"][0]["function"]["arguments"] = R"({"probe_a": "probe_value)";
+    dialect_.takes_broken_arguments = shows("probe_value", {asked(), broken, result()});
     const auto calls_shown = [](const std::string& text) {
       return text.find("probe_final") == text.rfind("probe_final") ? 1 : 2;
     };
@@ -147,6 +161,12 @@ class Prober {
                               shows(probe::result, {asked(), called, result()});
     dialect_.takes_user_after_result =
         shows(probe::rule, {asked(), called, result(), said("user", probe::rule)});
+    const auto shows_result_after = [&](std::string_view role) {
+      return shows(probe::result, {asked(), called, said(role, probe::rule), result()});
+    };
+    dialect_.takes_late_results =
+        !dialect_.writes_results ||
+        (shows_result_after("user") && (!dialect_.takes_later_system || shows_result_after("system")));
   }
 
   void try_thinking() {
@@ -169,6 +189,9 @@ class Prober {
       std::tie(dialect_.thinking_switch, dialect_.on, dialect_.off) = std::tie(name, on, off);
       break;
     }
+    dialect_.surely_thinks = !dialect_.thinking_switch.empty() ||
+                             reply_start(dialect_.form, prompt({asked()})) == ReplyStart::thinking ||
+                             dialect_.form.open_thinking != ReplyForm().open_thinking;
     dialect_.knows_effort =
         tells_apart("reasoning_effort", "low", "high") && !with("reasoning_effort", "medium").empty();
   }

@@ -29,10 +29,13 @@ struct Dialect {
   bool takes_text_with_calls = true;
   bool takes_text_and_thinking_with_calls = true;
   bool takes_user_after_result = true;
+  bool takes_late_results = true;      ///< With another turn between them and their calls.
+  bool takes_broken_arguments = true;  ///< Text that holds no object.
 
   bool knows_developer = false;
   bool takes_system = true;
   bool takes_later_system = true;
+  bool takes_assistant_first = true;
   bool takes_two_in_a_row = true;  ///< Turns of one role.
   /// The roles whose content it can read as a list of parts, and whether it can read nothing else.
   std::set<std::string> roles_with_parts;
@@ -42,6 +45,8 @@ struct Dialect {
   std::string thinking_switch;
   Json on;
   Json off;
+  /// A template may speak of thinking only because a sister model thinks.
+  bool surely_thinks = false;
   bool knows_effort = false;  ///< It takes low, medium and high as `reasoning_effort`.
 };
 

@@ -8,6 +8,7 @@
 
 #include "formats/json.hpp"
 #include "pestle/common.hpp"
+#include "text/dialects/literal_reader.hpp"
 
 namespace pestle::text {
 namespace {
@@ -68,7 +69,11 @@ EnvelopeReader::Status EnvelopeReader::push_to_value(char byte) {
   const bool ends_scalar = !in_string_ && depth_ == 0 && (byte == ',' || byte == '}' || is_json_space(byte));
   if (ends_scalar) return end_value() ? push(byte) : Status::broken;
   if (token_.empty() && byte == '{' && at_arguments()) in_arguments_ = has_arguments_ = true;
-  if (in_arguments_) arguments_ += byte;
+  if (in_arguments_ && in_string_ && !escaped_ && static_cast<unsigned char>(byte) < ' ') {
+    append_escaped(arguments_, byte);  // Models write a file's lines as they are.
+  } else if (in_arguments_) {
+    arguments_ += byte;
+  }
   return reading_if(!extend(byte) || end_value());
 }
 

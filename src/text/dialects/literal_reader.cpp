@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -14,6 +15,9 @@ namespace {
 
 /// Of the spaces after a quote, so many are looked past to see whether it ends its string.
 constexpr std::size_t most_spaces_ahead = 64;
+
+/// The longer before the shorter.
+constexpr std::array<std::string_view, 5> quotes{gemma_quote, R"(""")", "'''", "\"", "'"};
 
 bool is_among(char byte, std::string_view bytes) { return bytes.find(byte) != std::string_view::npos; }
 
@@ -39,8 +43,9 @@ void append_escaped(std::string& json, char byte) {
 CallReader::Step LiteralReader::read(std::string_view text, bool is_last) {
   if (!quote_.empty()) return read_string(text, is_last);
   const char byte = text[0];
-  if (byte == '<' && !text.starts_with(gemma_quote))
-    return {gemma_quote.starts_with(text) && !is_last ? Status::reading : Status::broken};
+  const auto may_become = [&](std::string_view quote) { return quote != text && quote.starts_with(text); };
+  if (!is_last && std::ranges::any_of(quotes, may_become)) return {};
+  if (byte == '<' && !text.starts_with(gemma_quote)) return {Status::broken};
   if (is_json_space(byte) && word_.empty()) {
     if (!closers_.empty()) (comma_.empty() ? arguments_ : comma_) += byte;
     return {.used = 1};
@@ -60,7 +65,7 @@ CallReader::Step LiteralReader::read(std::string_view text, bool is_last) {
   }
   begin_value();
   if (is_among(byte, "<\"'")) {
-    quote_ = byte == '<' ? gemma_quote : byte == '"' ? "\"" : "'";
+    quote_ = *std::ranges::find_if(quotes, [&](std::string_view quote) { return text.starts_with(quote); });
     arguments_ += '"';
     return {.used = quote_.size()};
   }

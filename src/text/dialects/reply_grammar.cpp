@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "text/dialects/argument_grammar.hpp"
 #include "text/dialects/call_grammar.hpp"
 
 namespace pestle::text {
@@ -12,6 +13,17 @@ Grammar gap() { return Grammar::whitespace(2); }
 
 bool guards_free_calls(const ChatFormat& format) {
   return format.require_call || format.only_listed || std::ranges::any_of(format.tools, &Tool::strict);
+}
+
+bool fits_its_tool(const ToolCallPiece& call, const std::vector<Tool>& tools) {
+  const auto tool = std::ranges::find(tools, call.name, &Tool::name);
+  if (tool == tools.end()) return false;
+  try {
+    GrammarBudget budget;
+    return argument_grammar({}, *tool, budget).contains(write_json(parse_json(call.arguments, "arguments")));
+  } catch (const Error&) {
+    return false;  // It is too costly to judge.
+  }
 }
 
 Grammar any_or_none(const std::vector<Pattern>& patterns) {
@@ -29,7 +41,10 @@ ReplySyntax reply_syntax(const ReplyForm& form, const ChatFormat& format, bool h
     syntax.tools.push_back(tool.name);
     if (form.calls[0].arguments == ArgumentSyntax::tagged) syntax.parameters.push_back(tool.parameters);
   }
-  if (guards_free_calls(format)) syntax.triggers = call_triggers(form, format.tools);
+  if (guards_free_calls(format)) {
+    syntax.triggers = call_triggers(form, format.tools);
+    syntax.allows = [tools = format.tools](const ToolCallPiece& call) { return fits_its_tool(call, tools); };
+  }
   return syntax;
 }
 

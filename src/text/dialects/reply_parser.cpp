@@ -65,7 +65,9 @@ void ReplyParser::finish(Updates& updates) {
     Update all;
     for (const Update& update : aside_->updates) all.text += update.text;
     const std::vector<ToolCallPiece>& calls = aside_->updates.back().tool_calls;
-    const auto is_whole = [](const ToolCallPiece& call) { return nlohmann::json::accept(call.arguments); };
+    const auto is_whole = [this](const ToolCallPiece& call) {
+      return nlohmann::json::accept(call.arguments) && (!syntax_->allows || syntax_->allows(call));
+    };
     if (all.text.empty() && !calls.empty() && std::ranges::all_of(calls, is_whole)) {
       for (const ToolCallPiece& call : calls)
         updates.back().tool_calls.push_back(
@@ -309,8 +311,7 @@ void ReplyParser::emit(std::string_view text, Updates& updates) {
   run_ = {};
   has_text_ = has_text_ || !thinking_;
   if (said.empty()) return;
-  // No grammar watches a call that stands in the thinking.
-  const bool may_be_call = thinking_ && !syntax_->tools.empty() && syntax_->triggers.empty();
+  const bool may_be_call = thinking_ && !syntax_->tools.empty();
   if (may_be_call && !aside_ && (text == "<" || text == "["))
     aside_ = Aside{std::make_unique<ReplyParser>(syntax_, ReplyStart::answer)};
   if (!aside_) {

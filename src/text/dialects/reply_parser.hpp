@@ -1,6 +1,7 @@
 // Takes thinking and tool calls out of a chat reply, as it is written.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,8 @@ struct ReplySyntax {
   bool unmixed = false;
   /// Unless it is empty, a call must have one of these, after which a grammar holds it to its schema.
   std::vector<std::string> triggers;
+  /// With those, it judges a call that stands in the thinking, where no grammar watches.
+  std::function<bool(const ToolCallPiece&)> allows;
 };
 
 /// It reads a byte at a time, so the result does not depend on how the text is cut. A call is reported once

@@ -16,7 +16,7 @@ TaggedReader::TaggedReader(const CallForm& form, const std::string& parameters)
     : tags_(form.tags),
       ends_(form.ends_of_arguments()),
       after_value_(form.starts_of_arguments()),
-      types_(read_argument_types(parameters)) {
+      parameters_(nlohmann::json::parse(parameters, nullptr, false)) {
   arguments_ = "{";
 }
 
@@ -54,12 +54,11 @@ CallReader::Step TaggedReader::read_key(std::string_view text, bool is_last) {
     const Match match = before->match(text);
     if (match.kind == Match::Kind::partial && !is_last) return {};
     if (match.kind != Match::Kind::whole) continue;
-    const auto declared = types_.find(held_);
     value_space_ = before->trailing_space;
     if (tells_type) {
       begin_value(before == &tags_.before_string ? ArgumentType::only_strings() : ArgumentType::no_strings());
     } else {
-      begin_value(declared == types_.end() ? ArgumentType() : declared->second);
+      begin_value(argument_type(parameters_, held_));
     }
     return {.used = match.size};
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,7 +34,7 @@ class TaggedReader final : public CallReader {
   const ArgumentTags& tags_;
   const std::vector<Pattern> ends_;
   const std::vector<Pattern> after_value_;
-  const std::map<std::string, ArgumentType> types_;
+  const nlohmann::json parameters_;
   Place place_ = Place::between_arguments;
   std::string held_;  ///< The key in hand, or a value that may not be a string.
   ArgumentType type_;

@@ -228,4 +228,12 @@ std::unique_ptr<TokenFilter> Grammar::filter(std::shared_ptr<const TokenTable> t
   return filters(std::move(tokens))();
 }
 
+bool Grammar::contains(std::string_view text) const {
+  Matcher matcher;
+  matcher.limit_work(max_work_per_mask);
+  Matcher::State state = matcher.start(*graph_->root);
+  for (const char byte : text) state = matcher.next(state, static_cast<std::uint8_t>(byte));
+  return matcher.position(state).is_complete;
+}
+
 }  // namespace pestle::text

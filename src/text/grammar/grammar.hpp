@@ -84,6 +84,8 @@ class Grammar {
   FilterMaker filters(std::shared_ptr<const TokenTable> tokens) const;
   /// For a reply on its own.
   std::unique_ptr<TokenFilter> filter(std::shared_ptr<const TokenTable> tokens) const;
+  /// Throws if that takes more work than a mask may.
+  bool contains(std::string_view text) const;
 
   struct Graph;
 

@@ -195,6 +195,26 @@ TEST(ReplyParser, TakesTheTypesOfUnquotedArgumentsFromTheSchema) {
   EXPECT_EQ(argument("other", "{'a': [True]}"), R"(|f {"other": {"a": [true]}})");
 }
 
+TEST(ReplyParser, FindsAnArgumentsTypeInAnyPartOfTheSchema) {
+  for (const char* schema :
+       {R"({"anyOf": [{"properties": {"n": {}}}, {"properties": {"zip": {"type": "string"}}}]})",
+        R"({"allOf": [{"$ref": "#/a"}], "a": {"properties": {"zip": {"enum": ["12"]}}}})",
+        R"({"additionalProperties": {"type": "string"}})"}) {
+    ReplySyntax syntax = tagged_calls;
+    syntax.parameters = {schema};
+    EXPECT_EQ(parse(syntax, "<tool_call><function=f><parameter=zip>12</parameter></function>"),
+              R"(|f {"zip": "12"})")
+        << schema;
+  }
+}
+
+TEST(ReplyParser, ReadsStringsOfSeveralLines) {
+  EXPECT_EQ(parse(hermes, "<tool_call>{\"name\": \"f\", \"arguments\": {\"a\":\n\"b\n\tc\"}}"),
+            "|f {\"a\":\n\"b\\n\\tc\"}");
+  EXPECT_EQ(parse(hermes, "<|tool_call_start|>[f(a=\"\"\"x(\"y\")\nz\"\"\", b='''''', c=\"\")]"),
+            R"json(|f {"a": "x(\"y\")\nz", "b": "", "c": ""})json");
+}
+
 TEST(ReplyParser, ReadsCommonFormsThatTheTemplateDoesNotWrite) {
   EXPECT_EQ(parse(hermes, R"([TOOL_CALLS]f[ARGS]{"a":1}[TOOL_CALLS]g[ARGS]{})"), R"(|f {"a":1}|g {})");
   EXPECT_EQ(parse(hermes, R"(<|tool_call|>[{"name":"f","arguments":{}}, {"name":"g"}])"), "|f {}|g {}");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/states.hpp"
 #include "server/protocols/anthropic/messages.hpp"
 #include "server/protocols/field_names.hpp"
 
@@ -24,6 +25,8 @@ void add_text_block(const Field& block, text::Turn& turn) {
                                                                 source["type"].equals(R"("content")")))) {
     if (block["title"]) add_text(block["title"], turn);
     add_text(type == "search_result" ? block["content"] : source[source["data"] ? "data" : "content"], turn);
+  } else if (type == "image" || type == "document") {
+    add_media(block, turn);
   } else {
     refuse_part(block);
   }
@@ -63,16 +66,20 @@ void read_assistant(const Field& content, text::Turn& turn) {
   }
 }
 
+void read_result(const Field& block, Chat& chat) {
+  text::Turn& result = chat.add_result(block["tool_use_id"]);
+  if (block["content"]) add_text(block["content"], result);
+  const auto is_empty = [](const text::TextPart* part) { return part->text.empty(); };
+  if (block["is_error"].boolean() == true && std::ranges::all_of(result.all<text::TextPart>(), is_empty))
+    result.parts.emplace_back(text::TextPart{"Error"});
+}
+
 /// Each result is a turn of its own, and any text follows them.
 void read_user(const Field& content, Chat& chat) {
   if (!content.is_array()) return add_text(content, chat.add_turn("user"));
   text::Turn said{"user"};
   for (const Field& block : content.items()) {
-    if (block["type"].string() != "tool_result") {
-      add_text_block(block, said);
-    } else if (text::Turn& result = chat.add_result(block["tool_use_id"]); block["content"]) {
-      add_text(block["content"], result);
-    }
+    block["type"].string() == "tool_result" ? read_result(block, chat) : add_text_block(block, said);
   }
   if (!said.parts.empty() || content.size() == 0) chat.conversation.turns.push_back(std::move(said));
 }
@@ -115,8 +122,11 @@ void read_tools(const Field& body, Chat& chat) {
 }  // namespace
 
 Chat read_chat(const Field& body, const ServedModel& served) {
+  Chat chat{.conversation = {.think = served.think}};
   // A client that has not asked for thinking takes the first block for the text.
-  Chat chat{.conversation = {.think = served.think.value_or(false)}};
+  if (!served.think &&
+      blaming("messages", [&] { return served.tokenizer.state().chat_template.dialect().surely_thinks; }))
+    chat.conversation.think = false;
   read_system(body["system"], chat);
   read_messages(body["messages"], chat);
   read_tools(body, chat);

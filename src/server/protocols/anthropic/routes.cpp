@@ -13,7 +13,7 @@ Field checked_body(const Call& call) {
       .owner = "a Messages request",
       .read = {"model", "messages", "system", "max_tokens", "stream", "tools", "tool_choice", "thinking",
                "output_config", "output_format", "stop_sequences", "temperature", "top_p", "top_k", "seed",
-               "cache_salt"},
+               "cache_salt", "thread"},
       .harmless = {"metadata", "cache_control", "context_management", "service_tier", "inference_geo",
                    "speed", "betas"},
       .unsupported = {{"container"},
@@ -23,6 +23,10 @@ Field checked_body(const Call& call) {
                       {"stop", "[]", "stop_sequences"}}};
   Field body = call.body();
   names.check(body);
+  // Clients take this for a thread that has expired, and send the whole conversation.
+  if (body["thread"]["type"].string_or("create") != "create")
+    throw Refusal(404, "the server keeps no threads; send the whole conversation", "thread_not_found",
+                  "thread");
   return body;
 }
 

@@ -182,4 +182,15 @@ void embed(const Call& call) {
   answer({std::move(request), describe}, served, call);
 }
 
+void embed_one(const Call& call) {
+  const Field body = call.body();
+  check_names(body, {"an Ollama embeddings request", {"prompt"}});
+  const Lease served = lease_model(call, body, ModelKind::embedder);
+  EncoderRequest request{.texts = {body["prompt"].string()}, .options = {.truncate = true}};
+  const auto describe = [](const EncoderRequest& /*request*/, const Encodings& encodings) {
+    return JsonFields{{"embedding", encodings.row(0)}};
+  };
+  answer({std::move(request), describe}, served, call);
+}
+
 }  // namespace pestle::server::ollama

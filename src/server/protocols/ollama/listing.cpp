@@ -90,16 +90,20 @@ void list_loaded(const Call& call) {
 
 void show_model(const Call& call) {
   const Field body = call.body();
-  const ModelCard card = call.models.find(body[body["name"] && !body["model"] ? "name" : "model"].string());
+  const ModelCard card =
+      call.models.find(body[body["name"] && body["model"].string_or("").empty() ? "name" : "model"].string());
   const Tokenizer tokenizer = tokenizer_of(card, call.models);
   const std::string context_key = card.family + ".context_length";
   JsonFields info{{"general.architecture", card.family},
                   {"general.basename", card.name},
                   {"general.parameter_count", card.parameters}};
   if (card.context > 0) info.emplace_back(context_key, card.context);
+  // Editors look in these two for the context's size, and for whether they can send a suffix.
+  const std::string parameters = card.context > 0 ? fmt::format("num_ctx {}", card.context) : "";
+  const std::string remark = text::can_infill(tokenizer.state().pipeline) ? "{# takes .Suffix #}" : "";
   call.respond({{"modelfile", ""},
-                {"parameters", ""},
-                {"template", tokenizer.chat_template().value_or("")},
+                {"parameters", parameters},
+                {"template", tokenizer.chat_template().value_or("") + remark},
                 {"details", details(card)},
                 {"model_info", JsonText::object(info)},
                 {"capabilities", capabilities(card.kind, tokenizer)},

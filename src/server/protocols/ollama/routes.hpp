@@ -8,6 +8,7 @@ namespace pestle::server::ollama {
 void chat(const Call& call);
 void generate(const Call& call);
 void embed(const Call& call);
+void embed_one(const Call& call);
 void list_models(const Call& call);
 void list_loaded(const Call& call);
 void show_model(const Call& call);

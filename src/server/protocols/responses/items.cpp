@@ -19,9 +19,13 @@ void add_content(const Field& content, text::Turn& turn) {
   if (!content.is_array()) content.refuse_type("a string or an array of parts");
   for (const Field& part : content.items()) {
     const std::string& type = part["type"].string();
-    if (type != "input_text" && type != "output_text" && type != "text" && type != "refusal")
+    if (type == "input_text" || type == "output_text" || type == "text" || type == "refusal") {
+      turn.parts.emplace_back(text::TextPart{part[type == "refusal" ? "refusal" : "text"].string()});
+    } else if (type == "input_image" || type == "input_file") {
+      add_media(part, turn);
+    } else {
       refuse_part(part);
-    turn.parts.emplace_back(text::TextPart{part[type == "refusal" ? "refusal" : "text"].string()});
+    }
   }
 }
 
