@@ -129,6 +129,15 @@ def test_no_turn_is_lost_to_a_template_that_skips_some(serve, tmp_path):
     )
 
 
+def test_a_template_that_needs_thinking_in_every_reply_gets_it_empty(serve, tmp_path):
+    template = """{% for message in messages %}
+      {{- raise_exception('No thinking')
+          if message.role == 'assistant' and 'reasoning_content' not in message -}}
+      [{{ message.content }}]{% endfor %}"""
+    messages = [*HELLO, {"role": "assistant", "content": "Hi"}, *HELLO]
+    assert prompt_text(serve(llama(chat_template=template).write(tmp_path)), messages) == "[Hello][Hi][Hello]"
+
+
 def test_a_call_in_unclosed_thinking_counts_if_it_fits_a_strict_tool(answers):
     dialect = DIALECTS["hermes"]
     (fitting,) = answers(dialect, "<think>So" + dialect.calls, True, {"tools": STRICT_TOOLS})

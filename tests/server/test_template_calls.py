@@ -3,19 +3,20 @@
 import json
 import os
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+from server.dialects import DIALECTS
 from server.replies import function, post, reply_of
 from server.scripted import saying
-from text.reference import render
+from text.reference import compiled, render
 
-FOLDERS = [
-    Path(__file__).parents[1] / "text/templates",
-    *map(Path, filter(None, [os.environ.get("PESTLE_EXTRA_TEMPLATES")])),
-]
 TOKENS = {"bos_token": "", "eos_token": "<|endoftext|>"}
+# These end a turn that has a call, in place of the usual token.
+CALL_ENDS = ["<|call|>", "<|calls|>", "<|eom_id|>", "<|tool_response>"]
+TAG = r"<[^<>\n]*>|\[[A-Z_/]+\]|\[e~\["
 ASKED = [{"role": "user", "content": "Rain?"}]
 ARGUMENTS = {"days": 2, "exact": True, "note": 'a "b", c} é', "zip": "02134"}
 TYPES = {"days": "integer", "exact": "boolean", "note": "string", "zip": "string"}
@@ -26,39 +27,42 @@ TOOL["function"]["description"] = "Looks it up."
 def words_after_question(source, *replies):
     request = {"messages": [*ASKED, *replies], "tools": [TOOL], "add_generation_prompt": not replies}
     try:
+        # Some append to lists, which the sandbox forbids.
+        compiled(source).environment.is_safe_attribute = lambda *_: True
         text = render(source, request, TOKENS)
     except Exception:  # noqa: BLE001 - a template refuses with any of Python's errors.
         return []
-    return re.findall(r"<[^<>\n]*>|\[[A-Z_/]+\]|\w+|.", text.rpartition("Rain?")[2], re.DOTALL)
+    return re.findall(TAG + r"|\w+|.", text.rpartition("Rain?")[2], re.DOTALL)
 
 
 def written_call(source):
     """From where the prompt stops to the token that ends the turn."""
-    for arguments, id_ in (
-        (ARGUMENTS, "a1b2c3d4e"),
-        (json.dumps(ARGUMENTS), "a1b2c3d4e"),
-        (ARGUMENTS, "functions.weather:0"),
+    for extra, arguments in product(
+        ({"content": ""}, {}, {"content": "", "reasoning_content": ""}), (ARGUMENTS, json.dumps(ARGUMENTS))
     ):
+        id_ = (
+            "functions.weather:0"
+            if "functions." in source and "<|tool_call_begin|>" in source
+            else "a1b2c3d4e"
+        )
         call = {"id": id_, "type": "function", "function": {"name": "weather", "arguments": arguments}}
-        words = words_after_question(source, {"role": "assistant", "content": "", "tool_calls": [call]})
-        prints_python = re.search("'(zip|arguments)':", "".join(words))
-        if {"weather", "02134"} <= set(words) and not prints_python:
-            start = len(os.path.commonprefix([words, words_after_question(source)]))
-            reply = "".join(words[start:]).rstrip()
-            ends = re.findall(
-                r"<[^<>]*>|\[[A-Z_/]+\]",
-                "".join(words_after_question(source, {"role": "assistant", "content": "Yes"})),
-            )
-            return (
-                reply.removesuffix(ends[-1])
-                if ends and reply.endswith(ends[-1])
-                else re.sub(r"<\|(call|eom_id)\|>$", "", reply)
-            )
+        words = words_after_question(source, {"role": "assistant", "tool_calls": [call], **extra})
+        start = len(os.path.commonprefix([words, words_after_question(source)]))
+        reply = "".join(words[start:])
+        prints_python = re.search("'(zip|arguments)':", reply)
+        if "weather" in reply and "02134" in reply and not prints_python:
+            answer = words_after_question(source, {"role": "assistant", **extra, "content": "Yes"})
+            ends = [*re.findall(TAG, "".join(answer))[-1:], *CALL_ENDS]
+            return re.sub(f"({'|'.join(map(re.escape, ends))})$", "", reply.rstrip())
     return None
 
 
 def templates_that_write_calls():
-    sources = {file.stem: file.read_text() for folder in FOLDERS for file in sorted(folder.glob("*.jinja"))}
+    folder = os.environ.get("PESTLE_EXTRA_TEMPLATES")
+    sources = {name: dialect.template for name, dialect in DIALECTS.items()}
+    sources |= {
+        file.name: file.read_text() for file in (sorted(Path(folder).glob("*.jinja")) if folder else [])
+    }
     calls = {name: written_call(source) for name, source in sources.items()}
     return [pytest.param(sources[name], call, id=name) for name, call in calls.items() if call]
 

@@ -58,6 +58,7 @@ Json message_of(Turn& turn, const Dialect& dialect, std::vector<ByteRange>& addi
     Json& thought = message["reasoning_content"];
     thought = thought.is_null() ? part->text : thought.get<std::string>() + '\n' + part->text;
   }
+  if (dialect.input.needs_thought && turn.role == "assistant") message.emplace("reasoning_content", "");
   for (CallPart* call : turn.all<CallPart>()) {
     const Json arguments = arguments_for(dialect, std::move(call->arguments));
     Json written{{"id", call->id},

@@ -21,6 +21,9 @@ class Prober {
   Prober(std::string_view source, const probe::Render& render) : source_(source), render_(render) {}
 
   Dialect run() {
+    dialect_.input.needs_thought =
+        !shows(probe::text, {asked(), reply(0, probe::text), asked()}) &&
+        shows(probe::text, {asked(), reply(0, probe::text, probe::thought), asked()});
     try_tools();
     try_parts();
     try_roles();
@@ -105,8 +108,9 @@ class Prober {
 
   void find_form() {
     ReplyForm& form = dialect_.form;
-    for (const CallInput& input :
+    for (CallInput input :
          {CallInput{}, CallInput{.quoted_arguments = true}, CallInput{.ids = IdStyle::named}}) {
+      input.needs_thought = dialect_.input.needs_thought;
       form = derive_form(source_, render_, input, request_);
       if (form.calls.empty()) continue;
       dialect_.writes_calls = true;

@@ -13,8 +13,8 @@
 namespace pestle::text {
 namespace {
 
-/// Of the spaces after a quote, so many are looked past to see whether it ends its string.
-constexpr std::size_t most_spaces_ahead = 64;
+/// How far after a quote it looks, to see whether that ends its string.
+constexpr std::size_t most_bytes_ahead = 64;
 
 /// The longer before the shorter.
 constexpr std::array<std::string_view, 5> quotes{gemma_quote, R"(""")", "'''", "\"", "'"};
@@ -70,6 +70,7 @@ CallReader::Step LiteralReader::read(std::string_view text, bool is_last) {
     return {.used = quote_.size()};
   }
   if (is_among(byte, "{[(")) {
+    if (closers_.empty()) has_keywords_ = byte == '(';
     const bool is_object = byte == '{' || (byte == '(' && closers_.empty());
     arguments_ += is_object ? '{' : '[';
     closers_ += is_object ? '}' : ']';
@@ -87,16 +88,22 @@ CallReader::Step LiteralReader::read_string(std::string_view text, bool is_last)
   if (!text.starts_with(quote_) && quote_.starts_with(text) && !is_last) return {};
   if (text.starts_with(quote_)) {
     // Some templates escape no quotes, and so their models may not.
-    const std::size_t next = text.find_first_not_of(" \n\r\t", quote_.size());
-    const bool is_unsure = next == std::string_view::npos && !is_raw;
-    if (is_unsure && !is_last && text.size() < most_spaces_ahead) return {};
-    if (is_unsure || is_raw || is_among(text[next], ",:}])")) {
+    const Match::Kind end = is_raw ? Match::Kind::whole : follows_string(text.substr(quote_.size()));
+    if (end == Match::Kind::partial && !is_last && text.size() < most_bytes_ahead) return {};
+    if (end != Match::Kind::none) {
       arguments_ += '"';
       return {.used = std::exchange(quote_, {}).size()};
     }
   }
   append_escaped(arguments_, text[0]);
   return {.used = 1};
+}
+
+Match::Kind LiteralReader::follows_string(std::string_view rest) const {
+  static const std::array<Pattern, 5> in_literals{",", ":", "}", "]", ")"};
+  static const std::array<Pattern, 6> in_calls{", {name}=", ",)", ")]", "), {name}(", ")<", ")`"};
+  return has_keywords_ && closers_.size() == 1 ? starts_with_any(rest, in_calls)
+                                               : starts_with_any(rest, in_literals);
 }
 
 CallReader::Step LiteralReader::read_escape(std::string_view text, bool is_last) {

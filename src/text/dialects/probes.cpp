@@ -34,7 +34,7 @@ Json tools() {
 
 Json reply(const CallInput& input, int calls, std::string_view its_text, std::string_view its_thought) {
   Json message = said("assistant", its_text);
-  if (!its_thought.empty()) message["reasoning_content"] = its_thought;
+  if (!its_thought.empty() || input.needs_thought) message["reasoning_content"] = its_thought;
   for (int call = 0; call < calls; ++call) {
     const Json given = input.quoted_arguments ? Json(arguments) : Json::parse(arguments);
     message["tool_calls"].push_back({{"id", call_id(input.ids, name_of_call(call), call)},

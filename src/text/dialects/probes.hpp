@@ -22,6 +22,7 @@ enum class IdStyle : std::uint8_t {
 struct CallInput {
   bool quoted_arguments = false;  ///< As JSON text, not as an object.
   IdStyle ids = IdStyle::nine_characters;
+  bool needs_thought = false;  ///< Every reply must have the field, if only empty.
 };
 
 /// The id of a conversation's call with that number, counting from 0.

@@ -215,6 +215,11 @@ TEST(ReplyParser, ReadsStringsOfSeveralLines) {
             R"json(|f {"a": "x(\"y\")\nz", "b": "", "c": ""})json");
 }
 
+TEST(ReplyParser, ReadsPythonStringsWhoseQuotesAreNotEscaped) {
+  EXPECT_EQ(parse(hermes, R"py(<|tool_call_start|>[f(a="print("x", y["z"])", b="c"), g(a="d")])py"),
+            R"py(|f {"a": "print(\"x\", y[\"z\"])", "b": "c"}|g {"a": "d"})py");
+}
+
 TEST(ReplyParser, ReadsCommonFormsThatTheTemplateDoesNotWrite) {
   EXPECT_EQ(parse(hermes, R"([TOOL_CALLS]f[ARGS]{"a":1}[TOOL_CALLS]g[ARGS]{})"), R"(|f {"a":1}|g {})");
   EXPECT_EQ(parse(hermes, R"(<|tool_call|>[{"name":"f","arguments":{}}, {"name":"g"}])"), "|f {}|g {}");
