@@ -35,6 +35,7 @@ std::string on_one_line(std::string text) {
 void print_as_json(const Inspection& found) {
   const auto& [kind, info, ranks, sample_call, sample_thinking, knows_tools] = found;
   std::vector<JsonText> shares;
+  shares.reserve(ranks.size());
   for (const ModelInfo& rank : ranks) {
     shares.push_back(JsonText::object({{"weight_bytes", rank.weight_bytes},
                                        {"kv_bytes_per_token", rank.kv_bytes_per_token},

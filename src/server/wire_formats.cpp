@@ -1,5 +1,7 @@
 #include "server/wire_formats.hpp"
 
+#include <vector>
+
 #include "formats/json_text.hpp"
 
 namespace pestle::server {
@@ -37,7 +39,7 @@ JsonText anthropic_error(const Refusal& refusal) {
       message.replace(place, between.size(), " >").append(" maximum");
     message.insert(0, "prompt is too long: ");
   }
-  JsonFields error{{"type", anthropic_error_type(refusal.status)}, {"message", message}};
+  std::vector<JsonText::Field> error{{"type", anthropic_error_type(refusal.status)}, {"message", message}};
   if (refusal.code == "thread_not_found")
     error.emplace_back("details", JsonText::object({{"error_code", refusal.code}}));
   return JsonText::object(error);

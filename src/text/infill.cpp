@@ -60,7 +60,10 @@ std::vector<TokenId> infill_prompt(const Tokenizer& tokenizer, const Infill& inf
   const auto* const own =
       std::ranges::find_if(file_marks, [&](auto mark) { return tokenizer.find_token(mark).has_value(); });
   const std::string_view file_mark = own == file_marks.end() ? "\n\n" : *own;
-  for (const auto& [name, content] : infill.other_files) add(file_mark, name + '\n' + content);
+  for (const auto& [name, content] : infill.other_files) {
+    add(file_mark, name);
+    add("\n", content);
+  }
   if (!infill.other_files.empty()) add(file_mark, "current\n");
   if (marks.middle.empty()) add(marks.suffix, infill.suffix);
   add(marks.prefix, infill.prefix);

@@ -39,10 +39,10 @@ PESTLE_KERNEL(choose_experts, block_threads, ChoiceArguments) {
     for (int choice = 0; choice < a.chosen; ++choice) {
       Rank next = 0;
       for (int expert = lane; expert < a.experts; expert += wave_size) {
-        const Rank rank = rank_of(scores[expert], expert);
+        const float score = scores[expert];
+        const Rank rank = rank_of(score, expert);
         // A NaN ranks first, and must not be lost with its group.
-        const bool is_open =
-            (kept >> expert / (a.experts / a.groups) & 1) != 0 || scores[expert] != scores[expert];
+        const bool is_open = (kept >> expert / (a.experts / a.groups) & 1) != 0 || score != score;
         if (rank < last && is_open) next = larger(next, rank);
       }
       last = combine_lanes<wave_size>(next, HigherRank());

@@ -49,7 +49,7 @@ Decoder with_latent_attention(const Source& source, const Transformer& model, co
     const std::int64_t inner = config.size("moe_intermediate_size");
     const Value routes =
         mixture.route_by_sigmoid(x, w["gate"], w["gate"].vector("e_score_correction_bias", mixture.count()));
-    const Value routed = mixture(x, routes, w["experts"], inner);
+    Value routed = mixture(x, routes, w["experts"], inner);
     if (config.get<std::int64_t>("n_shared_experts", 0) == 0) return routed;
     return routed + model.feed_forward(x, w["shared_experts"], inner * config.size("n_shared_experts"));
   };

@@ -51,6 +51,7 @@ Decoder gpt_oss(const Source& source) {
     const Weights all = w["experts"];
     const std::int64_t inner = config.size("intermediate_size");
     std::vector<ir::Expert> networks;
+    networks.reserve(mixture.count());
     for (int index = 0; index < mixture.count(); ++index) {
       networks.push_back({transpose(all[index]["gate_proj"].matrix("weight", model.width, inner)),
                           transpose(all[index]["up_proj"].matrix("weight", model.width, inner)),

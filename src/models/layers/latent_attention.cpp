@@ -16,6 +16,7 @@ constexpr float latent_epsilon = 1e-6F;
 /// Of a matrix whose rows go head by head, those at `places` in each head.
 std::vector<Value> rows_of_each_head(const Value& matrix, std::int64_t heads, Range places) {
   std::vector<Value> parts;
+  parts.reserve(heads);
   for (std::int64_t head = 0; head < heads; ++head)
     parts.push_back(submatrix(matrix, shifted(places, head * matrix->shape.rows.count / heads),
                               {0, matrix->shape.columns}));

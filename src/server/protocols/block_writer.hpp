@@ -33,18 +33,18 @@ class BlockWriter : public AnswerWriter {
   void add(Update update, const Usage& usage) final;
 
  protected:
-  // For streams only. The block is the last of `blocks_`.
-  virtual void before_first_block(const Usage& /*usage*/) {}
-  virtual void open(const Block& /*block*/) {}
-  virtual void extend(const Block& block, std::string_view piece) = 0;
-  virtual void close(const Block& block) = 0;
-
   bool is_cut_off() const { return finish_reason_ == FinishReason::length; }
 
   std::vector<Block> blocks_;
   std::string stop_;  ///< The stop string that ended the reply, if one did.
 
  private:
+  // For streams only. The block is the last of `blocks_`.
+  virtual void before_first_block(const Usage& /*usage*/) {}
+  virtual void open(const Block& /*block*/) {}
+  virtual void extend(const Block& block, std::string_view piece) = 0;
+  virtual void close(const Block& block) = 0;
+
   void append(Block::Kind kind, std::string_view piece, const std::string& new_call = {});
 
   std::string_view call_id_prefix_;

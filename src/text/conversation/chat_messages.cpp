@@ -42,7 +42,10 @@ Json members_but(const Json& object, std::initializer_list<std::string_view> rea
 }
 
 void read_content(const Json& content, std::string_view path, Turn& turn) {
-  if (content.is_string()) return turn.parts.push_back(TextPart{content});
+  if (content.is_string()) {
+    turn.parts.emplace_back(TextPart{content});
+    return;
+  }
   if (!content.is_array()) reject_argument("{}.content must be a string or an array of text parts", path);
   for (std::size_t i = 0; i < content.size(); ++i) {
     const std::string part = fmt::format("{}.content[{}]", path, i);

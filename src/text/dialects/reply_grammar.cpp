@@ -1,6 +1,7 @@
 #include "text/dialects/reply_grammar.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "text/dialects/argument_grammar.hpp"

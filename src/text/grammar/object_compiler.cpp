@@ -30,8 +30,10 @@ std::vector<Conjunction> subsets_of(const Conjunction& all) {
   std::vector<Conjunction> subsets(1);
   for (const Schema* schema : all) {
     const std::size_t extended = all.size() <= max_freely_broken ? subsets.size() : 1;
-    for (std::size_t i = 0; i < extended; ++i)
-      subsets.emplace_back(Conjunction(subsets[i])).push_back(schema);
+    for (std::size_t i = 0; i < extended; ++i) {
+      subsets.push_back(subsets[i]);
+      subsets.back().push_back(schema);
+    }
   }
   if (all.size() > max_freely_broken) subsets.push_back(all);
   return subsets;

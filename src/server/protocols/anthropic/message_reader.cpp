@@ -33,7 +33,10 @@ void add_text_block(const Field& block, text::Turn& turn) {
 }
 
 void add_text(const Field& content, text::Turn& turn) {
-  if (content.is_string()) return turn.parts.push_back(text::TextPart{content.string()});
+  if (content.is_string()) {
+    turn.parts.emplace_back(text::TextPart{content.string()});
+    return;
+  }
   if (!content.is_array()) content.refuse_type("a string or an array of blocks");
   for (const Field& block : content.items()) add_text_block(block, turn);
 }

@@ -23,7 +23,7 @@ class ChoiceWriter : public AnswerWriter {
   void add(Update update, const Usage& usage) final;
   void end(const Usage& usage) final;
 
- protected:
+ private:
   /// Adds what the route reports once for all choices, to the whole answer or to the first chunk.
   virtual void describe_prompt(JsonFields& /*fields*/) const {}
   /// `reply` is all of one reply's updates, joined.
@@ -31,7 +31,6 @@ class ChoiceWriter : public AnswerWriter {
   /// The choice of each chunk that `update` makes, which may be none.
   virtual std::vector<JsonText> pieces(const Update& update) = 0;
 
- private:
   JsonFields envelope(const std::vector<JsonText>& choices);
 
   const JsonFields heading_;

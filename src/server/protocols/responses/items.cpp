@@ -15,7 +15,10 @@ namespace {
 constexpr std::size_t most_referenced_bytes = Store::most_bytes;
 
 void add_content(const Field& content, text::Turn& turn) {
-  if (content.is_string()) return turn.parts.push_back(text::TextPart{content.string()});
+  if (content.is_string()) {
+    turn.parts.emplace_back(text::TextPart{content.string()});
+    return;
+  }
   if (!content.is_array()) content.refuse_type("a string or an array of parts");
   for (const Field& part : content.items()) {
     const std::string& type = part["type"].string();
@@ -73,7 +76,8 @@ class ItemReader {
     const std::string& id = field.string();
     const auto response = Store::shared().find("resp_" + id.substr(id.find('_') + 1, id_symbols));
     if (!response) refuse_unstored(id, field.path());
-    if ((referenced_bytes_ += response->json.size()) > most_referenced_bytes)
+    referenced_bytes_ += response->json.size();
+    if (referenced_bytes_ > most_referenced_bytes)
       field.refuse("is one reference too many; send the items themselves");
     const std::vector<Field> output = Field::parse(response->json)["output"].items();
     const auto item = std::ranges::find(output, id, [](const Field& own) { return own["id"].string(); });
