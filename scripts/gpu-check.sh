@@ -8,10 +8,11 @@
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
 
-# bundle_program FILE FOLDER: a stripped copy, with the libraries that it links.
+# bundle_program FILE FOLDER: a stripped and packed copy, with the libraries that it links.
 bundle_program() {
   local library
   strip -o "$2/lib/$(basename "$1")" "$1"
+  gzip "$2/lib/$(basename "$1")"
   for library in $(ldd "$1" | grep -o '/[^ ]*'); do
     case $(basename "$library") in
       ld-linux* | libc.so* | libm.so* | libstdc++* | libgcc_s*) cp -L "$library" "$2/lib/glibc" ;;
@@ -23,6 +24,9 @@ bundle_program() {
 #!/bin/sh
 lib=$(dirname "$(readlink -f "$0")")/lib
 program=$lib/$(basename "$0")
+if [ ! -f "$program" ]; then
+  gzip -dc "$program.gz" >"$program.$$" && chmod +x "$program.$$" && mv "$program.$$" "$program" || exit
+fi
 export LD_LIBRARY_PATH="$lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 ldd "$program" 2>&1 | grep -q 'not found' || exec "$program" "$@"
 exec "$lib"/glibc/ld-linux* --library-path "$lib/glibc:$LD_LIBRARY_PATH" "$program" "$@"

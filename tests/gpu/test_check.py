@@ -23,7 +23,8 @@ def check(bundle, *flags, **variables):
 
 
 def test_it_is_small(bundle):
-    assert sum(file.stat().st_size for file in bundle.rglob("*")) < 60e6
+    unpacked = {packed.with_suffix("") for packed in bundle.rglob("*.gz")}
+    assert sum(file.stat().st_size for file in bundle.rglob("*") if file not in unpacked) < 50e6
 
 
 def test_it_passes_and_says_what_it_could_not_run(bundle):
