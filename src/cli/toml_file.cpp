@@ -54,8 +54,13 @@ TomlValue plain_value(const toml::node& node, const std::filesystem::path& file,
 }  // namespace
 
 std::vector<TomlValue> read_toml_file(const std::filesystem::path& file, std::size_t max_bytes, int depth) {
+  // The parser goes a level down its stack for each dot of a key, with no limit of its own.
+  constexpr int max_dots = 4096;
+  const std::string text = read_text_file(file, max_bytes);
+  if (std::ranges::count(text, '.') > max_dots)
+    reject_argument("{}: the file has over the limit of {} dots", file.string(), max_dots);
   try {
-    return plain_value(toml::parse(read_text_file(file, max_bytes)), file, depth + 1).items;
+    return plain_value(toml::parse(text), file, depth + 1).items;
   } catch (const toml::parse_error& error) {
     reject_argument("{}: not valid TOML: {}", place_in(file, error.source()), error.description());
   }

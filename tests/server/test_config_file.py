@@ -132,7 +132,7 @@ def test_a_file_from_windows(serve, chat_model, tmp_path, encoding):
         ("\nquant = q4", 2, "not valid TOML"),
         ("[.a]", 1, "not valid TOML"),
         ("a = " + "[" * 9999, 1, "not valid TOML"),
-        ("a" + ".a" * 32000 + " = 1", 1, ""),
+        ("a" + ".a" * 4096 + " = 1", 1, ""),
     ],
     ids=lambda value: str(value)[-30:],
 )
@@ -141,6 +141,12 @@ def test_a_fault_is_named_with_its_line(pestle, tmp_path, text, line, message):
     error = pestle.error("serve", "--port", 0, "--config", tmp_path / "pestle.toml", status=2, timeout=60)
     assert error.startswith(f"error: {tmp_path}/pestle.toml:{line}: ")
     assert message in error
+
+
+def test_a_key_cannot_nest_without_end(pestle, tmp_path):
+    (tmp_path / "pestle.toml").write_text("a" + ".a" * 32000 + " = 1")
+    error = pestle.error("serve", "--port", 0, "--config", tmp_path / "pestle.toml", status=2)
+    assert "limit of 4096 dots" in error
 
 
 @pytest.mark.parametrize("load", ["start", "request"])
