@@ -24,6 +24,7 @@ from models.checkpoints import Model
 
 SYSTEM_TOKENS = 8000
 TURNS = 20
+REPLY_TOKENS = 48
 RESULT_CHARACTERS = 700
 CONTEXT = 16384
 PEER_TYPES = ("Q4_K_M", "Q8_0")
@@ -61,15 +62,23 @@ class Agent:
 
     messages: list[Any]
     turns: int = 0
+    missed_calls: int = 0
     usage: list[Any] = field(default_factory=list)
 
     def take_turn(self, port: int) -> None:
         choice = {"tools": TOOLS, "tool_choice": "required", "parallel_tool_calls": False}
-        body = {"messages": self.messages, "temperature": 0, "max_tokens": 128, **choice}
+        body = {"messages": self.messages, "temperature": 0, "max_tokens": REPLY_TOKENS, **choice}
         answer = _post(port, "/v1/chat/completions", body)
         message = answer["choices"][0]["message"]
         if answer["choices"][0]["finish_reason"] != "tool_calls":
-            raise CannotRun(f"turn {self.turns + 1} did not end in a call")
+            self.missed_calls += 1
+            arguments = json.dumps({"path": f"notes/part-{self.turns + 1}.txt"})
+            call = {
+                "id": f"call_{self.turns}",
+                "type": "function",
+                "function": {"name": "read_file", "arguments": arguments},
+            }
+            message = {"role": "assistant", "content": "", "tool_calls": [call]}
         text = "".join(passages())[self.turns * RESULT_CHARACTERS :][:RESULT_CHARACTERS]
         self.turns += 1
         result = f"{text}\n\nThis goes on in notes/part-{self.turns + 1}.txt."
@@ -115,7 +124,9 @@ def agent(session: Session, model: Model) -> Comparison:
             taken = time.perf_counter() - start
         first, last = (task.usage[turn]["prompt_tokens"] for turn in (0, -1))
         written = sum(each["completion_tokens"] for each in task.usage)
-        notes[name] = f"prompts of {first:,} to {last:,} tokens, {written} written"
+        notes[name] = (
+            f"prompts of {first:,} to {last:,} tokens, {written} written, {task.missed_calls} calls missed"
+        )
         return taken
 
     def peer(program: LlamaBench, matrix_type: str) -> Entrant:

@@ -27,7 +27,7 @@ def draft_floor(session: Session, model: Model) -> Iterator[Comparison]:
     def in_a_batch(draft: str) -> float:
         command = session.pestle.command("serve", source, "--draft", draft)
         with serving(command, session.work / "server-Pestle.log") as (port, _):
-            stream_greedily(port, prompts, 1)
+            stream_greedily(port, [prompt[1:] for prompt in prompts[:1]], TOKENS)
             return stream_greedily(port, prompts, TOKENS).tokens_per_second
 
     def in_a_pipeline(draft: str) -> float:
