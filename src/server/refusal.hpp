@@ -1,7 +1,7 @@
 #pragma once
 
+#include <exception>
 #include <filesystem>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -9,15 +9,16 @@
 
 namespace pestle::server {
 
-/// Why a request gets an error in place of its answer.
-struct Refusal : std::runtime_error {
-  Refusal(int http_status, const std::string& message, std::string error_code = {}, std::string field = {})
-      : std::runtime_error(message),
-        status(http_status),
-        code(std::move(error_code)),
-        param(std::move(field)) {}
+/// Why a request gets an error in place of its answer. Copies go to other threads, so they share nothing, as
+/// those of a `std::runtime_error` would.
+struct Refusal : std::exception {
+  Refusal(int http_status, std::string text, std::string error_code = {}, std::string field = {})
+      : status(http_status), message(std::move(text)), code(std::move(error_code)), param(std::move(field)) {}
+
+  const char* what() const noexcept override { return message.c_str(); }
 
   int status;
+  std::string message;
   std::string code;
   std::string param;
 };
