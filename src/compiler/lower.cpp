@@ -67,6 +67,7 @@ InputLayout lay_out_inputs(const ir::Signature& signature, const PlanOptions& op
   InputLayout layout;
   for (const ir::Input input : signature.inputs)
     layout.lists[input] = array(options.largest_step().count(declaration(input).rows), 1);
+  layout.features = array(options.max_tokens, signature.feature_columns);
   layout.paging = {array(options.max_tokens, sizeof(device::Segment) / value_bytes), array(0, 1)};
   return layout;
 }
@@ -161,6 +162,7 @@ class Lowering {
   Operand operand(const Value& node) {
     if (const auto known = operands_.find(node); known != operands_.end()) return known->second;
     if (node->op == Op::input) return plan_.inputs.lists.at(node->get<ir::Input>());
+    if (node->op == Op::features) return plan_.inputs.features;
     if (node->op == Op::argument) {
       plan_.arguments.push_back(node->get<std::shared_ptr<const ir::Argument>>());
       return place_array(node);
@@ -291,7 +293,7 @@ class Lowering {
         return device::Pool{operand(in[0]), operand(in[1]), plan_.inputs.paging.segments,
                             node->get<std::vector<ir::Pooling>>()};
         // clang-format off
-      case Op::input: case Op::argument: case Op::constant: case Op::results:
+      case Op::input: case Op::features: case Op::argument: case Op::constant: case Op::results:
       case Op::transpose: case Op::stack: case Op::slice: case Op::quantize: case Op::reshape: case Op::shift:
       case Op::add: case Op::subtract: case Op::multiply: case Op::divide: case Op::maximum: case Op::minimum:
       case Op::abs: case Op::sqrt: case Op::exp: case Op::log: case Op::sin: case Op::cos: case Op::activate:

@@ -45,6 +45,7 @@ struct PlanOptions {
 /// likes.
 struct InputLayout {
   std::map<ir::Input, device::Operand> lists;  ///< Those that the plan reads.
+  device::Operand features;
   device::Paging paging;
 };
 

@@ -12,6 +12,7 @@ Batch::Batch(const Capacity& capacity) {
 
 void Batch::clear() {
   for (const ir::InputDeclaration& input : ir::input_declarations) (this->*input.list).clear();
+  features.clear();
   segments.clear();
   page_table.clear();
 }

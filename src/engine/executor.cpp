@@ -20,6 +20,11 @@ device::StepSize upload_step(const Batch& batch, const compiler::InputLayout& la
     if (std::ssize(batch.*list) != size.count(rows)) fail("the step lacks the {} that its graph reads", name);
     send(batch.*list, place);
   }
+  if (!batch.features.empty()) {
+    if (std::ssize(batch.features) > size.tokens * layout.features.columns)
+      fail("the step has more features than its graph reads");
+    send(batch.features, layout.features);
+  }
   send(batch.segments, layout.paging.segments);
   send(batch.page_table, layout.paging.page_table);
   return size;

@@ -7,6 +7,7 @@ namespace pestle::ir {
 /// Each is described in ops/; see `Descriptor`.
 enum class Op : std::uint8_t {
   input,
+  features,
   argument,
   constant,
   // Rearrangements.

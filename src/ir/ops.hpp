@@ -37,6 +37,8 @@ struct Batches {
 
 Value input(Input which);
 bool is_input(const Value& node, Input which);
+/// The step's `StepInputs::features`, with so many values in a row. A graph has one width for them.
+Value features(std::int64_t columns);
 /// A row-major matrix.
 Value constant(std::vector<float> values, std::int64_t rows = 1);
 Value scalar(float value);

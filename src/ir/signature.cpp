@@ -11,6 +11,7 @@ Signature::Signature(const Value& result)
   std::set<Input> read;
   for (const Value& node : topological_order(result)) {
     if (node->op == Op::input) read.insert(node->get<Input>());
+    if (node->op == Op::features) feature_columns = node->shape.columns;
     if (descriptor(node->op).layer != nullptr) states.push_back(node);
   }
   inputs.assign(read.begin(), read.end());

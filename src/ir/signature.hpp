@@ -18,6 +18,9 @@ struct StepInputs {
   std::vector<std::int32_t> token_types;     ///< Which text of a pair each is from.
   std::vector<std::int32_t> position_ids;    ///< Each one's row in an encoder's table of positions.
   std::vector<std::int32_t> long_flags;      ///< 1 if its sequence has outgrown the model's short context.
+  /// Rows of floats that stand for tokens, such as a picture's patches. There may be fewer rows than tokens,
+  /// if the graph only gathers from them.
+  std::vector<float> features;
 };
 
 enum class Input : std::uint8_t {
@@ -43,7 +46,7 @@ inline constexpr std::array input_declarations{
     InputDeclaration{"token_types", &StepInputs::token_types},
     InputDeclaration{"position_ids", &StepInputs::position_ids},
     InputDeclaration{"long_flags", &StepInputs::long_flags}};
-static_assert(input_declarations.size() * sizeof(std::vector<std::int32_t>) == sizeof(StepInputs));
+static_assert((input_declarations.size() + 1) * sizeof(std::vector<std::int32_t>) == sizeof(StepInputs));
 
 inline const InputDeclaration& declaration(Input input) {
   return input_declarations.at(static_cast<std::size_t>(input));
@@ -52,7 +55,8 @@ inline const InputDeclaration& declaration(Input input) {
 struct Signature {
   explicit Signature(const Value& result);
 
-  std::vector<Input> inputs;  ///< Those that it reads, in their order.
+  std::vector<Input> inputs;         ///< Those that it reads, in their order.
+  std::int64_t feature_columns = 0;  ///< 0 if it reads none.
   std::vector<Value> outputs;
   /// The operations that keep something of a sequence, if it comes in several steps.
   std::vector<Value> states;

@@ -17,6 +17,7 @@ enum class OrderKind : std::uint8_t { load, copy_frames, run, run_draft, stop };
 /// What a step's order holds. The inputs that a model does not have are empty.
 void for_each_list(auto& batch, const auto& action) {
   for (const ir::InputDeclaration& input : ir::input_declarations) action(batch.*input.list);
+  action(batch.features);
   action(batch.segments);
   action(batch.page_table);
 }

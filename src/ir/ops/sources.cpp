@@ -32,6 +32,20 @@ Descriptor describe<Op::input>() {
           {.label = label, .type = [](const Node&) { return DType::i32; }, .storage = Storage::given}};
 }
 
+Value features(std::int64_t columns) { return make(Op::features, {}, Shape{token_rows, columns}); }
+
+template <>
+Descriptor describe<Op::features>() {
+  const auto meaning = [](const Operands& in, Cell at) -> double {
+    return in.index(at) < std::ssize(in.step.features) ? in.step.features[in.index(at)] : 0;
+  };
+  return {"features",
+          Extent::matrix,
+          [](const Node& node) { return node.get<Shape>(); },
+          meaning,
+          {.storage = Storage::given}};
+}
+
 template <>
 Descriptor describe<Op::argument>() {
   const auto meaning = [](const Operands& in, Cell at) -> double {
