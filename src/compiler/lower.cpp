@@ -235,9 +235,16 @@ class Lowering {
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
         if (!options.causal || plan_.options.whole_sequences) {
-          return device::FullAttention{operand(in[0]), operand(in[1]),    operand(in[2]),
-                                       options.scale,  options.head_size, plan_.inputs.paging.segments,
-                                       options.causal, options.window,    optional_operand(sinks_of(*node))};
+          return device::FullAttention{operand(in[0]),
+                                       operand(in[1]),
+                                       operand(in[2]),
+                                       options.scale,
+                                       options.head_size,
+                                       plan_.inputs.paging.segments,
+                                       options.causal,
+                                       options.window,
+                                       optional_operand(sinks_of(*node)),
+                                       optional_operand(position_bias_of(*node))};
         }
         return device::Attention{operand(in[0]),
                                  operand(in[1]),
@@ -246,7 +253,8 @@ class Lowering {
                                  caches_.layers.at(options.layer),
                                  plan_.inputs.paging,
                                  options.window,
-                                 optional_operand(sinks_of(*node))};
+                                 optional_operand(sinks_of(*node)),
+                                 optional_operand(position_bias_of(*node))};
       }
       case Op::attend_again: {
         const auto& options = in[1]->get<ir::AttentionOptions>();

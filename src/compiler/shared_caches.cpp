@@ -24,7 +24,8 @@ Owners find_cache_owners(const std::vector<Value>& order) {
     if (node->op != Op::attention) continue;
     const auto owner =
         std::ranges::find_if(earlier, [&](const Value& other) { return share_a_cache(*node, *other); });
-    if (owner != earlier.end() && !sinks_of(*node) && (*owner)->shape == node->shape)
+    if (owner != earlier.end() && !sinks_of(*node) && !position_bias_of(*node) &&
+        (*owner)->shape == node->shape)
       owners.emplace(node, *owner);
     earlier.push_back(node);
   }

@@ -125,7 +125,8 @@ class TensorSplit {
           caches_.try_emplace({node->get<ir::AttentionOptions>().layer, keys}, next_state_++).first->second;
       const Range heads{piece.begin / options.head_size, piece.end / options.head_size};
       return attention(part(node->inputs[0], piece), keys, part_or_slice(node->inputs[2], shared), options,
-                       sinks_of(*node) ? columns_of(sinks_of(*node), heads) : nullptr);
+                       sinks_of(*node) ? columns_of(sinks_of(*node), heads) : nullptr,
+                       position_bias_of(*node) ? rows_of(position_bias_of(*node), heads) : nullptr);
     });
   }
 

@@ -184,7 +184,8 @@ class Rounds {
         .scale = attention_.scale,
         .next_head = piece.takes_heads_first() ? (head + 1) % heads_ - head : 0,
         .window = attention_.window,
-        .sinks = attention_.sinks ? context_.row(*attention_.sinks) + head * group_ : nullptr};
+        .sinks = attention_.sinks ? context_.row(*attention_.sinks) + head * group_ : nullptr,
+        .bias = context_.bias(attention_.position_bias, head * group_)};
   }
 
   /// A page a task, so that threads write no cache line in common.

@@ -7,6 +7,7 @@
 #include "base/integers.hpp"
 #include "base/isa.hpp"
 #include "cpu/head_cache.hpp"
+#include "cpu/position_bias.hpp"
 
 namespace pestle::cpu {
 
@@ -40,6 +41,7 @@ struct HeadWork {
   std::int64_t next_head;
   std::int64_t window;
   const float* sinks;  ///< Of the group's heads, or null.
+  PositionBias bias;   ///< Of the group's heads.
 
   std::int64_t tokens_seen_by(std::int64_t row) const { return first_position + row / group + 1; }
   /// How many of those are behind its window.

@@ -4,10 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/isa.hpp"
 #include "base/thread_pool.hpp"
+#include "cpu/position_bias.hpp"
 #include "device/kernel.hpp"
 
 namespace pestle::cpu {
@@ -30,6 +32,10 @@ struct Context {
     std::byte* const start =
         operand.space == device::Space::array ? arrays[operand.array] : buffer(operand.space);
     return reinterpret_cast<T*>(start + operand.offset + index * operand.stride * sizeof(float));
+  }
+
+  PositionBias bias(const std::optional<device::Operand>& table, std::int64_t head) const {
+    return table ? PositionBias{row(*table, head), table->stride, table->columns / 2} : PositionBias{};
   }
 
   float* scratch_of(int thread) const { return reinterpret_cast<float*>(scratch + thread * scratch_bytes); }

@@ -25,7 +25,8 @@ WholeHead locate(const device::FullAttention& attention, const device::Operand& 
           .scale = attention.scale,
           .behind = reach,
           .ahead = attention.causal ? 0 : reach,
-          .sink = attention.sinks ? context.row(*attention.sinks) + head : nullptr};
+          .sink = attention.sinks ? context.row(*attention.sinks) + head : nullptr,
+          .bias = context.bias(attention.position_bias, head)};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/integers.hpp"
 #include "base/isa.hpp"
+#include "cpu/position_bias.hpp"
 
 namespace pestle::cpu {
 
@@ -31,6 +32,7 @@ struct WholeHead {
   std::int64_t behind;
   std::int64_t ahead;
   const float* sink;  ///< May be null.
+  PositionBias bias;
 };
 
 constexpr std::int64_t whole_head_scratch_floats(std::int64_t head_size) {

@@ -211,6 +211,7 @@ struct Attention {
   Paging paging;
   std::int64_t window = 0;  ///< If not 0, pages that are wholly behind it are not read.
   std::optional<Operand> sinks;
+  std::optional<Operand> position_bias;
   /// On the CPU alone: if set, there are queries only for these tokens, and nothing is stored.
   std::optional<Operand> query_tokens;
 };
@@ -226,6 +227,7 @@ struct FullAttention {
   bool causal = false;
   std::int64_t window = 0;  ///< If not 0, a token sees only those that are less than this far from it.
   std::optional<Operand> sinks;
+  std::optional<Operand> position_bias;
 };
 
 struct CausalConvolution {

@@ -32,6 +32,7 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
       .values = binder.rows(attention.values),
       .out = binder.rows<float>(kernel.out),
       .sinks = binder.rows(attention.sinks).first,
+      .position_bias = binder.rows(attention.position_bias),
       .query_halves = binder.scratch<Quad>(max_tokens * heads * size / 8),
       .partials = binder.scratch<float>(std::min(max_tokens, max_split_tokens) * heads * attention_chains *
                                         (size + 2)),
@@ -42,11 +43,15 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
       .head_size = static_cast<int>(head_size),
       .size = size,
       .window = static_cast<int>(attention.window == 0 ? no_window : std::min(attention.window, no_window)),
+      .bias_reach = attention.position_bias ? static_cast<int>(attention.position_bias->columns / 2) : 0,
+      .bias_factor = 1 / attention.scale,
       .scale = attention.scale,
       .causal = causal};
   constexpr std::array names{"attend_f32", "attend_f16", "attend_q8"};
+  constexpr std::array biased_names{"attend_biased_f32", "attend_biased_f16", "attend_biased_q8"};
   const auto attend = binder.function<AttentionArguments>(
-      names.at(static_cast<int>(cache.type)), attention_waves * binder.hardware.geometry.wave_size);
+      (attention.position_bias ? biased_names : names).at(static_cast<int>(cache.type)),
+      attention_waves * binder.hardware.geometry.wave_size);
   return [arguments, attend, store = binder.function<AttentionArguments>("store_heads"),
           merge = binder.function<AttentionArguments>("merge_chains"),
           &hardware = binder.hardware](Queue& queue, std::int64_t tokens, const device::StepSize& step) {

@@ -75,16 +75,21 @@ TEST(Attention, HoldsAcrossPagesAndSoftmaxBlocksForAnyHeadShape) {
     int kv;
     int group;
     int tokens;
+    int bias_columns = 0;
   };
-  for (const Heads heads : {Heads{6, 2, 3, 530}, Heads{80, 1, 1, 270}, Heads{4, 1, 50, 70}}) {
+  for (const Heads heads :
+       {Heads{6, 2, 3, 530}, Heads{6, 2, 2, 280, 41}, Heads{80, 1, 1, 270}, Heads{4, 1, 50, 70}}) {
     test::Random random(heads.size);
     const auto embed = [&](int count) {
       const int columns = count * heads.size;
       return gather(ir::constant(random.normal(test::tiny_vocabulary * columns), test::tiny_vocabulary),
                     input(ir::Input::token_ids));
     };
+    const int all = heads.kv * heads.group;
+    const Value bias =
+        heads.bias_columns == 0 ? nullptr : ir::constant(random.normal(all * heads.bias_columns), all);
     const Value mixed =
-        attention(embed(heads.kv * heads.group), embed(heads.kv), embed(heads.kv), {0, heads.size, 0.5F});
+        attention(embed(all), embed(heads.kv), embed(heads.kv), {0, heads.size, 0.5F}, nullptr, bias);
     const Value graph = gather(mixed, input(ir::Input::output_indices));
     const ir::StepInputs inputs = test::random_sequences(random, {5, heads.tokens, 66});
     const std::vector<float> expected = interpret(graph, inputs);

@@ -33,12 +33,15 @@ Value random_rows(test::Random& random, std::int64_t columns) {
   return gather(table, input(ir::Input::token_ids));
 }
 
-void check_attention(const ir::AttentionOptions& options, std::int64_t group,
-                     const std::vector<int>& lengths) {
+void check_attention(const ir::AttentionOptions& options, std::int64_t group, const std::vector<int>& lengths,
+                     std::int64_t bias_columns = 0) {
   test::Random random(options.head_size);
   const Value queries = random_rows(random, 2 * group * options.head_size);
   const Value keys = random_rows(random, 2 * options.head_size);
-  const Value graph = attention(queries, keys, random_rows(random, 2 * options.head_size), options);
+  const Value bias =
+      bias_columns == 0 ? nullptr : ir::constant(random.normal(2 * group * bias_columns), 2 * group);
+  const Value graph =
+      attention(queries, keys, random_rows(random, 2 * options.head_size), options, nullptr, bias);
   const ir::StepInputs inputs = test::random_sequences(random, lengths);
   const std::vector<float> portable = execute(graph, inputs, {Isa::portable, 1});
   EXPECT_TRUE(test::all_close(portable, interpret(graph, inputs), 3e-6F));
@@ -69,6 +72,11 @@ TEST(FullAttention, HidesWhatIsAheadOrOutsideTheWindow) {
     check_attention({.head_size = 6, .scale = 0.5F, .window = window}, 2, {1, 6, 7, 310});
     check_attention({.head_size = 6, .scale = 0.5F, .window = window, .causal = false}, 2, {1, 7, 90});
   }
+}
+
+TEST(FullAttention, AddsEachHeadsBiasForTheDistance) {
+  check_attention({.head_size = 6, .scale = 0.5F, .causal = false}, 2, {1, 7, 290}, 41);
+  check_attention({.head_size = 6, .scale = 0.5F, .window = 30}, 1, {1, 7, 90}, 7);
 }
 
 TEST(Pool, TakesEachSequenceFromItsOutputIndexOn) {

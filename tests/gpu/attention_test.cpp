@@ -20,14 +20,19 @@ struct Case {
   std::int64_t window;
   std::vector<int> lengths;
   bool causal = true;
+  std::int64_t bias_columns = 0;
 };
 
 Value graph_of(const Case& shape, test::Random& random) {
   const Value queries = random_rows(random, shape.kv_heads * shape.sharing * shape.head_size);
   const Value keys = random_rows(random, shape.kv_heads * shape.head_size);
-  return attention(queries, keys, random_rows(random, keys->shape.columns),
-                   {0, shape.head_size, 1.5F / std::sqrt(static_cast<float>(shape.head_size)), shape.window,
-                    shape.causal});
+  const std::int64_t heads = shape.kv_heads * shape.sharing;
+  const Value bias =
+      shape.bias_columns == 0 ? nullptr : ir::constant(random.normal(heads * shape.bias_columns), heads);
+  return attention(
+      queries, keys, random_rows(random, keys->shape.columns),
+      {0, shape.head_size, 1.5F / std::sqrt(static_cast<float>(shape.head_size)), shape.window, shape.causal},
+      nullptr, bias);
 }
 
 TEST_P(Attention, MatchesTheInterpreterAndHasTheSameBitsAloneOrInChunks) {
@@ -36,6 +41,7 @@ TEST_P(Attention, MatchesTheInterpreterAndHasTheSameBitsAloneOrInChunks) {
     for (const Case& shape : {Case{10, 2, 3, 0, {1, 65, 30}},
                               {64, 1, 1, 70, {3, 150}},
                               {136, 1, 2, 0, {67}},
+                              {8, 2, 2, 0, {3, 70}, true, 21},
                               {1, 1, 70, 5, {2, 9}}}) {
       SCOPED_TRACE(fmt::format("type {}, heads of {}", static_cast<int>(type), shape.head_size));
       test::Random random(shape.head_size);
@@ -63,6 +69,7 @@ TEST_P(Attention, NeedsNoCacheForWholeSequences) {
   const auto gpu = open();
   for (const Case& shape : {Case{19, 2, 1, 0, {1, 2, 17, 70, 43}, false},
                             {32, 1, 2, 20, {140, 5}, false},
+                            {8, 2, 2, 0, {3, 70}, false, 21},
                             {7, 1, 1, 0, {5, 66}}}) {
     SCOPED_TRACE(shape.head_size);
     test::Random random(shape.head_size);

@@ -76,5 +76,14 @@ TEST(Interpreter, AttentionSeesOnlyItsOwnSequenceSoFar) {
               ElementsAre(4, 4, FloatNear(7, 1e-6F), 6, 8, 8));
 }
 
+TEST(Interpreter, AttentionsBiasGoesByHowFarAheadTheKeyIs) {
+  const Value zeros = embed({0, 0, 0}, 3);
+  const Value bias = constant({0, std::log(2.0F), std::log(5.0F)});
+  const Value mixed =
+      attention(zeros, zeros, embed({12, 24, 48}, 3), {.head_size = 1, .causal = false}, nullptr, bias);
+  EXPECT_THAT(interpret(mixed, {.token_ids = {0, 1, 2}, .positions = {0, 1, 2}}),
+              ElementsAre(FloatNear(32, 1e-5F), FloatNear(37.5F, 1e-5F), FloatNear(33, 1e-5F)));
+}
+
 }  // namespace
 }  // namespace pestle::ir

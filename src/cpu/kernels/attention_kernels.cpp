@@ -180,9 +180,17 @@ class QueryRows {
     }
   }
 
+  [[gnu::noinline]] void add_bias(const BlockPages& pages, int row) {
+    const std::int64_t head = (first_row_ + tile_ + row) % work_.group;
+    const std::int64_t first_distance = pages.start - (seen_[tile_ + row].end - 1);
+    for (int token = 0; token < visible_[row]; ++token)
+      scores_[row][token] += work_.bias.at(head, first_distance + token);
+  }
+
   void weigh(const BlockPages& pages, float* parts) {
     float largest[query_tile];
     for (int row = 0; row < rows_; ++row) {
+      if (work_.bias.table != nullptr) add_bias(pages, row);
       // Weights of exactly zero change no sum, so it does not matter where the tile's pages start.
       std::fill_n(scores_[row], pages.tokens_before(seen_[tile_ + row].begin), -__builtin_inff());
       largest[row] = mask_scores(scores_[row], visible_[row]);
@@ -225,6 +233,9 @@ class QueryRows {
       softmax_of(parts + row * stride_, size_).largest =
           softmax.score(scores_[row], is_near(row) && has_fine_queries ? fine_scores_[row] : nullptr,
                         query_scales_[tile_ + row], seen_by(row));
+      if (work_.bias.table == nullptr) continue;
+      add_bias(pages, row);
+      softmax_of(parts + row * stride_, size_).largest = simd::maximum(scores_[row], tokens);
     }
     ByteScale scales[query_tile];
     for (int row = 0; row < rows_; ++row)

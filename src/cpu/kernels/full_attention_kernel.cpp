@@ -106,10 +106,24 @@ class Panel {
     const auto& [value_data, value_stride] = head_.values;
     multiply<false>({key_data + keys.begin * key_stride, key_stride, 1}, keys.size(), queries_, head_.size,
                     scores_);
+    if (head_.bias.table != nullptr) add_bias(keys);
     if (head_.behind < head_.tokens || head_.ahead < head_.tokens) hide_unseen(keys);
     weigh(keys.size());
     multiply<true>({value_data + keys.begin * value_stride, 1, value_stride}, head_.size, scores_,
                    keys.size(), sums_);
+  }
+
+  /// Each key's biases are those of the key before it, moved up a lane.
+  void add_bias(Range keys) const {
+    float line[key_block + query_panel];
+    for (std::int64_t i = 0; i < keys.size() + query_panel; ++i)
+      line[i] = head_.bias.at(0, keys.end - 1 - first_ - i);
+    for (std::int64_t key = 0; key < keys.size(); ++key) {
+      for (int lane = 0; lane < vecs * lanes; lane += lanes) {
+        float* const scores = scores_ + key * query_panel + lane;
+        simd::store(scores, simd::load(scores) + simd::load(line + keys.size() - 1 - key + lane));
+      }
+    }
   }
 
   void hide_unseen(Range keys) const {

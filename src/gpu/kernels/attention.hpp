@@ -62,7 +62,7 @@ struct Attended {
 };
 
 /// One block: up to 64 rows of one sequence and one KV head, and `value_columns` of their results.
-template <CacheNumber type>
+template <CacheNumber type, bool is_biased = false>
 class AttentionBlock {
  public:
   PESTLE_DEVICE explicit AttentionBlock(const AttentionArguments& arguments)
@@ -156,6 +156,22 @@ class AttentionBlock {
     }
   }
 
+  PESTLE_DEVICE void add_biases(int page, Sums (&scores)[page_keys / tile_size]) const {
+    PESTLE_UNROLL for (int i = 0; i < Tile::rows; ++i) {
+      // The row is moved a whole token for each page, or compilers would keep what it gives in registers.
+      const int row = wave_row(Tile::row(i)) + page * sharing_;
+      const int first_distance = page * (page_keys + 1) - position_of(row);
+      const Global<const float> bias = a_.position_bias[head_of(row)] + a_.bias_reach;
+      PESTLE_UNROLL for (int tile = 0; tile < page_keys / tile_size; ++tile) {
+        PESTLE_UNROLL for (int j = 0; j < Tile::columns; ++j) {
+          const int distance = first_distance + tile * tile_size + Tile::column(j);
+          scores[tile].at[i][j] +=
+              bias[larger(-a_.bias_reach, smaller(distance, a_.bias_reach))] * a_.bias_factor;
+        }
+      }
+    }
+  }
+
   PESTLE_DEVICE void add_scores(int first, Sums (&scores)[page_keys / tile_size]) const {
     PESTLE_ROLLED for (int step = 0; step < Tile::steps; ++step) {
       // Past the head's end, any of its own numbers will do: the keys are zero there.
@@ -228,6 +244,7 @@ class AttentionBlock {
       if (has_rows()) add_scores(first, scores);
     }
     if (!has_rows()) return;
+    if constexpr (is_biased) add_biases(page, scores);
     weigh(page, scores, own);
     wave_barrier();
     add_values(own);
@@ -271,6 +288,15 @@ PESTLE_KERNEL(attend_f16, attention_threads, AttentionArguments) {
   AttentionBlock<CacheNumber::f16>(a).run();
 }
 PESTLE_KERNEL(attend_q8, attention_threads, AttentionArguments) { AttentionBlock<CacheNumber::q8>(a).run(); }
+PESTLE_KERNEL(attend_biased_f32, attention_threads, AttentionArguments) {
+  AttentionBlock<CacheNumber::f32, true>(a).run();
+}
+PESTLE_KERNEL(attend_biased_f16, attention_threads, AttentionArguments) {
+  AttentionBlock<CacheNumber::f16, true>(a).run();
+}
+PESTLE_KERNEL(attend_biased_q8, attention_threads, AttentionArguments) {
+  AttentionBlock<CacheNumber::q8, true>(a).run();
+}
 
 /// For when each chain had a block. A thread takes one result.
 PESTLE_KERNEL(merge_chains, block_threads, AttentionArguments) {

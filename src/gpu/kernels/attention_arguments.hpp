@@ -35,8 +35,9 @@ struct AttentionArguments {
   Rows<const float> keys;
   Rows<const float> values;
   Rows<float> out;
-  Global<const float> sinks;  ///< [heads], or null.
-  Global<Quad> query_halves;  ///< [tokens][heads][size]
+  Global<const float> sinks;        ///< [heads], or null.
+  Rows<const float> position_bias;  ///< [heads][2 * bias_reach + 1], or null.
+  Global<Quad> query_halves;        ///< [tokens][heads][size]
   /// [tokens][heads][chains][size, then the largest score and the total]. Null if a block runs every chain.
   Global<float> partials;
   CacheView cache;
@@ -48,6 +49,8 @@ struct AttentionArguments {
   int head_size;
   int size;    ///< The head size, padded to a multiple of 16.
   int window;  ///< A token sees only those that are less than this far from it.
+  int bias_reach;
+  float bias_factor;  ///< 1 / scale.
   float scale;
   bool causal;
 };

@@ -21,6 +21,10 @@ Shape attention_shape(const Node& node) {
           node, "the query heads must divide evenly among the key heads");
   const Shape one_for_each_head{{}, queries.columns / node.get<AttentionOptions>().head_size};
   require(!sinks_of(node) || sinks_of(node)->shape == one_for_each_head, node, "every head needs a sink");
+  if (const Value bias = position_bias_of(node)) {
+    require(bias->shape.rows == Rows{.count = one_for_each_head.columns} && bias->shape.columns % 2 == 1,
+            node, "every head needs a bias for as many distances ahead as behind");
+  }
   return queries;
 }
 
@@ -31,6 +35,11 @@ std::vector<float> attend_rows(const Operands& in, const Node& cached, const aut
   const Matrix& keys = in.evaluate(cached.inputs[1]);
   const Matrix& values = in.evaluate(cached.inputs[2]);
   const std::int64_t size = options.head_size;
+  const Value bias = position_bias_of(cached);
+  const auto bias_at = [&](std::int64_t head, std::int64_t distance) {
+    const std::int64_t reach = bias->shape.columns / 2;
+    return in.evaluate(bias)(head, reach + std::clamp(distance, -reach, reach));
+  };
   std::vector<float> result;
   for (std::int64_t row = 0; row < queries.rows; ++row) {
     const std::int64_t token = token_of(row);
@@ -46,9 +55,9 @@ std::vector<float> attend_rows(const Operands& in, const Node& cached, const aut
         const auto term = [&](std::int64_t i) {
           return queries(row, head * size + i) * keys(other, shared + i);
         };
-        weights.push_back(options.scale * sum_of(size, term));
+        weights.push_back(options.scale * sum_of(size, term) + (bias ? bias_at(head, other - token) : 0));
       }
-      if (sinks_of(*in.node)) weights.push_back(in[3](0, head));
+      if (in.node->op == Op::attention && sinks_of(*in.node)) weights.push_back(in[3](0, head));
       const double largest = *std::ranges::max_element(weights);
       double total = 0;
       for (double& weight : weights) total += weight = math::exp(weight - largest);
@@ -84,11 +93,21 @@ std::string attention_label(const Node& node) {
 
 }  // namespace
 
-Value attention(const Value& queries, const Value& keys, const Value& values, const AttentionOptions& options,
-                const Value& sinks) {
+Value attention(const Value& queries, const Value& keys, const Value& values, AttentionOptions options,
+                const Value& sinks, const Value& position_bias) {
   std::vector inputs{queries, keys, values};
   if (sinks) inputs.push_back(sinks);
+  if (position_bias) inputs.push_back(position_bias);
+  options.has_position_bias = position_bias != nullptr;
   return make(Op::attention, std::move(inputs), options);
+}
+
+Value sinks_of(const Node& node) {
+  return node.inputs.size() > (position_bias_of(node) ? 4U : 3U) ? node.inputs[3] : nullptr;
+}
+
+Value position_bias_of(const Node& node) {
+  return node.get<AttentionOptions>().has_position_bias ? node.inputs.back() : nullptr;
 }
 
 bool share_a_cache(const Node& a, const Node& b) {
