@@ -78,6 +78,9 @@ struct GenerateOptions {
   std::optional<std::string> grammar;
   int min_tokens = 0;                   ///< No end token comes before so many others.
   std::vector<TokenId> stop_token_ids;  ///< They end the reply as the model's own end tokens do.
+  /// How many beams to search with, from 1 to 64. By default the model's `num_beams`, unless the reply is
+  /// sampled. With several, the text comes all at once.
+  std::optional<int> beams;
 };
 
 enum class FinishReason : std::uint8_t { stop, length, cancelled };

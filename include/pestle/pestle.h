@@ -168,6 +168,7 @@ typedef struct pestle_generate_options {
   size_t stop_token_count;
   int32_t min_tokens;  ///< No end token comes before so many others. By default 0.
   int32_t think;       ///< In a chat, 1 or 0 turns thinking on or off. By default the template decides.
+  int32_t beams;       ///< How many beams to search with. By default the model's `num_beams`.
 } pestle_generate_options;
 
 PESTLE_C_API pestle_status pestle_generate_options_init(pestle_generate_options* options, size_t size);

@@ -93,6 +93,7 @@ Request to_request(const nb::dict& options) {
   read(options, "json_schema", generate.json_schema);
   read(options, "regex", generate.regex);
   read(options, "grammar", generate.grammar);
+  read(options, "beams", generate.beams);
   read(options, "min_tokens", generate.min_tokens);
   read(options, "stop_token_ids", generate.stop_token_ids);
   read(options, "cache_prompt", generate.cache_prompt);

@@ -56,6 +56,8 @@ class GenerateOptions(TypedDict, total=False):
     """The reply is a text of this GBNF grammar."""
     min_tokens: int | None
     """No end token comes before so many others."""
+    beams: int | None
+    """How many beams to search with. By default the model's `num_beams`."""
     stop_token_ids: Sequence[int] | None
     """They end the reply as the model's own end tokens do."""
     logprobs: bool | None
@@ -166,6 +168,7 @@ GENERATE: Checks = {
     "regex": _checks.text,
     "grammar": _checks.text,
     "min_tokens": _checks.integer(0),
+    "beams": _checks.integer(1),
     "stop_token_ids": _token_ids,
     "logprobs": _checks.flag,
     "cache_prompt": _checks.flag,

@@ -15,6 +15,7 @@ void declare_sampling(Options& options, GenerateOptions& generate) {
                  1.0F);
   options.number("--min-p", generate.min_p, "Keep tokens at least X times as likely as the best", 0.0F, 1.0F);
   options.number("--repetition-penalty", generate.repetition_penalty, "Above 1 discourages repeats", 0.0F);
+  options.number("--beams", generate.beams, "Search with N beams (default: the model's num_beams)", 1, 64);
   options.number("--seed", generate.seed, "Repeat a sampled reply (default: random)", std::uint64_t{0});
 }
 

@@ -46,6 +46,7 @@ struct Keepers {
         if (std::ranges::none_of(alike, [&](const ir::Value& other) { return share_a_cache(*node, *other); }))
           alike.push_back(node);
       }
+      if (node->op == ir::Op::keep_source) lasting.push_back(node);
       const ir::Descriptor& operation = descriptor(node->op);
       if (operation.state == nullptr) continue;
       const ir::StateShape shape = operation.state(*node);

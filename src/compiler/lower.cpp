@@ -265,6 +265,18 @@ class Lowering {
                                  .window = options.window,
                                  .query_tokens = operand(in[2])};
       }
+      case Op::keep_source:
+        return device::Attention{.keys = operand(in[0]),
+                                 .values = operand(in[1]),
+                                 .cache = caches_.layers.at(node->get<ir::AttentionOptions>().layer),
+                                 .paging = plan_.inputs.paging};
+      case Op::attend_to_source: {
+        const auto& options = node->get<ir::AttentionOptions>();
+        return device::Attention{.queries = operand(in[0]),
+                                 .scale = options.scale,
+                                 .cache = caches_.layers.at(options.layer),
+                                 .paging = plan_.inputs.paging};
+      }
       case Op::causal_convolution:
         return device::CausalConvolution{operand(in[0]),
                                          operand(in[1]),

@@ -25,6 +25,8 @@ struct PlanOptions {
   bool whole_sequences = false;
   /// If not 0, all the tokens of a longer sequence have their long flag set, and so other keys.
   std::int64_t short_context = 0;
+  /// For an encoder-decoder: the most tokens that a source has.
+  std::int64_t source_context = 0;
   /// These are turned off only to measure what they give.
   bool fuses = true;
   bool reuses_memory = true;

@@ -48,7 +48,7 @@ struct Piece {
     return block - first_block + (first_block == opening_block ? 0 : 1);
   }
   /// With one run of rows, the task that reads a block is the only one, and can store its new tokens itself.
-  bool stores_first() const { return stores && row_runs > 1; }
+  bool stores_first() const { return stores && row_runs != 1; }
   /// A page's heads lie side by side, so this order makes longer streams of memory.
   bool takes_heads_first() const { return row_runs == 1; }
 
@@ -75,6 +75,8 @@ class Rounds {
     if (attention_.query_tokens) {
       add_chosen(segments, {context_.row<std::int32_t>(*attention_.query_tokens),
                             static_cast<std::size_t>(context_.size.outputs)});
+    } else if (attention_.reads_source()) {
+      for (const Segment& segment : segments) add_source(segment);
     } else {
       for (const Segment& segment : segments) add(segment, segment);
     }
@@ -108,11 +110,23 @@ class Rounds {
     }
   }
 
+  /// The rows are taken for the source's last tokens, but none has a later one hidden.
+  void add_source(Segment segment) {
+    segment.first_position = segment.source_tokens - segment.tokens;
+    segment.first_page -= static_cast<std::int32_t>(ceil_div(segment.source_tokens, page_tokens));
+    add(segment, segment);
+  }
+
   void add(const Segment& segment, const Segment& whole) {
     Piece piece{.segment = segment,
                 .pages = ceil_div(whole.first_position + whole.tokens, page_tokens),
-                .stores = !attention_.query_tokens,
+                .stores = attention_.keys.columns > 0,
                 .rows = segment.tokens * group_};
+    if (!attention_.has_queries()) {
+      if (count_ == pieces_per_round) run_round();
+      pieces_[count_++] = piece;
+      return;
+    }
     piece.first_block = piece.opening_block = work_of(piece, 0).first_block_of(0);
     const std::int64_t end_block = ceil_div(piece.end_position(), softmax_block);
     const std::int64_t blocks = end_block - piece.opening_block;
@@ -185,7 +199,8 @@ class Rounds {
         .next_head = piece.takes_heads_first() ? (head + 1) % heads_ - head : 0,
         .window = attention_.window,
         .sinks = attention_.sinks ? context_.row(*attention_.sinks) + head * group_ : nullptr,
-        .bias = context_.bias(attention_.position_bias, head * group_)};
+        .bias = context_.bias(attention_.position_bias, head * group_),
+        .source_tokens = attention_.reads_source() ? segment.source_tokens : 0};
   }
 
   /// A page a task, so that threads write no cache line in common.

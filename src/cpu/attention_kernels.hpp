@@ -40,10 +40,13 @@ struct HeadWork {
   /// How many heads further on the thread's next task probably is, which decides what is prefetched.
   std::int64_t next_head;
   std::int64_t window;
-  const float* sinks;  ///< Of the group's heads, or null.
-  PositionBias bias;   ///< Of the group's heads.
+  const float* sinks;          ///< Of the group's heads, or null.
+  PositionBias bias;           ///< Of the group's heads.
+  std::int64_t source_tokens;  ///< If not 0, every row sees just so many.
 
-  std::int64_t tokens_seen_by(std::int64_t row) const { return first_position + row / group + 1; }
+  std::int64_t tokens_seen_by(std::int64_t row) const {
+    return source_tokens > 0 ? source_tokens : first_position + row / group + 1;
+  }
   /// How many of those are behind its window.
   std::int64_t tokens_hidden_from(std::int64_t row) const {
     return window == 0 ? 0 : std::max<std::int64_t>(0, tokens_seen_by(row) - window);

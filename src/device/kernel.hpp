@@ -98,6 +98,8 @@ struct Segment {
   /// How many tokens before the first the state has yet to read, from the journal.
   std::int32_t replayed = 0;
   std::int32_t stores = -1;  ///< A place for each token: that of the frames to store the state in after it.
+  /// An encoder-decoder's source, whose pages come just before `first_page`.
+  std::int32_t source_tokens = 0;
 };
 
 /// Where the step's sequences are described, in the inputs buffer.
@@ -214,6 +216,11 @@ struct Attention {
   std::optional<Operand> position_bias;
   /// On the CPU alone: if set, there are queries only for these tokens, and nothing is stored.
   std::optional<Operand> query_tokens;
+
+  /// An encoder only stores, for its decoder.
+  bool has_queries() const { return queries.columns > 0; }
+  /// The decoder then stores nothing, and attends to the whole of each segment's source.
+  bool reads_source() const { return keys.columns == 0 && !query_tokens; }
 };
 
 /// Each segment is a whole sequence, so no cache is involved.

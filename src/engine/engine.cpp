@@ -45,13 +45,17 @@ std::unique_lock<std::mutex> Engine::lock_pages() {
   return disk_cache_ ? disk_cache_->lock_engine() : std::unique_lock<std::mutex>();
 }
 
+void Engine::encode_sources_with(const compiler::Plan& plan, const Observer& observer) {
+  encoder_.emplace(executor_, plan, observer);
+}
+
 void Engine::speculate_with(std::unique_ptr<Drafter> drafter, Speculator::Clock now) {
   speculator_.emplace(std::move(drafter), executor_.capacity(), executor_.result_columns(), std::move(now));
 }
 
-std::int64_t Engine::room_after(std::span<const TokenId> prompt) const {
+std::int64_t Engine::room_after(std::span<const TokenId> prompt, int beams) const {
   if (prompt.empty()) fail("the prompt has no tokens, and the model names no token to begin with");
-  const std::int64_t limit = std::min(context_, scheduler_.max_length());
+  const std::int64_t limit = std::min(context_, scheduler_.max_length(beams));
   if (std::ssize(prompt) > limit) {
     const std::string holder =
         limit == context_
@@ -61,16 +65,32 @@ std::int64_t Engine::room_after(std::span<const TokenId> prompt) const {
     throw Error(fmt::format("the prompt has {} tokens, but {}", prompt.size(), holder),
                 Error::Kind::context_overflow);
   }
-  for (const TokenId token : prompt) {
+  validate_tokens(prompt);
+  return limit - std::ssize(prompt);
+}
+
+void Engine::validate_source(const Source* source) const {
+  if (source == nullptr && !encoder_) return;
+  if (source == nullptr) fail("this model is an encoder-decoder, which writes only in answer to an input");
+  if (source->length() == 0) fail("the prompt has no tokens");
+  if (const std::int64_t most = executor_.capacity().source_context; source->length() > most) {
+    throw Error(fmt::format("the prompt has {} tokens, but the context holds {}", source->length(), most),
+                Error::Kind::context_overflow);
+  }
+  validate_tokens(source->tokens);
+}
+
+void Engine::validate_tokens(std::span<const TokenId> tokens) const {
+  for (const TokenId token : tokens) {
     if (token >= 0 && token < executor_.result_columns()) continue;
     fail("token id {} is outside the model's vocabulary of {}", token, executor_.result_columns());
   }
-  return limit - std::ssize(prompt);
 }
 
 void Engine::validate(const Request& request) const {
   request.sampling.validate();
-  const std::int64_t room = room_after(request.prompt) + 1;
+  validate_source(request.source.get());
+  const std::int64_t room = room_after(request.prompt, request.beams.width) + 1;
   if (request.max_tokens < 0 || request.max_tokens > room) {
     reject_argument("{} new tokens were asked for, but there is room for {}", request.max_tokens, room);
   }
@@ -92,8 +112,17 @@ void Engine::submit(Request request) {
   if (request.sampling.penalizes())
     request.sampling.tally = {request.prompt, std::min(final_length, executor_.result_columns())};
   request.sharing.is_on &= !request.recompute;
+  if (request.source) {
+    request.sampling.source = request.source->tokens;
+    request.sharing = {request.sharing.is_on, request.source->salt(request.sharing.salt)};
+  }
   Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
-                                      request.sharing, request.marks);
+                                      request.sharing, request.marks, request.source);
+  if (request.beams.width > 1) {
+    searches_.emplace(request.id, Search{{request.beams, request.max_tokens, request.end_ids}, {&sequence}});
+    request.all_logits = true;
+    request.may_guess = false;
+  }
   const Request& kept = requests_.emplace(&sequence, std::move(request)).first->second;
   sequence.may_guess = speculator_ && kept.may_guess && !kept.recompute && !kept.prompt_logits;
   if (sequence.may_guess) speculator_->begin(sequence, kept.sampling, final_length, kept.filter.get());
@@ -114,7 +143,11 @@ void Engine::cancel(std::size_t id) {
   const auto found = std::ranges::find(requests_, id, [](const auto& entry) { return entry.second.id; });
   if (found == requests_.end()) return;
   const std::unique_lock lock = lock_pages();
-  end(found->first);
+  if (const auto search = searches_.extract(id)) {
+    for (Sequence* beam : search.mapped().sequences) end(beam);
+  } else {
+    end(found->first);
+  }
   if (flying_ > 0) with_followers([&] { land_abandoned(); });
 }
 
@@ -225,15 +258,16 @@ void Engine::prepare_masks() {
 bool Engine::depart(int depth) {
   scheduler_.plan(depth);
   const std::span<const FrameCopy> copies = scheduler_.copies();
-  if (scheduler_.planned().empty() && copies.empty()) return false;
+  if (scheduler_.planned().empty() && copies.empty() && scheduler_.encodings().empty()) return false;
   ++totals_.steps;
   Flight& flight = flights_[(first_flight_ + flying_++) % flights_.size()];
   if (followers_ && !copies.empty()) followers_->copy_frames(copies);
   flight.copies.assign(copies.begin(), copies.end());
-  if (speculator_ && depth == 1) {
+  if (depth == 1 && (speculator_ || encoder_)) {
     executor_.copy_frames(flight.copies);
     flight.copies.clear();
-    speculator_->extend(scheduler_);
+    if (!scheduler_.encodings().empty()) encoder_->encode(scheduler_.encodings(), pages());
+    if (speculator_) speculator_->extend(scheduler_);
   }
   flight.batch = scheduler_.take_batch();
   flight.outputs.assign(scheduler_.outputs().begin(), scheduler_.outputs().end());
@@ -285,7 +319,8 @@ void Engine::sample_side_by_side(std::span<const Output> outputs, std::span<cons
     if (sequence == nullptr || (row > 0 && outputs[row - 1].sequence == sequence) || is_drawn(sequence))
       continue;
     const Request& request = requests_.at(sequence);
-    if (!request.filter && request.max_tokens > 0 && position + 1 >= std::ssize(request.prompt))
+    if (!request.filter && request.beams.width == 1 && request.max_tokens > 0 &&
+        position + 1 >= std::ssize(request.prompt))
       early_rows_.push_back(row);
   }
   if (early_rows_.size() < 2 || samplers_.size() < 2) return;
@@ -311,10 +346,11 @@ void Engine::land_abandoned() {
 void Engine::advance(Sequence& sequence, Range positions, std::int64_t first_row, std::span<const float> rows,
                      std::span<const TokenId> drawn) {
   Request& request = requests_.at(&sequence);
+  if (request.beams.width > 1) return advance_beam(sequence, rows);
   const std::int64_t first_position = positions.begin;
   for (std::int64_t position = first_position; position < positions.end; ++position) {
     Event& event = events_.emplace_back(
-        Event{.request = request.id, .position = position, .reused_tokens = sequence.reused});
+        Event{.request = request.id, .position = position, .reused_tokens = sequence.reused_tokens()});
     if (const std::int64_t row = position - first_position; drawn.empty()) {
       event.logits = executor_.row(rows, row);
       event.token = early_tokens_[first_row + row];
@@ -347,7 +383,7 @@ void Engine::count(const Event& event, const Request& request) {
   totals_.drafted_tokens += event.guesses;
   if (event.was_guessed) ++totals_.accepted_tokens;
   if (event.position + 1 != std::ssize(request.prompt)) return;
-  totals_.prompt_tokens += std::ssize(request.prompt);
+  totals_.prompt_tokens += request.source ? request.source->length() : std::ssize(request.prompt);
   totals_.reused_tokens += event.reused_tokens;
 }
 
@@ -360,6 +396,15 @@ std::optional<TokenId> Engine::choose_token(std::span<const float> logits, const
   return samplers_.front().sample(logits, history, request.sampling, request.filter->allowed());
 }
 
+std::optional<Ending> Engine::ending_after(TokenId token, std::int64_t length, const Request& request) {
+  const Sampling& sampling = request.sampling;
+  const bool is_last = length == sampling.final_length;
+  // An end that the model's rules force is still a cut.
+  const bool is_forced = is_last && sampling.rules != nullptr && !sampling.rules->forced_last.empty();
+  if (!is_forced && std::ranges::count(request.end_ids, token) > 0) return Ending::end_token;
+  return is_last ? std::optional(Ending::length) : std::nullopt;
+}
+
 void Engine::sample(Event& event, const Request& request, std::span<const TokenId> history) {
   if (request.max_tokens == 0) {
     event.ending = Ending::length;
@@ -367,19 +412,9 @@ void Engine::sample(Event& event, const Request& request, std::span<const TokenI
   }
   try {
     if (!event.logits.empty() && !event.token) event.token = choose_token(event.logits, request, history);
-    const Sampling& sampling = request.sampling;
-    const bool is_last = std::ssize(history) + 1 == sampling.final_length;
-    // An end that the model's rules force is still a cut.
-    const bool is_forced = is_last && sampling.rules != nullptr && !sampling.rules->forced_last.empty();
-    if (!event.token) {
-      event.ending = Ending::invalid_logits;
-    } else if (!is_forced && std::ranges::count(request.end_ids, *event.token) > 0) {
-      event.ending = Ending::end_token;
-    } else if (is_last) {
-      event.ending = Ending::length;
-    } else if (request.filter) {
-      request.filter->accept(*event.token);
-    }
+    event.ending =
+        event.token ? ending_after(*event.token, std::ssize(history) + 1, request) : Ending::invalid_logits;
+    if (!event.ending && request.filter) request.filter->accept(*event.token);
   } catch (const std::exception&) {
     // One request's fault must not end the others'.
     event.ending = Ending::filter_failed;

@@ -11,12 +11,14 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/beam_search.hpp"
 #include "engine/disk/disk_cache.hpp"
 #include "engine/executor.hpp"
 #include "engine/followers.hpp"
 #include "engine/mask_pacer.hpp"
 #include "engine/sampler.hpp"
 #include "engine/scheduler.hpp"
+#include "engine/source_encoder.hpp"
 #include "engine/speculation/speculator.hpp"
 #include "text/token_filter.hpp"
 
@@ -42,6 +44,11 @@ struct Request {
   std::vector<std::int64_t> marks;
   /// False for a benchmark, which times steps of one token each.
   bool may_guess = true;
+  /// What an encoder-decoder reads. `prompt` is then what its decoder starts from.
+  std::shared_ptr<const Source> source;
+  /// With more than one, the events all come at the end and have no logits. `sampling.choice` says which of
+  /// the best replies they give. The request must share its pages, and have no filter.
+  BeamRules beams;
 };
 
 enum class Ending : std::uint8_t { end_token, length, invalid_logits, filter_failed };
@@ -84,11 +91,14 @@ class Engine {
   /// Null without that.
   DiskCache* disk_cache() const { return disk_cache_.get(); }
 
+  /// Before any request, for an encoder-decoder.
+  void encode_sources_with(const compiler::Plan& plan, const Observer& observer);
+
   /// For the requests that follow.
   void speculate_with(std::unique_ptr<Drafter> drafter, Speculator::Clock now);
 
   /// How many tokens can follow a prompt. Throws if the prompt itself cannot run.
-  std::int64_t room_after(std::span<const TokenId> prompt) const;
+  std::int64_t room_after(std::span<const TokenId> prompt, int beams = 1) const;
   /// Throws if `submit` would. `max_tokens` may be one more than the room after the prompt, since the last
   /// token is never computed.
   void validate(const Request& request) const;
@@ -102,8 +112,9 @@ class Engine {
   std::int64_t width() const { return scheduler_.width(); }
   std::int64_t running() const { return std::ssize(requests_); }
 
-  /// Runs one batch, with no heap allocation but a filter's and a disk cache's. The events are valid until
-  /// the next step. There may be none, if every request is waiting for a mask or for the disk.
+  /// Runs one batch, with no heap allocation but a filter's, a beam search's and a disk cache's. The events
+  /// are valid until the next step. There may be none, if every request is waiting for a mask or for the
+  /// disk.
   std::span<const Event> step();
 
   /// For an idle engine: frees the memory that a burst of requests took, but not the prefix cache.
@@ -127,6 +138,15 @@ class Engine {
     std::int64_t best = 0;
   };
 
+  struct Search {
+    BeamSearch state;
+    std::vector<Sequence*> sequences;  ///< One for each of its beams.
+    std::int64_t reused_tokens = 0;
+    bool has_failed = false;
+  };
+
+  void validate_tokens(std::span<const TokenId> tokens) const;
+  void validate_source(const Source* source) const;
   /// Keeps the disk cache's thread away from the pages and the device.
   std::unique_lock<std::mutex> lock_pages();
   /// Calls `work` in the followers' turn, and tells them if it fails.
@@ -147,11 +167,17 @@ class Engine {
                                       std::span<const TokenId> history);
   /// The event may have its token already. With no logits, that is the device's.
   void sample(Event& event, const Request& request, std::span<const TokenId> history);
+  /// `length` counts the token.
+  static std::optional<Ending> ending_after(TokenId token, std::int64_t length, const Request& request);
+  void advance_beam(Sequence& sequence, std::span<const float> logits);
+  void fork_beams(Search& search);
+  void end_search(Search& search, const Request& request);
   void count(const Event& event, const Request& request);
   void end(Sequence* sequence);
 
   std::int64_t context_;
   Executor executor_;
+  std::optional<SourceEncoder> encoder_;
   Scheduler scheduler_;
   std::vector<Sampler> samplers_;  ///< One for each of the host's threads.
   std::unique_ptr<Followers> followers_;
@@ -160,6 +186,7 @@ class Engine {
   int flying_ = 0;
   std::optional<Speculator> speculator_;
   std::unordered_map<Sequence*, Request> requests_;
+  std::unordered_map<std::size_t, Search> searches_;  ///< By their requests' ids.
   std::vector<device::Draw> draws_;
   std::vector<TokenId> drawn_;
   std::vector<std::int64_t> early_rows_;

@@ -159,7 +159,7 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<
   }
   if (rules != nullptr) {
     bias_sequences(adjusted_, history, *rules);
-    if (rules->prompt_reward != 1) reward_prompt(history.first(sampling.prompt_tokens), rules->prompt_reward);
+    if (rules->prompt_reward != 1) reward_prompt(sampling.given_tokens(history), rules->prompt_reward);
   }
   if (sampling.penalizes()) penalize(history, sampling);
   if (rules != nullptr) restrict_tokens(adjusted_, history, sampling);
@@ -173,6 +173,15 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<
     }
   }
   return adjusted_;
+}
+
+std::span<const float> Sampler::log_probabilities(std::span<const float> logits, float largest,
+                                                  std::span<const TokenId> history,
+                                                  const Sampling& sampling) {
+  const auto total = static_cast<float>(log_sum_exp(logits, largest));
+  candidates_.resize(logits.size());
+  std::ranges::transform(logits, candidates_.begin(), [total](float logit) { return logit - total; });
+  return adjust(candidates_, history, sampling, {}, sampling.rules);
 }
 
 float Sampler::top_k_cutoff(std::span<const float> logits, int k) {

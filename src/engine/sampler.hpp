@@ -36,6 +36,12 @@ struct Sampling {
   std::span<const TokenId> end_ids;
   /// Of the prompt and the longest reply together.
   std::int64_t final_length = 0;
+  std::span<const TokenId> source;  ///< An encoder-decoder's.
+
+  /// What the rules for a prompt's tokens go by.
+  std::span<const TokenId> given_tokens(std::span<const TokenId> history) const {
+    return source.empty() ? history.first(prompt_tokens) : source;
+  }
 
   /// Throws if a value is out of range.
   void validate() const;
@@ -62,6 +68,11 @@ class Sampler {
   std::optional<TokenId> sample(std::span<const float> logits, std::span<const TokenId> history,
                                 const Sampling& sampling, std::span<const std::uint64_t> allowed = {},
                                 float* lead = nullptr);
+
+  /// For a beam search, in which biases, penalties and rules change these and not the logits. They are valid
+  /// until the next call.
+  std::span<const float> log_probabilities(std::span<const float> logits, float largest,
+                                           std::span<const TokenId> history, const Sampling& sampling);
 
  private:
   std::span<const float> adjust(std::span<const float> logits, std::span<const TokenId> history,

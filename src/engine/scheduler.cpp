@@ -20,21 +20,37 @@ bool is_replying(const Sequence* sequence) { return sequence->pending() == 1; }
 Scheduler::Scheduler(const Capacity& capacity, std::int64_t mixed_tokens)
     : capacity_(capacity), mixed_tokens_(mixed_tokens), memory_(capacity), batch_(capacity) {
   planned_.reserve(capacity.outputs);
+  encodings_.reserve(capacity.outputs);
   outputs_.reserve(capacity.outputs);
 }
 
 Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_output,
                          std::int64_t final_length, const Sharing& sharing,
-                         std::span<const std::int64_t> marks) {
+                         std::span<const std::int64_t> marks, std::shared_ptr<const Source> source) {
   Sequence sequence{.prompt_length = std::ssize(tokens),
                     .first_output = first_output,
                     .sharing = sharing,
-                    .is_long = capacity_.is_long(std::ssize(tokens))};
+                    .is_long = capacity_.is_long(std::ssize(tokens)),
+                    .source = std::move(source)};
+  sequence.source_pages.reserve(sequence.missing_source_pages());
   sequence.tokens.reserve(final_length);
   sequence.tokens.assign(tokens.begin(), tokens.end());
   sequence.pages.reserve(pages_for(final_length));
   Sequence& added = sequences_.emplace_back(std::move(sequence));
   memory_.begin(added, marks);
+  return added;
+}
+
+Sequence& Scheduler::fork(Sequence& parent, TokenId token) {
+  memory_.publish_all(parent);
+  std::vector<TokenId> tokens = parent.tokens;
+  tokens.push_back(token);
+  Sequence& added = add(tokens, parent.length(), static_cast<std::int64_t>(parent.tokens.capacity()),
+                        parent.sharing, {}, parent.source);
+  added.prompt_length = parent.prompt_length;
+  // Beams wait for each other with their pages held, so no younger sequence may stand between them.
+  const auto place = std::ranges::find(sequences_, &parent, [](const Sequence& each) { return &each; });
+  sequences_.splice(std::next(place), sequences_, std::prev(sequences_.end()));
   return added;
 }
 
@@ -46,6 +62,7 @@ void Scheduler::finish(Sequence& sequence) {
 void Scheduler::plan(int depth) {
   memory_.forget_copies();
   planned_.clear();
+  encodings_.clear();
   spare_ = capacity_;
   memory_.go_on_restoring();
   for (Sequence& sequence : sequences_) {
@@ -65,6 +82,7 @@ void Scheduler::plan(int depth) {
 void Scheduler::admit(std::int64_t most_replies) {
   std::int64_t replies = 0;
   std::int64_t prompt_tokens = 0;
+  std::int64_t encoded_tokens = 0;
   std::int64_t shortest_prompt = std::numeric_limits<std::int64_t>::max();
   for (auto sequence = sequences_.begin(); sequence != sequences_.end(); ++sequence) {
     if (std::ssize(planned_) == width()) return;
@@ -82,13 +100,21 @@ void Scheduler::admit(std::int64_t most_replies) {
       if (sequence != sequences_.begin()) return;
     }
     // Room for all its tokens and not just this step's: a sequence that cannot catch up should not start.
-    const std::int64_t pages = pages_for(sequence->length());
+    const std::int64_t pages = pages_for(sequence->length()) + pages_for(sequence->source_length());
+    const std::int64_t to_encode = sequence->missing_source_pages() > 0 ? sequence->source_length() : 0;
+    // Sources are encoded whole, and replies wait for that, so a step takes few.
+    if (to_encode > 0 && encoded_tokens > 0 && encoded_tokens + to_encode > capacity_.tokens) continue;
     // Once there are prompts enough to fill the step, only a much shorter one is worth its pages yet.
     const bool can_wait = prompt_tokens >= capacity_.tokens && (!sequence->started || sequence->preempted) &&
                           !is_replying(&*sequence) && sequence->pending() > shortest_prompt / 2;
     if (can_wait || follows_another(*sequence)) continue;
     const auto fits = [&] { return memory_.fits(*sequence, sequence->length()); };
     if (pages > spare_.page_table || !make_room(sequence, fits)) return;
+    if (to_encode > 0) {
+      memory_.reserve_source(*sequence);
+      encodings_.push_back(&*sequence);
+      encoded_tokens += to_encode;
+    }
     memory_.reserve(*sequence, sequence->length());
     spare_.page_table -= pages;
     planned_.push_back(&*sequence);

@@ -22,14 +22,19 @@ struct Output {
   std::int64_t position = 0;
 };
 
-/// Only `add` allocates, and a store.
+/// Only `add` and `fork` allocate, and a store.
 class Scheduler {
  public:
   /// Beside replies, a step has at most `mixed_tokens` tokens of prompts, so that the replies keep coming.
   explicit Scheduler(const Capacity& capacity, std::int64_t mixed_tokens = 64);
 
-  /// The most tokens that one sequence can have.
-  std::int64_t max_length() const { return capacity_.longest_sequence() * device::page_tokens; }
+  /// The most tokens that one sequence can have, or each of several that must all be in memory at once.
+  std::int64_t max_length(int together = 1) const {
+    Capacity share = capacity_;
+    // They have one source.
+    share.pages = (share.pages - pages_for(std::exchange(share.source_context, 0))) / together;
+    return share.longest_sequence() * device::page_tokens;
+  }
   /// The most sequences in one step. Further ones only wait, and slow the planning.
   std::int64_t width() const { return std::min(capacity_.tokens, capacity_.outputs); }
 
@@ -40,7 +45,10 @@ class Scheduler {
 
   /// Adds a sequence that will grow to `final_length` tokens at most.
   Sequence& add(std::span<const TokenId> tokens, std::int64_t first_output, std::int64_t final_length,
-                const Sharing& sharing = {}, std::span<const std::int64_t> marks = {});
+                const Sharing& sharing = {}, std::span<const std::int64_t> marks = {},
+                std::shared_ptr<const Source> source = nullptr);
+  /// Adds a sequence as old as `parent`, with its tokens and one more.
+  Sequence& fork(Sequence& parent, TokenId token);
   /// Its pages can still be found, until they are needed.
   void finish(Sequence& sequence);
 
@@ -51,6 +59,8 @@ class Scheduler {
   std::span<Sequence* const> planned() const { return planned_; }
   /// To be made before any planned token is computed.
   std::span<const FrameCopy> copies() const { return memory_.copies(); }
+  /// Those whose sources are to be encoded after the copies, and before any planned token is computed.
+  std::span<Sequence* const> encodings() const { return encodings_; }
   std::int64_t spare_rows() const { return std::min(spare_.tokens, spare_.outputs); }
   /// Extends a sequence that is planned to its end, if the step has room and a page is free.
   bool add_guess(Sequence& sequence, TokenId token);
@@ -77,6 +87,7 @@ class Scheduler {
   SequenceMemory memory_;
   Sequences sequences_;
   std::vector<Sequence*> planned_;
+  std::vector<Sequence*> encodings_;
   Capacity spare_;  ///< What the plan leaves of the capacity.
   Batch batch_;
   std::vector<Output> outputs_;

@@ -4,11 +4,13 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "engine/disk/sha256.hpp"
 #include "engine/memory/page_pool.hpp"
+#include "engine/source.hpp"
 
 namespace pestle::engine {
 
@@ -53,6 +55,11 @@ struct Sequence {
   std::int64_t settled() const { return length() - guesses; }
   std::int64_t pending() const { return length() - cached; }
 
+  std::int64_t source_length() const { return source ? source->length() : 0; }
+  std::int64_t missing_source_pages() const { return pages_for(source_length()) - std::ssize(source_pages); }
+  /// Of its prompt. For an encoder-decoder, that is its source.
+  std::int64_t reused_tokens() const { return !source ? reused : has_encoded_source ? 0 : source->length(); }
+
   /// How far it may skip ahead. A token whose logits are wanted has to be computed.
   std::int64_t skip_limit() const {
     return !sharing.is_on || cached > published ? 0 : std::min(first_output, settled() - 1);
@@ -65,9 +72,11 @@ struct Sequence {
 
   /// Adds the tokens at these positions to a step.
   void add_to(Batch& batch, Range positions, std::int64_t first_wanted, const PagePool& pool) const {
+    pool.list_frames(source_pages, batch.page_table);
     batch.append(std::span(tokens).first(positions.end), positions.begin, first_wanted);
     batch.long_flags.resize(batch.token_ids.size(), is_long ? 1 : 0);
     pool.list_frames(std::span(pages).first(pages_for(positions.end)), batch.page_table);
+    batch.segments.back().source_tokens = static_cast<std::int32_t>(source_length());
     if (state.frames.empty()) return;
     device::Segment& segment = batch.segments.back();
     const std::span<const FrameId> checkpoint =
@@ -110,6 +119,9 @@ struct Sequence {
   Range window;
   RecurrentState state;
   StoredPages stored;
+  std::shared_ptr<const Source> source;
+  std::vector<PageId> source_pages;
+  bool has_encoded_source = false;  ///< It did not find that in the cache.
 };
 
 }  // namespace pestle::engine

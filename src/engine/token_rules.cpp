@@ -70,7 +70,7 @@ void restrict_tokens(std::span<float> logits, std::span<const TokenId> history, 
   const std::int64_t length = std::ssize(history);
   const std::int64_t written = length - sampling.prompt_tokens;
   ban_repeats(logits, history, history, rules.unique_ngram_size);
-  ban_repeats(logits, history, history.first(sampling.prompt_tokens), rules.unique_prompt_ngram_size);
+  ban_repeats(logits, history, sampling.given_tokens(history), rules.unique_prompt_ngram_size);
   ban_bad_words(logits, history, sampling);
   if (length < rules.min_length || written < rules.min_new_tokens)
     set_logits(logits, sampling.end_ids, banned_logit);

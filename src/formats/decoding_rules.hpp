@@ -36,6 +36,18 @@ struct TokenRules {
   bool operator==(const TokenRules&) const = default;
 };
 
+struct BeamRules {
+  /// Once `width` replies have ended: at once, when no beam seems able to beat them, or when none can.
+  enum class Stopping : std::uint8_t { early, when_unlikely, never };
+
+  static constexpr int widest = 64;
+
+  int width = 1;
+  /// A reply's score is its log-probability, divided by its length to this power.
+  double length_penalty = 1;
+  Stopping stopping = Stopping::when_unlikely;
+};
+
 /// Ways to drop unlikely tokens before sampling, besides top-k, top-p and min-p.
 struct TruncationRules {
   std::optional<float> top_h;

@@ -17,10 +17,12 @@
 namespace pestle {
 namespace {
 
-/// The settings that ask for more than one pass of one sequence for each token, or for another text.
+/// The settings that ask for another way to decode than greedily, by sampling or by plain beam search.
 std::vector<std::string_view> unsupported_methods(const Config& settings) {
   std::vector<std::string_view> keys;
-  if (settings.get<double>("num_beams", 1) > 1) keys.emplace_back("num_beams");
+  if (settings.get<double>("num_beams", 1) > 1 && settings.get<bool>("do_sample", false))
+    keys = {"num_beams", "do_sample"};
+  if (settings.get<double>("num_beam_groups", 1) > 1) keys.emplace_back("num_beam_groups");
   if (settings.get<double>("guidance_scale", 1) != 1) keys.emplace_back("guidance_scale");
   // Contrastive search chooses among the top k, which transformers takes as 50 unless told.
   if (settings.get<double>("penalty_alpha", 0) > 0 && !settings.get<bool>("do_sample", false) &&
@@ -161,6 +163,33 @@ std::optional<TruncationRules> read_truncation(const Config& settings) {
   return rules == TruncationRules{} ? std::nullopt : std::optional(rules);
 }
 
+BeamRules read_beams(const Config& settings) {
+  const std::int64_t width = settings.size("num_beams", 1);
+  if (width > BeamRules::widest)
+    settings.reject("num_beams", fmt::format("is {}, over the limit of {}", width, BeamRules::widest));
+  using enum BeamRules::Stopping;
+  return {static_cast<int>(width),
+          number_in({-100, 100, "from -100 to 100"}, settings, "length_penalty").value_or(1),
+          settings.says("early_stopping", "never")      ? never
+          : settings.get<bool>("early_stopping", false) ? early
+                                                        : when_unlikely};
+}
+
+void read_reply_start_and_length(const Config& model, const Config& settings, GenerationConfig& result) {
+  for (const Config* source : {&model, &settings}) {
+    if (const auto ids = token_ids(*source, "decoder_start_token_id"); !ids.empty())
+      result.decoder_start_id = ids.front();
+  }
+  // Older configs list transformers' default of 20, which nobody chose.
+  constexpr std::int64_t unchosen_length = 20;
+  if (settings.has("max_new_tokens")) {
+    result.max_tokens = static_cast<int>(settings.size("max_new_tokens"));
+  } else if (const std::int64_t length = settings.size("max_length", unchosen_length);
+             length != unchosen_length) {
+    result.max_tokens = static_cast<int>(length - 1);
+  }
+}
+
 std::vector<std::string> read_stop_strings(const Config& settings) {
   auto stops = settings.get("stop_strings", std::vector<std::string>());
   if (std::ranges::count(stops, std::string()) > 0) settings.reject("stop_strings", "holds an empty string");
@@ -187,7 +216,10 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder) {
       .stop_strings = read_stop_strings(settings),
       .token_rules = read_token_rules(settings, file),
       .truncation = read_truncation(settings),
+      .beams = read_beams(settings),
   };
+  if (model.has("decoder_start_token_id") || settings.has("decoder_start_token_id"))
+    read_reply_start_and_length(model, settings, result);
   // Those list every default, so theirs is no wish for greedy decoding.
   if (!has_own_file && result.do_sample == false) result.do_sample.reset();
   // A model that also reads images may name its tokens only in its text part.

@@ -25,7 +25,11 @@ struct GenerationConfig {
   /// Each is absent if its settings would change nothing.
   std::optional<TokenRules> token_rules;
   std::optional<TruncationRules> truncation;
-  /// Why the model cannot be decoded as its authors ask, as with beams; empty if it can.
+  BeamRules beams;
+  /// For an encoder-decoder: the token that a reply starts from, and the most that follow it.
+  std::optional<TokenId> decoder_start_id;
+  std::optional<int> max_tokens;
+  /// Why the model cannot be decoded as its authors ask; empty if it can.
   std::string refusal;
 };
 

@@ -24,6 +24,7 @@ template <class Operation>
 Launcher bind_attention(const Operation& attention, const device::Operand& segments, std::int64_t head_size,
                         bool causal, const CacheView& cache, const device::Kernel& kernel, Binder& binder) {
   const std::int64_t heads = attention.queries.columns / head_size;
+  const bool reads_source = attention.keys.columns == 0;
   const std::int64_t max_tokens = binder.largest_step.tokens;
   const int size = padded(head_size);
   const AttentionArguments arguments{
@@ -39,14 +40,15 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
       .cache = cache,
       .segments = global<const Segment>(binder.address(segments)),
       .heads = static_cast<int>(heads),
-      .kv_heads = static_cast<int>(attention.keys.columns / head_size),
+      .kv_heads = static_cast<int>(reads_source ? heads : attention.keys.columns / head_size),
       .head_size = static_cast<int>(head_size),
       .size = size,
       .window = static_cast<int>(attention.window == 0 ? no_window : std::min(attention.window, no_window)),
       .bias_reach = attention.position_bias ? static_cast<int>(attention.position_bias->columns / 2) : 0,
       .bias_factor = 1 / attention.scale,
       .scale = attention.scale,
-      .causal = causal};
+      .causal = causal && !reads_source,
+      .reads_source = reads_source};
   constexpr std::array names{"attend_f32", "attend_f16", "attend_q8"};
   constexpr std::array biased_names{"attend_biased_f32", "attend_biased_f16", "attend_biased_q8"};
   const auto attend = binder.function<AttentionArguments>(
@@ -59,6 +61,7 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
     own.tokens = static_cast<int>(tokens);
     own.segment_count = static_cast<int>(step.segments);
     queue.launch(store, hardware.grid_of_waves(tokens * (own.heads + 2 * own.kv_heads)), own);
+    if (own.heads == 0) return;
     Grid grid{tokens * (own.heads / own.kv_heads) / attention_rows + step.segments,
               own.kv_heads * ceil_div(own.head_size, value_columns)};
     if (tokens > max_split_tokens || grid.x * grid.y >= 2 * hardware.processors()) {

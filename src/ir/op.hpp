@@ -48,6 +48,8 @@ enum class Op : std::uint8_t {
   scale_heads,
   attention,
   attend_again,
+  keep_source,
+  attend_to_source,
   causal_convolution,
   recurrence,
   route,

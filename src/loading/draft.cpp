@@ -74,6 +74,9 @@ DraftChoice::DraftChoice(const CompiledModel& target, const device::Device& devi
     own.context.reset();
     own.lora.clear();
     compiled_ = compile_model(find_supported_model(options.draft, options.observer), device, own);
+    if (target.encoder || compiled_->encoder)
+      reject_argument(
+          "an encoder-decoder cannot have another model as its draft, or be one; try --draft self");
   }
   // A 4-bit copy of unquantized weights is always worth trying, whatever one rank's share of it suggests.
   if (kind_ == Kind::model || (kind_ == Kind::self && target.plan.options.bits() < 16)) {

@@ -93,8 +93,16 @@ std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, 
   model->engine =
       std::make_unique<engine::Engine>(*model->device, prepared.compiled.plan, model->info.context,
                                        prepared.pages.all, options.observer, mixed_tokens(*model->device));
+  model->reads = prepared.compiled.reads;
+  if (prepared.compiled.encoder) {
+    if (!model->generation.decoder_start_id)
+      fail("{}: config.json has no \"decoder_start_token_id\"", folder.string());
+    model->engine->encode_sources_with(*prepared.compiled.encoder, options.observer);
+    if (!options.prefix_cache.empty())
+      options.observer.warn("--prefix-cache is not used: an encoder-decoder keeps its inputs only in memory");
+  }
   if (followers) model->engine->lead(std::move(followers));
-  if (!options.prefix_cache.empty())
+  if (!options.prefix_cache.empty() && !prepared.compiled.encoder)
     model->engine->keep_on_disk(open_prefix_cache(prepared.compiled, options), prepared.compiled.plan,
                                 identity);
   prepared.draft.attach_to(*model->engine, prepared.compiled, *model->device, options.observer);

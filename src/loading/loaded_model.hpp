@@ -9,6 +9,7 @@
 #include "engine/engine.hpp"
 #include "formats/generation_config.hpp"
 #include "loading/loaded_tokenizer.hpp"
+#include "loading/source_kind.hpp"
 #include "loading/turns.hpp"
 #include "pestle/model.hpp"
 
@@ -31,6 +32,7 @@ struct LoadedModel {
   /// once.
   std::int64_t prefix_cache_pages = 0;
   GenerationConfig generation;
+  SourceKind reads = SourceKind::none;
   std::unique_ptr<device::Device> device;
   std::unique_ptr<engine::Engine> engine;
   /// Whoever has the turn has the engine, and leaves it idle.

@@ -89,6 +89,21 @@ std::uint64_t streamed_bytes(const compiler::Plan& plan, const device::Device& d
   return bytes;
 }
 
+void add_encoder(CompiledModel& model, const models::Decoder& decoder, const device::Device& device) {
+  compiler::PlanOptions options = model.plan.options;
+  // A source is never split, so a step may have to exceed its budget.
+  options.max_tokens = std::max(options.max_tokens, options.source_context);
+  options.gives_logits = false;
+  const compiler::Plan& plan = model.encoder.emplace(compile_graph(decoder.encoder, device, options));
+  model.encoder_graph = decoder.encoder;
+  model.reads = decoder.sound_tokens > 0 ? SourceKind::sound : SourceKind::text;
+  ModelInfo both;
+  describe_graph(make(ir::Op::results, {decoder.logits, decoder.encoder}), both);
+  model.info.parameters = both.parameters;
+  model.info.weight_bytes += plan.weight_bytes + plan.constants.size() * sizeof(float);
+  model.info.arena_bytes += plan.arena_bytes;
+}
+
 }  // namespace
 
 compiler::Plan compile_graph(const ir::Value& result, const device::Device& device,
@@ -140,6 +155,10 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
     fail("a context of {} tokens was asked for, but the model has only {} positions", *options.context,
          decoder.max_context);
   }
+  if (decoder.encoder && shard.ranks > 1)
+    fail("an encoder-decoder model cannot be split; leave out --parallel");
+  const auto context = static_cast<int>(options.context.value_or(decoder.context));
+  const std::int64_t source_context = decoder.sound_tokens > 0 ? decoder.sound_tokens : context;
   const std::int64_t outputs = std::clamp<std::int64_t>(
       max_logits_bytes / sizeof(float) / decoder.logits->shape.columns, 1, options.batch_tokens);
   const LoadOptions own =
@@ -150,14 +169,17 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
                                        .cache_type = cache_type(own),
                                        .weight_bits = weight_bits(own),
                                        .short_context = decoder.short_context,
+                                       .source_context = decoder.encoder ? source_context : 0,
                                        .shard = shard,
                                        .gives_logits = true,
                                        .stored_bits = stored_bits.value_or(has_fixed_codes ? 8 : 16)});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
-  info.context = options.context.value_or(decoder.context);
+  info.context = context;
   const std::uint64_t streamed = streamed_bytes(plan, device);
-  return {std::move(info),   std::move(plan),    streamed,       decoder.logits,
-          decoder.predictor, std::move(tensors), has_fixed_codes};
+  CompiledModel model{std::move(info),   std::move(plan),    streamed,       decoder.logits,
+                      decoder.predictor, std::move(tensors), has_fixed_codes};
+  if (decoder.encoder) add_encoder(model, decoder, device);
+  return model;
 }
 
 }  // namespace pestle

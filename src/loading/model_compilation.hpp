@@ -2,11 +2,13 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "compiler/plan.hpp"
 #include "formats/checkpoint.hpp"
 #include "loading/devices.hpp"
+#include "loading/source_kind.hpp"
 #include "pestle/model.hpp"
 
 namespace pestle {
@@ -33,6 +35,10 @@ struct CompiledModel {
   TensorMap own_tensors;  ///< What `pestle quantize` stored beside the model's.
   /// Another tool has quantized it, so it is not rounded again.
   bool has_fixed_codes = false;
+  /// An encoder-decoder's other plan, and what it reads.
+  std::optional<compiler::Plan> encoder;
+  ir::Value encoder_graph;
+  SourceKind reads = SourceKind::none;
 };
 
 /// The plan and the sizes are those of one shard.

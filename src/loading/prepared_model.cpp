@@ -25,6 +25,10 @@ constexpr std::int64_t gpu_full_contexts = 32;
 
 std::int64_t fixed_bytes_of(const compiler::Plan& plan) { return plan.weight_bytes + plan.arena_bytes; }
 
+std::int64_t fixed_bytes_of(const CompiledModel& model) {
+  return fixed_bytes_of(model.plan) + (model.encoder ? fixed_bytes_of(*model.encoder) : 0);
+}
+
 PageCounts choose_page_counts(const PreparedModel& prepared, int sharers,
                               std::optional<std::int64_t> kv_share, const LoadOptions& options) {
   const CompiledModel& model = prepared.compiled;
@@ -37,7 +41,9 @@ PageCounts choose_page_counts(const PreparedModel& prepared, int sharers,
   if (options.kv_memory && std::cmp_less(*options.kv_memory, least * page_bytes)) {
     fail("--kv-memory is {} bytes, but one page of {} tokens takes {}{}", *options.kv_memory,
          device::page_tokens, least * page_bytes,
-         state_pages > 0 ? " with the state of the recurrent layers" : "");
+         model.encoder     ? " with the longest input; a shorter --context needs less"
+         : state_pages > 0 ? " with the state of the recurrent layers"
+                           : "");
   }
   const KvMemory memory = find_kv_memory(*prepared.device, prepared.fixed_bytes(), sharers, options);
   if (memory.is_chosen) return {memory.bytes / page_bytes, memory.bytes / page_bytes};
@@ -54,11 +60,16 @@ PageCounts choose_page_counts(const PreparedModel& prepared, int sharers,
 
 std::string way_to_fit(const CompiledModel& compiled, bool has_draft, const device::Device& device,
                        std::int64_t room, bool splitting_helps) {
-  std::int64_t bytes = fixed_bytes_of(compiled.plan);
+  std::int64_t bytes = fixed_bytes_of(compiled);
   if (bytes <= room) return "it would fit without --draft";
   for (compiler::PlanOptions narrower = compiled.plan.options; narrower.weight_bits != 4;) {
     narrower.weight_bits = narrower.weight_bits == 0 ? 8 : 4;
     bytes = fixed_bytes_of(compiler::compile(compiled.graph, device, narrower));
+    if (compiled.encoder) {
+      compiler::PlanOptions its_own = compiled.encoder->options;
+      its_own.weight_bits = narrower.weight_bits;
+      bytes += fixed_bytes_of(compiler::compile(compiled.encoder_graph, device, its_own));
+    }
     if (bytes > room) continue;
     return fmt::format("with --quant q{}{} it would fit, in {}", narrower.weight_bits,
                        has_draft ? " and no --draft" : "", format_bytes(bytes));
@@ -71,7 +82,7 @@ std::string way_to_fit(const CompiledModel& compiled, bool has_draft, const devi
 
 void require_room(const CompiledModel& compiled, std::int64_t draft_bytes, const device::Device& device,
                   std::int64_t memory_bytes, const LoadOptions& options) {
-  const std::int64_t needed = fixed_bytes_of(compiled.plan) + draft_bytes;
+  const std::int64_t needed = fixed_bytes_of(compiled) + draft_bytes;
   const AddressRoom addresses(device);
   const std::int64_t room = std::min(memory_bytes, addresses.bytes());
   if (needed <= room) return;
@@ -116,9 +127,7 @@ PreparedModel::PreparedModel(const std::filesystem::path& folder, std::unique_pt
       draft(compiled, *device, options, !kv_share),
       pages(choose_page_counts(*this, sharers, kv_share, options)) {}
 
-std::int64_t PreparedModel::fixed_bytes() const {
-  return fixed_bytes_of(compiled.plan) + draft.fixed_bytes();
-}
+std::int64_t PreparedModel::fixed_bytes() const { return fixed_bytes_of(compiled) + draft.fixed_bytes(); }
 
 void PreparedModel::require_room(const LoadOptions& options) const {
   pestle::require_room(compiled, draft.fixed_bytes(), *device, memory_bytes, options);

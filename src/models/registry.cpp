@@ -8,6 +8,7 @@
 #include "formats/coded_tensors.hpp"
 #include "formats/foreign/methods.hpp"
 #include "models/decoders/families.hpp"
+#include "models/encoder_decoders/encoder_decoder.hpp"
 
 namespace pestle::models {
 namespace {
@@ -18,6 +19,7 @@ struct Family {
 };
 
 constexpr auto families = std::to_array<Family>({
+    {"bart", bart},
     {"deepseek_v3", deepseek_v3},
     {"gemma3", gemma3},
     {"gemma3_text", gemma3_text},
@@ -46,6 +48,8 @@ constexpr auto families = std::to_array<Family>({
     {"qwen3_moe", qwen3_moe},
     {"qwen3_next", qwen3_next},
     {"smollm3", smollm3},
+    {"t5", t5},
+    {"whisper", whisper},
 });
 
 struct EncoderFamily {

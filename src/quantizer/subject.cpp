@@ -12,6 +12,8 @@ namespace pestle::quantizer {
 
 Subject::Subject(const Config& config, const TensorMap& tensors, const Observer& observer) {
   const models::Decoder decoder = models::build_decoder(config, tensors, observer);
+  if (decoder.encoder)
+    fail("an encoder-decoder writes no text of its own to calibrate on; run it with --quant q8");
   logits = decoder.logits;
   context = decoder.short_context > 0 ? std::min(decoder.context, decoder.short_context) : decoder.context;
   // Every family ends in `output_logits`, and at most caps them after that.

@@ -12,16 +12,19 @@
 #include "base/error.hpp"
 #include "base/matrix_view.hpp"
 #include "base/stopwatch.hpp"
+#include "requests/beam_choice.hpp"
 
 namespace pestle {
 namespace {
 
 /// An option wins, then generation_config.json, else decoding is greedy unless it samples by default.
-engine::Sampling choose_sampling(const GenerateOptions& options, const GenerationConfig& config) {
-  if (!config.refusal.empty() && !options.temperature && options.max_tokens != 0)
+engine::Sampling choose_sampling(const GenerateOptions& options, const GenerationConfig& config,
+                                 bool searches) {
+  if (!config.refusal.empty() && !options.temperature && !options.beams && options.max_tokens != 0)
     reject_argument("{}", config.refusal);
   const bool filters = options.top_k || options.top_p || options.min_p;
-  const bool samples = options.temperature || filters || config.do_sample.value_or(options.sample_by_default);
+  const bool samples =
+      !searches && (options.temperature || filters || config.do_sample.value_or(options.sample_by_default));
   // A config that is greedy by its temperature must not undo a sampling option.
   const float usual_temperature = filters && config.temperature == 0.0F ? 1 : config.temperature.value_or(1);
   engine::Sampling sampling{
@@ -39,11 +42,12 @@ engine::Sampling choose_sampling(const GenerateOptions& options, const Generatio
   return sampling;
 }
 
-engine::Sharing choose_sharing(const Request& request, const engine::Engine& engine) {
+engine::Sharing choose_sharing(const Request& request, const engine::Engine& engine, bool searches) {
   if (!request.options.cache_prompt) {
-    // Its choices still read their prompt once, under a salt that no other request has.
+    // Its choices and beams still read their prompt once, under a salt that no other request has.
     std::random_device random;
-    return {.is_on = request.choices > 1, .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
+    return {.is_on = request.choices > 1 || searches,
+            .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
   }
   if (engine.disk_cache() == nullptr) return {.salt = std::hash<std::string>()(request.options.cache_salt)};
   // Here, since an observer is promised the caller's thread.
@@ -104,8 +108,9 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
     : DecoderTask(request.prompts.size() * request.choices, request.options.cancel),
       model_(model),
       request_(std::move(request)),
-      sampling_(choose_sampling(request_.options, model.generation)),
-      sharing_(choose_sharing(request_, *model.engine)),
+      beams_(choose_beams(request_, model)),
+      sampling_(choose_sampling(request_.options, model.generation, beams_.width > 1)),
+      sharing_(choose_sharing(request_, *model.engine, beams_.width > 1)),
       reading_(request_.chat ? std::make_unique<const ReplyReading>(model.tokenizer, request_) : nullptr),
       constraints_(model, request_, reading_.get()),
       listener_(std::move(listener)) {
@@ -115,6 +120,7 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
   if (request_.logprobs.value_or(0) < 0)
     reject_argument("logprobs must be 0 or more, not {}", *request_.logprobs);
   choose_ends();
+  if (model.reads != SourceKind::none) take_sources();
   const std::vector<std::string>& own_stops = model.generation.stop_strings;
   request_.options.stop.insert(request_.options.stop.end(), own_stops.begin(), own_stops.end());
   // 32 bits survive any JSON reader. Without a seed, equal prompts must not get equal replies.
@@ -122,6 +128,18 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
   while (seeds_.size() < request_.prompts.size())
     seeds_.push_back(request_.options.seed ? *request_.options.seed : random());
   for (std::size_t part = 0; part < size(); part += request_.choices) model.engine->validate(work_for(part));
+}
+
+/// An encoder-decoder's prompts go to its encoder.
+void Generation::take_sources() {
+  if (model_.reads == SourceKind::sound)
+    reject_argument(
+        "this model takes speech, not text; use `pestle transcribe`, or /v1/audio/transcriptions");
+  if (request_.prompt_logprobs)
+    reject_argument("an encoder-decoder gives no log-probabilities for its prompt");
+  if (!request_.options.max_tokens) request_.options.max_tokens = model_.generation.max_tokens;
+  sources_.reserve(request_.prompts.size());
+  for (const std::vector<TokenId>& ids : request_.prompts) sources_.push_back(engine::Source::of_text(ids));
 }
 
 void Generation::choose_ends() {
@@ -153,11 +171,17 @@ engine::Request Generation::work_for(std::size_t part) const {
                        .all_logits = request_.logprobs.has_value(),
                        .prompt_logits = request_.prompt_logprobs,
                        .sharing = sharing_};
-  const std::int64_t room = model_.engine->room_after(work.prompt);
+  if (!sources_.empty()) {
+    work.source = sources_[part / request_.choices];
+    work.prompt = {model_.generation.decoder_start_id.value()};
+  }
+  const std::int64_t room = model_.engine->room_after(work.prompt, beams_.width);
   work.max_tokens = std::min<std::int64_t>(options.max_tokens.value_or(room), room);
+  if (work.max_tokens > 0) work.beams = beams_;
   work.sampling.seed = seed(part);
   work.sampling.choice = part % request_.choices;
   work.filter = constraints_.make_filter(work.prompt);
+  if (work.filter && beams_.width > 1) refuse_with_beams("a schema, a grammar or tools", beams_);
   // A filter allows only end tokens once its value is complete, so those cannot be ignored.
   work.end_ids = !options.ignore_eos || work.filter ? end_ids_ : options.stop_token_ids;
   return work;

@@ -32,16 +32,19 @@ class Generation : public DecoderTask {
 
  private:
   void choose_ends();
+  void take_sources();
   engine::Request work_for(std::size_t part) const;
   void tell(Update update);
 
   const LoadedModel& model_;
   Request request_;
+  BeamRules beams_;
   engine::Sampling sampling_;
   engine::Sharing sharing_;
-  std::vector<std::uint64_t> seeds_;  ///< For each prompt.
-  std::vector<TokenId> end_ids_;      ///< The model's and the request's.
-  TokenRules rules_;                  ///< With `min_tokens`, in place of the model's.
+  std::vector<std::shared_ptr<const engine::Source>> sources_;  ///< For each prompt, in an encoder-decoder.
+  std::vector<std::uint64_t> seeds_;                            ///< For each prompt.
+  std::vector<TokenId> end_ids_;                                ///< The model's and the request's.
+  TokenRules rules_;  ///< With `min_tokens`, in place of the model's.
   std::unique_ptr<const ReplyReading> reading_;
   Constraints constraints_;
   Service::Listener listener_;

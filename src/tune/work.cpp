@@ -112,15 +112,24 @@ struct Counter {
   }
 
   Work operator()(const device::Attention& kernel) const {
+    const double token_bytes = static_cast<double>(device.cache_bytes_per_page(
+                                   kernel.cache.type, kernel.cache.heads, kernel.cache.head_size)) /
+                               device::page_tokens;
+    if (!kernel.has_queries()) return {2 * bytes_of(kernel.keys) + token_bytes * rows};
+    if (kernel.reads_source()) {
+      Work work{bytes_of(kernel.queries)};
+      for (const device::Segment& segment : step.segments) {
+        work.bytes += token_bytes * segment.source_tokens;
+        work.float_operations += 4.0 * out.columns * segment.tokens * segment.source_tokens;
+      }
+      return work;
+    }
     const std::int64_t queries_each = kernel.query_tokens ? ceil_div(rows, std::ssize(step.segments)) : rows;
     Work work = attention(kernel, [&](std::int64_t position, std::int64_t length) {
       return position < length - queries_each ? 0 : 1 + within(kernel.window, position);
     });
-    const auto page_bytes = static_cast<double>(
-        device.cache_bytes_per_page(kernel.cache.type, kernel.cache.heads, kernel.cache.head_size));
     for (const device::Segment& segment : step.segments)
-      work.bytes +=
-          page_bytes / device::page_tokens * (within(kernel.window, segment.first_position) + segment.tokens);
+      work.bytes += token_bytes * (within(kernel.window, segment.first_position) + segment.tokens);
     return work;
   }
 

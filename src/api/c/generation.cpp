@@ -25,7 +25,8 @@ constexpr pestle_generate_options generate_defaults{.max_tokens = PESTLE_DEFAULT
                                                     .repetition_penalty = PESTLE_DEFAULT,
                                                     .seed = PESTLE_RANDOM_SEED,
                                                     .cache_prompt = 1,
-                                                    .think = PESTLE_DEFAULT};
+                                                    .think = PESTLE_DEFAULT,
+                                                    .beams = PESTLE_DEFAULT};
 
 using Prompts = std::vector<std::vector<TokenId>>;
 using PromptMaker = FunctionRef<Prompts(const Tokenizer&, const ChatOptions&)>;
@@ -52,6 +53,7 @@ GenerateOptions convert(const pestle_generate_options& given, const std::atomic<
       array_at(given.stop_token_ids, given.stop_token_count, "stop_token_ids");
   options.stop_token_ids.assign(stops.begin(), stops.end());
   options.min_tokens = given.min_tokens;
+  options.beams = unless_default(given.beams);
   return options;
 }
 

@@ -30,6 +30,13 @@ std::int64_t choose_tokens(const CompiledModel& model, const LoadOptions& option
   return tokens;
 }
 
+/// 0 unless it is an encoder-decoder.
+std::int64_t sample_source_tokens(const CompiledModel& model) {
+  const compiler::PlanOptions& options = model.plan.options;
+  return model.reads == SourceKind::sound ? options.source_context
+                                          : std::min(options.source_context, options.max_tokens);
+}
+
 }  // namespace
 
 CompiledModel compile_any_model(std::string_view model, const device::Device& device,
@@ -50,7 +57,11 @@ void append_sample_sequence(const CompiledModel& model, Range positions, engine:
   for (std::int64_t i = 0; i < positions.end; ++i)
     ids[i] = static_cast<TokenId>((i + std::ssize(batch.token_ids)) * 7919 % model.info.vocabulary);
   const bool pools = model.plan.options.whole_sequences;
+  const std::int64_t source = sample_source_tokens(model);
+  for (std::int64_t page = 0; page < engine::pages_for(source); ++page)
+    batch.page_table.push_back(static_cast<engine::FrameId>(engine::pages_for(positions.end) + page));
   batch.append(ids, positions.begin, positions.end - 1);
+  batch.segments.back().source_tokens = static_cast<std::int32_t>(source);
   if (pools) batch.output_indices.back() = batch.segments.back().first_token;
   batch.token_types.resize(batch.token_ids.size());
   batch.long_flags.resize(batch.token_ids.size());
@@ -81,28 +92,37 @@ tune::Profile profile_model(std::string_view model, const LoadOptions& options,
   engine::Executor executor(*device, plan, pages, options.observer);
   tune::Profile profile = start_profile(model, plan, *device);
   engine::Batch batch({});
-  const auto measure = [&](const char* name, std::int64_t repetitions) {
+  const auto measure = [&](const char* name, std::int64_t repetitions, engine::Executor& runner,
+                           const compiler::Plan& its_plan) {
     // As greedy decoding does, it asks only for the best result.
     const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
                                 std::ssize(batch.segments), is_encoder ? 0 : 1};
     const PhaseSetup setup{name,
                            {size, batch.segments},
                            repetitions,
-                           plan.weight_bytes + plan.arena_bytes + pages * plan.page_bytes};
-    profile.phases.push_back(measure_phase(setup, plan, *device, options, [&](std::span<double> ends) {
-      executor.time_kernels(ends);
-      executor.run(batch, size.best);
+                           its_plan.weight_bytes + its_plan.arena_bytes + pages * plan.page_bytes};
+    profile.phases.push_back(measure_phase(setup, its_plan, *device, options, [&](std::span<double> ends) {
+      runner.time_kernels(ends);
+      runner.run(batch, size.best);
     }));
   };
   const std::int64_t length =
       is_encoder ? std::min<std::int64_t>(text_tokens, compiled.info.context) : tokens;
   for (std::int64_t left = tokens; left > 0; left -= length)
     append_sample_sequence(compiled, {0, std::min(left, length)}, batch);
-  measure(is_encoder ? "texts" : "prompt", profiling.repetitions);
+  measure(is_encoder ? "texts" : "prompt", profiling.repetitions, executor, plan);
   if (is_encoder) return profile;
   batch.clear();
   append_sample_sequence(compiled, {tokens, tokens + 1}, batch);
-  measure("decode", std::int64_t{decode_repeats} * profiling.repetitions);
+  measure("decode", std::int64_t{decode_repeats} * profiling.repetitions, executor, plan);
+  if (!compiled.encoder) return profile;
+  engine::Executor encoder(executor, *compiled.encoder, options.observer);
+  const std::vector<TokenId> source(sample_source_tokens(compiled));
+  batch.clear();
+  batch.append(source, 0, std::ssize(source));
+  batch.page_table.resize(engine::pages_for(std::ssize(source)));
+  std::iota(batch.page_table.begin(), batch.page_table.end(), 0);
+  measure("encoder", profiling.repetitions, encoder, *compiled.encoder);
   return profile;
 }
 

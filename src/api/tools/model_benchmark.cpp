@@ -80,6 +80,10 @@ class Streams {
 
 Benchmark Model::benchmark(const BenchmarkOptions& options) {
   validate(options, info().context);
+  if (state_->loaded->reads != SourceKind::none)
+    fail(
+        "an encoder-decoder has no prompt and decode rates of this kind; `pestle profile` times both its "
+        "halves");
   BenchmarkOptions timed = options;
   // A recurrent state is cached only at the end of a page.
   if (info().state_bytes > 0) timed.depth -= timed.depth % device::page_tokens;

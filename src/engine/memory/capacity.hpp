@@ -14,9 +14,10 @@ struct Capacity {
   static Capacity of(const compiler::Plan& plan, std::int64_t pages);
 
   /// What the recurrent layers take for one sequence, in whole pages: its state, its journal and the
-  /// checkpoint that it goes on from.
+  /// checkpoint that it goes on from. For an encoder-decoder, the longest source's pages.
   std::int64_t state_pages() const {
-    return ceil_div(2 * shape.state_groups + shape.journal_groups, shape.groups());
+    return ceil_div(2 * shape.state_groups + shape.journal_groups, shape.groups()) +
+           pages_for(source_context);
   }
   /// The most that a step's page table holds.
   std::int64_t table_entries() const;
@@ -34,6 +35,7 @@ struct Capacity {
   std::int64_t page_table = 0;
   compiler::PageShape shape;
   std::int64_t short_context = 0;
+  std::int64_t source_context = 0;
 };
 
 }  // namespace pestle::engine

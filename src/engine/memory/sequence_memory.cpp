@@ -84,6 +84,11 @@ void SequenceMemory::finish(Sequence& sequence) {
   release(sequence);
 }
 
+void SequenceMemory::publish_all(Sequence& sequence) {
+  commit(sequence);
+  if (sequence.published > 0 && !states_.exist()) publish_end(sequence, sequence.published);
+}
+
 void SequenceMemory::publish_end(Sequence& sequence, std::int64_t end) {
   const std::int64_t index = (end - 1) / page_tokens;
   PageId& page = sequence.pages[index];
@@ -156,6 +161,7 @@ std::int64_t SequenceMemory::count_whole_pages(Sequence& sequence, std::int64_t 
 }
 
 void SequenceMemory::resume(Sequence& sequence) {
+  find_source(sequence);
   const std::int64_t limit = sequence.skip_limit();
   Parent parent = parent_of(sequence, sequence.cached / page_tokens);
   const std::int64_t count = count_whole_pages(sequence, limit / page_tokens, [&](PagePart which) {
@@ -197,7 +203,8 @@ PagePool::Match SequenceMemory::find_next(const Sequence& sequence) const {
 bool SequenceMemory::fits(const Sequence& sequence, std::int64_t length) const {
   const std::int64_t windows =
       std::max<std::int64_t>(0, end_of_window(sequence, length) - sequence.window.end);
-  return pool_.can_take(std::max<std::int64_t>(0, pages_for(length) - std::ssize(sequence.pages)),
+  return pool_.can_take(std::max<std::int64_t>(0, pages_for(length) - std::ssize(sequence.pages)) +
+                            sequence.missing_source_pages(),
                         windows * window_groups_ + states_.missing_frames(sequence));
 }
 
@@ -245,6 +252,7 @@ void SequenceMemory::release(Sequence& sequence) {
     release_window_from(sequence, std::ssize(sequence.pages) - 1);
     pool_.release(sequence.pages.back());
   }
+  release_source(sequence);
   sequence.window = {};
   skip_to(sequence, 0);
   sequence.published = sequence.found_end = 0;

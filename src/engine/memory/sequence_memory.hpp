@@ -38,6 +38,9 @@ class SequenceMemory {
   /// The first place from `position` on up to which others can reuse what `sequence` is computing.
   std::int64_t next_shared_end(const Sequence& sequence, std::int64_t position) const;
 
+  /// Takes the pages that its source lacks, which must then be encoded before the step.
+  void reserve_source(Sequence& sequence);
+
   /// Whether there is memory for `length` tokens, with window parts for those that one step can take.
   bool fits(const Sequence& sequence, std::int64_t length) const;
   /// Takes it.
@@ -53,6 +56,8 @@ class SequenceMemory {
   /// Lets others find its settled tokens, which must have been computed by now, and lets go of what no token
   /// will read again.
   void commit(Sequence& sequence);
+  /// Lets a fork of it find all that it has cached.
+  void publish_all(Sequence& sequence);
   void release(Sequence& sequence);
   /// Releases a sequence that has ended, whose prompt and reply can then be found as a whole.
   void finish(Sequence& sequence);
@@ -76,6 +81,8 @@ class SequenceMemory {
   void wait_for_store();
 
  private:
+  void find_source(Sequence& sequence);
+  void release_source(Sequence& sequence);
   void publish(Sequence& sequence);
   void publish_end(Sequence& sequence, std::int64_t end);
   std::int64_t first_window_page(std::int64_t tokens) const;

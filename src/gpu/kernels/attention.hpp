@@ -79,6 +79,10 @@ class AttentionBlock {
     first_column_ = block_y() / a_.kv_heads * value_columns;
     const int last_query = position_of(rows_ - 1);
     last_key_ = a_.causal ? last_query : smaller(segment_.tokens - 1, last_query + a_.window - 1);
+    if (a_.reads_source) {
+      last_key_ = segment_.source_tokens - 1;
+      segment_.first_page -= last_key_ / page_keys + 1;
+    }
   }
 
   PESTLE_DEVICE void run() {

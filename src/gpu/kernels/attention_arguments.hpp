@@ -53,6 +53,7 @@ struct AttentionArguments {
   float bias_factor;  ///< 1 / scale.
   float scale;
   bool causal;
+  bool reads_source;  ///< As `device::Attention`.
 };
 
 }  // namespace pestle::gpu

@@ -52,7 +52,7 @@ PESTLE_DEVICE float within_half(float x) { return magnitude(x) < 65520.0F ? x : 
 
 /// A wave takes one head of one token: a query's, a key's or a value's.
 PESTLE_KERNEL(store_heads, block_threads, AttentionArguments) {
-  const int all_heads = a.heads + 2 * a.kv_heads;
+  const int all_heads = a.heads + (a.reads_source ? 0 : 2 * a.kv_heads);
   for_each_row<wave_size>(Index{a.tokens} * all_heads, [&](Index task, int lane) {
     const int token = static_cast<int>(task / all_heads);
     const int kv_index = static_cast<int>(task % all_heads) - a.heads;

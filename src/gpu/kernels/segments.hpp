@@ -17,6 +17,7 @@ struct Segment {
   int journal;
   int replayed;
   int stores;
+  int source_tokens;
 };
 
 #ifdef PESTLE_DEVICE

@@ -79,6 +79,7 @@ EncoderBody decoder_body(const Description& model, const TensorMap& tensors,
   const Config headless =
       Config::parse(R"({"tie_word_embeddings": true})", (model.folder / "config.json").string());
   const Decoder decoder = build_decoder(headless.with_defaults(model.config), tensors, observer);
+  if (decoder.encoder) model.config.reject("model_type", "is an encoder-decoder's, which cannot embed texts");
   const std::int64_t positions = context ? decoder.max_context : decoder.context;
   return {decoder.hidden, decoder.logits->shape.columns,
           decoder.short_context > 0 ? std::min(positions, decoder.short_context) : positions};

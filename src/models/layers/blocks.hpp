@@ -35,6 +35,9 @@ struct Decoder {
   /// The checkpoint's own prediction head, if any. Its argument has each token's embedding, and then the
   /// `hidden` row that the token was chosen from. It gives a guess at the output tokens' own such rows.
   Value predictor;
+  /// An encoder-decoder's other graph, which reads a source whole and keeps its keys and values.
+  Value encoder;
+  std::int64_t sound_tokens = 0;  ///< If not 0, a source is so many tokens of sound, and not a text.
 };
 
 Value rms_norm(const Value& x, const Value& weight, float epsilon);

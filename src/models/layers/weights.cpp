@@ -64,6 +64,15 @@ ir::Value Weights::filters(std::string_view name, std::int64_t channels, std::in
   return load(name, {channels, 1, taps});
 }
 
+ir::Value Weights::tap(std::string_view name, std::int64_t outputs, std::int64_t inputs, std::int64_t taps,
+                       std::int64_t which) const {
+  ir::Constant part = load(name, {outputs, inputs, taps})->get<ir::Constant>();
+  if (part.update || part.coded)
+    fail("tensor \"{}\" is a convolution's, and cannot be adapted or quantized", part.name);
+  part.view = {part.view.type, part.view.address(0, which), outputs, inputs, inputs * taps, taps};
+  return ir::make(ir::Op::constant, {}, std::move(part));
+}
+
 ir::Value Weights::load(std::string_view name, const std::vector<std::int64_t>& shape) const {
   const std::string full_name = prefix_ + std::string(name);
   const auto found = tensors_->find(full_name);

@@ -34,6 +34,9 @@ class Weights {
   ir::Value vector(std::string_view name, std::int64_t size) const;
   /// Of a convolution that takes each channel alone: a row for each.
   ir::Value filters(std::string_view name, std::int64_t channels, std::int64_t taps) const;
+  /// Of a convolution that mixes channels: the matrix that one of its taps multiplies by.
+  ir::Value tap(std::string_view name, std::int64_t outputs, std::int64_t inputs, std::int64_t taps,
+                std::int64_t which) const;
 
  private:
   ir::Value load(std::string_view name, const std::vector<std::int64_t>& shape) const;

@@ -121,6 +121,7 @@ GenerateOptions read_generate_options(const Field& object, int vocabulary) {
   options.stop = read_stop_strings(object["stop"]);
   options.ignore_eos = object["ignore_eos"].boolean().value_or(false);
   options.min_tokens = object["min_tokens"].integer(0, INT_MAX).value_or(0);
+  options.beams = object["num_beams"].integer(1, limits::beams);
   if (const Field ids = object["stop_token_ids"]) {
     if (ids.size() > limits::stop_strings)
       ids.refuse(fmt::format("has {} ids, but the limit is {}", ids.size(), limits::stop_strings));

@@ -18,6 +18,7 @@ inline constexpr int choices = 128;
 inline constexpr int replies = 1024;  ///< Prompts times choices.
 inline constexpr int top_logprobs = 20;
 inline constexpr std::size_t stop_strings = 64;
+inline constexpr int beams = 16;
 inline constexpr std::size_t stop_bytes = 1024;
 inline constexpr std::size_t messages = 16384;
 inline constexpr std::size_t tokenized = std::size_t{1}
