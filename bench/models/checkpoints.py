@@ -37,6 +37,7 @@ SMOLLM2 = Model("SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", ("bf16", 
 QWEN3_SHAPE = Model("Qwen3-0.6B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3")
 QWEN3_5_SHAPE = Model("Qwen3.5-0.8B shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3_5", recurrent=True)
 MOE_SHAPE = Model("1B-A400M experts shape", SMOLLM2.hub_id, ("bf16",), 64, "random-qwen3_moe", experts=True)
+FLAN_T5 = Model("flan-t5-base", "google/flan-t5-base", ())
 GRANITE = Model("granite-4.0-350m", "ibm-granite/granite-4.0-350m", ("bf16",), real_size=True)
 SMOLLM2_LARGE = Model("SmolLM2-1.7B", "HuggingFaceTB/SmolLM2-1.7B-Instruct", ("bf16",), 64, real_size=True)
 SMOLLM3 = Model("SmolLM3-3B", "HuggingFaceTB/SmolLM3-3B", ("bf16",), 64, real_size=True)
@@ -44,6 +45,7 @@ MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
 MODELS = {
     "gpt2": GPT2,
     "smollm2": SMOLLM2,
+    "flan-t5": FLAN_T5,
     "granite": GRANITE,
     "smollm2-1.7b": SMOLLM2_LARGE,
     "smollm3": SMOLLM3,

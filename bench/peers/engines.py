@@ -17,6 +17,7 @@ import numpy as np
 from peers.embedding_engines import OnnxRuntimeEmbedder, OpenVinoEmbedder, PyTorchEmbedder
 from peers.imports import import_ctranslate2, import_openvino
 from peers.quantized_engines import CTranslate2Int8, OpenVinoGenAi
+from peers.text_to_text_engines import CTranslate2Translator, PyTorchSeq2Seq
 
 
 class PyTorch:
@@ -119,6 +120,8 @@ ENGINES: dict[str, Any] = {
     "openvino": OpenVino,
     "onnxruntime": OnnxRuntime,
     "ctranslate2": CTranslate2,
+    "ctranslate2-translator": CTranslate2Translator,
+    "pytorch-seq2seq": PyTorchSeq2Seq,
     "tokenizers": Tokenizers,
     "openvino-genai": OpenVinoGenAi,
     "ctranslate2-int8": CTranslate2Int8,

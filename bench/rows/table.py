@@ -7,6 +7,7 @@ from functools import partial
 from harness.report import Comparison
 from harness.session import Session
 from models.checkpoints import (
+    FLAN_T5,
     GPT2,
     GRANITE,
     MINILM,
@@ -28,6 +29,7 @@ from rows.draft_tasks import COPYING, PROSE, PROSE_AT_Q8, SAMPLED_PROSE, Task
 from rows.drafts import speculate
 from rows.sgemm import SHAPES, sgemm
 from rows.split import split
+from rows.text_to_text import summarize
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ ROWS = {
     "streams": Row(serving.streams, [SMOLLM2], serving.prepare),
     "streams-http": Row(serving.streams_over_http, [SMOLLM2], serving.prepare),
     "agent": Row(agent, [GRANITE]),
+    "text-to-text": Row(summarize, [FLAN_T5]),
     "draft-self": _drafted(GPT2, PROSE, "self", target=1.5),
     "draft-ngram": _drafted(SMOLLM2, COPYING, "ngram", target=2),
     "draft-ngram-prose": _drafted(GPT2, PROSE, "ngram"),

@@ -167,7 +167,7 @@ def test_a_stop_string_with_a_special_token(pestle, tmp_path, stop):
 
 
 def test_over_http(serve, tmp_path):
-    settings = {"bad_words_ids": [list(b"aa")], "stop_strings": ["bab"], "num_beams": 2}
+    settings = {"bad_words_ids": [list(b"aa")], "stop_strings": ["bab"], "guidance_scale": 2}
     server = serve(configured(steady(), tmp_path, settings))
     request = {"prompt": "c", "max_tokens": 9}
     [choice] = server.post("/v1/completions", request | {"temperature": 0}).json()["choices"]
@@ -176,7 +176,8 @@ def test_over_http(serve, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"num_beams": 4}, {"guidance_scale": 1.5}, {"dola_layers": "high"}, {"penalty_alpha": 0.6}]
+    "settings",
+    [{"num_beam_groups": 2}, {"guidance_scale": 1.5}, {"dola_layers": "high"}, {"penalty_alpha": 0.6}],
 )
 def test_another_way_to_decode_is_refused_unless_the_caller_chooses(pestle, tmp_path, settings):
     folder = configured(scripted(b"ok"), tmp_path, settings)

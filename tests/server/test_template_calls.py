@@ -11,7 +11,7 @@ import pytest
 from server.dialects import DIALECTS
 from server.replies import function, post, reply_of
 from server.scripted import saying
-from text.reference import compiled, render
+from text.reference import render
 
 TOKENS = {"bos_token": "", "eos_token": "<|endoftext|>"}
 # These end a turn that has a call, in place of the usual token.
@@ -28,8 +28,7 @@ def words_after_question(source, *replies):
     request = {"messages": [*ASKED, *replies], "tools": [TOOL], "add_generation_prompt": not replies}
     try:
         # Some append to lists, which the sandbox forbids.
-        compiled(source).environment.is_safe_attribute = lambda *_: True
-        text = render(source, request, TOKENS)
+        text = render(source, request, TOKENS, sandboxed=False)
     except Exception:  # noqa: BLE001 - a template refuses with any of Python's errors.
         return []
     return re.findall(TAG + r"|\w+|.", text.rpartition("Rain?")[2], re.DOTALL)

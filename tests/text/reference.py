@@ -39,8 +39,8 @@ def raise_exception(message: str) -> NoReturn:
 
 
 @cache
-def compiled(source: str) -> jinja2.Template:
-    environment = ImmutableSandboxedEnvironment(
+def compiled(source: str, sandboxed: bool = True) -> jinja2.Template:
+    environment = (ImmutableSandboxedEnvironment if sandboxed else jinja2.Environment)(
         trim_blocks=True, lstrip_blocks=True, extensions=[Generation, "jinja2.ext.loopcontrols"]
     )
     environment.filters["tojson"] = tojson
@@ -57,7 +57,9 @@ def normalized(message: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def render(source: str, request: dict[str, Any], special_tokens: dict[str, str]) -> str:
+def render(
+    source: str, request: dict[str, Any], special_tokens: dict[str, str], sandboxed: bool = True
+) -> str:
     variables = {
         **special_tokens,
         "messages": [normalized(message) for message in request["messages"]],
@@ -66,4 +68,4 @@ def render(source: str, request: dict[str, Any], special_tokens: dict[str, str])
         "add_generation_prompt": request.get("add_generation_prompt", True),
         **request.get("chat_template_kwargs", {}),
     }
-    return compiled(source).render(variables)
+    return compiled(source, sandboxed).render(variables)

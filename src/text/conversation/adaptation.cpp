@@ -65,7 +65,7 @@ void label_calls(Turns& turns, IdStyle style) {
   }
 }
 
-void write_calls_as_text(Turn& turn, const ReplyForm& form) {
+void write_calls_as_text(Turn& turn, const ReplyForm& form, const Pattern& markup) {
   std::vector<WrittenCall> calls;
   std::string said;
   for (CallPart& call : take_parts<CallPart>(turn)) {
@@ -74,9 +74,8 @@ void write_calls_as_text(Turn& turn, const ReplyForm& form) {
   }
   if (calls.empty()) return;
   // Those in a call's own words could not be told from those around it.
-  const bool quotes_tags = std::ranges::any_of(Pattern(form.markup(true)).words, [&](const Word& word) {
-    return word.is_tag() && holds(said, word.text);
-  });
+  const bool quotes_tags = std::ranges::any_of(
+      markup.words, [&](const Word& word) { return word.is_tag() && holds(said, word.text); });
   std::erase_if(turn.parts, [](const Part& part) {
     return std::holds_alternative<TextPart>(part) && std::get<TextPart>(part).text.empty();
   });
@@ -161,8 +160,12 @@ void complete_schema(Json& schema, bool is_property) {
 Turns adapt_turns(Turns turns, const Dialect& dialect) {
   turns = with_results_in_order(std::move(turns), dialect.takes_late_results);
   label_calls(turns, dialect.input.ids);
-  for (Turn& turn : turns)
-    dialect.writes_calls ? fit_text_beside_calls(turn, dialect) : write_calls_as_text(turn, dialect.form);
+  if (dialect.writes_calls) {
+    for (Turn& turn : turns) fit_text_beside_calls(turn, dialect);
+  } else {
+    const Pattern markup(dialect.form.markup(true));
+    for (Turn& turn : turns) write_calls_as_text(turn, dialect.form, markup);
+  }
   if (dialect.one_call_a_turn) turns = with_one_call_a_turn(std::move(turns));
   return with_known_roles(std::move(turns), dialect);
 }

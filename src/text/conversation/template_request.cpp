@@ -27,11 +27,16 @@ Json unquoted_arguments(Json arguments) {
   }
 }
 
+/// Written afresh, as each protocol's clients space and escape them in their own way.
+std::string as_text(const Json& unquoted) {
+  return unquoted.is_string() ? unquoted.get<std::string>() : write_json(unquoted);
+}
+
 Json arguments_for(const Dialect& dialect, Json given) {
   Json arguments = unquoted_arguments(std::move(given));
   // Agents send a broken call back with its error, and would get no further if it were refused.
   if (!arguments.is_object() && !dialect.takes_broken_arguments) arguments = {{"malformed", arguments}};
-  return dialect.input.quoted_arguments ? Json(quoted_arguments(arguments)) : arguments;
+  return dialect.input.quoted_arguments ? Json(as_text(arguments)) : arguments;
 }
 
 /// A list of parts where the template reads those, and otherwise one text in which each part starts a line.
@@ -125,10 +130,6 @@ std::optional<int> thinking_budget(const Conversation& conversation, const Diale
   return budgets.at(static_cast<std::size_t>(*conversation.effort) - 1);
 }
 
-std::string quoted_arguments(const Json& arguments) {
-  // Written afresh, as each protocol's clients space and escape them in their own way.
-  const Json object = unquoted_arguments(arguments);
-  return object.is_string() ? object.get<std::string>() : write_json(object);
-}
+std::string quoted_arguments(const Json& arguments) { return as_text(unquoted_arguments(arguments)); }
 
 }  // namespace pestle::text
