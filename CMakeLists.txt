@@ -14,8 +14,8 @@ include(cmake/Layers.cmake)
 
 # The layers, lowest first. Each includes only those before it.
 set(PESTLE_LAYERS
-  base formats text blas ir arrays models device compiler codegen cpu gpu comm tune engine loading requests
-  quantizer api server cli)
+  base formats text media blas ir arrays models device compiler codegen cpu gpu comm tune engine loading
+  requests quantizer api server cli)
 foreach(layer IN LISTS PESTLE_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

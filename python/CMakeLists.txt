@@ -30,4 +30,8 @@ if(SKBUILD)
   add_library(pestle_download MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
   target_link_libraries(pestle_download PRIVATE -Wl,--no-as-needed CURL::libcurl OpenSSL::Crypto)
   install(TARGETS pestle_download DESTINATION pestle.libs)
+  add_library(pestle_pictures MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(pestle_pictures PRIVATE
+    -Wl,--no-as-needed PkgConfig::exif PkgConfig::spng PkgConfig::turbojpeg PkgConfig::webpdemux)
+  install(TARGETS pestle_pictures DESTINATION pestle.libs)
 endif()

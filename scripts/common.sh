@@ -79,7 +79,8 @@ install_build_packages() {
   install_packages g++ cmake ninja-build ccache 'pkgconf|pkg-config' ca-certificates \
     libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libedit-dev libfmt-dev \
     libhwloc-dev libpcre2-dev libprotozero-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev \
-    nlohmann-json3-dev libspdlog-dev libtomlplusplus-dev libxbyak-dev "$(boost_package)"
+    nlohmann-json3-dev libspdlog-dev libtomlplusplus-dev libxbyak-dev "$(boost_package)" \
+    libexif-dev libspng-dev libturbojpeg0-dev libwebp-dev
   # It is large, and only a machine with a GPU needs what it makes.
   if [[ -e /dev/nvidiactl || -e /dev/kfd || -e /dev/dxg ]]; then install_gpu_compiler; fi
 }

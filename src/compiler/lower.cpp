@@ -98,7 +98,8 @@ class Lowering {
       plan_.kernels.push_back({operation(node), node->shape.rows, operand(node), name_of(node->op)});
     if (is_model) plan_.result = operand(result);
     plan_.nodes = std::move(kernels);
-    if (logits->op == Op::linear && device.traits().is_host) weights_.add_screen(product_of(logits));
+    if (logits->op == Op::linear && device.traits().is_host && !options.whole_sequences)
+      weights_.add_screen(product_of(logits));
     if (head && device.traits().is_host) weights_.add_scan(product_of(head));
     if (head && !options.shard.is(Split::tensor)) plan_.head = product_of(head).kernel;
     if (options.shard.is(Split::pipeline) && result->op == Op::exchange)

@@ -30,8 +30,8 @@ constexpr std::string_view templates_name = "additional_chat_templates";
 bool goes_with_model(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
       {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-       "vocab.json", "vocab.txt", "merges.txt", "generation_config.json", "chat_template.jinja",
-       "chat_template.json"});
+       "vocab.json", "vocab.txt", "merges.txt", "generation_config.json", "preprocessor_config.json",
+       "processor_config.json", "chat_template.jinja", "chat_template.json"});
   return std::ranges::count(names, name) + std::ranges::count(sentence_piece_names, name) > 0 ||
          name.starts_with("LICENSE") || name.starts_with("NOTICE");
 }

@@ -15,7 +15,9 @@ decltype(&SHA256) load_sha256() {
   const std::optional<SharedLibrary> library =
       SharedLibrary::find({"libcrypto.so.3", "libcrypto.so", "libpestle_download.so"});
   if (!library)
-    fail("--prefix-cache needs libcrypto.so.3, which cannot be loaded; install the package libssl3");
+    fail(
+        "pictures and --prefix-cache need libcrypto.so.3, which cannot be loaded; install the package "
+        "libssl3");
   return (*library)["SHA256"];
 }
 

@@ -14,6 +14,7 @@
 #include "formats/adapter/settings.hpp"
 #include "formats/module_list.hpp"
 #include "formats/paths.hpp"
+#include "formats/picture_settings.hpp"
 #include "formats/tokenizer_files.hpp"
 #include "formats/weight_files.hpp"
 
@@ -69,6 +70,7 @@ class NeededFiles {
     if (options_.check_model) files_.check([&] { options_.check_model(files_.folder()); });
     const Need for_replies = generates && !options_.outline ? Need::likely : Need::none;
     files_.take("generation_config.json", for_replies);
+    take_processor_settings();
     take_tokenizer_settings(Need::vital, for_replies);
     if (!take_vocabulary(is_making_outline() && !has_adapter)) lack_vocabulary();
     if (has_adapter) take_adapter_weights();
@@ -102,6 +104,15 @@ class NeededFiles {
          files_.unless_damaged<Names>([&] { return module_files(files_.folder()); }))
       files_.take(name, name.ends_with("Normalize/config.json") ? Need::rare : Need::likely);
     return false;
+  }
+
+  /// For a model that takes pictures or sound. Text does without them.
+  void take_processor_settings() {
+    if (options_.outline) return;
+    const Config config = read(model_config);
+    if (!config.has("vision_config") && !config.has("num_mel_bins")) return;
+    for (const std::string_view name : {preprocessor_config_name, processor_config_name})
+      files_.take(name, Need::useful);
   }
 
   void take_adapter() {

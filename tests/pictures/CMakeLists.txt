@@ -1,0 +1,3 @@
+add_executable(picture_probe probe.cpp)
+target_link_libraries(picture_probe PRIVATE pestle_loading)
+set_target_properties(picture_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
