@@ -8,7 +8,7 @@ source "$(dirname "$(readlink -f "$0")")/../scripts/common.sh"
 if [[ -z ${PESTLE_BIN:-} ]]; then
   "$root/scripts/build.sh"
 fi
-install_packages time openmpi-bin
+install_packages espeak-ng time openmpi-bin
 install_packages likwid || say "going on without likwid-bench"
 install_packages libblis4-openmp || say "going on without BLIS"
 venv=$(peer_environment)

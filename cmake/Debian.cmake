@@ -14,8 +14,10 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # Downloads open these at run time, where dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libcurl4t64 | libcurl4, libssl3t64 | libssl3")
-# So do pictures.
+# So do pictures and sound.
 string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libexif12, libspng0, libturbojpeg0 | libturbojpeg, libwebpdemux2")
+string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS
+  ", libkissfft-float131, libmpg123-0t64 | libmpg123-0, libsndfile1, libsoxr0, zlib1g")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 include(CPack)

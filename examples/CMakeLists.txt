@@ -14,3 +14,6 @@ target_link_libraries(example_generate PRIVATE pestle::pestle)
 
 add_executable(example_heat heat.cpp)
 target_link_libraries(example_heat PRIVATE pestle::pestle)
+
+add_executable(example_transcribe transcribe.c)
+target_link_libraries(example_transcribe PRIVATE pestle::pestle)

@@ -34,4 +34,8 @@ if(SKBUILD)
   target_link_libraries(pestle_pictures PRIVATE
     -Wl,--no-as-needed PkgConfig::exif PkgConfig::spng PkgConfig::turbojpeg PkgConfig::webpdemux)
   install(TARGETS pestle_pictures DESTINATION pestle.libs)
+  add_library(pestle_sound MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(pestle_sound PRIVATE
+    -Wl,--no-as-needed PkgConfig::kissfft PkgConfig::mpg123 PkgConfig::sndfile PkgConfig::soxr PkgConfig::zlib)
+  install(TARGETS pestle_sound DESTINATION pestle.libs)
 endif()

@@ -80,7 +80,8 @@ install_build_packages() {
     libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libedit-dev libfmt-dev \
     libhwloc-dev libpcre2-dev libprotozero-dev libsimdjson-dev libssl-dev libutf8proc-dev libxxhash-dev \
     nlohmann-json3-dev libspdlog-dev libtomlplusplus-dev libxbyak-dev "$(boost_package)" \
-    libexif-dev libspng-dev libturbojpeg0-dev libwebp-dev
+    libexif-dev libspng-dev libturbojpeg0-dev libwebp-dev \
+    libkissfft-dev libmpg123-dev libsndfile1-dev libsoxr-dev zlib1g-dev
   # It is large, and only a machine with a GPU needs what it makes.
   if [[ -e /dev/nvidiactl || -e /dev/kfd || -e /dev/dxg ]]; then install_gpu_compiler; fi
 }
@@ -89,7 +90,7 @@ install_test_packages() {
   install_build_packages
   install_packages git libblas-test libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev qemu-user \
     python3-dev python3-venv dpkg-dev file fish zsh libamdhip64-dev openmpi-bin libopenmpi-dev iproute2 \
-    "$(boost_package -context)"
+    espeak-ng "$(boost_package -context)"
   install_gpu_compiler
   # An Arm machine runs the NEON kernels natively.
   [[ $(uname -m) != x86_64 ]] || install_packages g++-aarch64-linux-gnu

@@ -42,6 +42,7 @@ GRANITE = Model("granite-4.0-350m", "ibm-granite/granite-4.0-350m", ("bf16",), r
 SMOLLM2_LARGE = Model("SmolLM2-1.7B", "HuggingFaceTB/SmolLM2-1.7B-Instruct", ("bf16",), 64, real_size=True)
 SMOLLM3 = Model("SmolLM3-3B", "HuggingFaceTB/SmolLM3-3B", ("bf16",), 64, real_size=True)
 MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
+WHISPER = Model("whisper-small", "openai/whisper-small", ())
 MODELS = {
     "gpt2": GPT2,
     "smollm2": SMOLLM2,
@@ -49,6 +50,7 @@ MODELS = {
     "granite": GRANITE,
     "smollm2-1.7b": SMOLLM2_LARGE,
     "smollm3": SMOLLM3,
+    "whisper-small": WHISPER,
     "qwen3-shape": QWEN3_SHAPE,
     "qwen3.5-shape": QWEN3_5_SHAPE,
     "moe-shape": MOE_SHAPE,

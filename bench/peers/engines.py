@@ -17,6 +17,7 @@ import numpy as np
 from peers.embedding_engines import OnnxRuntimeEmbedder, OpenVinoEmbedder, PyTorchEmbedder
 from peers.imports import import_ctranslate2, import_openvino
 from peers.quantized_engines import CTranslate2Int8, OpenVinoGenAi
+from peers.speech_engines import FasterWhisper, PyTorchWhisper
 from peers.text_to_text_engines import CTranslate2Translator, PyTorchSeq2Seq
 
 
@@ -123,6 +124,8 @@ ENGINES: dict[str, Any] = {
     "ctranslate2-translator": CTranslate2Translator,
     "pytorch-seq2seq": PyTorchSeq2Seq,
     "tokenizers": Tokenizers,
+    "faster-whisper": FasterWhisper,
+    "pytorch-whisper": PyTorchWhisper,
     "openvino-genai": OpenVinoGenAi,
     "ctranslate2-int8": CTranslate2Int8,
     "pytorch-embedder": PyTorchEmbedder,

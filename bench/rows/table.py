@@ -17,10 +17,11 @@ from models.checkpoints import (
     SMOLLM2,
     SMOLLM2_LARGE,
     SMOLLM3,
+    WHISPER,
     Model,
 )
 from peers.array_engines import SHAPES as ARRAY_KERNELS
-from rows import calibrated, embeddings, gguf_files, quantized, serving, unquantized
+from rows import calibrated, embeddings, gguf_files, quantized, serving, speech, unquantized
 from rows.agent import agent
 from rows.arrays import array_kernel
 from rows.contributions import contributions
@@ -56,6 +57,10 @@ def _drafted(model: Model, task: Task, draft: str, target: float = 0.95) -> Row:
 
 def _embedding(quant: str) -> Row:
     return Row(partial(embeddings.embed, quant=quant), [MINILM], partial(embeddings.prepare, quant=quant))
+
+
+def _speech(quant: str) -> Row:
+    return Row(partial(speech.transcribe, quant=quant), [WHISPER], partial(speech.prepare, quant=quant))
 
 
 REAL = [GPT2, SMOLLM2]
@@ -108,6 +113,9 @@ ROWS = {
     "draft-floor": Row(draft_floor, [GRANITE]),
     "embed": _embedding("none"),
     "q8-embed": _embedding("q8"),
+    "speech": _speech("none"),
+    "q8-speech": _speech("q8"),
+    "q4-speech": _speech("q4"),
     "tensor": Row(partial(split, parallel="tensor", quant="none"), [SMOLLM2]),
     "q8-tensor": Row(partial(split, parallel="tensor", quant="q8"), [SMOLLM2]),
     "q8-pipeline": Row(partial(split, parallel="pipeline", quant="q8"), [SMOLLM2]),

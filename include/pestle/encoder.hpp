@@ -14,10 +14,16 @@
 namespace pestle {
 
 enum class ModelKind : std::uint8_t {
-  decoder,   ///< Generates text: load it as a `Model`.
-  embedder,  ///< Load it as an `Encoder`, and call `embed`.
-  reranker,  ///< Load it as an `Encoder`, and call `rerank`.
+  decoder,      ///< Generates text: load it as a `Model`.
+  embedder,     ///< Load it as an `Encoder`, and call `embed`.
+  reranker,     ///< Load it as an `Encoder`, and call `rerank`.
+  transcriber,  ///< Turns speech into text: load it as a `Model`, and call `transcribe`.
 };
+
+/// Whether a model of that kind loads as an `Encoder`, and not as a `Model`.
+constexpr bool is_encoder(ModelKind kind) {
+  return kind != ModelKind::decoder && kind != ModelKind::transcriber;
+}
 
 /// Downloads the model if it is not cached. Throws if Pestle cannot run it.
 PESTLE_API ModelKind kind_of(std::string_view model, const Observer& observer = {});

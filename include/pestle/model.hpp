@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "pestle/common.hpp"
+#include "pestle/speech.hpp"
 #include "pestle/tokenizer.hpp"
 
 namespace pestle {
@@ -191,6 +192,11 @@ class PESTLE_API Model {
   /// Answers a conversation through the model's chat template.
   Completion chat(std::span<const Message> messages, const GenerateOptions& options = {},
                   const TextCallback& on_text = {});
+
+  /// For a Whisper model. An exception from `on_part` ends the work and passes through. If it is cancelled,
+  /// it returns what it has, or throws if it was still reading the recording.
+  Transcript transcribe(const Recording& recording, const TranscribeOptions& options = {},
+                        const TranscriptCallback& on_part = {});
 
   /// Scores tokens in consecutive windows as long as the context.
   Score score(std::span<const TokenId> ids, const ScoreOptions& options = {});

@@ -85,9 +85,10 @@ PESTLE_C_API pestle_status pestle_model_load(const char* name, const pestle_load
 PESTLE_C_API pestle_status pestle_model_free(pestle_model* model);
 
 typedef enum pestle_model_kind {
-  PESTLE_DECODER = 0,   ///< It generates and chats.
-  PESTLE_EMBEDDER = 1,  ///< It embeds.
-  PESTLE_RERANKER = 2   ///< It reranks.
+  PESTLE_DECODER = 0,     ///< It generates and chats.
+  PESTLE_EMBEDDER = 1,    ///< It embeds.
+  PESTLE_RERANKER = 2,    ///< It reranks.
+  PESTLE_TRANSCRIBER = 3  ///< It turns speech into text.
 } pestle_model_kind;
 
 typedef struct pestle_model_info {
@@ -214,6 +215,67 @@ typedef struct pestle_reply {
 PESTLE_C_API pestle_status pestle_replies_get(pestle_replies* replies, size_t prompt, pestle_reply* reply,
                                               size_t size);
 PESTLE_C_API pestle_status pestle_replies_free(pestle_replies* replies);
+
+// Speech to text
+
+/// Its pointers are valid until the transcript is freed, or the callback returns.
+typedef struct pestle_segment {
+  double start;  ///< In seconds.
+  double end;
+  const char* text;    ///< With the space that parts it from the one before, in languages that have one.
+  const int32_t* ids;  ///< The timestamps too.
+  size_t id_count;
+} pestle_segment;
+
+typedef struct pestle_transcribe_options {
+  size_t struct_size;
+  const char* language;  ///< A code or an English name. By default the model tells.
+  const char* prompt;    ///< Text whose spellings and style the transcript should follow.
+  int32_t translate;     ///< Write English, whatever is spoken.
+  int32_t timestamps;    ///< Time each phrase, even in a recording that fits the model's window.
+  int32_t fallback;      ///< By default 1: a window whose text loops or is unsure is decoded again.
+  float temperature;     ///< By default 0, which is greedy.
+  uint64_t seed;         ///< By default 0.
+  pestle_cancel* cancel;
+  /// Called on the caller's thread.
+  void (*on_segment)(void* user, const pestle_segment* segment);
+  void (*on_progress)(void* user, double done_seconds, double seconds);
+  void* user;
+} pestle_transcribe_options;
+
+PESTLE_C_API pestle_status pestle_transcribe_options_init(pestle_transcribe_options* options, size_t size);
+
+typedef struct pestle_transcript pestle_transcript;
+
+// Calls from several threads run as one batch. `transcript` may be null. A call that is cancelled once it has
+// read the recording is PESTLE_OK, with the segments so far. Files and bytes are WAV, FLAC, MP3 or Ogg.
+PESTLE_C_API pestle_status pestle_transcribe_file(pestle_model* model, const char* path,
+                                                  const pestle_transcribe_options* options,
+                                                  pestle_transcript** transcript);
+PESTLE_C_API pestle_status pestle_transcribe_bytes(pestle_model* model, const void* bytes, size_t size,
+                                                   const pestle_transcribe_options* options,
+                                                   pestle_transcript** transcript);
+/// One channel, at full scale from -1 to 1, with `rate` samples a second.
+PESTLE_C_API pestle_status pestle_transcribe_samples(pestle_model* model, const float* samples, size_t count,
+                                                     int32_t rate, const pestle_transcribe_options* options,
+                                                     pestle_transcript** transcript);
+
+/// Its pointers are valid until the transcript is freed.
+typedef struct pestle_transcript_info {
+  const char* text;
+  const char* srt;  ///< As subtitles.
+  const char* vtt;
+  const char* language;  ///< A code. Empty if none was given and nothing was heard.
+  double seconds;
+  size_t segment_count;
+  int32_t is_cancelled;
+} pestle_transcript_info;
+
+PESTLE_C_API pestle_status pestle_transcript_get(pestle_transcript* transcript, pestle_transcript_info* info,
+                                                 size_t size);
+PESTLE_C_API pestle_status pestle_transcript_get_segment(pestle_transcript* transcript, size_t index,
+                                                         pestle_segment* segment, size_t size);
+PESTLE_C_API pestle_status pestle_transcript_free(pestle_transcript* transcript);
 
 // Embedding and reranking
 

@@ -8,5 +8,6 @@
 #include "pestle/model.hpp"
 #include "pestle/quantize.hpp"
 #include "pestle/service.hpp"
+#include "pestle/speech.hpp"
 #include "pestle/storage.hpp"
 #include "pestle/tokenizer.hpp"

@@ -123,6 +123,9 @@ class PESTLE_API Service {
   /// Throws, with nothing started, if any part of the request cannot run: `invalid_argument`,
   /// `context_overflow` or `busy`. Otherwise the listener hears every reply's end, or an error.
   Ticket submit(const Request& request, Listener listener);
+  /// The same for a recording, which it first reads through on the caller's thread.
+  Ticket submit(const Recording& recording, const TranscribeOptions& options,
+                std::function<void(TranscriptUpdate)> listener);
   /// Within one step, ends the request's replies as `cancelled` and frees their pages. Does nothing if it has
   /// ended.
   void cancel(Ticket ticket);

@@ -36,7 +36,7 @@ ChatFormat to_chat_format(const nb::dict& chat) {
 }
 
 const char* name_of(ModelKind kind) {
-  constexpr std::array names{"decoder", "embedder", "reranker"};
+  constexpr std::array names{"decoder", "embedder", "reranker", "transcriber"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -101,6 +101,18 @@ Request to_request(const nb::dict& options) {
   if (options.contains("logprobs") && nb::cast<bool>(options["logprobs"])) request.logprobs = 0;
   if (options.contains("chat")) request.chat = to_chat_format(nb::cast<nb::dict>(options["chat"]));
   return request;
+}
+
+TranscribeOptions to_transcribe_options(const nb::dict& options) {
+  TranscribeOptions speech;
+  read(options, "language", speech.language);
+  read(options, "translate", speech.translate);
+  read(options, "prompt", speech.prompt);
+  read(options, "timestamps", speech.timestamps);
+  read(options, "temperature", speech.temperature);
+  read(options, "fallback", speech.fallback);
+  read(options, "seed", speech.seed);
+  return speech;
 }
 
 nb::dict describe(const SharedModel& model) {

@@ -19,6 +19,7 @@ std::string from_bytes(const nb::bytes& bytes);
 
 LoadOptions to_load_options(const nb::dict& options);
 Request to_request(const nb::dict& options);
+TranscribeOptions to_transcribe_options(const nb::dict& options);
 
 nb::dict describe(const SharedModel& model);
 nb::dict describe(const Update& reply);

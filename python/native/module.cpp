@@ -11,6 +11,7 @@
 #include "gil.hpp"
 #include "graph.hpp"
 #include "pestle/quantize.hpp"
+#include "speech.hpp"
 #include "task.hpp"
 
 namespace pestle::python {
@@ -128,6 +129,13 @@ void bind_model(nb::module_& module) {
       .def("tokenizer", [](const ModelHandle& self) { return self.model->tokenizer(); })
       .def("require_decoder", [](const ModelHandle& self) { self.model->require(ModelKind::decoder); })
       .def("generate", generate)
+      .def(
+          "transcribe",
+          [](const ModelHandle& self, const nb::bytes& sound, bool is_path, std::optional<int> rate,
+             const nb::dict& options) {
+            return transcribe(self.model, sound, is_path, rate, to_transcribe_options(options));
+          },
+          "sound"_a, "is_path"_a, "rate"_a.none(), "options"_a)
       .def("score", score)
       .def("encode", encode, "query"_a.none(), "texts"_a, "prefix"_a.none(), "truncate"_a,
            "dimensions"_a.none(), "input_type"_a.none());

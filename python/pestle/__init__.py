@@ -7,10 +7,11 @@
 from pestle import _core, graph
 from pestle._errors import ContextOverflowError, Error, InvalidArgumentError, PestleWarning
 from pestle._model import Model, load
-from pestle._options import ChatOptions, GenerateOptions, LoadOptions
+from pestle._options import ChatOptions, GenerateOptions, LoadOptions, TranscribeOptions
 from pestle._progress import Progress
 from pestle._quantize import QuantizeResult, quantize
 from pestle._results import ChatPrompt, Completion, ModelInfo, Score, ToolCall
+from pestle._speech import Segment, Transcript
 from pestle._stream import Stream
 from pestle._tokenizer import Tokenizer, load_tokenizer
 
@@ -31,9 +32,12 @@ __all__ = [
     "Progress",
     "QuantizeResult",
     "Score",
+    "Segment",
     "Stream",
     "Tokenizer",
     "ToolCall",
+    "TranscribeOptions",
+    "Transcript",
     "graph",
     "load",
     "load_tokenizer",

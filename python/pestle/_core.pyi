@@ -31,6 +31,9 @@ class Model:
         self, prompts: list[list[int]], options: dict[str, object], stream: bool, /
     ) -> Task[list[dict[str, Any]]]:
         """A stream's first piece is empty, and says that the request was accepted."""
+    def transcribe(
+        self, sound: bytes, is_path: bool, rate: int | None, options: dict[str, object]
+    ) -> Task[str]: ...
     def score(self, ids: list[int], /) -> Task[tuple[int, float]]: ...
     def encode(
         self,

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, SupportsIndex, Unpack, cast, overload
 
@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from pestle import _checks, _core, _options, _waiting
 from pestle._errors import InvalidArgumentError
-from pestle._options import ChatOptions, GenerateOptions, LoadOptions
+from pestle._options import ChatOptions, GenerateOptions, LoadOptions, TranscribeOptions
 from pestle._progress import Listener, listener_for
 from pestle._results import Completion, ModelInfo, Score, completion_from
+from pestle._speech import Recording, Transcript, sound_of, transcript_of
 from pestle._stream import Stream
 from pestle._tokenizer import Tokenizer
 
@@ -79,6 +80,24 @@ class Model:
         for_template = {name: value for name, value in checked.items() if name in _options.PROMPT}
         prompt = self.tokenizer.chat_prompt(messages, **cast(_options.PromptOptions, for_template))
         return self._reply(prompt.ids, checked | _options.reply_format(checked, prompt.reply_so_far), stream)
+
+    def transcribe(
+        self,
+        recording: Recording,
+        *,
+        sample_rate: int | None = None,
+        on_part: Callable[[Transcript], object] | None = None,
+        **options: Unpack[TranscribeOptions],
+    ) -> Transcript:
+        """What is said in a WAV, FLAC, MP3 or Ogg file, given as a path, as bytes or as an open file.
+
+        With a `sample_rate`, the recording is an array of floats, of the shape (n,) or (n, channels).
+        `on_part` hears of the progress, in transcripts that have only the new segments.
+        """
+        checked = _checks.keywords(options, _options.TRANSCRIBE, "transcribe")
+        if on_part is not None and not callable(on_part):
+            _checks.wrong_type(on_part, "on_part", "a function")
+        return transcript_of(self._core.transcribe(*sound_of(recording, sample_rate), checked), on_part)
 
     def score(self, text: str | Iterable[SupportsIndex]) -> Score:
         """The perplexity of a text or of token ids, in consecutive windows as long as the context."""

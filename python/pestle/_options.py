@@ -207,3 +207,29 @@ def reply_format(options: Mapping[str, Any], reply_so_far: str | None) -> dict[s
         for function in functions
     ]
     return {"chat": {"tools": tools, "require_call": require_call} | more}
+
+
+class TranscribeOptions(TypedDict, total=False):
+    language: str | None
+    """What is spoken, as a code or an English name. By default the model tells."""
+    translate: bool
+    """Write English, whatever is spoken."""
+    prompt: str | None
+    """Text whose spellings and style the transcript should follow."""
+    timestamps: bool
+    """Time each phrase. Without that, a recording of up to 30 seconds is one segment."""
+    temperature: float
+    fallback: bool
+    """False never decodes a window again, even if its text loops or the model was unsure of it."""
+    seed: int
+
+
+TRANSCRIBE: dict[str, _checks.Check[object]] = {
+    "language": _checks.text,
+    "translate": _checks.flag,
+    "prompt": _checks.text,
+    "timestamps": _checks.flag,
+    "temperature": _checks.real,
+    "fallback": _checks.flag,
+    "seed": _checks.integer(0, 2**64 - 1),
+}

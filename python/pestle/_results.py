@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class ModelInfo:
-    kind: Literal["decoder", "embedder", "reranker"]
+    kind: Literal["decoder", "embedder", "reranker", "transcriber"]
     folder: Path
     family: str
     parameters: int

@@ -9,6 +9,7 @@
 #include "api/states.hpp"
 #include "base/error.hpp"
 #include "requests/generation.hpp"
+#include "requests/speech/transcription.hpp"
 
 namespace pestle {
 namespace {
@@ -25,13 +26,11 @@ void require_memory(const ModelInfo& model, const Request& request) {
   }
 }
 
-std::shared_ptr<Generation> checked_task(const LoadedModel& model, const Request& request,
-                                         Service::Listener listener) {
-  if (request.prompts.empty()) reject_argument("a request needs at least one prompt");
+using MakeTask = FunctionRef<std::shared_ptr<DecoderTask>(const LoadedModel&)>;
+
+std::shared_ptr<DecoderTask> checked_task(const LoadedModel& model, MakeTask make_task) {
   try {
-    auto task = std::make_shared<Generation>(model, request, std::move(listener));
-    require_memory(model.info, request);
-    return task;
+    return make_task(model);
   } catch (const Error& error) {
     // Nothing has run yet, so the fault is the request's.
     if (error.kind() == Error::Kind::failed) throw Error(error.what(), Error::Kind::invalid_argument);
@@ -71,10 +70,10 @@ class Service::Worker {
         loop_(model, max_running_),
         thread_([this](const std::stop_token& stop) { loop_.serve(stop); }) {}
 
-  Ticket submit(const Request& request, Listener listener) {
+  Ticket submit(MakeTask make_task) {
     // Before the work of compiling it, and again after.
     require_place();
-    const auto task = checked_task(model_, request, std::move(listener));
+    const auto task = checked_task(model_, make_task);
     const std::scoped_lock lock(admission_);
     require_place();
     return loop_.submit(task);
@@ -107,7 +106,19 @@ Service::Service(Model& model, const ServiceOptions& options) {
 Service::~Service() = default;
 
 Service::Ticket Service::submit(const Request& request, Listener listener) {
-  return worker_->submit(request, std::move(listener));
+  return worker_->submit([&](const LoadedModel& model) -> std::shared_ptr<DecoderTask> {
+    if (request.prompts.empty()) reject_argument("a request needs at least one prompt");
+    auto task = std::make_shared<Generation>(model, request, std::move(listener));
+    require_memory(model.info, request);
+    return task;
+  });
+}
+
+Service::Ticket Service::submit(const Recording& recording, const TranscribeOptions& options,
+                                std::function<void(TranscriptUpdate)> listener) {
+  return worker_->submit([&](const LoadedModel& model) -> std::shared_ptr<DecoderTask> {
+    return std::make_shared<Transcription>(model, recording, options, std::move(listener));
+  });
 }
 
 void Service::cancel(Ticket ticket) { worker_->loop().cancel(ticket); }

@@ -21,6 +21,7 @@ constexpr ServiceOptions never_busy{.max_queued = std::numeric_limits<int>::max(
 
 std::string_view purpose_of(ModelKind kind) {
   if (kind == ModelKind::decoder) return "generate text";
+  if (kind == ModelKind::transcriber) return "transcribe speech";
   return kind == ModelKind::embedder ? "embed texts" : "rerank documents";
 }
 
@@ -29,14 +30,18 @@ ModelKind checked_kind_of(std::string_view model, const LoadOptions& options) {
   return kind_of(model, options.observer);
 }
 
+bool is_last(const Update& update) { return update.finish_reason.has_value(); }
+bool is_last(const TranscriptUpdate& update) { return update.is_last; }
+
 /// Carries updates from the service's thread to the caller's.
+template <class Update>
 class Inbox {
  public:
   explicit Inbox(std::size_t replies) : unfinished_(replies) {}
 
   void put(Update update) {
     const std::scoped_lock lock(mutex_);
-    if (update.finish_reason) --unfinished_;
+    if (is_last(update)) --unfinished_;
     if (update.error) unfinished_ = 0;
     updates_.push_back(std::move(update));
     arrived_.notify_one();
@@ -50,6 +55,13 @@ class Inbox {
     Update update = std::move(updates_.front());
     updates_.pop_front();
     return update;
+  }
+
+  /// The service reads what the caller has lent it, such as a flag, until the request has ended.
+  void cancel_and_wait(Service& service, Service::Ticket ticket) {
+    service.cancel(ticket);
+    while (take()) {
+    }
   }
 
  private:
@@ -70,7 +82,7 @@ struct SharedModel::ProcessService {
 
 SharedModel::SharedModel(std::string_view model, const LoadOptions& options)
     : name_(model), kind_(checked_kind_of(model, options)), loading_process_(::getpid()) {
-  if (kind_ == ModelKind::decoder) {
+  if (!is_encoder(kind_)) {
     decoder_ = std::make_unique<Model>(Model::load(model, options));
   } else {
     encoder_ = std::make_unique<Encoder>(Encoder::load(model, options));
@@ -104,7 +116,7 @@ Service& SharedModel::service() {
   ProcessService* current = service_;
   if (current != nullptr && current->process == ::getpid()) return current->service;
   // A parent's service has no thread here to be joined, and is abandoned.
-  auto started = std::make_unique<ProcessService>(decoder());
+  auto started = std::make_unique<ProcessService>(*decoder_);
   if (service_.compare_exchange_strong(current, started.get())) current = started.release();
   return current->service;
 }
@@ -115,7 +127,7 @@ std::vector<Update> SharedModel::generate(const Request& request, const ReplyHoo
   Service& running = service();
   std::vector<Update> replies(request.prompts.size() * request.choices,
                               {.finish_reason = FinishReason::cancelled});
-  const auto inbox = std::make_shared<Inbox>(replies.size());
+  const auto inbox = std::make_shared<Inbox<Update>>(replies.size());
   const Service::Ticket ticket =
       running.submit(request, [inbox](Update update) { inbox->put(std::move(update)); });
   const Observer caller{.cancel = request.options.cancel};
@@ -131,13 +143,31 @@ std::vector<Update> SharedModel::generate(const Request& request, const ReplyHoo
       if (stopped) running.cancel(ticket);
     }
   } catch (...) {
-    // The service reads the caller's flag until the request has ended.
-    running.cancel(ticket);
-    while (inbox->take()) {
-    }
+    inbox->cancel_and_wait(running, ticket);
     throw;
   }
   return replies;
+}
+
+Transcript SharedModel::transcribe(const Recording& recording, const TranscribeOptions& options,
+                                   const TranscriptCallback& on_part) {
+  require(ModelKind::transcriber);
+  Service& running = service();
+  const auto inbox = std::make_shared<Inbox<TranscriptUpdate>>(1);
+  const Service::Ticket ticket =
+      running.submit(recording, options, [inbox](TranscriptUpdate update) { inbox->put(std::move(update)); });
+  Transcript whole;
+  try {
+    while (std::optional<TranscriptUpdate> update = inbox->take()) {
+      if (update->error) throw Error(*update->error);
+      on_part(update->part);
+      whole.append(std::move(update->part));
+    }
+  } catch (...) {
+    inbox->cancel_and_wait(running, ticket);
+    throw;
+  }
+  return whole;
 }
 
 }  // namespace pestle

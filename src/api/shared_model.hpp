@@ -42,6 +42,8 @@ class SharedModel {
 
   /// Returns each reply as one update: the sum of those that the hook has seen. It reads `options.cancel`.
   std::vector<Update> generate(const Request& request, const ReplyHooks& hooks = {});
+  Transcript transcribe(const Recording& recording, const TranscribeOptions& options,
+                        const TranscriptCallback& on_part);
 
  private:
   struct ProcessService;

@@ -63,6 +63,7 @@ class Grammar {
     add(app_, "score", score_, "Print the perplexity of a text");
     add(app_, "embed", embed_, "Print a vector for each text");
     add(app_, "rerank", rerank_, "Sort documents by how well they answer a query");
+    add(app_, "transcribe", transcribe_, "Print what is said in a recording, or subtitles");
     add(app_, "serve", serve_, "Serve models over OpenAI's HTTP API, with a chat page");
     add(app_, "bench", bench_, "Measure a model's speed, or this machine's limits");
     add(app_, "explain", explain_, "Show what the compiler makes of a model");
@@ -182,6 +183,7 @@ class Grammar {
   ScoreCommand score_;
   EmbedCommand embed_;
   RerankCommand rerank_;
+  TranscribeCommand transcribe_;
   ServeCommand serve_;
   BenchCommand bench_;
   ExplainCommand explain_;

@@ -175,6 +175,34 @@ void declare(Options options, RerankCommand& rerank) {
       "  pestle rerank cross-encoder/ms-marco-MiniLM-L6-v2 \"Why tides?\" \"Tea is hot\" \"The moon pulls\"");
 }
 
+void declare(Options options, TranscribeCommand& transcribe) {
+  TranscribeOptions& speech = transcribe.options;
+  speech.cancel = &interrupt_flag();
+  options.model(transcribe.model);
+  options.text("FILE", "", transcribe.file, "WAV, FLAC, MP3 or Ogg; - is standard input").required();
+  options.text("--language", "NAME", speech.language,
+               "What is spoken, such as de or german (default: detected)");
+  options.flag("--translate", speech.translate, "Write English, whatever is spoken");
+  const Option format =
+      options.each("--format", "text|json|srt|vtt", "What to print (default: text)",
+                   [&transcribe](const std::string& value) {
+                     if (value != "text" && value != "json" && value != "srt" && value != "vtt")
+                       reject_argument("--format takes text, json, srt or vtt, not \"{}\"", value);
+                     transcribe.format = value;
+                   });
+  options.on_flag("--json", "The same as --format json", [&transcribe] { transcribe.format = "json"; })
+      .excludes({format});
+  options.text("--prompt", "TEXT", speech.prompt, "Text whose spellings and style to follow");
+  options.number("--temperature", speech.temperature, "Default: 0, which is greedy", 0.0F, 1.0F);
+  options.flag("--no-fallback", speech.fallback, "Never decode a window again, even if its text loops");
+  options.number("--seed", speech.seed, "For any sampling (default: 0)", std::uint64_t{0});
+  options.generating(transcribe.load);
+  options.footer(
+      "Examples:\n"
+      "  pestle transcribe openai/whisper-small talk.mp3 --quant q8\n"
+      "  pestle transcribe openai/whisper-small film.flac --translate --format srt > film.srt");
+}
+
 void declare(Options options, ServeCommand& serve) {
   server::Access& access = serve.server.access;
   options.list("MODEL", "", serve.models, "Folders, or Hub ids; the first is the default").repeats();

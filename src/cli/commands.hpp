@@ -78,6 +78,14 @@ struct RerankCommand {
   bool json = false;
 };
 
+struct TranscribeCommand {
+  std::string model;
+  ModelFlags load;
+  std::string file;
+  std::string format = "text";
+  TranscribeOptions options;
+};
+
 struct ServeCommand : ServingFlags {
   std::vector<std::string> models;
   std::vector<std::string> names;
@@ -166,8 +174,8 @@ struct HelpCommand {
 
 using Command =
     std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand, RerankCommand,
-                 ServeCommand, BenchCommand, ExplainCommand, ProfileCommand, TuneCommand, QuantizeCommand,
-                 PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
+                 TranscribeCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand, TuneCommand,
+                 QuantizeCommand, PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);
@@ -177,6 +185,7 @@ void execute(const TokenizeCommand& command);
 void execute(const ScoreCommand& command);
 void execute(const EmbedCommand& command);
 void execute(const RerankCommand& command);
+void execute(const TranscribeCommand& command);
 void execute(const ServeCommand& command);
 void execute(const BenchCommand& command);
 void execute(const ExplainCommand& command);

@@ -81,14 +81,14 @@ void print_as_text(const Inspection& found) {
   row("layers", info.layers);
   row("vocabulary", with_commas(info.vocabulary));
   row("context", with_commas(info.context));
-  if (kind != ModelKind::decoder) row("dimensions", info.dimensions);
+  if (is_encoder(kind)) row("dimensions", info.dimensions);
   if (!sample_call.empty()) {
     row("tool calls",
         on_one_line(sample_call) + (knows_tools ? "" : " (described by Pestle, not the template)"));
     row("thinking", sample_thinking.empty() ? "no" : on_one_line(sample_thinking));
   }
   row("weights", format_bytes(info.weight_bytes));
-  if (kind == ModelKind::decoder) {
+  if (!is_encoder(kind)) {
     row("KV cache", fmt::format("{} a token, {} when the context is full",
                                 format_bytes(info.kv_bytes_per_token), format_bytes(full_kv_bytes(info))));
   }

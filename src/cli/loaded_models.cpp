@@ -22,7 +22,7 @@ struct RunningDecoder {
       : model(load_model(choice.source, choice.flags.load, index)),
         service(model, choice.flags.service),
         served{.name = choice.name,
-               .kind = ModelKind::decoder,
+               .kind = choice.kind,
                .info = model.info(),
                .tokenizer = model.tokenizer(),
                .model = &model,
@@ -79,8 +79,7 @@ void settle_kinds(std::span<ModelToServe> models, const ModelFlags& server, bool
       model.kind = models::read_kind(model.path);
     });
   }
-  const bool has_decoder =
-      expects_others || std::ranges::count(models, ModelKind::decoder, &ModelToServe::kind) > 0;
+  const bool has_decoder = expects_others || !std::ranges::all_of(models, is_encoder, &ModelToServe::kind);
   for (const auto& [flag, is_given] : {std::pair("--draft", asks_for_draft(server)),
                                        std::pair("--chat-template", !server.chat_template.empty()),
                                        std::pair("--prefix-cache", !server.prefix_cache.empty())}) {
@@ -93,8 +92,8 @@ void settle_kinds(std::span<ModelToServe> models, const ModelFlags& server, bool
 std::shared_ptr<const server::ServedModel> start_model(const ModelToServe& model, int index) {
   const Stopwatch loading;
   model.flags.load.observer.throw_if_cancelled();
-  auto served = model.kind == ModelKind::decoder ? served_by(std::make_shared<RunningDecoder>(model, index))
-                                                 : served_by(std::make_shared<RunningEncoder>(model));
+  auto served = !is_encoder(model.kind) ? served_by(std::make_shared<RunningDecoder>(model, index))
+                                        : served_by(std::make_shared<RunningEncoder>(model));
   server::log_info(fmt::format("loaded {} in {:.2f} s: {} of weights, a context of {} tokens", model.name,
                                loading.seconds(), format_bytes(served->info.weight_bytes),
                                served->info.usable_context));

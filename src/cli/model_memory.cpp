@@ -42,7 +42,7 @@ void divide_kv_memory(std::span<ModelToServe> models, const ModelFlags& server) 
     if (model.own_flags.contains("kv-memory")) {
       load.kv_share = load.kv_memory;
       taken += load.kv_share.value_or(0);
-    } else if (model.kind == ModelKind::decoder) {
+    } else if (!is_encoder(model.kind)) {
       sharers.push_back(&load);
     }
   }
@@ -64,7 +64,7 @@ server::ModelBudget reserve_for_pinned(std::span<ModelToServe> models, const Ser
   for (ModelToServe& model : models) {
     if (!model.is_pinned) continue;
     left -= pinned.emplace_back(&model, footprint_of(model)).second.fixed_bytes;
-    parts += model.kind == ModelKind::decoder ? 1 : 0;
+    parts += !is_encoder(model.kind) ? 1 : 0;
   }
   for (const auto& [model, footprint] : pinned)
     budget.pinned_bytes += reserve_memory(*model, footprint, budget.bytes, left / parts);
@@ -77,7 +77,7 @@ server::ModelBudget reserve_for_pinned(std::span<ModelToServe> models, const Ser
 
 std::int64_t reserve_memory(ModelToServe& model, const Footprint& footprint, std::int64_t budget,
                             std::int64_t room) {
-  if (model.kind != ModelKind::decoder) return footprint.fixed_bytes;
+  if (is_encoder(model.kind)) return footprint.fixed_bytes;
   ModelFlags& load = model.flags.load;
   const std::int64_t wanted = reserved_contexts * footprint.kv_bytes(footprint.info.context);
   const std::int64_t usual =

@@ -85,7 +85,7 @@ ServingFlags ServingFlags::for_each_model() const {
 }
 
 void ModelToServe::fit_flags_to_kind(bool is_beside_decoder) {
-  if (kind == ModelKind::decoder) return;
+  if (!is_encoder(kind)) return;
   for (const char* flag :
        {"draft", "chat-template", "think", "kv-memory", "prefix-cache", "prefix-cache-size"}) {
     if (own_flags.contains(flag)) reject_argument("{} needs a model that generates text", flag);

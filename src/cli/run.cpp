@@ -136,6 +136,8 @@ void execute(const RunCommand& given) {
   const auto start = std::chrono::steady_clock::now();
   Model model = load_model(command.model, command.load);
   const std::chrono::duration<double> load_time = std::chrono::steady_clock::now() - start;
+  if (model.info().family == "whisper")
+    fail("{}: this model takes speech, not text; use `pestle transcribe`", command.model);
 
   if (!prompt) {
     chat(model, command);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/math.hpp"
+#include "engine/timestamp_rules.hpp"
 
 namespace pestle::engine {
 namespace {
@@ -81,6 +82,8 @@ void restrict_tokens(std::span<float> logits, std::span<const TokenId> history, 
   set_logits(logits, rules.suppressed, banned_logit);
   const bool first_is_forced = sampling.prompt_tokens == 1 && !rules.forced_first.empty();
   if (written == (first_is_forced ? 1 : 0)) set_logits(logits, rules.suppressed_at_start, banned_logit);
+  if (rules.timestamps)
+    restrict_timestamps(logits, history.subspan(sampling.prompt_tokens), *rules.timestamps);
 }
 
 }  // namespace pestle::engine

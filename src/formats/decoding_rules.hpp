@@ -10,6 +10,15 @@
 
 namespace pestle {
 
+/// For a model that writes times between its phrases, as Whisper does.
+struct TimestampRules {
+  TokenId first = 0;  ///< The ids from it on are times. The one before it turns them off, and is banned.
+  TokenId end_of_text = 0;           ///< The ids below it are text.
+  std::int64_t latest_at_start = 0;  ///< Counted from `first`.
+
+  bool operator==(const TimestampRules&) const = default;
+};
+
 /// Which tokens may come next, given those so far. They hold for greedy decoding and for sampling.
 struct TokenRules {
   /// Added to the logit of a sequence's last token when the text ends with its others.
@@ -32,6 +41,7 @@ struct TokenRules {
   /// After so many tokens of a reply, end tokens grow likelier by this factor with each one.
   std::int64_t decay_start = 0;
   double decay_factor = 1;
+  std::optional<TimestampRules> timestamps;
 
   bool operator==(const TokenRules&) const = default;
 };

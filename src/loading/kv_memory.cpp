@@ -46,7 +46,7 @@ std::int64_t Footprint::kv_bytes(std::int64_t tokens) const {
 
 Footprint measure_footprint(std::string_view model, const LoadOptions& options) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  if (models::read_kind(folder) != ModelKind::decoder) {
+  if (is_encoder(models::read_kind(folder))) {
     const ModelInfo info = compile_encoder(folder, *open_device(options), options).model.info;
     return {info, static_cast<std::int64_t>(info.weight_bytes + info.arena_bytes)};
   }

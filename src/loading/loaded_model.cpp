@@ -84,6 +84,10 @@ std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, 
   add_stop_tokens(generation, model->tokenizer.pipeline);
   prepared.draft.check_tokens(model->tokenizer.pipeline);
 
+  if (prepared.compiled.reads == SourceKind::sound) {
+    model->speech = read_speech_config(
+        folder, [&](std::string_view spelling) { return model->tokenizer.pipeline.find_token(spelling); });
+  }
   model->info = prepared.info();
   model->prefix_cache_pages = prepared.pages.cached;
   model->streamed_bytes = prepared.compiled.streamed_bytes;

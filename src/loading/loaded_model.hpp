@@ -8,6 +8,7 @@
 
 #include "engine/engine.hpp"
 #include "formats/generation_config.hpp"
+#include "formats/speech_config.hpp"
 #include "loading/loaded_tokenizer.hpp"
 #include "loading/source_kind.hpp"
 #include "loading/turns.hpp"
@@ -33,6 +34,7 @@ struct LoadedModel {
   std::int64_t prefix_cache_pages = 0;
   GenerationConfig generation;
   SourceKind reads = SourceKind::none;
+  std::optional<SpeechConfig> speech;  ///< Only for a model that transcribes.
   std::unique_ptr<device::Device> device;
   std::unique_ptr<engine::Engine> engine;
   /// Whoever has the turn has the engine, and leaves it idle.

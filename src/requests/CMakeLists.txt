@@ -1,1 +1,1 @@
-pestle_layer(requests USES pestle_loading)
+pestle_layer(requests FOLDERS speech USES pestle_loading pestle_media)

@@ -12,6 +12,7 @@ BufferedExchange::BufferedExchange(const RequestHead& head, std::string body, Me
     : method_(head.only_reads() ? "GET" : head.method),
       path_(head.path),
       protocol_(protocol_of(path_)),
+      content_type_(head.content_type),
       body_(std::move(body)),
       share_(std::move(share)),
       wake_(std::move(wake)) {}

@@ -21,6 +21,7 @@ class BufferedExchange final : public Exchange {
 
   std::string_view method() const override { return method_; }
   std::string_view path() const override { return path_; }
+  std::string_view content_type() const override { return content_type_; }
   std::string_view body() const override { return body_; }
   MemoryTest count_work() override;
   void respond(Response response) override;
@@ -54,6 +55,7 @@ class BufferedExchange final : public Exchange {
   const std::string method_;
   const std::string path_;
   const Protocol protocol_;
+  const std::string content_type_;
   const std::string body_;
   const MemoryBudget::Share share_;
 

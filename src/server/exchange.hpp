@@ -17,6 +17,7 @@ class Exchange {
   virtual std::string_view method() const = 0;
   /// Without the query, and with percent escapes decoded.
   virtual std::string_view path() const = 0;
+  virtual std::string_view content_type() const = 0;
   virtual std::string_view body() const = 0;
 
   /// Counts the memory of some work on the request for as long as the result lives, which the exchange must

@@ -19,6 +19,7 @@ struct RequestHead {
   std::string host;
   std::optional<std::string> origin;
   std::string api_key;
+  std::string content_type;
   std::string preflight_headers;  ///< Access-Control-Request-Headers.
 
   bool only_reads() const { return method == "GET" || method == "HEAD"; }

@@ -119,6 +119,7 @@ std::optional<Response> RequestReader::interpret_head() {
   if (parser.count("Origin") > 0) head_.origin = parser.field("Origin");
   head_.api_key = bearer_token(parser.field("Authorization"));
   if (head_.api_key.empty()) head_.api_key = parser.field("X-Api-Key");
+  head_.content_type = parser.field("Content-Type");
   head_.preflight_headers = parser.field("Access-Control-Request-Headers");
   std::optional<std::string> path = decode_path(target);
   if (!path) return malformed("its path is not percent-encoded UTF-8");

@@ -9,6 +9,7 @@
 #include "server/protocols/anthropic/routes.hpp"
 #include "server/protocols/infill.hpp"
 #include "server/protocols/ollama/routes.hpp"
+#include "server/protocols/openai/audio.hpp"
 #include "server/protocols/openai/routes.hpp"
 #include "server/protocols/responses/routes.hpp"
 #include "server/protocols/tokenizer_routes.hpp"
@@ -33,6 +34,8 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/v1/rerank", openai::rerank},
     {"POST", "/v2/rerank", openai::rerank},
     {"POST", "/rerank", openai::rerank},
+    {"POST", "/v1/audio/transcriptions", openai::transcribe},
+    {"POST", "/v1/audio/translations", openai::translate},
     {"GET", "/v1/models", openai::list_models},
     {"GET", "/v1/models/", openai::show_model},
     {"POST", "/v1/responses", responses::create},

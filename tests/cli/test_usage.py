@@ -8,6 +8,7 @@ COMMANDS = [
     "score",
     "embed",
     "rerank",
+    "transcribe",
     "serve",
     "bench",
     "explain",

@@ -15,6 +15,7 @@ class CheckedExchange final : public server::Exchange {
 
   std::string_view method() const override { return "POST"; }
   std::string_view path() const override { return path_; }
+  std::string_view content_type() const override { return "multipart/form-data; boundary=b"; }
   std::string_view body() const override { return body_; }
 
   MemoryTest count_work() override { return {}; }

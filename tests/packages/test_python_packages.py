@@ -101,4 +101,4 @@ def test_one_message_names_every_missing_package(run, tmp_path):
     env = {"PKG_CONFIG_LIBDIR": tmp_path, "PKG_CONFIG_PATH": None}
     message = run("cmake", "-S", ROOT, "-B", tmp_path / "build", *without, env=env, status=1)
     assert message.count("CMake Error") == 1
-    assert "sudo apt install libsimdjson-dev libcurl4-openssl-dev libedit-dev libhwloc-dev" in message
+    assert "sudo apt install libsimdjson-dev libcurl4-openssl-dev libedit-dev libexif-dev" in message

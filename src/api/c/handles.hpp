@@ -15,6 +15,7 @@ class Tokenizer;
 namespace pestle::c {
 
 struct Replies;
+struct KeptTranscript;
 
 /// What a handle stands for.
 template <class Handle>
@@ -38,6 +39,11 @@ template <>
 struct Target<pestle_replies> {
   using Type = Replies;
   static constexpr std::string_view name = "pestle_replies";
+};
+template <>
+struct Target<pestle_transcript> {
+  using Type = KeptTranscript;
+  static constexpr std::string_view name = "pestle_transcript";
 };
 
 template <class Handle>

@@ -12,7 +12,8 @@ namespace {
 
 static_assert(PESTLE_DECODER == static_cast<int>(ModelKind::decoder) &&
               PESTLE_EMBEDDER == static_cast<int>(ModelKind::embedder) &&
-              PESTLE_RERANKER == static_cast<int>(ModelKind::reranker));
+              PESTLE_RERANKER == static_cast<int>(ModelKind::reranker) &&
+              PESTLE_TRANSCRIBER == static_cast<int>(ModelKind::transcriber));
 
 constexpr pestle_load_options load_defaults{.kv_memory = PESTLE_DEFAULT,
                                             .context = PESTLE_DEFAULT,

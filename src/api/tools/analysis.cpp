@@ -42,8 +42,8 @@ std::int64_t sample_source_tokens(const CompiledModel& model) {
 CompiledModel compile_any_model(std::string_view model, const device::Device& device,
                                 const LoadOptions& options, const compiler::Shard& shard) {
   const std::filesystem::path folder = find_supported_model(model, options.observer);
-  return models::read_kind(folder) == ModelKind::decoder ? compile_model(folder, device, options, shard)
-                                                         : compile_encoder(folder, device, options).model;
+  return !is_encoder(models::read_kind(folder)) ? compile_model(folder, device, options, shard)
+                                                : compile_encoder(folder, device, options).model;
 }
 
 std::int64_t sample_pages(const compiler::Plan& plan, std::int64_t tokens) {

@@ -36,7 +36,7 @@ Inspection inspect_model(std::string_view model, LoadOptions options, std::optio
     adapter = outline_model(options.lora, {.parts = ModelParts::adapter}, options.observer);
     options.lora = adapter.folder;
   }
-  if (result.kind != ModelKind::decoder) {
+  if (is_encoder(result.kind)) {
     result.info = compile_encoder(outline.folder, *device, options).model.info;
     result.info.folder = outline.home;
     return result;

@@ -41,6 +41,7 @@ struct Description {
     if (modules.empty()) refuse_task_head(config);
     if (pooling) return ModelKind::embedder;
     const auto is_pooling = [](const ListedModule& module) { return module.type == "Pooling"; };
+    if (config.says("model_type", "whisper")) return ModelKind::transcriber;
     if (!is_encoder_family(config) && std::ranges::none_of(modules, is_pooling)) return ModelKind::decoder;
     require_known_modules(modules, folder);
     const auto type = model.get<std::string>("model_type", "SentenceTransformer");
@@ -139,6 +140,8 @@ ModelKind read_kind(const fs::path& folder) { return Description(folder).kind();
 
 void require_encoder(const fs::path& folder, std::string_view name) {
   const Description model(folder);
+  if (model.kind() == ModelKind::transcriber)
+    fail("{}: this model turns speech into text; use `pestle transcribe`, or load it as a Model", name);
   if (model.kind() != ModelKind::decoder) return;
   if (model.has_classifier()) {
     fail("{}: a classifier on a {} decoder is not supported; cross-encoders must be BERT, RoBERTa or XLM-R",

@@ -55,6 +55,7 @@ Tokenizer tokenizer_of(const ModelCard& card, const ModelSet& models) {
 }
 
 JsonText capabilities(ModelKind kind, const Tokenizer& tokenizer) {
+  if (kind == ModelKind::transcriber) return JsonText::array({"audio"});
   if (kind != ModelKind::decoder)
     return JsonText::array({kind == ModelKind::embedder ? "embedding" : "reranking"});
   std::vector<JsonText> names{"completion"};

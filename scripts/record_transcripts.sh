@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs transformers in a cached venv, then runs record_transcripts.py.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$(readlink -f "$0")")/common.sh"
+
+install_packages espeak-ng
+venv=$(peer_environment)
+PYTHONPATH=$root/tests exec "$venv/bin/python" "$root/scripts/record_transcripts.py" "$@"
