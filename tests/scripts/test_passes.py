@@ -17,10 +17,11 @@ FILES = {
     ".gitignore": "__pycache__\n.pytest_cache\n",
     "pytest.ini": "[pytest]\npythonpath = scripts tests\naddopts = -p support.earlier_passes\n",
     "src/code.cpp": "",
+    "src/server/route.cpp": "",
     "docs/page.md": "",
     "tests/test_plain.py": "import os\ndef test_plain(): assert 'BREAK' not in os.environ\n",
     "tests/test_reader.py": "def test_reader(): open('docs/page.md').close()\n",
-    "tests/test_shared.py": "def test_shared(): pass\n",
+    "tests/test_shared.py": "def test_shared(): 'pestle serve'\n",
     "tests/helper.py": "from test_shared import test_shared\n",
 }
 EVERY_TEST = {"plain", "reader", "shared"}
@@ -63,6 +64,7 @@ def test_a_change_runs_the_tests_that_it_may_affect(checkout):
         "tests/test_plain.py": {"plain"},
         "docs/page.md": {"reader"},
         "tests/test_shared.py": EVERY_TEST,
+        "src/server/route.cpp": {"shared"},
         "src/code.cpp": EVERY_TEST,
     }.items():
         edit(checkout / name)

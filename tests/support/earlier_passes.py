@@ -10,28 +10,48 @@ import passes
 
 REASON = "it has passed with the same inputs"
 
+# Nothing builds on these folders. Each counts only for the tests that have its word, or that look into the
+# checkout itself.
+FRONTS = {"serv": ("src/server", "tests/server"), "packag": ("python", "tests/python")}
+READS_CHECKOUT = r"ROOT|parents\[|packaging"
+
 
 def is_test_file(file):
     return file.name.startswith("test_") and file.suffix == ".py"
 
 
 @functools.cache
-def shared_key():
+def shared_files():
     """A test file counts only for itself, unless another imports it."""
     files = passes.sources()
     code = "\n".join(file.read_text(encoding="utf-8") for file in files if file.suffix == ".py")
     imported = set(
         re.findall(r"\btest_\w+", " ".join(re.findall(r"^\s*(?:from|import) .*", code, re.MULTILINE)))
     )
-    shared = [file for file in files if not is_test_file(file) or file.stem in imported]
-    return passes.fingerprint(shared, passes.machine())
+    return [file for file in files if not is_test_file(file) or file.stem in imported]
+
+
+@functools.cache
+def shared_key(unreached):
+    folders = [passes.ROOT / folder for word in unreached for folder in FRONTS[word]]
+    reached = [file for file in shared_files() if not any(map(file.is_relative_to, folders))]
+    return passes.fingerprint(reached, passes.machine())
+
+
+def unreached_fronts(name):
+    """Its folder's fixtures may reach one for it."""
+    file = passes.ROOT / name
+    own = [each for each in (file, file.with_name("conftest.py")) if each.exists()]
+    text = name + "".join(each.read_text(encoding="utf-8") for each in own)
+    return tuple(word for word in FRONTS if not re.search(f"{word}|{READS_CHECKOUT}", text))
 
 
 @functools.cache
 def key_of(name):
     file = passes.ROOT / name
     reads_documents = re.search(r"""["'/](docs["'/]|CHANGELOG)""", file.read_text(encoding="utf-8"))
-    return passes.fingerprint([file, *(passes.documents() if reads_documents else [])], shared_key())
+    own = [file, *(passes.documents() if reads_documents else [])]
+    return passes.fingerprint(own, shared_key(unreached_fronts(name)))
 
 
 def file_of(test):
