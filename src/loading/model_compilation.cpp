@@ -94,7 +94,9 @@ void add_encoder(CompiledModel& model, const models::Decoder& decoder, const dev
   // A source is never split, so a step may have to exceed its budget.
   options.max_tokens = std::max(options.max_tokens, options.source_context);
   options.gives_logits = false;
-  const compiler::Plan& plan = model.encoder.emplace(compile_graph(decoder.encoder, device, options));
+  compiler::Plan& plan = model.encoder.emplace(compile_graph(decoder.encoder, device, options));
+  // Or the two plans would replace each other's file in the weight cache.
+  for (device::WeightSource& source : plan.weights) source.variant += " encoder";
   model.encoder_graph = decoder.encoder;
   model.reads = decoder.sound_tokens > 0 ? SourceKind::sound : SourceKind::text;
   ModelInfo both;

@@ -47,6 +47,14 @@ def test_the_command_prints_each_format(pestle, listener, talk, transcript):
     assert printed("--format", "srt") == "".join(numbered)
 
 
+def test_a_second_start_packs_no_weights(pestle, listener, talk, tmp_path):
+    first, second = (
+        pestle("transcribe", listener, talk, "--quant", "q8", env={"PESTLE_CACHE": tmp_path})
+        for _ in range(2)
+    )
+    assert "weights" in first.stderr and second.stderr == ""
+
+
 def test_the_command_says_what_to_use_instead(pestle, listener, talker, talk, tmp_path):
     assert "use a Whisper model" in pestle.error("transcribe", talker, talk)
     for command in (["run", listener, "Hello"], ["embed", listener, "Hello"]):
