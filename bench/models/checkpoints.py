@@ -43,10 +43,12 @@ SMOLLM2_LARGE = Model("SmolLM2-1.7B", "HuggingFaceTB/SmolLM2-1.7B-Instruct", ("b
 SMOLLM3 = Model("SmolLM3-3B", "HuggingFaceTB/SmolLM3-3B", ("bf16",), 64, real_size=True)
 MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
 WHISPER = Model("whisper-small", "openai/whisper-small", ())
+SMOLVLM = Model("SmolVLM-256M", "HuggingFaceTB/SmolVLM-256M-Instruct", ("bf16",), real_size=True)
 MODELS = {
     "gpt2": GPT2,
     "smollm2": SMOLLM2,
     "flan-t5": FLAN_T5,
+    "smolvlm": SMOLVLM,
     "granite": GRANITE,
     "smollm2-1.7b": SMOLLM2_LARGE,
     "smollm3": SMOLLM3,

@@ -77,11 +77,12 @@ class Conversions:
             self.pestle.json("quantize", model.hub_id, "--quant", matrix_type, "--output", output)
         elif form == "imatrix":
             self._write_importance_matrix(model, output)
-        elif form.startswith("gguf-") and model.real_size:
+        elif form.startswith(("gguf-", "mmproj-")) and model.real_size:
             if not self.llama_convert:
                 raise CannotRun("no --llama-convert was given")
             files = [self.checkpoint(model), "--outfile", output / "model.gguf"]
-            output_of([sys.executable, self.llama_convert, *files, "--outtype", matrix_type])
+            tower = ["--mmproj"] * (layout == "mmproj")
+            output_of([sys.executable, self.llama_convert, *files, *tower, "--outtype", matrix_type])
         elif model.random_shape in CONFIGS:
             files = [self.checkpoint(model), output / "model.gguf"]
             output_of([*python_module("models.random_gguf"), *files, *["joined"] * joined])

@@ -49,6 +49,29 @@ class PyTorch:
             self._model.set_attn_implementation(attention)
 
 
+class PyTorchPictures:
+    def __init__(self, folder: Path, threads: int) -> None:
+        import torch
+        import transformers
+
+        torch.set_num_threads(threads)
+        self._processor = transformers.AutoProcessor.from_pretrained(folder)
+        self._model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+
+    def first_token(self, picture: str, question: str) -> int:
+        """Returns the prompt's length."""
+        content = [{"type": "image", "path": picture}, {"type": "text", "text": question}]
+        inputs = self._processor.apply_chat_template(
+            [{"role": "user", "content": content}],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        )
+        self._model.generate(**inputs, max_new_tokens=1, do_sample=False)
+        return int(inputs["input_ids"].shape[1])
+
+
 class OpenVino:
     def __init__(self, folder: Path, threads: int) -> None:
         # Left alone, it would compute in bf16 on processors that have it.
@@ -118,6 +141,7 @@ class Tokenizers:
 
 ENGINES: dict[str, Any] = {
     "pytorch": PyTorch,
+    "pytorch-pictures": PyTorchPictures,
     "openvino": OpenVino,
     "onnxruntime": OnnxRuntime,
     "ctranslate2": CTranslate2,

@@ -17,11 +17,12 @@ from models.checkpoints import (
     SMOLLM2,
     SMOLLM2_LARGE,
     SMOLLM3,
+    SMOLVLM,
     WHISPER,
     Model,
 )
 from peers.array_engines import SHAPES as ARRAY_KERNELS
-from rows import calibrated, embeddings, gguf_files, quantized, serving, speech, unquantized
+from rows import calibrated, embeddings, gguf_files, pictures, quantized, serving, speech, unquantized
 from rows.agent import agent
 from rows.arrays import array_kernel
 from rows.contributions import contributions
@@ -104,6 +105,7 @@ ROWS = {
     "streams-http": Row(serving.streams_over_http, [SMOLLM2], serving.prepare),
     "agent": Row(agent, [GRANITE]),
     "text-to-text": Row(summarize, [FLAN_T5]),
+    "picture": Row(pictures.first_token, [SMOLVLM], pictures.prepare),
     "draft-self": _drafted(GPT2, PROSE, "self", target=1.5),
     "draft-ngram": _drafted(SMOLLM2, COPYING, "ngram", target=2),
     "draft-ngram-prose": _drafted(GPT2, PROSE, "ngram"),

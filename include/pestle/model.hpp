@@ -82,6 +82,8 @@ struct GenerateOptions {
   /// How many beams to search with, from 1 to 64. By default the model's `num_beams`, unless the reply is
   /// sampled. With several, the text comes all at once.
   std::optional<int> beams;
+  /// What a prompt's picture tokens or placeholders stand for, in order, as `ChatPrompt` lists them.
+  std::vector<PictureFile> pictures;
 };
 
 enum class FinishReason : std::uint8_t { stop, length, cancelled };
@@ -160,6 +162,7 @@ struct ModelInfo {
   int dimensions = 0;  ///< An encoder's values for each text; 0 for a model that generates.
   /// What the recurrent layers keep of one sequence, however long. It counts towards `kv_memory`.
   std::uint64_t state_bytes = 0;
+  bool takes_pictures = false;
 };
 
 /// Checks that a model can run, and says what it needs, without reading its weights. Throws if it cannot.

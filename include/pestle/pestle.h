@@ -195,6 +195,19 @@ PESTLE_C_API pestle_status pestle_generate_ids(pestle_model* model, const int32_
 PESTLE_C_API pestle_status pestle_chat(pestle_model* model, const pestle_message* messages, size_t count,
                                        const pestle_generate_options* options, pestle_replies** replies);
 
+/// A PNG, JPEG or WebP file in memory.
+typedef struct pestle_picture {
+  size_t message;  ///< The index of the message whose text it comes before.
+  const void* bytes;
+  size_t size;
+} pestle_picture;
+
+PESTLE_C_API pestle_status pestle_chat_with_pictures(pestle_model* model, const pestle_message* messages,
+                                                     size_t count, const pestle_picture* pictures,
+                                                     size_t picture_count,
+                                                     const pestle_generate_options* options,
+                                                     pestle_replies** replies);
+
 typedef enum pestle_finish_reason {
   PESTLE_FINISH_STOP = 0,
   PESTLE_FINISH_LENGTH = 1,

@@ -104,6 +104,7 @@ struct ServiceStats {
   std::int64_t accepted_tokens = 0;
   std::int64_t preemptions = 0;
   std::int64_t cancelled_requests = 0;
+  std::int64_t encoded_pictures = 0;  ///< Not those that were found in the cache.
 };
 
 /// Runs a model on a thread of its own, which sleeps when there is no work. Any thread may call any method.

@@ -8,15 +8,28 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "pestle/common.hpp"
 
 namespace pestle {
 
+/// A PNG, JPEG or WebP file in memory. Copies share its bytes.
+struct PictureFile {
+  static PictureFile of_bytes(std::string bytes, std::string name = "the picture") {
+    return {std::make_shared<const std::string>(std::move(bytes)), std::move(name)};
+  }
+  PESTLE_API static PictureFile read(const std::filesystem::path& path);
+
+  std::shared_ptr<const std::string> bytes;
+  std::string name;  ///< What errors call it.
+};
+
 struct Message {
   std::string role;
   std::string content;
+  std::vector<PictureFile> pictures;  ///< They come before the text.
 };
 
 struct ChatOptions {
@@ -38,6 +51,8 @@ struct ChatPrompt {
   std::vector<TokenId> ids;
   /// With `continue_final_message`, the end of `text` that belongs to the reply.
   std::optional<std::string> reply_so_far;
+  /// Those that `ids` has tokens for. Pass them on as `GenerateOptions::pictures`.
+  std::vector<PictureFile> pictures;
 };
 
 struct TokenizerOptions {
@@ -73,6 +88,10 @@ class PESTLE_API Tokenizer {
   ChatPrompt chat_prompt(std::span<const Message> messages, const ChatOptions& options = {}) const;
   /// The same for a chat request body in JSON: `messages`, `tools` and `chat_template_kwargs`.
   ChatPrompt chat_prompt_from_json(std::string_view request, const ChatOptions& options = {}) const;
+  /// For a raw prompt, which has the model's placeholder, such as `<image>`, where each picture goes. Here
+  /// and in a chat, only the tokenizer of a loaded model takes pictures.
+  ChatPrompt picture_prompt(std::string_view text, std::span<const PictureFile> pictures,
+                            std::size_t max_tokens = SIZE_MAX) const;
 
   struct State;
   explicit Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}

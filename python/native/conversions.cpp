@@ -75,6 +75,16 @@ LoadOptions to_load_options(const nb::dict& options) {
   return load;
 }
 
+std::vector<PictureFile> to_pictures(const nb::list& images) {
+  std::vector<PictureFile> pictures;
+  pictures.reserve(images.size());
+  for (const nb::handle image : images) {
+    pictures.push_back(PictureFile::of_bytes(from_bytes(nb::cast<nb::bytes>(image)),
+                                             "images[" + std::to_string(pictures.size()) + "]"));
+  }
+  return pictures;
+}
+
 Request to_request(const nb::dict& options) {
   Request request;
   GenerateOptions& generate = request.options;
@@ -98,6 +108,7 @@ Request to_request(const nb::dict& options) {
   read(options, "stop_token_ids", generate.stop_token_ids);
   read(options, "cache_prompt", generate.cache_prompt);
   read(options, "cache_salt", generate.cache_salt);
+  if (options.contains("images")) generate.pictures = to_pictures(nb::cast<nb::list>(options["images"]));
   if (options.contains("logprobs") && nb::cast<bool>(options["logprobs"])) request.logprobs = 0;
   if (options.contains("chat")) request.chat = to_chat_format(nb::cast<nb::dict>(options["chat"]));
   return request;
@@ -128,6 +139,7 @@ nb::dict describe(const SharedModel& model) {
   fields["weight_bytes"] = info.weight_bytes;
   fields["isa"] = info.isa;
   fields["threads"] = info.threads;
+  fields["takes_pictures"] = info.takes_pictures;
   return fields;
 }
 

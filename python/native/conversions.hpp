@@ -18,6 +18,7 @@ nb::object to_str(std::string_view text);
 std::string from_bytes(const nb::bytes& bytes);
 
 LoadOptions to_load_options(const nb::dict& options);
+std::vector<PictureFile> to_pictures(const nb::list& images);
 Request to_request(const nb::dict& options);
 TranscribeOptions to_transcribe_options(const nb::dict& options);
 

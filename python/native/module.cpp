@@ -117,9 +117,17 @@ void bind_tokenizer(nb::module_& module) {
               return self.chat_prompt_from_json(
                   request, {.parse_special = parse_special, .adapt_to_template = true, .think = think});
             });
-            return nb::make_tuple(to_str(prompt.text), prompt.ids, prompt.reply_so_far);
+            nb::list images;
+            for (const PictureFile& file : prompt.pictures)
+              images.append(nb::bytes(file.bytes->data(), file.bytes->size()));
+            return nb::make_tuple(to_str(prompt.text), prompt.ids, prompt.reply_so_far, images);
           },
           nb::arg(), nb::arg(), nb::arg().none())
+      .def("picture_prompt",
+           [](const Tokenizer& self, const std::string& text, const nb::list& images) {
+             const std::vector<PictureFile> pictures = to_pictures(images);
+             return without_gil([&] { return self.picture_prompt(text, pictures).ids; });
+           })
       .def("has_chat_template", &Tokenizer::has_chat_template);
 }
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pestle import _checks, _core, _options, _waiting
 from pestle._errors import InvalidArgumentError
-from pestle._options import ChatOptions, GenerateOptions, LoadOptions, TranscribeOptions
+from pestle._options import ChatOptions, LoadOptions, RawOptions, TranscribeOptions
 from pestle._progress import Listener, listener_for
 from pestle._results import Completion, ModelInfo, Score, completion_from
 from pestle._speech import Recording, Transcript, sound_of, transcript_of
@@ -40,25 +40,29 @@ class Model:
 
     @overload
     def generate(  # type: ignore[overload-overlap]  # A str is an iterable of str.
-        self, prompt: str, *, stream: Literal[False] = False, **options: Unpack[GenerateOptions]
+        self, prompt: str, *, stream: Literal[False] = False, **options: Unpack[RawOptions]
     ) -> Completion: ...
     @overload
-    def generate(
-        self, prompt: str, *, stream: Literal[True], **options: Unpack[GenerateOptions]
-    ) -> Stream: ...
+    def generate(self, prompt: str, *, stream: Literal[True], **options: Unpack[RawOptions]) -> Stream: ...
     @overload
     def generate(
-        self, prompt: Prompts, *, stream: Literal[False] = False, **options: Unpack[GenerateOptions]
+        self, prompt: Prompts, *, stream: Literal[False] = False, **options: Unpack[RawOptions]
     ) -> list[Completion]: ...
     def generate(
-        self, prompt: str | Prompts, *, stream: bool = False, **options: Unpack[GenerateOptions]
+        self, prompt: str | Prompts, *, stream: bool = False, **options: Unpack[RawOptions]
     ) -> Completion | Stream | list[Completion]:
         """Continues a raw text. A list of prompts, each a text or a list of token ids, runs as one batch."""
         self._core.require_decoder()
-        checked = _checks.keywords(options, _options.GENERATE, "generate")
+        checked = _checks.keywords(options, _options.RAW, "generate")
+
+        def ids_of(prompt: object, name: str) -> list[int]:
+            if isinstance(prompt, str) and checked.get("images"):
+                return self._core.tokenizer().picture_prompt(_checks.text(prompt, name), checked["images"])
+            return self._ids_of(prompt, name)
+
         if isinstance(prompt, str):
-            return self._reply(self._ids_of(prompt, "prompt"), checked, stream)
-        prompts = _checks.items(prompt, "prompt", "a str or a list", self._ids_of)
+            return self._reply(ids_of(prompt, "prompt"), checked, stream)
+        prompts = _checks.items(prompt, "prompt", "a str or a list", ids_of)
         if _checks.flag(stream, "stream"):
             raise InvalidArgumentError("only one prompt can be streamed; streams that overlap run as a batch")
         return self._replies(prompts, checked)
@@ -74,12 +78,16 @@ class Model:
     def chat(
         self, messages: Messages, *, stream: bool = False, **options: Unpack[ChatOptions]
     ) -> Completion | Stream:
-        """Answers a conversation in OpenAI's form, through the model's chat template."""
+        """Answers a conversation in OpenAI's form, through the model's chat template.
+
+        A message may have `images`, or parts of the type `image`: paths, files' bytes or Pillow images.
+        """
         self._core.require_decoder()
         checked = _checks.keywords(options, _options.CHAT, "chat")
         for_template = {name: value for name, value in checked.items() if name in _options.PROMPT}
         prompt = self.tokenizer.chat_prompt(messages, **cast(_options.PromptOptions, for_template))
-        return self._reply(prompt.ids, checked | _options.reply_format(checked, prompt.reply_so_far), stream)
+        checked |= _options.reply_format(checked, prompt.reply_so_far) | {"images": prompt.images}
+        return self._reply(prompt.ids, checked, stream)
 
     def transcribe(
         self,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from pestle import _checks
+from pestle import _checks, _pictures
 from pestle._errors import InvalidArgumentError
 
 Path = str | os.PathLike[str]
@@ -78,6 +78,11 @@ class PromptOptions(TypedDict, total=False):
     """Whether a model that can think does. By default its template decides."""
     continue_final_message: bool | None
     """The reply goes on with the last message."""
+
+
+class RawOptions(GenerateOptions, total=False):
+    images: Sequence[_pictures.Picture] | None
+    """What a text's placeholders, such as `<image>`, or the picture tokens among ids stand for."""
 
 
 class ChatOptions(GenerateOptions, PromptOptions, total=False):
@@ -174,6 +179,7 @@ GENERATE: Checks = {
     "cache_prompt": _checks.flag,
     "cache_salt": _checks.text,
 }
+RAW: Checks = GENERATE | {"images": _pictures.files}
 PROMPT: Checks = {
     "tools": _tools,
     "chat_template_kwargs": _checks.mapping,

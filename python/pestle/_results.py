@@ -19,6 +19,7 @@ class ModelInfo:
     weight_bytes: int
     isa: str
     threads: int
+    takes_pictures: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class ChatPrompt:
     ids: list[int]
     reply_so_far: str | None = None
     """With `continue_final_message`, the end of `text` that belongs to the reply."""
+    images: list[bytes] = field(default_factory=list, repr=False)
+    """The picture files that `ids` has tokens for."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, SupportsIndex, Unpack
 
-from pestle import _checks, _core, _options, _waiting
+from pestle import _checks, _core, _options, _pictures, _waiting
 from pestle._errors import Error, InvalidArgumentError
 from pestle._progress import Listener, listener_for
 from pestle._results import ChatPrompt
@@ -41,7 +41,7 @@ class Tokenizer:
         request = _checks.keywords(options, _options.PROMPT, "chat_prompt")
         parse_special = request.pop("parse_special", False)
         think = request.pop("think", None)
-        request["messages"] = _checks.items(messages, "messages", "a list of dicts", _checks.mapping)
+        request["messages"] = _checks.items(messages, "messages", "a list of dicts", _pictures.message)
         if not request["messages"]:
             raise InvalidArgumentError("messages must hold at least one message")
         if not self.has_chat_template:

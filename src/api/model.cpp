@@ -1,4 +1,5 @@
 #include "api/states.hpp"
+#include "base/error.hpp"
 #include "requests/generation.hpp"
 #include "requests/scoring.hpp"
 
@@ -24,7 +25,7 @@ Completion Model::generate(std::span<const TokenId> prompt, const GenerateOption
 
 Completion Model::generate(std::string_view prompt, const GenerateOptions& options,
                            const TextCallback& on_text) {
-  return generate(tokenizer().encode(prompt), options, on_text);
+  return generate(tokenizer().picture_prompt(prompt, options.pictures).ids, options, on_text);
 }
 
 std::vector<Completion> Model::generate_batch(std::span<const std::vector<TokenId>> prompts,
@@ -34,7 +35,11 @@ std::vector<Completion> Model::generate_batch(std::span<const std::vector<TokenI
 
 Completion Model::chat(std::span<const Message> messages, const GenerateOptions& options,
                        const TextCallback& on_text) {
-  return generate(tokenizer().chat_prompt(messages).ids, options, on_text);
+  if (!options.pictures.empty()) reject_argument("a chat's pictures go in its messages, not in its options");
+  ChatPrompt prompt = tokenizer().chat_prompt(messages);
+  GenerateOptions own = options;
+  own.pictures = std::move(prompt.pictures);
+  return generate(prompt.ids, own, on_text);
 }
 
 Score Model::score(std::span<const TokenId> ids, const ScoreOptions& options) {

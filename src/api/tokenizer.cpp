@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "api/conversation_prompt.hpp"
+#include "api/picture_prompts.hpp"
 #include "api/states.hpp"
 #include "base/utf8.hpp"
 #include "formats/model_folder.hpp"
@@ -15,6 +16,7 @@ namespace pestle {
 namespace {
 
 ChatPrompt encode_chat(const Tokenizer::State& state, text::RenderedChat chat, const ChatOptions& options) {
+  expand_placeholders(state, chat);
   // The template writes BOS where the model wants one, so the post-processor must not add another.
   text::EncodeOptions encoding{.add_special_tokens = false,
                                .observer = &state.observer,
@@ -22,7 +24,10 @@ ChatPrompt encode_chat(const Tokenizer::State& state, text::RenderedChat chat, c
                                .is_markup = chat.is_markup};
   if (!options.parse_special) encoding.literal = chat.from_request;
   std::vector<TokenId> ids = state.pipeline.encode(chat.text, encoding);
-  return {.text = std::move(chat.text), .ids = std::move(ids), .reply_so_far = std::move(chat.reply_so_far)};
+  return {.text = std::move(chat.text),
+          .ids = std::move(ids),
+          .reply_so_far = std::move(chat.reply_so_far),
+          .pictures = std::move(chat.pictures)};
 }
 
 }  // namespace
@@ -76,6 +81,7 @@ ChatPrompt Tokenizer::chat_prompt(std::span<const Message> messages, const ChatO
   for (const Message& message : messages) {
     utf8::require_valid(message.role, "a message's role");
     utf8::require_valid(message.content, "the " + message.role + " message");
+    if (!message.pictures.empty() && state_->is_text_only) refuse_picture(message.pictures.front());
   }
   return encode_chat(*state_, state_->chat_template.render(messages, options.think), options);
 }
@@ -86,10 +92,19 @@ ChatPrompt Tokenizer::chat_prompt_from_json(std::string_view request, const Chat
   return conversation_prompt(*this, text::read_chat_request(parse_json(request, "chat request")), options);
 }
 
+ChatPrompt Tokenizer::picture_prompt(std::string_view text, std::span<const PictureFile> pictures,
+                                     std::size_t max_tokens) const {
+  text::RenderedChat prompt{.text = std::string(text), .pictures = {pictures.begin(), pictures.end()}};
+  expand_placeholders(*state_, prompt);
+  std::vector<TokenId> ids = encode(prompt.text, true, max_tokens);
+  return {.text = std::move(prompt.text), .ids = std::move(ids), .pictures = std::move(prompt.pictures)};
+}
+
 ChatPrompt conversation_prompt(const Tokenizer& tokenizer, text::Conversation conversation,
                                const ChatOptions& options) {
   if (!conversation.thinks().has_value()) conversation.think = options.think;
   const Tokenizer::State& state = tokenizer.state();
+  check_pictures(state, conversation);
   return encode_chat(state, state.chat_template.render(std::move(conversation), state.pipeline), options);
 }
 

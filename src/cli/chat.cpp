@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/nearest_name.hpp"
@@ -22,29 +23,33 @@ constexpr std::string_view chat_help =
 
 class Conversation {
  public:
-  Conversation(Model& model, const RunCommand& command) : model_(model), command_(command) {}
+  Conversation(Model& model, const RunCommand& command)
+      : model_(model), command_(command), unsent_(command.generate.pictures) {}
 
   void clear() { turns_.clear(); }
 
   /// A turn that fails, or is interrupted before any reply, leaves the conversation as it was.
   void answer(const std::string& question) {
     std::size_t dropped = 0;
-    std::vector<TokenId> prompt = encode(dropped, question);
-    if (prompt.size() > prompt_limit()) {
+    ChatPrompt prompt = encode(dropped, question);
+    if (prompt.ids.size() > prompt_limit()) {
       // A drop makes the whole prompt run again, so it makes room for several turns.
-      while (dropped < turns_.size() && prompt.size() > prompt_limit() * 3 / 4)
+      while (dropped < turns_.size() && prompt.ids.size() > prompt_limit() * 3 / 4)
         prompt = encode(++dropped, question);
     }
-    if (dropped > 0 && std::ssize(prompt) <= model_.info().usable_context) {
+    if (dropped > 0 && std::ssize(prompt.ids) <= model_.info().usable_context) {
       note(fmt::format("dropped the oldest {} to fit the context of {} tokens",
                        dropped == 1 ? "turn" : fmt::format("{} turns", dropped),
                        model_.info().usable_context));
     }
-    Completion reply = stream_reply(model_, prompt, command_.generate);
+    GenerateOptions options = command_.generate;
+    options.pictures = std::move(prompt.pictures);
+    Completion reply = stream_reply(model_, prompt.ids, options);
     if (reply.finish_reason == FinishReason::cancelled && reply.text.empty()) return;
     last_reply_ = reply;
     turns_.erase(turns_.begin(), turns_.begin() + static_cast<std::ptrdiff_t>(dropped));
-    turns_.push_back({.question = question, .reply = std::move(reply.text)});
+    turns_.push_back(
+        {.question = question, .pictures = std::exchange(unsent_, {}), .reply = std::move(reply.text)});
   }
 
   const Completion& last_reply() const { return last_reply_; }
@@ -52,6 +57,7 @@ class Conversation {
  private:
   struct Turn {
     std::string question;
+    std::vector<PictureFile> pictures;
     std::string reply;
   };
 
@@ -61,18 +67,19 @@ class Conversation {
     return context - std::min(command_.generate.max_tokens.value_or(context / 4), context / 2);
   }
 
-  std::vector<TokenId> encode(std::size_t first_turn, const std::string& question) const {
+  ChatPrompt encode(std::size_t first_turn, const std::string& question) const {
     std::vector<Message> messages = opening_messages(command_);
     for (const Turn& turn : std::span(turns_).subspan(first_turn)) {
-      messages.push_back({.role = "user", .content = turn.question});
+      messages.push_back({.role = "user", .content = turn.question, .pictures = turn.pictures});
       messages.push_back({.role = "assistant", .content = turn.reply});
     }
-    messages.push_back({.role = "user", .content = question});
-    return model_.tokenizer().chat_prompt(messages, command_.chat).ids;
+    messages.push_back({.role = "user", .content = question, .pictures = unsent_});
+    return model_.tokenizer().chat_prompt(messages, command_.chat);
   }
 
   Model& model_;
   const RunCommand& command_;
+  std::vector<PictureFile> unsent_;  ///< They go with the first message.
   std::vector<Turn> turns_;
   Completion last_reply_;
 };

@@ -70,6 +70,11 @@ void declare(Options options, RunCommand& run) {
   options.file("--prompt-file", run.prompt_file, "Read the prompt from a file").excludes({prompt});
   const Option raw = options.flag("--raw", run.raw, "Continue the prompt, without the chat template");
   options.text("--system", "TEXT", run.system, "The chat's system message").excludes({raw});
+  options.each("--image", "FILE", "A PNG, JPEG or WebP picture for the prompt; may be repeated",
+               [&run](const std::string& file) {
+                 if (file.empty()) reject_argument("--image takes a file name that is not empty");
+                 run.image_files.push_back(file);
+               });
   options.parse_special(run.chat);
   options.number("-n,--max-tokens", run.generate.max_tokens,
                  "Most tokens in the reply (default: the room left)", 0);

@@ -23,6 +23,7 @@ struct RunCommand {
   std::optional<std::string> system;
   std::optional<std::string> schema_file;
   std::optional<std::string> grammar_file;
+  std::vector<std::string> image_files;
   GenerateOptions generate;
   ChatOptions chat;
   bool raw = false;

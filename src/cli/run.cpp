@@ -1,6 +1,8 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "api/picture_prompts.hpp"
+#include "api/states.hpp"
 #include "base/byte_count.hpp"
 #include "base/error.hpp"
 #include "base/utf8.hpp"
@@ -67,10 +69,10 @@ std::vector<TokenId> encode_prompt(const Tokenizer& tokenizer, const std::string
     if (command.system) {
       fail("{} has no chat template for --system to go in; give one with --chat-template", command.model);
     }
-    return tokenizer.encode(prompt, true, max_tokens);
+    return tokenizer.picture_prompt(prompt, command.generate.pictures, max_tokens).ids;
   }
   std::vector<Message> messages = opening_messages(command);
-  messages.push_back({.role = "user", .content = prompt});
+  messages.push_back({.role = "user", .content = prompt, .pictures = command.generate.pictures});
   ChatOptions options = command.chat;
   options.max_tokens = max_tokens;
   return tokenizer.chat_prompt(messages, options).ids;
@@ -91,6 +93,13 @@ std::vector<TokenId> prompt_ids(const Model& model, const std::string& prompt, c
     if (error.kind() != Error::Kind::context_overflow) throw;
     throw Error(origin + error.what(), error.kind());
   }
+}
+
+/// Before a chat begins. A file that the model cannot take is a bad file, not bad usage.
+void require_fit_pictures(const Model& model, const RunCommand& command) try {
+  for (const PictureFile& file : command.generate.pictures) describe_picture(model.tokenizer().state(), file);
+} catch (const Error& error) {
+  fail("{}", error.what());
 }
 
 const char* name_of(FinishReason reason) {
@@ -131,6 +140,8 @@ void execute(const RunCommand& given) {
   RunCommand command = given;
   read_constraint(command);
   if (command.system) utf8::require_valid(*command.system, "--system");
+  for (const std::string& file : command.image_files)
+    command.generate.pictures.push_back(PictureFile::read(file));
   const std::optional<std::string> prompt = read_prompt(command);
 
   const auto start = std::chrono::steady_clock::now();
@@ -139,6 +150,7 @@ void execute(const RunCommand& given) {
   if (model.info().family == "whisper")
     fail("{}: this model takes speech, not text; use `pestle transcribe`", command.model);
 
+  require_fit_pictures(model, command);
   if (!prompt) {
     chat(model, command);
     return;

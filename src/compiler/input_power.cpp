@@ -179,6 +179,8 @@ Power PowerEstimator::derive(const Value& node, ThreadPool& pool, OnRead on_read
         combine(input(0), column_powers(node->inputs[1]->get<ir::Constant>()), std::multiplies{});
     return node->inputs.size() > 2 ? combine(mixed, input(2), std::plus{}) : mixed;
   }
+  // Those are pictures' rows, and the estimate is for text.
+  if (op == Op::gather && node->inputs[0]->op == Op::features) return Power(columns);
   if (op == Op::gather && node->inputs[0]->shape.rows == ir::token_rows) return input(0);
   if (op == Op::slice) {
     const auto first = input(0).begin() + node->get<Range>().begin;

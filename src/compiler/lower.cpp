@@ -247,15 +247,17 @@ class Lowering {
                                        optional_operand(sinks_of(*node)),
                                        optional_operand(position_bias_of(*node))};
         }
-        return device::Attention{operand(in[0]),
-                                 operand(in[1]),
-                                 operand(in[2]),
-                                 options.scale,
-                                 caches_.layers.at(options.layer),
-                                 plan_.inputs.paging,
-                                 options.window,
-                                 optional_operand(sinks_of(*node)),
-                                 optional_operand(position_bias_of(*node))};
+        return device::Attention{
+            operand(in[0]),
+            operand(in[1]),
+            operand(in[2]),
+            options.scale,
+            caches_.layers.at(options.layer),
+            plan_.inputs.paging,
+            options.window,
+            optional_operand(sinks_of(*node)),
+            optional_operand(position_bias_of(*node)),
+            optional_operand(options.looks_ahead ? input(ir::Input::lookaheads) : nullptr)};
       }
       case Op::attend_again: {
         const auto& options = in[1]->get<ir::AttentionOptions>();

@@ -21,7 +21,7 @@ Owners find_cache_owners(const std::vector<Value>& order) {
   Owners owners;
   std::vector<Value> earlier;
   for (const Value& node : order) {
-    if (node->op != Op::attention) continue;
+    if (node->op != Op::attention || node->get<ir::AttentionOptions>().looks_ahead) continue;
     const auto owner =
         std::ranges::find_if(earlier, [&](const Value& other) { return share_a_cache(*node, *other); });
     if (owner != earlier.end() && !sinks_of(*node) && !position_bias_of(*node) &&

@@ -200,7 +200,10 @@ class Rounds {
         .window = attention_.window,
         .sinks = attention_.sinks ? context_.row(*attention_.sinks) + head * group_ : nullptr,
         .bias = context_.bias(attention_.position_bias, head * group_),
-        .source_tokens = attention_.reads_source() ? segment.source_tokens : 0};
+        .source_tokens = attention_.reads_source() ? segment.source_tokens : 0,
+        .lookaheads = attention_.lookaheads
+                          ? context_.row<std::int32_t>(*attention_.lookaheads, segment.first_token)
+                          : nullptr};
   }
 
   /// A page a task, so that threads write no cache line in common.

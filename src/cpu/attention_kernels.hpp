@@ -40,16 +40,19 @@ struct HeadWork {
   /// How many heads further on the thread's next task probably is, which decides what is prefetched.
   std::int64_t next_head;
   std::int64_t window;
-  const float* sinks;          ///< Of the group's heads, or null.
-  PositionBias bias;           ///< Of the group's heads.
-  std::int64_t source_tokens;  ///< If not 0, every row sees just so many.
+  const float* sinks;              ///< Of the group's heads, or null.
+  PositionBias bias;               ///< Of the group's heads.
+  std::int64_t source_tokens;      ///< If not 0, every row sees just so many.
+  const std::int32_t* lookaheads;  ///< Of the new tokens, or null.
 
+  std::int64_t tokens_up_to(std::int64_t row) const { return first_position + row / group + 1; }
   std::int64_t tokens_seen_by(std::int64_t row) const {
-    return source_tokens > 0 ? source_tokens : first_position + row / group + 1;
+    if (source_tokens > 0) return source_tokens;
+    return tokens_up_to(row) + (lookaheads == nullptr ? 0 : lookaheads[row / group]);
   }
   /// How many of those are behind its window.
   std::int64_t tokens_hidden_from(std::int64_t row) const {
-    return window == 0 ? 0 : std::max<std::int64_t>(0, tokens_seen_by(row) - window);
+    return window == 0 ? 0 : std::max<std::int64_t>(0, tokens_up_to(row) - window);
   }
   std::int64_t first_block_of(std::int64_t row) const { return tokens_hidden_from(row) / softmax_block; }
 };

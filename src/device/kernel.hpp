@@ -214,6 +214,7 @@ struct Attention {
   std::int64_t window = 0;  ///< If not 0, pages that are wholly behind it are not read.
   std::optional<Operand> sinks;
   std::optional<Operand> position_bias;
+  std::optional<Operand> lookaheads;  ///< For each token, how many later ones of the step it sees too.
   /// On the CPU alone: if set, there are queries only for these tokens, and nothing is stored.
   std::optional<Operand> query_tokens;
 

@@ -6,6 +6,7 @@ Batch::Batch(const Capacity& capacity) {
   const device::StepSize largest{capacity.tokens, capacity.outputs};
   for (const ir::InputDeclaration& input : ir::input_declarations)
     (this->*input.list).reserve(largest.count(input.rows));
+  features.reserve(capacity.tokens * capacity.feature_columns);
   segments.reserve(capacity.tokens);
   page_table.reserve(capacity.table_entries());
 }

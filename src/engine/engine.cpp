@@ -94,6 +94,14 @@ void Engine::validate(const Request& request) const {
   if (request.max_tokens < 0 || request.max_tokens > room) {
     reject_argument("{} new tokens were asked for, but there is room for {}", request.max_tokens, room);
   }
+  for (const PictureRun& run : request.pictures.each) {
+    if (!run.is_seen_whole) continue;
+    if (request.prompt_logits) reject_argument("this model cannot score a prompt that has pictures");
+    if (run.tokens.size() <= scheduler_.max_piece()) continue;
+    reject_argument("a picture's {} tokens must go in one step, which holds {}; raise {}", run.tokens.size(),
+                    scheduler_.max_piece(),
+                    run.tokens.size() > executor_.capacity().tokens ? "--batch-tokens" : "--kv-memory");
+  }
   for (const auto& [token, bias] : request.sampling.biases) {
     if (token >= 0 && token < executor_.result_columns()) continue;
     reject_argument("logit_bias names token {}, which is outside the model's vocabulary of {}", token,
@@ -116,8 +124,9 @@ void Engine::submit(Request request) {
     request.sampling.source = request.source->tokens;
     request.sharing = {request.sharing.is_on, request.source->salt(request.sharing.salt)};
   }
-  Sequence& sequence = scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length,
-                                      request.sharing, request.marks, request.source);
+  Sequence& sequence =
+      scheduler_.add(request.prompt, request.prompt_logits ? 0 : length - 1, final_length, request.sharing,
+                     request.marks, request.source, std::move(request.pictures));
   if (request.beams.width > 1) {
     searches_.emplace(request.id, Search{{request.beams, request.max_tokens, request.end_ids}, {&sequence}});
     request.all_logits = true;

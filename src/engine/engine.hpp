@@ -49,6 +49,7 @@ struct Request {
   /// With more than one, the events all come at the end and have no logits. `sampling.choice` says which of
   /// the best replies they give. The request must share its pages, and have no filter.
   BeamRules beams;
+  PictureRuns pictures;
 };
 
 enum class Ending : std::uint8_t { end_token, length, invalid_logits, filter_failed };

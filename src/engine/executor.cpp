@@ -1,12 +1,23 @@
 #include "engine/executor.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 
 namespace pestle::engine {
 
 using device::Space;
+
+namespace {
+
+void upload_zeros(Range bytes, device::Device& device, device::Buffer& buffer) {
+  static constexpr std::array<std::byte, 4096> zeros{};
+  for (; bytes.size() > 0; bytes.begin += std::ssize(zeros))
+    device.upload(std::span(zeros).first(std::min(bytes.size(), std::ssize(zeros))), buffer, bytes.begin);
+}
+
+}  // namespace
 
 device::StepSize upload_step(const Batch& batch, const compiler::InputLayout& layout, device::Device& device,
                              device::Buffer& inputs, std::int64_t best) {
@@ -16,11 +27,17 @@ device::StepSize upload_step(const Batch& batch, const compiler::InputLayout& la
   const device::StepSize size{std::ssize(batch.token_ids), std::ssize(batch.output_indices),
                               std::ssize(batch.segments), best};
   for (const auto& [input, place] : layout.lists) {
-    const auto& [name, list, rows] = declaration(input);
-    if (std::ssize(batch.*list) != size.count(rows)) fail("the step lacks the {} that its graph reads", name);
-    send(batch.*list, place);
+    const auto& [name, list, rows, may_be_short] = declaration(input);
+    const Range missing{std::ssize(batch.*list), size.count(rows)};
+    if (missing.size() != 0 && !may_be_short) fail("the step lacks the {} that its graph reads", name);
+    if (missing.begin > 0) send(batch.*list, place);
+    upload_zeros(shifted(scaled(missing, sizeof(std::int32_t)), place.offset), device, inputs);
   }
-  if (!batch.features.empty()) {
+  if (batch.features.empty()) {
+    // Text gathers the first row and multiplies it by 0, so it must be finite.
+    upload_zeros(shifted(scaled({0, layout.features.columns}, sizeof(float)), layout.features.offset), device,
+                 inputs);
+  } else if (layout.features.columns > 0) {
     if (std::ssize(batch.features) > size.tokens * layout.features.columns)
       fail("the step has more features than its graph reads");
     send(batch.features, layout.features);

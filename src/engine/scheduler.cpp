@@ -26,12 +26,14 @@ Scheduler::Scheduler(const Capacity& capacity, std::int64_t mixed_tokens)
 
 Sequence& Scheduler::add(std::span<const TokenId> tokens, std::int64_t first_output,
                          std::int64_t final_length, const Sharing& sharing,
-                         std::span<const std::int64_t> marks, std::shared_ptr<const Source> source) {
+                         std::span<const std::int64_t> marks, std::shared_ptr<const Source> source,
+                         PictureRuns pictures) {
   Sequence sequence{.prompt_length = std::ssize(tokens),
                     .first_output = first_output,
                     .sharing = sharing,
                     .is_long = capacity_.is_long(std::ssize(tokens)),
-                    .source = std::move(source)};
+                    .source = std::move(source),
+                    .pictures = std::move(pictures)};
   sequence.source_pages.reserve(sequence.missing_source_pages());
   sequence.tokens.reserve(final_length);
   sequence.tokens.assign(tokens.begin(), tokens.end());
@@ -46,7 +48,7 @@ Sequence& Scheduler::fork(Sequence& parent, TokenId token) {
   std::vector<TokenId> tokens = parent.tokens;
   tokens.push_back(token);
   Sequence& added = add(tokens, parent.length(), static_cast<std::int64_t>(parent.tokens.capacity()),
-                        parent.sharing, {}, parent.source);
+                        parent.sharing, {}, parent.source, parent.pictures);
   added.prompt_length = parent.prompt_length;
   // Beams wait for each other with their pages held, so no younger sequence may stand between them.
   const auto place = std::ranges::find(sequences_, &parent, [](const Sequence& each) { return &each; });
@@ -138,6 +140,8 @@ bool Scheduler::follows_another(const Sequence& sequence) const {
         memory_.next_shared_end(*older, std::max(end, older->cached + min_tokens_to_follow));
     if (older->sharing != sequence.sharing || same > std::min(sequence.length(), older->length()))
       return false;
+    const std::int64_t page_end = round_up(same, device::page_tokens);
+    if (older->pictures.key_before(page_end) != sequence.pictures.key_before(page_end)) return false;
     // From the far end, where prompts with a long common start differ.
     return std::ranges::equal(std::span(sequence.tokens).first(same) | std::views::reverse,
                               std::span(older->tokens).first(same) | std::views::reverse);
@@ -174,12 +178,15 @@ void Scheduler::share_out_tokens(std::int64_t most_prompt_tokens) {
   for (Sequence* sequence : planned_) budget -= grant(*sequence, budget);
 }
 
-/// Plans up to `most` more of a sequence's tokens, and returns how many.
+/// Plans up to `most` more of a sequence's tokens, or as far as a picture's end, and returns how many.
 std::int64_t Scheduler::grant(Sequence& sequence, std::int64_t most) {
   const std::int64_t begin = sequence.cached + sequence.planned;
   const std::int64_t first_output = std::max(begin, sequence.first_output);
-  const std::int64_t end =
-      std::min({sequence.length(), memory_.reach(sequence), begin + most, first_output + spare_.outputs});
+  const std::int64_t limit = std::min(
+      {sequence.length(), memory_.reach(sequence), begin + spare_.tokens, first_output + spare_.outputs});
+  std::int64_t end = std::min(limit, begin + std::max<std::int64_t>(most, 0));
+  if (const PictureRun* run = sequence.pictures.cut_by(end); run != nullptr && end > begin)
+    end = run->tokens.end <= limit ? run->tokens.end : std::max(begin, run->tokens.begin);
   sequence.planned += end - begin;
   spare_.tokens -= end - begin;
   spare_.outputs -= std::max<std::int64_t>(0, end - first_output);

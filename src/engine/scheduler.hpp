@@ -35,6 +35,10 @@ class Scheduler {
     share.pages = (share.pages - pages_for(std::exchange(share.source_context, 0))) / together;
     return share.longest_sequence() * device::page_tokens;
   }
+  /// The most tokens of one sequence that a step is sure to have room for.
+  std::int64_t max_piece() const {
+    return std::min(capacity_.tokens, capacity_.pages_ahead() * device::page_tokens);
+  }
   /// The most sequences in one step. Further ones only wait, and slow the planning.
   std::int64_t width() const { return std::min(capacity_.tokens, capacity_.outputs); }
 
@@ -46,7 +50,7 @@ class Scheduler {
   /// Adds a sequence that will grow to `final_length` tokens at most.
   Sequence& add(std::span<const TokenId> tokens, std::int64_t first_output, std::int64_t final_length,
                 const Sharing& sharing = {}, std::span<const std::int64_t> marks = {},
-                std::shared_ptr<const Source> source = nullptr);
+                std::shared_ptr<const Source> source = nullptr, PictureRuns pictures = {});
   /// Adds a sequence as old as `parent`, with its tokens and one more.
   Sequence& fork(Sequence& parent, TokenId token);
   /// Its pages can still be found, until they are needed.

@@ -10,6 +10,7 @@
 
 #include "engine/disk/sha256.hpp"
 #include "engine/memory/page_pool.hpp"
+#include "engine/picture_runs.hpp"
 #include "engine/source.hpp"
 
 namespace pestle::engine {
@@ -75,6 +76,7 @@ struct Sequence {
     pool.list_frames(source_pages, batch.page_table);
     batch.append(std::span(tokens).first(positions.end), positions.begin, first_wanted);
     batch.long_flags.resize(batch.token_ids.size(), is_long ? 1 : 0);
+    pictures.add_to(batch, positions);
     pool.list_frames(std::span(pages).first(pages_for(positions.end)), batch.page_table);
     batch.segments.back().source_tokens = static_cast<std::int32_t>(source_length());
     if (state.frames.empty()) return;
@@ -122,6 +124,7 @@ struct Sequence {
   std::shared_ptr<const Source> source;
   std::vector<PageId> source_pages;
   bool has_encoded_source = false;  ///< It did not find that in the cache.
+  PictureRuns pictures;
 };
 
 }  // namespace pestle::engine

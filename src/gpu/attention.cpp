@@ -22,7 +22,8 @@ int row_bytes(CacheType type, std::int64_t head_size) {
 /// `Operation` is either kind of attention.
 template <class Operation>
 Launcher bind_attention(const Operation& attention, const device::Operand& segments, std::int64_t head_size,
-                        bool causal, const CacheView& cache, const device::Kernel& kernel, Binder& binder) {
+                        bool causal, const CacheView& cache, const device::Kernel& kernel, Binder& binder,
+                        const std::optional<device::Operand>& lookaheads = {}) {
   const std::int64_t heads = attention.queries.columns / head_size;
   const bool reads_source = attention.keys.columns == 0;
   const std::int64_t max_tokens = binder.largest_step.tokens;
@@ -34,6 +35,7 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
       .out = binder.rows<float>(kernel.out),
       .sinks = binder.rows(attention.sinks).first,
       .position_bias = binder.rows(attention.position_bias),
+      .lookaheads = lookaheads ? global<const int>(binder.address(*lookaheads)) : Global<const int>{},
       .query_halves = binder.scratch<Quad>(max_tokens * heads * size / 8),
       .partials = binder.scratch<float>(std::min(max_tokens, max_split_tokens) * heads * attention_chains *
                                         (size + 2)),
@@ -52,7 +54,7 @@ Launcher bind_attention(const Operation& attention, const device::Operand& segme
   constexpr std::array names{"attend_f32", "attend_f16", "attend_q8"};
   constexpr std::array biased_names{"attend_biased_f32", "attend_biased_f16", "attend_biased_q8"};
   const auto attend = binder.function<AttentionArguments>(
-      (attention.position_bias ? biased_names : names).at(static_cast<int>(cache.type)),
+      (attention.position_bias || lookaheads ? biased_names : names).at(static_cast<int>(cache.type)),
       attention_waves * binder.hardware.geometry.wave_size);
   return [arguments, attend, store = binder.function<AttentionArguments>("store_heads"),
           merge = binder.function<AttentionArguments>("merge_chains"),
@@ -89,7 +91,8 @@ Launcher bind(const device::Attention& attention, const device::Kernel& kernel, 
                         .row_bytes = row_bytes(layer.type, layer.head_size),
                         .group = static_cast<int>(layer.group),
                         .type = static_cast<CacheNumber>(layer.type)};
-  return bind_attention(attention, attention.paging.segments, layer.head_size, true, cache, kernel, binder);
+  return bind_attention(attention, attention.paging.segments, layer.head_size, true, cache, kernel, binder,
+                        attention.lookaheads);
 }
 
 Launcher bind(const device::FullAttention& attention, const device::Kernel& kernel, Binder& binder) {

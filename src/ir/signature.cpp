@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/descriptor.hpp"
+#include "ir/ops/attention.hpp"
 
 namespace pestle::ir {
 
@@ -12,6 +13,8 @@ Signature::Signature(const Value& result)
   for (const Value& node : topological_order(result)) {
     if (node->op == Op::input) read.insert(node->get<Input>());
     if (node->op == Op::features) feature_columns = node->shape.columns;
+    if (node->op == Op::attention && node->get<AttentionOptions>().looks_ahead)
+      read.insert(Input::lookaheads);
     if (descriptor(node->op).layer != nullptr) states.push_back(node);
   }
   inputs.assign(read.begin(), read.end());

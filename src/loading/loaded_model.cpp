@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "loading/loaded_tower.hpp"
 #include "loading/prefix_cache.hpp"
 #include "loading/prepared_model.hpp"
 #include "text/special_tokens.hpp"
@@ -94,6 +95,14 @@ std::unique_ptr<LoadedModel> load_prepared(const std::filesystem::path& folder, 
   if (generation.token_rules) require_forced_tokens(*generation.token_rules, model->info.vocabulary);
   model->generation = std::move(generation);
   model->device = std::move(prepared.device);
+  model->tokenizer.is_text_only = !model->info.takes_pictures;
+  if (model->info.takes_pictures) {
+    model->tower = std::make_shared<LoadedTower>();
+    model->tower->device = model->device;
+    model->tower->encoder = PictureEncoder::open(folder, *model->device, options);
+    model->tower->input = prepared.compiled.pictures;
+    model->tokenizer.tower = model->tower;
+  }
   model->engine =
       std::make_unique<engine::Engine>(*model->device, prepared.compiled.plan, model->info.context,
                                        prepared.pages.all, options.observer, mixed_tokens(*model->device));

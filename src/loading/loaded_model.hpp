@@ -35,7 +35,8 @@ struct LoadedModel {
   GenerationConfig generation;
   SourceKind reads = SourceKind::none;
   std::optional<SpeechConfig> speech;  ///< Only for a model that transcribes.
-  std::unique_ptr<device::Device> device;
+  std::shared_ptr<device::Device> device;
+  std::shared_ptr<LoadedTower> tower;  ///< Null if it takes only text.
   std::unique_ptr<engine::Engine> engine;
   /// Whoever has the turn has the engine, and leaves it idle.
   Turns turns;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <memory>
 
 #include "base/memory_caps.hpp"
 #include "loading/model_files.hpp"
@@ -9,6 +10,8 @@
 #include "text/tokenizer/tokenizer.hpp"
 
 namespace pestle {
+
+struct LoadedTower;
 
 /// Copies are cheap.
 struct LoadedTokenizer {
@@ -20,6 +23,9 @@ struct LoadedTokenizer {
   text::Tokenizer pipeline;
   text::ChatTemplate chat_template;
   Observer observer;
+  /// That of its model, which knows a picture's tokens.
+  std::weak_ptr<LoadedTower> tower;
+  bool is_text_only = false;  ///< Its model was loaded, and has none.
 };
 
 /// On another thread, since it takes about as long as everything else about a model together.

@@ -14,6 +14,7 @@
 #include "ir/constant_values.hpp"
 #include "ir/descriptor.hpp"
 #include "loading/model_files.hpp"
+#include "loading/picture_encoder.hpp"
 #include "loading/plan_options.hpp"
 #include "models/encoders/heads.hpp"
 #include "models/registry.hpp"
@@ -147,7 +148,7 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
   models::require_supported(config);
   models::refuse_task_head(config);
   TensorMap tensors = open_weights(folder, options);
-  const models::Decoder decoder = models::build_decoder(config, tensors, options.observer);
+  const models::Decoder decoder = models::build_decoder(config, tensors, options.observer, has_tower(folder));
   const std::optional<int> stored_bits = read_coded_bits(config);
   const bool has_fixed_codes = has_foreign_codes(tensors);
   std::erase_if(tensors, [&](const auto& entry) {
@@ -177,9 +178,11 @@ CompiledModel compile_model(const std::filesystem::path& folder, const device::D
                                        .stored_bits = stored_bits.value_or(has_fixed_codes ? 8 : 16)});
   ModelInfo info = describe_model(folder, decoder.logits, plan, device);
   info.context = context;
+  info.takes_pictures = decoder.pictures.columns > 0;
   const std::uint64_t streamed = streamed_bytes(plan, device);
   CompiledModel model{std::move(info),   std::move(plan),    streamed,       decoder.logits,
                       decoder.predictor, std::move(tensors), has_fixed_codes};
+  model.pictures = decoder.pictures;
   if (decoder.encoder) add_encoder(model, decoder, device);
   return model;
 }

@@ -9,6 +9,7 @@
 #include "formats/checkpoint.hpp"
 #include "loading/devices.hpp"
 #include "loading/source_kind.hpp"
+#include "models/layers/blocks.hpp"
 #include "pestle/model.hpp"
 
 namespace pestle {
@@ -39,6 +40,7 @@ struct CompiledModel {
   std::optional<compiler::Plan> encoder;
   ir::Value encoder_graph;
   SourceKind reads = SourceKind::none;
+  models::PictureInput pictures;
 };
 
 /// The plan and the sizes are those of one shard.

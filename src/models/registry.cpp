@@ -30,6 +30,7 @@ constexpr auto families = std::to_array<Family>({
     {"gpt_oss", gpt_oss},
     {"granite", granite},
     {"granitemoehybrid", granite_hybrid},
+    {"idefics3", idefics3},
     {"lfm2", lfm2},
     {"lfm2_moe", lfm2_moe},
     {"lfm3", lfm3},
@@ -47,7 +48,10 @@ constexpr auto families = std::to_array<Family>({
     {"qwen3_5_text", qwen3_5_text},
     {"qwen3_moe", qwen3_moe},
     {"qwen3_next", qwen3_next},
+    {"qwen3_vl", qwen3_vl},
+    {"qwen3_vl_text", qwen3_vl_text},
     {"smollm3", smollm3},
+    {"smolvlm", idefics3},
     {"t5", t5},
     {"whisper", whisper},
 });
@@ -125,9 +129,11 @@ EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors,
   return body;
 }
 
-Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer) {
+Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
+                      bool takes_pictures) {
   std::set<std::string> used;
-  Decoder decoder = find_family(config).build({config, Weights(tensors, used)});
+  Decoder decoder = find_family(config).build(
+      {.config = config, .root = Weights(tensors, used), .takes_pictures = takes_pictures});
   report_leftovers(tensors, used, observer);
   return decoder;
 }

@@ -13,7 +13,8 @@ namespace pestle::models {
 void require_supported(const Config& config);
 
 /// Warns of weights that the model leaves unused.
-Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer);
+Decoder build_decoder(const Config& config, const TensorMap& tensors, const Observer& observer,
+                      bool takes_pictures = false);
 
 bool is_encoder_family(const Config& config);
 

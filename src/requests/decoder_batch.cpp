@@ -1,5 +1,9 @@
 #include "requests/decoder_batch.hpp"
 
+#include <algorithm>
+
+#include "loading/loaded_tower.hpp"
+
 namespace pestle {
 
 DecoderBatch::DecoderBatch(LoadedModel& model)
@@ -25,12 +29,29 @@ DecoderTask* DecoderBatch::next_to_start(std::span<DecoderTask* const> tasks) co
   std::size_t fewest = max_running_ - (is_service_ ? max_running_ / 4 : 0);
   DecoderTask* next = nullptr;
   for (DecoderTask* task : tasks) {
-    if (task->unfinished_ <= task->running_ || task->running_ >= fewest) continue;
+    if (task->unfinished_ <= task->running_ || task->running_ >= fewest || !task->is_ready()) continue;
     next = task;
     fewest = task->running_;
     if (fewest == 0) break;
   }
   return next;
+}
+
+/// Running replies get as much time as the pieces of this work do, so a picture slows them and never stops
+/// them.
+void DecoderBatch::advance_unready(std::span<DecoderTask* const> tasks) {
+  if (running_.size() >= max_running_) return;
+  if (!running_.empty() && since_readying_.seconds() < readying_seconds_) return;
+  const auto oldest = std::ranges::find_if(tasks, [](const DecoderTask* task) { return !task->is_ready(); });
+  if (oldest == tasks.end()) return;
+  const Stopwatch stopwatch;
+  try {
+    (*oldest)->get_ready();
+  } catch (const std::exception&) {
+    (*oldest)->abandon(std::current_exception());
+  }
+  readying_seconds_ = stopwatch.seconds();
+  since_readying_ = {};
 }
 
 void DecoderBatch::start_next(DecoderTask& task) {
@@ -52,6 +73,7 @@ void DecoderBatch::fill(std::span<DecoderTask* const> tasks) {
     engine_.pages().keep_idle(model_.prefix_cache_pages);
   }
   remove_abandoned();
+  advance_unready(tasks);
   while (DecoderTask* const task = next_to_start(tasks)) {
     try {
       start_next(*task);
@@ -103,6 +125,7 @@ void DecoderBatch::remove_abandoned() {
 
 void DecoderBatch::count() {
   if (!turn_) return;
+  if (model_.tower) stats_.encoded_pictures = model_.tower->encoded_pictures;
   stats_.running = engine_.running();
   stats_.used_pages = engine_.pages().held();
   stats_.cached_pages = engine_.pages().idle();

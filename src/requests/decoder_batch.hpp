@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/stopwatch.hpp"
 #include "loading/loaded_model.hpp"
 #include "pestle/service.hpp"
 #include "requests/request_loop.hpp"
@@ -23,6 +24,10 @@ class DecoderTask : public Task {
   using Task::Task;
 
  protected:
+  /// No part starts until the task is ready. Each call of `get_ready` does a piece of the work, such as
+  /// encoding a picture's tile.
+  virtual bool is_ready() const { return true; }
+  virtual void get_ready() {}
   /// Returns nothing if the part has ended without any work. The batch sets the `id`.
   virtual std::optional<engine::Request> start(std::size_t part) = 0;
   /// Returns whether the part has ended, which it may before its sequence does. An exception fails the task.
@@ -84,6 +89,7 @@ class DecoderBatch {
   using Parts = std::map<std::size_t, Part>;
 
   DecoderTask* next_to_start(std::span<DecoderTask* const> tasks) const;
+  void advance_unready(std::span<DecoderTask* const> tasks);
   void start_next(DecoderTask& task);
   Parts::iterator remove(Parts::iterator part);
   void remove_abandoned();
@@ -96,6 +102,9 @@ class DecoderBatch {
   std::size_t max_running_;
   Parts running_;  ///< By the engine's id.
   std::size_t next_id_ = 0;
+  /// How long the last `get_ready` took, and the time since.
+  double readying_seconds_ = 0;
+  Stopwatch since_readying_;
   Stats stats_;
 };
 

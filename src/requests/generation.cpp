@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/matrix_view.hpp"
 #include "base/stopwatch.hpp"
 #include "requests/beam_choice.hpp"
 
@@ -53,7 +52,7 @@ engine::Sharing choose_sharing(const Request& request, const engine::Engine& eng
   // Here, since an observer is promised the caller's thread.
   engine.disk_cache()->give_warnings();
   const engine::Digest salt = engine::sha256(request.options.cache_salt);
-  return {.salt = load_unaligned<std::uint64_t>(std::as_bytes(std::span(salt)).data()), .stored_salt = salt};
+  return {.salt = engine::first_word(salt), .stored_salt = salt};
 }
 
 /// A generation that gathers its own updates, and counts each reply's guesses.
@@ -113,6 +112,7 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
       sharing_(choose_sharing(request_, *model.engine, beams_.width > 1)),
       reading_(request_.chat ? std::make_unique<const ReplyReading>(model.tokenizer, request_) : nullptr),
       constraints_(model, request_, reading_.get()),
+      pictures_(model, request_.options),
       listener_(std::move(listener)) {
   if (request_.options.max_tokens.value_or(0) < 0)
     reject_argument("max tokens must be 0 or more, not {}", *request_.options.max_tokens);
@@ -128,6 +128,7 @@ Generation::Generation(const LoadedModel& model, Request request, Service::Liste
   while (seeds_.size() < request_.prompts.size())
     seeds_.push_back(request_.options.seed ? *request_.options.seed : random());
   for (std::size_t part = 0; part < size(); part += request_.choices) model.engine->validate(work_for(part));
+  pictures_.prepare();
 }
 
 /// An encoder-decoder's prompts go to its encoder.
@@ -178,6 +179,7 @@ engine::Request Generation::work_for(std::size_t part) const {
   const std::int64_t room = model_.engine->room_after(work.prompt, beams_.width);
   work.max_tokens = std::min<std::int64_t>(options.max_tokens.value_or(room), room);
   if (work.max_tokens > 0) work.beams = beams_;
+  work.pictures = pictures_.runs_in(work.prompt);
   work.sampling.seed = seed(part);
   work.sampling.choice = part % request_.choices;
   work.filter = constraints_.make_filter(work.prompt);

@@ -10,6 +10,7 @@
 #include "requests/constraints.hpp"
 #include "requests/decoder_batch.hpp"
 #include "requests/reply.hpp"
+#include "requests/request_pictures.hpp"
 
 namespace pestle {
 
@@ -22,6 +23,8 @@ class Generation : public DecoderTask {
   Generation(const LoadedModel& model, Request request, Service::Listener listener);
 
  protected:
+  bool is_ready() const override { return pictures_.are_encoded(); }
+  void get_ready() override { pictures_.encode_some(); }
   std::optional<engine::Request> start(std::size_t part) override;
   bool accept(std::size_t part, const engine::Event& event) override;
   void tell_listener() override;
@@ -47,6 +50,7 @@ class Generation : public DecoderTask {
   TokenRules rules_;  ///< With `min_tokens`, in place of the model's.
   std::unique_ptr<const ReplyReading> reading_;
   Constraints constraints_;
+  RequestPictures pictures_;
   Service::Listener listener_;
   std::map<std::size_t, Reply> replies_;  ///< Those that have started, until their end has been told.
 };

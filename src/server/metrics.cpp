@@ -29,6 +29,7 @@ constexpr auto decoder_series = std::to_array<ModelSeries<ServiceStats>>({
     {"pestle_generated_tokens_total", &ServiceStats::generated_tokens, "Tokens in replies."},
     {"pestle_drafted_tokens_total", &ServiceStats::drafted_tokens, "Tokens that the draft guessed."},
     {"pestle_accepted_tokens_total", &ServiceStats::accepted_tokens, "Guesses that were right."},
+    {"pestle_encoded_pictures_total", &ServiceStats::encoded_pictures, "Pictures that the tower encoded."},
     {"pestle_preemptions_total", &ServiceStats::preemptions, "Times that a reply gave up its pages."},
     {"pestle_cancelled_requests_total", &ServiceStats::cancelled_requests, "Requests that were cut short."},
 });

@@ -7,11 +7,23 @@
 #include "device/device.hpp"
 #include "formats/gguf/shards.hpp"
 #include "formats/paths.hpp"
+#include "loading/picture_encoder.hpp"
 
 namespace pestle::server {
+namespace {
+
+/// A listing also shows models that are damaged.
+bool has_readable_tower(const std::filesystem::path& model) try {
+  return has_tower(model);
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
 
 void ModelCard::describe_files(const std::filesystem::path& model) {
   path = model;
+  takes_pictures = has_readable_tower(model);
   disk_bytes = modified = 0;
   const bool is_gguf = !is_folder(model);
   for (const std::string& file :

@@ -19,6 +19,7 @@ struct ModelCard {
   std::filesystem::path path;  ///< Its folder or GGUF file, which clients should not be told.
   std::uint64_t disk_bytes = 0;
   std::time_t modified = 0;
+  bool takes_pictures = false;
 
   // Empty or 0 where only loading would tell.
   std::string family;

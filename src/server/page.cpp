@@ -21,7 +21,7 @@ constexpr auto files = std::to_array<PageFile>({
 
 /// Only the page's own files run, and no string can become markup, so a model's output can only be text.
 constexpr std::string_view policy_fields =
-    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'\r\n"
     "Referrer-Policy: same-origin\r\n";

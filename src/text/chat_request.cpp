@@ -110,16 +110,30 @@ void check_variable(std::string_view name, const Value& value, const std::string
     fail("{}: {} is not supported; use --chat-template FILE", request_origin, field);
 }
 
+Value pictures_and_text(std::size_t pictures, const Value& text) {
+  List parts;
+  for (std::size_t i = 0; i <= pictures; ++i) {
+    Dict part;
+    part.set("type", Value::string(i < pictures ? "image" : "text"));
+    if (i == pictures) part.set("text", text);
+    parts.add(Value::dict(std::move(part)));
+  }
+  return Value::list(std::move(parts));
+}
+
 }  // namespace
 
-Dict chat_variables(std::span<const Message> messages, const SpecialTokens& special_tokens) {
+Dict chat_variables(std::span<const Message> messages, const SpecialTokens& special_tokens,
+                    Contents contents) {
   List list;
   for (const Message& message : messages) {
     utf8::require_valid(message.role, fmt::format("messages[{}].role", list.size()));
     utf8::require_valid(message.content, fmt::format("messages[{}].content", list.size()));
     Dict fields;
     fields.set("role", Value::string(Text(message.role, true)));
-    fields.set("content", Value::string(Text(message.content, true)));
+    const Value text = Value::string(Text(message.content, true));
+    const bool is_plain = contents == Contents::texts && message.pictures.empty();
+    fields.set("content", is_plain ? text : pictures_and_text(message.pictures.size(), text));
     list.add(Value::dict(std::move(fields)));
   }
   return default_variables(Value::list(std::move(list)), special_tokens);

@@ -1,5 +1,6 @@
 #include "text/chat_template.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -112,7 +113,17 @@ RenderedChat ChatTemplate::render(jinja::Dict variables, std::optional<bool> thi
 }
 
 RenderedChat ChatTemplate::render(std::span<const Message> messages, std::optional<bool> think) const {
-  return render(chat_variables(messages, state_->special_tokens), think);
+  const auto render_as = [&](Contents contents) {
+    return render(chat_variables(messages, state_->special_tokens, contents), think);
+  };
+  RenderedChat chat = render_as(Contents::texts);
+  // Some templates of models that see would silently drop a plain text.
+  const bool has_pictures =
+      std::ranges::any_of(messages, [](const Message& own) { return !own.pictures.empty(); });
+  if ((has_pictures || chat.from_request.empty()) && dialect().needs_parts) chat = render_as(Contents::parts);
+  for (const Message& message : messages)
+    chat.pictures.insert(chat.pictures.end(), message.pictures.begin(), message.pictures.end());
+  return chat;
 }
 
 RenderedChat ChatTemplate::render_request(std::string_view request, std::optional<bool> think) const {
@@ -133,6 +144,9 @@ RenderedChat ChatTemplate::render(Conversation conversation, const Tokenizer& to
     RenderedChat chat =
         render(markup.release(variables, request, dialect().form, tokenizer), conversation.thinks());
     chat.is_markup = [&markup](std::string_view token) { return markup.contains(token); };
+    for (Turn& turn : conversation.turns) {
+      for (const PicturePart* picture : turn.all<PicturePart>()) chat.pictures.push_back(picture->file);
+    }
     return chat;
   };
   conversation.turns = adapt_turns(std::move(conversation.turns), dialect());

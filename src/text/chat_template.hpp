@@ -29,6 +29,8 @@ struct RenderedChat {
   MarkupTest is_markup;
   /// If the last message is to be continued, its text.
   std::optional<std::string> reply_so_far;
+  /// In the order in which the template was given them.
+  std::vector<PictureFile> pictures;
 };
 
 /// Immutable once loaded. A template's faults are reported when it is used, so completion works without it.

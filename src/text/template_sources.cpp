@@ -1,6 +1,8 @@
 #include "text/template_sources.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -51,6 +53,11 @@ TemplateSources read_inline_templates(const std::filesystem::path& file) {
   return sources;
 }
 
+bool knows_pictures(const TemplateSources& sources) {
+  return std::ranges::any_of(
+      sources, [](const auto& entry) { return entry.second.text.find("image") != std::string::npos; });
+}
+
 TemplateSources read_gguf_templates(const std::filesystem::path& file) {
   constexpr std::string_view usual = "tokenizer.chat_template";
   const gguf::Header header = gguf::read_first_shard(file);
@@ -78,8 +85,13 @@ TemplateSource read_template_file(const std::filesystem::path& file) {
 TemplateSources read_template_sources(const std::filesystem::path& folder) {
   if (gguf::is_model_file(folder)) return read_gguf_templates(folder);
   TemplateSources sources = read_jinja_files(folder);
-  if (sources.empty()) sources = read_inline_templates(folder / "tokenizer_config.json");
-  if (sources.empty()) sources = read_inline_templates(folder / "chat_template.json");
+  if (!sources.empty()) return sources;
+  sources = read_inline_templates(folder / "tokenizer_config.json");
+  for (const char* file : {"chat_template.json", "processor_config.json"}) {
+    if (knows_pictures(sources)) break;
+    TemplateSources processors = read_inline_templates(folder / file);
+    if (sources.empty() || knows_pictures(processors)) sources = std::move(processors);
+  }
   return sources;
 }
 

@@ -56,6 +56,21 @@ TEST_F(SchedulerTest, ALongPromptTakesSmallBitesBesideAReply) {
   EXPECT_THAT(step(), ElementsAre(1, 64));
 }
 
+TEST_F(SchedulerTest, NoStepEndsWithinAPictureThatIsSeenWhole) {
+  start(100, 100);
+  add(text(1, 5));
+  step();
+  const auto rows = std::make_shared<float[]>(500);
+  const auto picture = [&](Range tokens) {
+    return PictureRun{.tokens = tokens, .rows = {rows, rows.get()}, .columns = 1, .is_seen_whole = true};
+  };
+  scheduler->add(text(100, 800), 799, 900, {}, {}, nullptr, {{picture({10, 210}), picture({260, 760})}});
+  EXPECT_THAT(step(), ElementsAre(1, 210)) << "more than its share, to reach the picture's end";
+  EXPECT_THAT(step(), ElementsAre(1, 50)) << "less, since the step has no room for the next";
+  EXPECT_THAT(step(), ElementsAre(1, 500));
+  EXPECT_THAT(step(), ElementsAre(1, 40));
+}
+
 TEST_F(SchedulerTest, AShortPromptDoesNotWaitForALongOne) {
   start(100, 100);
   add(text(100, 2000));

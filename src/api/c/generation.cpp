@@ -29,7 +29,11 @@ constexpr pestle_generate_options generate_defaults{.max_tokens = PESTLE_DEFAULT
                                                     .beams = PESTLE_DEFAULT};
 
 using Prompts = std::vector<std::vector<TokenId>>;
-using PromptMaker = FunctionRef<Prompts(const Tokenizer&, const ChatOptions&)>;
+struct Asked {
+  Prompts prompts;
+  std::vector<PictureFile> pictures;
+};
+using PromptMaker = FunctionRef<Asked(const Tokenizer&, const ChatOptions&)>;
 
 GenerateOptions convert(const pestle_generate_options& given, const std::atomic<bool>* cancel) {
   GenerateOptions options{.max_tokens = unless_default(given.max_tokens),
@@ -80,8 +84,9 @@ pestle_status generate(pestle_model* model, const pestle_generate_options* optio
     const auto cancel = find_if_given(given.cancel);
     ChatOptions chat{.parse_special = given.parse_special != 0};
     if (given.think != PESTLE_DEFAULT) chat.think = given.think != 0;
-    Request request{.prompts = make_prompts(found->tokenizer(), chat),
-                    .options = convert(given, cancel.get())};
+    Asked asked = make_prompts(found->tokenizer(), chat);
+    Request request{.prompts = std::move(asked.prompts), .options = convert(given, cancel.get())};
+    request.options.pictures = std::move(asked.pictures);
     const auto stream = [&](const Update& update) {
       if (given.on_text == nullptr || update.text.empty()) return true;
       return given.on_text(given.user, update.reply, update.text.c_str(), update.text.size()) == 0;
@@ -101,7 +106,7 @@ pestle_status pestle_generate_options_init(pestle_generate_options* options, siz
 pestle_status pestle_generate(pestle_model* model, const char* prompt, const pestle_generate_options* options,
                               pestle_replies** replies) {
   return generate(model, options, replies, [&](const Tokenizer& tokenizer, const ChatOptions& /*chat*/) {
-    return Prompts{tokenizer.encode(text_at(prompt, "prompt"))};
+    return Asked{{tokenizer.encode(text_at(prompt, "prompt"))}};
   });
 }
 
@@ -111,7 +116,7 @@ pestle_status pestle_generate_batch(pestle_model* model, const char* const* prom
     Prompts encoded;
     for (const std::string& prompt : texts_at(prompts, count, "prompts"))
       encoded.push_back(tokenizer.encode(prompt));
-    return encoded;
+    return Asked{std::move(encoded)};
   });
 }
 
@@ -119,12 +124,18 @@ pestle_status pestle_generate_ids(pestle_model* model, const int32_t* ids, size_
                                   const pestle_generate_options* options, pestle_replies** replies) {
   return generate(model, options, replies, [&](const Tokenizer& /*tokenizer*/, const ChatOptions& /*chat*/) {
     const std::span<const TokenId> prompt = array_at(ids, count, "ids");
-    return Prompts(1, std::vector(prompt.begin(), prompt.end()));
+    return Asked{Prompts(1, std::vector(prompt.begin(), prompt.end()))};
   });
 }
 
 pestle_status pestle_chat(pestle_model* model, const pestle_message* messages, size_t count,
                           const pestle_generate_options* options, pestle_replies** replies) {
+  return pestle_chat_with_pictures(model, messages, count, nullptr, 0, options, replies);
+}
+
+pestle_status pestle_chat_with_pictures(pestle_model* model, const pestle_message* messages, size_t count,
+                                        const pestle_picture* pictures, size_t picture_count,
+                                        const pestle_generate_options* options, pestle_replies** replies) {
   return generate(model, options, replies, [&](const Tokenizer& tokenizer, const ChatOptions& chat) {
     std::vector<Message> conversation;
     for (const pestle_message& message : array_at(messages, count, "messages")) {
@@ -132,7 +143,16 @@ pestle_status pestle_chat(pestle_model* model, const pestle_message* messages, s
                               std::string(text_at(message.content, "a message's content"))});
     }
     if (conversation.empty()) reject_argument("a chat needs at least one message");
-    return Prompts{tokenizer.chat_prompt(conversation, chat).ids};
+    for (const pestle_picture& picture : array_at(pictures, picture_count, "pictures")) {
+      const std::string name = fmt::format("pictures[{}]", &picture - pictures);
+      if (picture.message >= count)
+        reject_argument("{} is for message {}, but there are only {}", name, picture.message, count);
+      const std::span bytes = array_at(static_cast<const char*>(picture.bytes), picture.size, name);
+      conversation[picture.message].pictures.push_back(
+          PictureFile::of_bytes({bytes.begin(), bytes.end()}, name));
+    }
+    ChatPrompt prompt = tokenizer.chat_prompt(conversation, chat);
+    return Asked{{std::move(prompt.ids)}, std::move(prompt.pictures)};
   });
 }
 

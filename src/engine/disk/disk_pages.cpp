@@ -105,6 +105,8 @@ class DiskPages final : public PageStore {
       }
       append_bytes(
           text, std::span(sequence.tokens).subspan(keys.size() * device::page_tokens, device::page_tokens));
+      const Digest pictures = sequence.pictures.key_before((std::ssize(keys) + 1) * device::page_tokens);
+      if (pictures != Digest{}) append_bytes(text, pictures);
       keys.push_back(sha256(text));
     }
     return part_file_name(keys[which.index], which.part);

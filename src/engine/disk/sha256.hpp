@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -11,5 +12,9 @@ using Digest = std::array<std::uint8_t, 32>;
 
 /// The first call loads OpenSSL's libcrypto, and throws if there is none.
 Digest sha256(std::string_view bytes);
+
+inline std::uint64_t first_word(const Digest& digest) {
+  return std::bit_cast<std::array<std::uint64_t, 4>>(digest).front();
+}
 
 }  // namespace pestle::engine

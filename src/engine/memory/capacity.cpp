@@ -14,9 +14,14 @@ std::int64_t window_pages(const compiler::PageShape& shape) { return pages_for(s
 }  // namespace
 
 Capacity Capacity::of(const compiler::Plan& plan, std::int64_t pages) {
-  return {plan.options.max_tokens,     plan.options.max_outputs, pages,
-          pages + shared_page_entries, plan.page_shape,          plan.options.short_context,
-          plan.options.source_context};
+  return {plan.options.max_tokens,
+          plan.options.max_outputs,
+          pages,
+          pages + shared_page_entries,
+          plan.page_shape,
+          plan.options.short_context,
+          plan.options.source_context,
+          plan.inputs.features.columns};
 }
 
 std::int64_t Capacity::table_entries() const {

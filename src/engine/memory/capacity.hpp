@@ -36,6 +36,7 @@ struct Capacity {
   compiler::PageShape shape;
   std::int64_t short_context = 0;
   std::int64_t source_context = 0;
+  std::int64_t feature_columns = 0;
 };
 
 }  // namespace pestle::engine

@@ -12,8 +12,11 @@ using device::page_tokens;
 constexpr PageId long_root = no_page - 1;
 
 Parent parent_of(const Sequence& sequence, std::int64_t index) {
-  if (index > 0) return {sequence.pages[index - 1], sequence.sharing.salt};
-  return {sequence.is_long ? long_root : no_page, sequence.sharing.salt};
+  // Different pictures have equal tokens, so their content goes in the salt, from the page where each starts.
+  const Digest pictures = sequence.pictures.key_before((index + 1) * page_tokens);
+  const std::uint64_t salt = sequence.sharing.salt ^ first_word(pictures);
+  if (index > 0) return {sequence.pages[index - 1], salt};
+  return {sequence.is_long ? long_root : no_page, salt};
 }
 
 /// The tokens before `end` that belong in a page.

@@ -78,7 +78,8 @@ class AttentionBlock {
     kv_head_ = block_y() % a_.kv_heads;
     first_column_ = block_y() / a_.kv_heads * value_columns;
     const int last_query = position_of(rows_ - 1);
-    last_key_ = a_.causal ? last_query : smaller(segment_.tokens - 1, last_query + a_.window - 1);
+    last_key_ = a_.causal ? last_query + lookahead_of(rows_ - 1)
+                          : smaller(segment_.tokens - 1, last_query + a_.window - 1);
     if (a_.reads_source) {
       last_key_ = segment_.source_tokens - 1;
       segment_.first_page -= last_key_ / page_keys + 1;
@@ -116,6 +117,9 @@ class AttentionBlock {
   }
   PESTLE_DEVICE Index token_of(int row) const { return segment_.first_token + (first_row_ + row) / sharing_; }
   PESTLE_DEVICE int head_of(int row) const { return kv_head_ * sharing_ + (first_row_ + row) % sharing_; }
+  PESTLE_DEVICE int lookahead_of(int row) const {
+    return is_biased && a_.lookaheads && rows_ > 0 ? a_.lookaheads[token_of(smaller(row, rows_ - 1))] : 0;
+  }
 
   template <class Action>
   PESTLE_DEVICE static void for_each_value(const Action& action) {
@@ -197,7 +201,8 @@ class AttentionBlock {
     PESTLE_UNROLL for (int i = 0; i < Tile::rows; ++i) {
       const int row = wave_row(Tile::row(i));
       const int query = position_of(row) - page * page_keys;
-      const int last = a_.causal ? query : smaller(last_key_ - page * page_keys, query + a_.window - 1);
+      const int last = a_.causal ? query + lookahead_of(row)
+                                 : smaller(last_key_ - page * page_keys, query + a_.window - 1);
       const auto for_each_key = [&](const auto& action) {
         PESTLE_UNROLL for (int tile = 0; tile < page_keys / tile_size; ++tile) {
           PESTLE_UNROLL for (int j = 0; j < Tile::columns; ++j)
@@ -248,7 +253,7 @@ class AttentionBlock {
       if (has_rows()) add_scores(first, scores);
     }
     if (!has_rows()) return;
-    if constexpr (is_biased) add_biases(page, scores);
+    if (is_biased && a_.position_bias.first) add_biases(page, scores);
     weigh(page, scores, own);
     wave_barrier();
     add_values(own);

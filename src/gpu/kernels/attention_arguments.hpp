@@ -37,6 +37,7 @@ struct AttentionArguments {
   Rows<float> out;
   Global<const float> sinks;        ///< [heads], or null.
   Rows<const float> position_bias;  ///< [heads][2 * bias_reach + 1], or null.
+  Global<const int> lookaheads;     ///< [tokens], or null. Only the biased kernels read them.
   Global<Quad> query_halves;        ///< [tokens][heads][size]
   /// [tokens][heads][chains][size, then the largest score and the total]. Null if a block runs every chain.
   Global<float> partials;

@@ -24,6 +24,7 @@ Shape attention_shape(const Node& node) {
   if (const Value bias = position_bias_of(node)) {
     require(bias->shape.rows == Rows{.count = one_for_each_head.columns} && bias->shape.columns % 2 == 1,
             node, "every head needs a bias for as many distances ahead as behind");
+    require(!node.get<AttentionOptions>().looks_ahead, node, "it cannot both have a bias and look ahead");
   }
   return queries;
 }
@@ -48,6 +49,7 @@ std::vector<float> attend_rows(const Operands& in, const Node& cached, const aut
         token - (options.window == 0 ? earlier : std::min(earlier, options.window - 1));
     std::int64_t last = options.causal ? token : in.sequence_of(token).end - 1;
     if (options.window != 0) last = std::min(last, token + options.window - 1);
+    if (options.looks_ahead && token < std::ssize(in.step.lookaheads)) last += in.step.lookaheads[token];
     for (std::int64_t head = 0; head < queries.columns / size; ++head) {
       const std::int64_t shared = head / (queries.columns / keys.columns) * size;
       std::vector<double> weights;

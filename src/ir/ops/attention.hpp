@@ -16,6 +16,9 @@ struct AttentionOptions {
   /// If false, a token sees its whole sequence, which must be in one step, and nothing is cached.
   bool causal = true;
   bool has_position_bias = false;  ///< `attention` sets it.
+  /// A causal token also sees as many later ones as `Input::lookaheads` says, which must be in its step. Its
+  /// window stays where it was.
+  bool looks_ahead = false;
 
   bool operator==(const AttentionOptions&) const = default;
 };

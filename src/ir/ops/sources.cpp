@@ -22,7 +22,9 @@ template <>
 Descriptor describe<Op::input>() {
   const auto shape = [](const Node& node) { return Shape{declaration(node.get<Input>()).rows, 1}; };
   const auto meaning = [](const Operands& in, Cell at) -> double {
-    return (in.step.*declaration(in.node->get<Input>()).list).at(at.row);
+    const InputDeclaration& input = declaration(in.node->get<Input>());
+    const std::vector<std::int32_t>& list = in.step.*input.list;
+    return input.may_be_short && at.row >= std::ssize(list) ? 0 : list.at(at.row);
   };
   const auto label = [](const Node& node) { return std::string(declaration(node.get<Input>()).name); };
   return {"input",

@@ -15,6 +15,7 @@ Decoder gpt2(const Source& source);
 Decoder gpt_oss(const Source& source);
 Decoder granite(const Source& source);
 Decoder granite_hybrid(const Source& source);
+Decoder idefics3(const Source& source);
 Decoder lfm2(const Source& source);
 Decoder lfm2_moe(const Source& source);
 Decoder lfm3(const Source& source);
@@ -31,6 +32,8 @@ Decoder qwen3_5_moe_text(const Source& source);
 Decoder qwen3_5_text(const Source& source);
 Decoder qwen3_moe(const Source& source);
 Decoder qwen3_next(const Source& source);
+Decoder qwen3_vl(const Source& source);
+Decoder qwen3_vl_text(const Source& source);
 Decoder smollm3(const Source& source);
 
 }  // namespace pestle::models

@@ -30,6 +30,7 @@ Decoder uncapped(const Source& source) {
   model.activation = read_activation(config, "hidden_activation", "gelu_pytorch_tanh");
   model.attention_scale = 1 / std::sqrt(read_positive(config, "query_pre_attn_scalar", 256));
   model.stores_gains_less_one = true;
+  model.pictures.is_seen_whole = source.takes_pictures;
   const bool bias = config.get<bool>("attention_bias", false);
   const auto windows = read_layer_windows(config, model.layers, read_window(config), [&](int layer) {
     const bool local = (layer + 1) % config.size("sliding_window_pattern", 6) != 0;
@@ -45,7 +46,7 @@ Decoder uncapped(const Source& source) {
     return model.attend(heads.rotated(windows[layer] != 0 ? local : global), w, bias, layer, windows[layer]);
   };
 
-  Value x = model.embed() * ir::scalar(static_cast<float>(std::sqrt(model.width)));
+  Value x = model.embed(static_cast<float>(std::sqrt(model.width)));
   for (int layer = 0; layer < model.layers; ++layer) {
     const Weights w = model.layer(layer);
     const Value attended = self_attention(model.norm(x, w["input_layernorm"]), w["self_attn"], layer);

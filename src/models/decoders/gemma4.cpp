@@ -89,6 +89,7 @@ class Gemma4Attention {
   /// The model with that layer's heads.
   Transformer sized(int layer) const {
     Transformer own = model_;
+    own.pictures.is_seen_whole &= windows_[layer] != 0;  // Global layers stay causal.
     if (const auto listed = sizes_.find(layer); listed != sizes_.end()) {
       own.head_size = listed->second.size("head_dim", own.head_size);
       own.kv_heads = listed->second.size("num_key_value_heads", own.kv_heads);
@@ -143,7 +144,9 @@ Value add_experts(const Transformer& model, const Value& x, const Value& fed, co
 }  // namespace
 
 Decoder gemma4_text(const Source& source) {
-  Transformer model({source.config.without("per_layer_config"), source.root, source.head}, R"({
+  Transformer model({source.config.without("per_layer_config"), source.root, source.head, std::nullopt,
+                     source.takes_pictures},
+                    R"({
     "vocab_size": 262144, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 30,
     "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
     "sliding_window": 512, "tie_word_embeddings": true, "vocab_size_per_layer_input": 262144,
@@ -152,11 +155,15 @@ Decoder gemma4_text(const Source& source) {
   const Config& config = model.config;
   model.activation = read_activation(config, "hidden_activation", "gelu_pytorch_tanh");
   model.attention_scale = 1;
+  if (source.takes_pictures) {
+    model.pictures.token = static_cast<TokenId>(config.get<std::int64_t>("pad_token_id", 0));
+    model.pictures.is_seen_whole = config.says("use_bidirectional_attention", "vision");
+  }
   Gemma4Attention attend(model, source.config);
   const std::string_view own_key = "hidden_size_per_layer_input";
   const std::int64_t own_size = config.get<std::int64_t>(own_key, 0) == 0 ? 0 : config.size(own_key);
 
-  Value x = model.embed() * root_of(model.width);
+  Value x = model.embed(static_cast<float>(std::sqrt(model.width)));
   const Value own_embeddings = own_size == 0 ? nullptr : embed_for_layers(model, x, own_size);
   for (int layer = 0; layer < model.layers; ++layer) {
     const Weights w = model.layer(layer);

@@ -29,6 +29,14 @@ bool is_dense_qwen_layer(const Config& config, int layer) {
   return (layer + 1) % config.size("decoder_sparse_step", 1) != 0 || std::ranges::count(listed, layer) > 0;
 }
 
+Source qwen_text_part(const Source& source) {
+  Source text = source;
+  text.config = source.config.get("text_config", Config::empty());
+  // Which of the two configs says that the head is tied depends on the class that saved them.
+  if (source.config.get<bool>("tie_word_embeddings", false)) text.tied = true;
+  return text;
+}
+
 Decoder qwen2(const Source& source) {
   const Transformer model(source, R"({
     "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016, "num_hidden_layers": 32,

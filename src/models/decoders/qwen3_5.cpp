@@ -57,7 +57,8 @@ Transformer text_transformer(const Source& source, std::string_view defaults) {
   const Weights parts = source.root.inside_optional("model");
   parts["visual"].ignore();
   source.root["mtp"].ignore();
-  Transformer model({source.config, parts.inside_optional("language_model"), source.head, source.tied},
+  Transformer model({source.config, parts.inside_optional("language_model"), source.head, source.tied,
+                     source.takes_pictures},
                     defaults);
   model.stores_gains_less_one = true;
   require_usual_gates(model.config);
@@ -95,7 +96,9 @@ Decoder hybrid_qwen(const Source& source, const Transformer& model, GatedDeltaNe
                                                                                   : linear_attention;
       });
   const GatedDeltaNet delta_net(model, storage);
-  const Rotary rotate = model.rotary({.partial = true});
+  RotaryOptions turning{.partial = true};
+  if (source.takes_pictures) turning.sections = {11, 11, 10};
+  const Rotary rotate = model.rotary(turning);
 
   const auto mix_tokens = [&](const Value& x, const Weights& w, int layer) {
     if (types[layer] == full_attention) return gated_attention(model, rotate, x, w, layer);
@@ -104,13 +107,6 @@ Decoder hybrid_qwen(const Source& source, const Transformer& model, GatedDeltaNe
   Decoder decoder = model.decoder(model.run_layers(model.embed(), mix_tokens, mlp), rotate.reach());
   if (source.root.has("mtp.fc.weight")) decoder.predictor = predictor(model, source.root["mtp"], rotate, mlp);
   return decoder;
-}
-
-/// Which of the two configs says that the head is tied depends on the class that saved them.
-Source text_part_of(const Source& source) {
-  Source text{source.config.get("text_config", Config::empty()), source.root};
-  if (source.config.get<bool>("tie_word_embeddings", false)) text.tied = true;
-  return text;
 }
 
 }  // namespace
@@ -152,7 +148,7 @@ Decoder qwen3_next(const Source& source) {
                      });
 }
 
-Decoder qwen3_5(const Source& source) { return qwen3_5_text(text_part_of(source)); }
-Decoder qwen3_5_moe(const Source& source) { return qwen3_5_moe_text(text_part_of(source)); }
+Decoder qwen3_5(const Source& source) { return qwen3_5_text(qwen_text_part(source)); }
+Decoder qwen3_5_moe(const Source& source) { return qwen3_5_moe_text(qwen_text_part(source)); }
 
 }  // namespace pestle::models

@@ -75,7 +75,7 @@ Source text_part(const Source& source, std::initializer_list<std::string_view> t
   const Weights text = parts.inside_optional("language_model");
   for (const std::string_view tower : towers) parts[tower].ignore();
   return {source.config.get("text_config", Config::empty()), text,
-          source.head.has("weight") ? source.head : text["lm_head"]};
+          source.head.has("weight") ? source.head : text["lm_head"], std::nullopt, source.takes_pictures};
 }
 
 Activation read_activation(const Config& config, std::string_view key, std::string_view fallback) {

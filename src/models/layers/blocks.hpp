@@ -11,6 +11,7 @@
 #include "ir/ops/attention.hpp"
 #include "ir/ops/linear.hpp"
 #include "models/layers/weights.hpp"
+#include "pestle/common.hpp"
 
 namespace pestle::models {
 
@@ -22,6 +23,14 @@ struct Source {
   Weights root;
   Weights head = root["lm_head"];
   std::optional<bool> tied = std::nullopt;  ///< In place of `tie_word_embeddings`.
+  bool takes_pictures = false;              ///< Whether a tower goes with it.
+};
+
+/// How a decoder takes the rows of a picture.
+struct PictureInput {
+  std::int64_t columns = 0;    ///< 0 if it takes none.
+  TokenId token = 0;           ///< The id that it wants beside each.
+  bool is_seen_whole = false;  ///< Whether they attend to each other both ways.
 };
 
 /// A language model as mathematics.
@@ -35,6 +44,7 @@ struct Decoder {
   /// The checkpoint's own prediction head, if any. Its argument has each token's embedding, and then the
   /// `hidden` row that the token was chosen from. It gives a guess at the output tokens' own such rows.
   Value predictor;
+  PictureInput pictures;
   /// An encoder-decoder's other graph, which reads a source whole and keeps its keys and values.
   Value encoder;
   std::int64_t sound_tokens = 0;  ///< If not 0, a source is so many tokens of sound, and not a text.
@@ -73,7 +83,7 @@ Value output_logits(const Value& hidden, const Value& head);
 /// Applies `final_logit_softcapping`, if the config has it.
 Decoder cap_logits(Decoder decoder, const Config& config);
 
-/// The language model inside one that also takes pictures or sound. The `towers` for those are not used.
+/// The language model inside one that also takes pictures or sound. Its `towers` are graphs of their own.
 Source text_part(const Source& source, std::initializer_list<std::string_view> towers);
 
 Activation read_activation(const Config& config, std::string_view key, std::string_view fallback);

@@ -1,6 +1,7 @@
 #include "models/layers/rotary.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <string>
@@ -190,6 +191,22 @@ void apply_scaling(Spectrum& spectrum, const Config& config, const Config& scali
                              kind));
 }
 
+/// A position for each pair. The pairs go to time, height and width in turn, and those left over to time.
+Value positions_on_axes(const Config& scaling, const std::vector<std::int64_t>& usual_sections,
+                        std::int64_t pairs) {
+  constexpr std::array shifts{ir::Input::time_shifts, ir::Input::height_shifts, ir::Input::width_shifts};
+  const auto sections = scaling.get<std::vector<std::int64_t>>("mrope_section", usual_sections);
+  if (sections.size() != shifts.size()) scaling.reject("mrope_section", "must be a list of 3 numbers");
+  Value positions = to_float(input(ir::Input::positions));
+  for (std::int64_t axis = 0; axis < 3; ++axis) {
+    std::vector<float> is_own(pairs);
+    for (std::int64_t pair = 0; pair < pairs; ++pair)
+      is_own[pair] = (pair / 3 < sections[pair % 3] ? pair % 3 : 0) == axis ? 1 : 0;
+    positions = to_float(input(shifts.at(axis))) * ir::constant(std::move(is_own)) + positions;
+  }
+  return positions;
+}
+
 }  // namespace
 
 Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions& options)
@@ -217,7 +234,10 @@ Rotary::Rotary(const Config& config, std::int64_t head_size, const RotaryOptions
     const Value is_long = to_float(input(ir::Input::long_flags));
     frequencies = (ir::scalar(1) - is_long) * frequencies + is_long * ir::constant(spectrum.long_frequencies);
   }
-  const Value angles = to_float(input(ir::Input::positions)) * frequencies;
+  const Value places = options.sections.empty()
+                           ? to_float(input(ir::Input::positions))
+                           : positions_on_axes(scaling, options.sections, frequencies->shape.columns);
+  const Value angles = places * frequencies;
   const Value amplitude = ir::scalar(static_cast<float>(spectrum.amplitude));
   cosines_ = cos(angles) * amplitude;
   sines_ = sin(angles) * amplitude;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "formats/config.hpp"
 #include "ir/node.hpp"
@@ -23,6 +24,9 @@ struct RotaryOptions {
   bool partial = false;                       ///< Whether `partial_rotary_factor` may be below 1.
   std::string_view default_kind = "default";  ///< What the kind "default" stands for.
   bool interleaved = false;                   ///< As `ir::RopeOptions` has it.
+  /// If not empty, a picture's rows have a place in time, height and width, as in Qwen3-VL's M-RoPE. This is
+  /// the default for `mrope_section`: how many pairs turn with each.
+  std::vector<std::int64_t> sections;
 };
 
 /// Rotary position embedding, as `rope_theta` with `rope_scaling`, or `rope_parameters`, describes it.

@@ -15,7 +15,8 @@ Transformer::Transformer(const Source& source, std::string_view defaults)
       layers(read_layer_count(config, "num_hidden_layers", 32)),
       activation(read_activation(config, "hidden_act", "silu")),
       epsilon(read_epsilon(config, "rms_norm_eps", 1e-6)),
-      attention_scale(1 / std::sqrt(head_size)) {
+      attention_scale(1 / std::sqrt(head_size)),
+      pictures{.columns = source.takes_pictures ? width : 0} {
   if (heads % kv_heads != 0) config.reject("num_key_value_heads", "must divide num_attention_heads");
   require_plain_decoder(config);
   tables_ = read_token_tables(body["embed_tokens"], source.head, config.size("vocab_size"), width,
@@ -24,7 +25,18 @@ Transformer::Transformer(const Source& source, std::string_view defaults)
 
 Rotary Transformer::rotary(const RotaryOptions& options) const { return {config, head_size, options}; }
 
-Value Transformer::embed() const { return gather(tables_.embedding, input(ir::Input::token_ids)); }
+Value Transformer::embed(float gain) const {
+  Value text = gather(tables_.embedding, input(ir::Input::token_ids));
+  if (gain != 1) text = text * ir::scalar(gain);
+  if (pictures.columns == 0) return text;
+  return (ir::scalar(1) - to_float(input(ir::Input::picture_flags))) * text + picture_part(0);
+}
+
+Value Transformer::picture_part(int index) const {
+  const Value rows = gather(ir::features(pictures.columns), input(ir::Input::feature_rows));
+  return to_float(input(ir::Input::picture_flags)) *
+         (pictures.columns == width ? rows : slice(rows, scaled({index, index + 1}, width)));
+}
 
 Value Transformer::gain(const Weights& w, std::int64_t size) const {
   const Value weight = w.vector("weight", size);
@@ -43,7 +55,8 @@ Heads Transformer::project(const Value& x, const Weights& w, bool has_bias) cons
 }
 
 Value Transformer::attention(const Heads& parts, int layer, std::int64_t window, const Value& sinks) const {
-  const ir::AttentionOptions options{layer, head_size, static_cast<float>(attention_scale), window};
+  ir::AttentionOptions options{layer, head_size, static_cast<float>(attention_scale), window};
+  options.looks_ahead = pictures.is_seen_whole;
   return ir::attention(parts.queries, parts.keys, parts.values, options, sinks);
 }
 
@@ -66,6 +79,7 @@ Value Transformer::run_layers(Value x, Block self_attention, Block mlp, std::str
     const Weights w = layer(index);
     x = x + self_attention(norm(x, w["input_layernorm"]), w["self_attn"], index);
     x = x + mlp(norm(x, w["post_attention_layernorm"]), w[mlp_name], index);
+    if ((index + 1) * width < pictures.columns) x = x + picture_part(index + 1);
   }
   return norm(x, body["norm"]);
 }
@@ -77,7 +91,13 @@ Value Transformer::run_layers(const Value& x, Block self_attention) const {
 }
 
 Decoder Transformer::decoder(const Value& hidden, const Reach& reach) const {
-  return {output_logits(hidden, tables_.head), reach.usual, reach.most, hidden, reach.short_context};
+  return {output_logits(hidden, tables_.head),
+          reach.usual,
+          reach.most,
+          hidden,
+          reach.short_context,
+          nullptr,
+          pictures};
 }
 
 }  // namespace pestle::models

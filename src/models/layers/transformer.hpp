@@ -31,7 +31,10 @@ class Transformer {
   /// As the config's RoPE keys describe it.
   Rotary rotary(const RotaryOptions& options = {}) const;
 
-  Value embed() const;
+  /// The tokens' embeddings times `gain`, but for those that a picture's rows replace.
+  Value embed(float gain = 1) const;
+  /// One of the `width`-wide parts of a picture's rows. It is 0 for text.
+  Value picture_part(int index) const;
   Weights layer(int index) const { return body["layers"][index]; }
   Value norm(const Value& x, const Weights& w) const { return rms_norm(x, gain(w, width), epsilon); }
   /// Norms each head of the queries and of the keys.
@@ -48,7 +51,8 @@ class Transformer {
   /// The same, `intermediate_size` wide.
   Value feed_forward(const Value& x, const Weights& w) const;
 
-  /// Every layer adds both its blocks to `x`, each behind a norm. Returns the last norm's result.
+  /// Every layer adds both its blocks to `x`, each behind a norm, and then any further part of a picture's
+  /// rows. Returns the last norm's result.
   Value run_layers(Value x, Block self_attention, Block mlp, std::string_view mlp_name = "mlp") const;
   /// The same, with `feed_forward` as the second block.
   Value run_layers(const Value& x, Block self_attention) const;
@@ -69,6 +73,7 @@ class Transformer {
   double attention_scale;
   bool mlp_bias = false;
   bool stores_gains_less_one = false;  ///< Whether a norm multiplies by 1 + its weight.
+  PictureInput pictures;
 
  private:
   Value gain(const Weights& w, std::int64_t size) const;

@@ -26,7 +26,7 @@ async function call(path, { key, body, signal }) {
 /** Those that generate text. */
 export async function listModels(key) {
   const { data } = await (await call("v1/models", { key })).json();
-  return data.filter((model) => model.kind === "decoder").map((model) => model.id);
+  return data.filter((model) => model.kind === "decoder");
 }
 
 export async function hasChatTemplate(key, model, signal) {

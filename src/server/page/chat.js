@@ -1,6 +1,7 @@
 // The conversation: sending, stopping and starting over.
 
 import { hasChatTemplate, listModels, stream } from "./api.js";
+import { offerPictures, takePictures } from "./pictures.js";
 import { offerModels, onSettingsClosed, openSettings, readSettings } from "./settings.js";
 import { Turn } from "./turn.js";
 
@@ -26,7 +27,7 @@ async function connect() {
   clearTimeout(reconnection);
   try {
     const models = await listModels(readSettings().key);
-    offerModels(models);
+    offerModels(models.map(({ id }) => id));
     if (models.length === 0) {
       showStatus("failed", "No chat model: this server has none that generates text");
       return true;
@@ -34,6 +35,7 @@ async function connect() {
     const { key, model } = readSettings();
     const isChat = await hasChatTemplate(key, model);
     document.body.classList.toggle("raw", !isChat);
+    offerPictures(isChat && models.some(({ id, takes_pictures }) => id === model && takes_pictures));
     prompt.placeholder = isChat ? "Message" : "Text to continue";
     showStatus("ready", model);
   } catch (error) {
@@ -48,17 +50,18 @@ async function connect() {
   return true;
 }
 
-/** The route and body for the reply to `text`. A turn that got no answer is left out. */
-async function requestFor(text, signal) {
+/** The route and body for the reply to `asked`. A turn that got no answer is left out. */
+async function requestFor(asked, signal) {
   const { model, system, key, sampling } = readSettings();
   if (!(await hasChatTemplate(key, model, signal))) {
-    return ["v1/completions", { key, signal, body: { model, prompt: text, max_tokens: CONTINUATION_TOKENS, ...sampling } }];
+    if (asked.pictures.length > 0) throw new Error("This model has no chat template, so it takes no pictures here.");
+    return ["v1/completions", { key, signal, body: { model, prompt: asked.prompt, max_tokens: CONTINUATION_TOKENS, ...sampling } }];
   }
   const messages = system ? [{ role: "system", content: system }] : [];
   for (const turn of turns.filter(({ answer }) => answer)) {
-    messages.push({ role: "user", content: turn.prompt }, { role: "assistant", content: turn.answer });
+    messages.push({ role: "user", content: turn.content }, { role: "assistant", content: turn.answer });
   }
-  messages.push({ role: "user", content: text });
+  messages.push({ role: "user", content: asked.content });
   return ["v1/chat/completions", { key, signal, body: { model, messages, ...sampling } }];
 }
 
@@ -80,7 +83,7 @@ function setRunning(controller) {
 async function receive(turn, signal) {
   let frame = null;
   try {
-    for await (const chunk of stream(...(await requestFor(turn.prompt, signal)))) {
+    for await (const chunk of stream(...(await requestFor(turn, signal)))) {
       turn.add(chunk);
       frame ??= requestAnimationFrame(() => {
         frame = null;
@@ -96,13 +99,13 @@ async function receive(turn, signal) {
   }
 }
 
-async function send(text) {
+async function send(text, pictures = takePictures()) {
   if (running) return;
-  const turn = new Turn(text);
+  const turn = new Turn(text, pictures);
   turn.onRetry(() => {
     if (running) return;
     turns.pop().element.remove();
-    send(text);
+    send(text, pictures);
     byId("stop").focus();
   });
   turns.push(turn);
@@ -123,7 +126,7 @@ function fitPrompt() {
 
 byId("composer").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (running || !prompt.value.trim()) return;
+  if (running || (!prompt.value.trim() && !byId("attached").hasChildNodes())) return;
   send(prompt.value);
   prompt.value = "";
   fitPrompt();

@@ -1,5 +1,7 @@
 // One message and its reply, on screen. Text reaches the page only as text nodes.
 
+import { thumbnail } from "./pictures.js";
+
 /** A fenced block, finished or not. It gets another typeface, and keeps every character. */
 const CODE_BLOCK = /(^ *```.*\n[^]*?(?:^ *``` *$\n?|(?![^])))/m;
 
@@ -32,17 +34,26 @@ export class Turn {
   #usage = null;
   #ending = "";
 
-  constructor(prompt) {
+  constructor(prompt, pictures) {
     this.prompt = prompt;
+    this.pictures = pictures;
     this.element = document.querySelector("#turn").content.firstElementChild.cloneNode(true);
     this.element.ariaBusy = "true";
     this.#part(".user .text").textContent = prompt;
+    this.#part(".pictures").append(...pictures.map(thumbnail));
     const copy = this.#part(".copy");
     copy.addEventListener("click", async () => {
       await navigator.clipboard.writeText(this.answer);
       copy.textContent = "Copied";
       setTimeout(() => (copy.textContent = "Copy"), 1500);
     });
+  }
+
+  /** The user's message. */
+  get content() {
+    if (this.pictures.length === 0) return this.prompt;
+    const parts = this.pictures.map(({ url }) => ({ type: "image_url", image_url: { url } }));
+    return [...parts, { type: "text", text: this.prompt }];
   }
 
   onRetry(handler) {

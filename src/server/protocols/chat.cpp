@@ -32,6 +32,19 @@ bool read_thinking_type(const Field& type) {
   return type.string() != "disabled";
 }
 
+void refuse_pictures(const text::Conversation& conversation) {
+  for (const text::Turn& turn : conversation.turns) {
+    for (const text::Part& part : turn.parts) {
+      const auto* picture = std::get_if<text::PicturePart>(&part);
+      if (picture == nullptr || turn.role == "tool") continue;
+      const std::string& path = picture->file.name;
+      throw Refusal(400,
+                    fmt::format("{} has the type '{}', but the model takes only text", path, picture->type),
+                    "unsupported_value", path);
+    }
+  }
+}
+
 }  // namespace
 
 ToolDeclaration ToolDeclaration::read(const Field& function, std::string_view schema_key) {
@@ -136,6 +149,7 @@ ChatPrompt render_chat(const Chat& chat, const ServedModel& served, const std::s
     throw Refusal(400, fmt::format("{} has {} messages, but the limit is {}", param, turns, limits::messages),
                   "invalid_value", param);
   }
+  if (!served.info.takes_pictures) refuse_pictures(chat.conversation);
   return blaming(param, [&] {
     return conversation_prompt(served.tokenizer, chat.conversation,
                                {.max_tokens = max_tokens, .think = served.think});
@@ -151,6 +165,7 @@ void set_chat(Request& request, const Chat& chat, const ServedModel& served, con
   request.prompts = {fitting_prompt(served.info.context, [&](std::size_t most) {
     ChatPrompt prompt = render_chat(chat, served, param, most);
     format.reply_so_far = std::move(prompt.reply_so_far);
+    request.options.pictures = std::move(prompt.pictures);
     return std::move(prompt.ids);
   })};
   if (!format.thinking_budget)
@@ -160,12 +175,13 @@ void set_chat(Request& request, const Chat& chat, const ServedModel& served, con
 
 void add_media(const Field& part, text::Turn& turn) {
   if (turn.role != "tool") refuse_part(part);
-  turn.parts.emplace_back(text::TextPart{"[This part of the result is not text, and cannot be shown.]"});
+  turn.parts.emplace_back(text::TextPart{std::string(text::unshown_part)});
 }
 
 void refuse_part(const Field& part) {
-  part.refuse(fmt::format("has the type '{}', but the model takes only text", part["type"].string()),
-              "unsupported_value");
+  part.refuse(
+      fmt::format("has the type '{}', but only text and pictures are supported", part["type"].string()),
+      "unsupported_value");
 }
 
 void refuse_hosted_tool(const Field& tool) {

@@ -55,10 +55,9 @@ std::vector<TokenId> chat_tokens(const Chat& chat, const ServedModel& served, co
 /// Sets the request's prompt, and how its replies are read.
 void set_chat(Request& request, const Chat& chat, const ServedModel& served, const std::string& param);
 
-/// For a part of a message whose `type` is that of a picture, a sound or a file.
+/// For a part of a message whose `type` is that of a sound or a file.
 [[noreturn]] void refuse_part(const Field& part);
-/// In a tool's result, the model is told that it is missing. An agent cannot take a result back, so refusing
-/// it would refuse all its later turns.
+/// The same, but in a tool's result the model is told that it is missing.
 void add_media(const Field& part, text::Turn& turn);
 [[noreturn]] void refuse_hosted_tool(const Field& tool);
 

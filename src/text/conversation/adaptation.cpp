@@ -108,10 +108,24 @@ Turns with_one_call_a_turn(Turns turns) {
 }
 
 void write_result_as_text(Turn& turn) {
-  std::vector<TextPart> texts = take_parts<TextPart>(turn);
-  turn = {"user", {TextPart{"<tool_response>", true}}};
-  std::ranges::move(texts, std::back_inserter(turn.parts));
+  take_parts<ResultPart>(turn);
+  turn = {"user", std::move(turn.parts)};
+  turn.parts.emplace(turn.parts.begin(), TextPart{"<tool_response>", true});
   turn.parts.emplace_back(TextPart{"</tool_response>", true});
+}
+
+/// For a template that shows none in a result. The user shows them, after the results.
+Turns with_pictures_after_results(Turns turns) {
+  Turns moved;
+  Turn shown{"user"};
+  for (std::size_t i = 0; i < turns.size(); ++i) {
+    const bool ends_results = i + 1 == turns.size() || turns[i + 1].role != "tool";
+    Turn& turn = moved.emplace_back(std::move(turns[i]));
+    if (turn.role != "tool") continue;
+    std::ranges::move(take_parts<PicturePart>(turn), std::back_inserter(shown.parts));
+    if (ends_results && !shown.parts.empty()) moved.push_back(std::exchange(shown, {"user"}));
+  }
+  return moved;
 }
 
 bool is_instruction(const Turn& turn) { return turn.role == "system" || turn.role == "developer"; }
@@ -167,6 +181,8 @@ Turns adapt_turns(Turns turns, const Dialect& dialect) {
     for (Turn& turn : turns) write_calls_as_text(turn, dialect.form, markup);
   }
   if (dialect.one_call_a_turn) turns = with_one_call_a_turn(std::move(turns));
+  if (dialect.writes_results && !dialect.shows_pictures_in_results)
+    turns = with_pictures_after_results(std::move(turns));
   return with_known_roles(std::move(turns), dialect);
 }
 

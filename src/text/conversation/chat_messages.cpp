@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "text/conversation/picture_parts.hpp"
 
 namespace pestle::text {
 namespace {
@@ -41,18 +42,27 @@ Json members_but(const Json& object, std::initializer_list<std::string_view> rea
   return kept;
 }
 
+PicturePart read_image_url(const Json& field, const std::string& part) {
+  if (field.is_string()) return picture_from_url(field.get_ref<const std::string&>(), part, "image_url");
+  return picture_from_url(string_at(field, "url", part + ".image_url"), part, "image_url");
+}
+
 void read_content(const Json& content, std::string_view path, Turn& turn) {
   if (content.is_string()) {
     turn.parts.emplace_back(TextPart{content});
     return;
   }
-  if (!content.is_array()) reject_argument("{}.content must be a string or an array of text parts", path);
+  if (!content.is_array()) reject_argument("{}.content must be a string or an array of parts", path);
   for (std::size_t i = 0; i < content.size(); ++i) {
     const std::string part = fmt::format("{}.content[{}]", path, i);
     const std::string& type = string_at(content[i], "type", part);
-    if (type != "text" && type != "refusal")
-      reject_argument("{} has the type '{}', but the model takes only text", part, type);
-    turn.parts.emplace_back(TextPart{string_at(content[i], type.c_str(), part)});
+    if (type == "image_url") {
+      turn.parts.emplace_back(read_image_url(member(content[i], "image_url"), part));
+    } else if (type == "text" || type == "refusal") {
+      turn.parts.emplace_back(TextPart{string_at(content[i], type.c_str(), part)});
+    } else {
+      reject_argument("{} has the type '{}', but a part must be text or image_url", part, type);
+    }
   }
 }
 

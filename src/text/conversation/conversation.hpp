@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "formats/json.hpp"
+#include "pestle/tokenizer.hpp"
 
 namespace pestle::text {
 
@@ -35,7 +36,19 @@ struct ResultPart {
   std::string name;
 };
 
-using Part = std::variant<TextPart, ThinkingPart, CallPart, ResultPart>;
+struct PicturePart {
+  PictureFile file;  ///< Its name is its path in the request.
+  std::string type;  ///< What the protocol calls such a part, for errors.
+  /// Why it has no bytes. That matters only once it is known that the model takes pictures.
+  std::string fault;
+};
+
+/// Stands in a tool's result for what the model cannot take. An agent cannot take a result back, so refusing
+/// it would refuse all its later turns.
+inline constexpr std::string_view unshown_part =
+    "[This part of the result is not text, and cannot be shown.]";
+
+using Part = std::variant<TextPart, ThinkingPart, CallPart, ResultPart, PicturePart>;
 
 struct Turn {
   std::string role;  ///< `system`, `developer`, `user`, `assistant` or `tool`.

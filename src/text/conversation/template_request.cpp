@@ -39,8 +39,27 @@ Json arguments_for(const Dialect& dialect, Json given) {
   return dialect.input.quoted_arguments ? Json(as_text(arguments)) : arguments;
 }
 
+/// As transformers' processors give them. Pestle's own text is set apart from its neighbours by a new line.
+Json parts_with_pictures(const Turn& turn) {
+  Json parts = Json::array();
+  const TextPart* previous = nullptr;
+  for (const Part& part : turn.parts) {
+    const auto* text = std::get_if<TextPart>(&part);
+    if (text != nullptr && previous != nullptr && (text->is_markup || previous->is_markup)) {
+      parts.back()["text"].get_ref<std::string&>() += '\n' + text->text;
+    } else if (text != nullptr) {
+      parts.push_back({{"type", "text"}, {"text", text->text}});
+    } else if (std::holds_alternative<PicturePart>(part)) {
+      parts.push_back({{"type", "image"}});
+    }
+    previous = text;
+  }
+  return parts;
+}
+
 /// A list of parts where the template reads those, and otherwise one text in which each part starts a line.
 Json content_of(Turn& turn, const Dialect& dialect, std::vector<ByteRange>& additions) {
+  if (!turn.all<PicturePart>().empty()) return parts_with_pictures(turn);
   const std::vector<TextPart*> texts = turn.all<TextPart>();
   if (dialect.roles_with_parts.contains(turn.role) && (texts.size() > 1 || dialect.needs_parts) &&
       std::ranges::none_of(texts, &TextPart::is_markup)) {

@@ -163,6 +163,13 @@ class Prober {
     const Json called = dialect_.writes_calls ? reply(1) : reply(0, probe::text);
     dialect_.writes_results = (dialect_.writes_calls || dialect_.tools != ToolsPlace::nowhere) &&
                               shows(probe::result, {asked(), called, result()});
+    if (dialect_.roles_with_parts.contains("tool") && holds(source_, "image")) {
+      Json tool = result();
+      tool["content"] = Json::parse(R"([{"type": "text", "text": "probe_one"}])");
+      const std::size_t without = prompt({asked(), called, tool}).size();
+      tool["content"].push_back({{"type", "image"}});
+      dialect_.shows_pictures_in_results = prompt({asked(), called, tool}).size() > without;
+    }
     dialect_.takes_user_after_result =
         shows(probe::rule, {asked(), called, result(), said("user", probe::rule)});
     const auto shows_result_after = [&](std::string_view role) {

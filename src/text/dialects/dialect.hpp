@@ -40,6 +40,7 @@ struct Dialect {
   /// The roles whose content it can read as a list of parts, and whether it can read nothing else.
   std::set<std::string> roles_with_parts;
   bool needs_parts = false;
+  bool shows_pictures_in_results = false;
 
   /// The variable that turns thinking on and off, if there is one, and its values.
   std::string thinking_switch;

@@ -6,6 +6,7 @@
 #include "api/states.hpp"
 #include "server/protocols/anthropic/messages.hpp"
 #include "server/protocols/field_names.hpp"
+#include "text/conversation/picture_parts.hpp"
 
 namespace pestle::server::anthropic {
 namespace {
@@ -25,7 +26,11 @@ void add_text_block(const Field& block, text::Turn& turn) {
                                                                 source["type"].equals(R"("content")")))) {
     if (block["title"]) add_text(block["title"], turn);
     add_text(type == "search_result" ? block["content"] : source[source["data"] ? "data" : "content"], turn);
-  } else if (type == "image" || type == "document") {
+  } else if (type == "image") {
+    turn.parts.emplace_back(source["type"].equals(R"("base64")")
+                                ? text::picture_from_base64(source["data"].string(), block.path(), type)
+                                : text::picture_from_url(source["url"].string_or(""), block.path(), type));
+  } else if (type == "document") {
     add_media(block, turn);
   } else {
     refuse_part(block);
@@ -49,8 +54,9 @@ void read_system(const Field& system, Chat& chat) {
     if (part->text.starts_with(billing_line))
       part->text.erase(0, std::min(part->text.find('\n'), part->text.size()) + 1);
   }
-  std::erase_if(turn.parts,
-                [](const text::Part& part) { return std::get<text::TextPart>(part).text.empty(); });
+  std::erase_if(turn.parts, [](const text::Part& part) {
+    return std::holds_alternative<text::TextPart>(part) && std::get<text::TextPart>(part).text.empty();
+  });
   if (!turn.parts.empty()) chat.conversation.turns.push_back(std::move(turn));
 }
 

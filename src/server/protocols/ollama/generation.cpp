@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <climits>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -11,6 +13,7 @@
 #include "server/protocols/ollama/times.hpp"
 #include "server/protocols/openai/orders.hpp"
 #include "text/conversation/chat_messages.hpp"
+#include "text/conversation/picture_parts.hpp"
 
 namespace pestle::server::ollama {
 namespace {
@@ -28,8 +31,7 @@ void check_names(const Field& body, const FieldNames& own) {
       .unsupported = {
           {"max_tokens", "", "num_predict"}, {"mirostat", "0"}, {"tfs_z", "1"}, {"typical_p", "1"}}};
   static const FieldNames shared{.read = {"model", "options", "keep_alive"},
-                                 .unsupported = {{"images", "[]"},
-                                                 {"logprobs", "false", "/v1/chat/completions"},
+                                 .unsupported = {{"logprobs", "false", "/v1/chat/completions"},
                                                  {"top_logprobs", "0", "/v1/chat/completions"},
                                                  {"max_tokens", "", "options.num_predict"},
                                                  {"temperature", "", "options.temperature"}}};
@@ -79,12 +81,22 @@ void answer_in_lines(Order order, Shape shape, const Lease& served, const Call& 
       std::move(order), [shape](const Outlet& outlet) { return make_writer(outlet, shape); }, served, call);
 }
 
+text::PicturePart read_image(const Field& image) {
+  const auto read = image.string().starts_with("data:") ? text::picture_from_url : text::picture_from_base64;
+  return read(image.string(), image.path(), "image");
+}
+
+/// They come before the text.
+void add_images(const Field& images, text::Turn& turn) {
+  std::vector<text::Part> parts;
+  std::ranges::transform(images.items(), std::back_inserter(parts), read_image);
+  turn.parts.insert(turn.parts.begin(), parts.begin(), parts.end());
+}
+
 /// They are OpenAI's, but for a few names.
 text::Conversation read_messages(const Field& messages) {
   Json request{{"messages", Json::array()}};
   for (const Field& message : messages.items()) {
-    if (message["images"] && message["images"].size() > 0)
-      message["images"].refuse("is not empty, but the model takes only text", "unsupported_value");
     Json& own = request["messages"].emplace_back(message.object());
     own["content"] = message["content"].string_or("");
     if (const Field name = message["tool_name"]) own["name"] = name.string();
@@ -92,17 +104,22 @@ text::Conversation read_messages(const Field& messages) {
     own.erase("images");
   }
   text::Conversation conversation = blaming("messages", [&] { return text::read_chat_request(request); });
+  for (std::size_t i = 0; i < messages.size(); ++i)
+    add_images(messages.item(i)["images"], conversation.turns[i]);
   text::Turn& last = conversation.turns.back();
   conversation.continues = last.role == "assistant" && last.all<text::CallPart>().empty();
   return conversation;
 }
 
 void set_prompt(Request& request, const Field& body, const ServedModel& served) {
-  const std::string& prompt = body["prompt"].string();
+  const std::string prompt = body["prompt"].string_or("");
   const std::string system = body["system"].string_or("");
-  if (const std::string suffix = body["suffix"].string_or(""); !suffix.empty())
-    return add_infill(request, {prompt, suffix}, served, "suffix");
-  if (body["raw"].boolean() == true || !served.tokenizer.has_chat_template()) {
+  const std::string suffix = body["suffix"].string_or("");
+  const bool is_raw = body["raw"].boolean() == true || !served.tokenizer.has_chat_template();
+  if ((is_raw || !suffix.empty()) && !body["images"].items().empty())
+    body["images"].refuse("needs a chat template, raw to be false, and no suffix");
+  if (!suffix.empty()) return add_infill(request, {prompt, suffix}, served, "suffix");
+  if (is_raw) {
     if (!system.empty()) body["system"].refuse("needs a chat template, and raw to be false");
     request.prompts = {fitting_prompt(served.info.context, [&](std::size_t most) {
       return blaming("prompt", [&] { return served.tokenizer.encode(prompt, true, most); });
@@ -112,6 +129,7 @@ void set_prompt(Request& request, const Field& body, const ServedModel& served) 
   Chat chat;
   if (!system.empty()) chat.add_turn("system").parts = {text::TextPart{system}};
   chat.add_turn("user").parts = {text::TextPart{prompt}};
+  add_images(body["images"], chat.conversation.turns.back());
   chat.read_thinking(body);
   set_chat(request, chat, served, "prompt");
 }
@@ -135,9 +153,10 @@ JsonText unit_vectors(const Encodings& encodings) {
 
 void chat(const Call& call) {
   const Field body = call.body();
-  check_names(
-      body,
-      {"an Ollama chat request", {"messages", "tools", "format", "stream", "think"}, {"truncate", "shift"}});
+  check_names(body, {"an Ollama chat request",
+                     {"messages", "tools", "format", "stream", "think"},
+                     {"truncate", "shift"},
+                     {{"images", "[]", "a message's images"}}});
   if (body["messages"].items().empty()) return load_or_unload(call, body, Shape::chat);
   const Lease served = lease_model(call, body, ModelKind::decoder);
   Order order = read_order(body, *served);
@@ -151,10 +170,11 @@ void chat(const Call& call) {
 void generate(const Call& call) {
   const Field body = call.body();
   check_names(body, {"an Ollama generate request",
-                     {"prompt", "suffix", "system", "raw", "format", "stream", "think"},
+                     {"prompt", "images", "suffix", "system", "raw", "format", "stream", "think"},
                      {"truncate", "shift"},
                      {{"context", "[]", "/api/chat"}, {"template", R"("")", "--chat-template"}}});
-  if (body["prompt"].string_or("").empty() && body["suffix"].string_or("").empty())
+  if (body["prompt"].string_or("").empty() && body["suffix"].string_or("").empty() &&
+      body["images"].items().empty())
     return load_or_unload(call, body, Shape::generate);
   const Lease served = lease_model(call, body, ModelKind::decoder);
   Order order = read_order(body, *served);

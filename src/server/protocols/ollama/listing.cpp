@@ -54,13 +54,14 @@ Tokenizer tokenizer_of(const ModelCard& card, const ModelSet& models) {
   return own != loaded.end() ? (*own)->tokenizer : Tokenizer::load(card.path.string());
 }
 
-JsonText capabilities(ModelKind kind, const Tokenizer& tokenizer) {
-  if (kind == ModelKind::transcriber) return JsonText::array({"audio"});
-  if (kind != ModelKind::decoder)
-    return JsonText::array({kind == ModelKind::embedder ? "embedding" : "reranking"});
+JsonText capabilities(const ModelCard& card, const Tokenizer& tokenizer) {
+  if (card.kind == ModelKind::transcriber) return JsonText::array({"audio"});
+  if (card.kind != ModelKind::decoder)
+    return JsonText::array({card.kind == ModelKind::embedder ? "embedding" : "reranking"});
   std::vector<JsonText> names{"completion"};
   if (tokenizer.has_chat_template()) names.emplace_back("tools");
   if (tokenizer.state().chat_template.dialect().form.thinks) names.emplace_back("thinking");
+  if (card.takes_pictures) names.emplace_back("vision");
   if (text::can_infill(tokenizer.state().pipeline)) names.emplace_back("insert");
   return JsonText::array(names);
 }
@@ -107,7 +108,7 @@ void show_model(const Call& call) {
                 {"template", tokenizer.chat_template().value_or("") + remark},
                 {"details", details(card)},
                 {"model_info", JsonText::object(info)},
-                {"capabilities", capabilities(card.kind, tokenizer)},
+                {"capabilities", capabilities(card, tokenizer)},
                 {"modified_at", timestamp(card.modified)}});
 }
 

@@ -220,7 +220,7 @@ void check_message_names(const Field& message) {
                       {"prefix", "false"},
                       {"tool_use_id", "", "tool_call_id"}}};
   static const FieldNames part_names{
-      "a content part", {"type", "text", "refusal"}, {"annotations", "cache_control"}};
+      "a content part", {"type", "text", "refusal", "image_url"}, {"annotations", "cache_control"}};
   names.check(message);
   for_each_item(message["content"], [](const Field& part) { part_names.check(part); });
   for_each_item(message["tool_calls"], check_call_names);

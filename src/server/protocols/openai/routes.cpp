@@ -16,7 +16,8 @@ JsonFields describe(const ModelCard& card) {
           {"created", first_listed},
           {"owned_by", "pestle"},
           {"max_model_len", card.context > 0 ? JsonText(card.context) : JsonText(std::nullopt)},
-          {"kind", words_for(card.kind).name}};
+          {"kind", words_for(card.kind).name},
+          {"takes_pictures", card.takes_pictures}};
 }
 
 }  // namespace

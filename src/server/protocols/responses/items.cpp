@@ -7,6 +7,7 @@
 #include "server/protocols/answer.hpp"
 #include "server/protocols/responses/store.hpp"
 #include "server/protocols/responses/tools.hpp"
+#include "text/conversation/picture_parts.hpp"
 
 namespace pestle::server::responses {
 namespace {
@@ -24,7 +25,9 @@ void add_content(const Field& content, text::Turn& turn) {
     const std::string& type = part["type"].string();
     if (type == "input_text" || type == "output_text" || type == "text" || type == "refusal") {
       turn.parts.emplace_back(text::TextPart{part[type == "refusal" ? "refusal" : "text"].string()});
-    } else if (type == "input_image" || type == "input_file") {
+    } else if (type == "input_image") {
+      turn.parts.emplace_back(text::picture_from_url(part["image_url"].string_or(""), part.path(), type));
+    } else if (type == "input_file") {
       add_media(part, turn);
     } else {
       refuse_part(part);

@@ -9,6 +9,9 @@ namespace {
 std::size_t text_bytes(const text::TextPart& part) { return part.text.size(); }
 std::size_t text_bytes(const text::ThinkingPart& part) { return part.text.size(); }
 std::size_t text_bytes(const text::ResultPart& part) { return part.id.size(); }
+std::size_t text_bytes(const text::PicturePart& part) {
+  return part.file.name.size() + part.fault.size() + (part.file.bytes ? part.file.bytes->size() : 0);
+}
 std::size_t text_bytes(const text::CallPart& part) {
   return part.id.size() + part.name.size() + part.arguments.dump().size();
 }
