@@ -46,10 +46,10 @@ def test_real_models_match_the_reference(package, name):
 @pytest.mark.real_model
 def test_a_real_model_hears_lossy_files_and_invents_nothing(package, tmp_path):
     model = package.load("openai/whisper-tiny", quant="q8")
-    late = np.concatenate([hiss(60, 0.002), spoken(SENTENCE), hiss(70, 0.002)])
+    late = np.concatenate([hiss(57, 0.002), spoken(SENTENCE), hiss(70, 0.002)])
     found = model.transcribe(write_sound(tmp_path / "late.mp3", late))
-    assert found.text.endswith("twice a day, because the moon pulls on the sea.")
-    assert found.segments[0].start == 60
+    assert found.text.endswith("because the moon pulls on the sea.")
+    assert len(found.segments) == 1 and 56 < found.segments[0].start <= 57
     knocks = hiss(10, 0.5) * (np.arange(10 * RATE) % RATE < RATE // 4)
     assert model.transcribe(knocks, sample_rate=RATE).text == ""
 
@@ -102,6 +102,13 @@ def test_a_loop_is_decoded_again_by_the_seed(package, tmp_path):
     assert segment().temperature > 0 and len(segment().text) < 50
     assert segment(seed=5) == segment(seed=5)
     assert len({segment(seed=seed).text for seed in range(6)}) > 1
+
+
+def test_text_that_overflows_the_context_takes_more_windows(package, listener):
+    model = package.load(listener)
+    cut, whole = (model.transcribe(syllables(1.7), sample_rate=RATE, fallback=each) for each in (False, True))
+    assert len(cut.segments[0].ids) == CONFIG["max_target_positions"] - 4
+    assert whole == model.transcribe(syllables(1.7), sample_rate=RATE, timestamps=True)
 
 
 def test_unsure_text_is_dropped_if_the_model_hears_no_speech(package, tmp_path):

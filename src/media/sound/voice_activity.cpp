@@ -77,13 +77,15 @@ void VoiceActivity::judge_next_block() {
   prominences_.push_back(static_cast<float>(10 * math::log(ratio) / std::numbers::ln10));
 }
 
-float VoiceActivity::prominence(std::int64_t first_frame, std::int64_t end_frame) const {
-  float most = 0;
+std::optional<std::int64_t> VoiceActivity::find_syllable(std::int64_t first_frame, std::int64_t end_frame,
+                                                         float decibels) const {
   const std::int64_t end = std::min(ceil_div(end_frame, block_frames_), std::ssize(prominences_));
   // A syllable reaches into two blocks, and a click seldom does.
-  for (std::int64_t block = first_frame / block_frames_; block + 1 < end; ++block)
-    most = std::max(most, std::min(prominences_[block], prominences_[block + 1]));
-  return most;
+  for (std::int64_t block = first_frame / block_frames_; block + 1 < end; ++block) {
+    if (std::min(prominences_[block], prominences_[block + 1]) >= decibels)
+      return std::max(block * block_frames_, first_frame);
+  }
+  return std::nullopt;
 }
 
 }  // namespace pestle::media

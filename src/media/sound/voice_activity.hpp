@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,8 +23,9 @@ class VoiceActivity {
   /// After the last.
   void finish();
 
-  /// The most decibels by which a sound in those frames stands out from what is before and after it.
-  float prominence(std::int64_t first_frame, std::int64_t end_frame) const;
+  /// The first of those frames at which a sound stands out by so much from what is before and after it.
+  std::optional<std::int64_t> find_syllable(std::int64_t first_frame, std::int64_t end_frame,
+                                            float decibels) const;
 
  private:
   static constexpr std::array band_edges{120.0, 400.0, 720.0, 1080.0, 1520.0, 2100.0, 2900.0, 3900.0};

@@ -29,8 +29,15 @@ constexpr double most_tokens_a_second = 8;
 /// Steady noise stands out from itself by less than the first, and all but the faintest speech by the second.
 constexpr float faint_decibels = 6;
 constexpr float clear_decibels = 12;
-/// How far a timestamp may lag behind its words.
+/// How far a timestamp may be from its words.
 constexpr double timing_slack_seconds = 1;
+/// The model takes speech to start with the window, and after a longer pause it repeats and mistimes words.
+constexpr double longest_opening_pause = 5;
+/// What is kept before the first syllable that is found, since a word may start softly.
+constexpr double lead_in_seconds = 0.5;
+/// What it makes up for a noise is a word or two, such as "you", which it doubts only a little.
+constexpr std::size_t most_made_up_tokens = 6;
+constexpr float least_brief_logprob = -0.7F;
 
 const SpeechConfig& speech_of(const LoadedModel& model, const TranscribeOptions& options) {
   if (!model.speech) {
@@ -70,19 +77,21 @@ Transcription::Transcription(const LoadedModel& model, const Recording& recordin
       prompt_(model, options),
       sound_(recording, {speech_.rate, speech_.fft_size, speech_.hop, speech_.bins, speech_.window_frames},
              observer_for(model, options)),
-      // Only timestamps can tell where the next window should start.
-      keeps_time_(options.timestamps || sound_.frames() > speech_.window_frames),
       rules_(speech_.rules),
       sharing_(private_sharing()),
       listener_(std::move(listener)) {
-  if (model.engine->room_after(prompt_.ids(keeps_time_)) == 0)
+  // Only timestamps can tell where the next window should start.
+  if (options.timestamps || sound_.frames() > speech_.window_frames) keep_time();
+  if (model.engine->room_after(prompt_.ids(keeps_time())) == 0)
     reject_argument("a context of {} tokens leaves no room for a transcript", model.info.context);
-  if (!keeps_time_) return;
-  if (speech_.no_timestamps + 1 >= model.info.vocabulary)
+}
+
+void Transcription::keep_time() {
+  if (speech_.no_timestamps + 1 >= model_.info.vocabulary)
     reject_argument("this model has no timestamps, which subtitles and long recordings need");
   rules_.timestamps = {.first = speech_.no_timestamps + 1,
                        .end_of_text = speech_.end,
-                       .latest_at_start = speech_.latest_first_timestamp.value_or(model.info.vocabulary)};
+                       .latest_at_start = speech_.latest_first_timestamp.value_or(model_.info.vocabulary)};
 }
 
 std::optional<engine::Request> Transcription::start(std::size_t /*part*/) {
@@ -97,9 +106,14 @@ std::optional<engine::Request> Transcription::start(std::size_t /*part*/) {
 
 /// Returns false at the recording's end.
 bool Transcription::open_window() {
-  while (position_ < sound_.frames() && !may_have_speech(position_, faint_decibels))
-    position_ += speech_.window_frames;
-  if (position_ >= sound_.frames()) return false;
+  const auto syllable = sound_.activity().find_syllable(position_, sound_.frames(), faint_decibels);
+  if (!syllable) {
+    position_ = sound_.frames();
+    return false;
+  }
+  if (*syllable - position_ >
+      std::min<std::int64_t>(frames_in(longest_opening_pause), speech_.window_frames / 2))
+    position_ = std::max(*syllable - frames_in(lead_in_seconds), position_);
   window_ = Window{.source = engine::Source::of_spectrogram(sound_.window(position_), speech_.bins),
                    .frames = std::min<std::int64_t>(speech_.window_frames, sound_.frames() - position_)};
   return true;
@@ -110,7 +124,7 @@ engine::Request Transcription::next_attempt() {
   const float temperature = options_.temperature + static_cast<float>(number) / fallback_steps;
   window_->attempts.push_back({.temperature = temperature});
   engine::Request& request = window_->request;
-  request = {.prompt = prompt_.ids(keeps_time_),
+  request = {.prompt = prompt_.ids(keeps_time()),
              .sampling = {.temperature = temperature,
                           .seed = options_.seed,
                           .choice = static_cast<std::uint64_t>(position_) * (fallback_steps + 1) + number,
@@ -139,7 +153,7 @@ bool Transcription::accept(std::size_t /*part*/, const engine::Event& event) {
 
 void Transcription::read_probe(std::span<const float> logits) {
   const auto no_speech = static_cast<float>(math::exp(logprob_of(speech_.no_timestamps - 1, logits)));
-  if (no_speech > likely_no_speech && !may_have_speech(position_, clear_decibels))
+  if (no_speech > likely_no_speech && !next_syllable(position_, clear_decibels))
     return move_on(window_->frames);
   window_->no_speech_probability = no_speech;
   prompt_.detect_language(logits);
@@ -164,9 +178,17 @@ void Transcription::end_attempt(bool was_cut) {
   const bool is_rushed =
       static_cast<double>(attempt.ids.size()) > most_tokens_a_second * seconds_at(window_->frames);
   attempt.loops = attempt.compression_ratio > most_compression && (was_cut || is_rushed);
-  if (*window_->no_speech_probability > likely_no_speech && (attempt.is_unsure() || attempt.loops))
+  const bool is_brief_guess =
+      attempt.ids.size() <= most_made_up_tokens && attempt.mean_logprob() < least_brief_logprob;
+  if (*window_->no_speech_probability > likely_no_speech &&
+      (attempt.is_unsure() || attempt.loops || is_brief_guess))
     return move_on(window_->frames);
 
+  if (options_.fallback && was_cut && !keeps_time() && !attempt.loops && !attempt.is_unsure()) {
+    // More is said than the context holds, as in a script that takes many tokens. Then it takes two windows.
+    keep_time();
+    return window_->attempts.clear();
+  }
   const bool can_go_higher = attempt.temperature < 1 - 0.5F / fallback_steps;
   if (options_.fallback && can_go_higher && (attempt.loops || attempt.is_unsure())) return;
   write_segments(*std::ranges::max_element(window_->attempts, {}, [](const Attempt& each) {
@@ -176,12 +198,15 @@ void Transcription::end_attempt(bool was_cut) {
 
 void Transcription::write_segments(const Attempt& attempt) {
   const WindowText text = split_at_timestamps(attempt.ids, speech_.no_timestamps + 1, window_->frames);
-  const auto slack = static_cast<std::int64_t>(timing_slack_seconds * speech_.rate / speech_.hop);
+  const std::int64_t slack = frames_in(timing_slack_seconds);
   for (const WindowText::Phrase& phrase : text.phrases) {
-    const std::int64_t start = position_ + phrase.start;
+    std::int64_t start = position_ + phrase.start;
+    const auto syllable = next_syllable(std::max(start - slack, position_), faint_decibels);
     // What comes after the last sound is made up.
-    if (start >= sound_.frames() || !may_have_speech(std::max(start - slack, position_), faint_decibels))
-      break;
+    if (start >= sound_.frames() || !syllable) break;
+    // The model may count a pause as part of the next phrase, whose subtitle would then come early.
+    if (*syllable > start + 2 * slack && *syllable < position_ + phrase.end)
+      start = *syllable - frames_in(lead_in_seconds);
     std::string words = text_of(phrase.ids);
     if (trimmed(words).empty()) continue;
     new_segments_.push_back(
@@ -203,9 +228,9 @@ void Transcription::move_on(std::int64_t frames) {
   window_.reset();
 }
 
-/// From that frame to the end of the window.
-bool Transcription::may_have_speech(std::int64_t first_frame, float decibels) const {
-  return sound_.activity().prominence(first_frame, position_ + speech_.window_frames) >= decibels;
+/// Within the window.
+std::optional<std::int64_t> Transcription::next_syllable(std::int64_t first_frame, float decibels) const {
+  return sound_.activity().find_syllable(first_frame, position_ + speech_.window_frames, decibels);
 }
 
 std::string Transcription::text_of(std::span<const TokenId> ids) const {
@@ -216,6 +241,10 @@ std::string Transcription::text_of(std::span<const TokenId> ids) const {
 
 double Transcription::seconds_at(std::int64_t frame) const {
   return static_cast<double>(frame * speech_.hop) / speech_.rate;
+}
+
+std::int64_t Transcription::frames_in(double seconds) const {
+  return std::llround(seconds * speech_.rate / speech_.hop);
 }
 
 void Transcription::tell_listener() {

@@ -51,6 +51,8 @@ class Transcription final : public DecoderTask {
     std::vector<Attempt> attempts;
   };
 
+  void keep_time();
+  bool keeps_time() const { return rules_.timestamps.has_value(); }
   bool open_window();
   engine::Request next_attempt();
   void read_probe(std::span<const float> logits);
@@ -58,16 +60,16 @@ class Transcription final : public DecoderTask {
   void end_attempt(bool was_cut);
   void write_segments(const Attempt& attempt);
   void move_on(std::int64_t frames);
-  bool may_have_speech(std::int64_t first_frame, float decibels) const;
+  std::optional<std::int64_t> next_syllable(std::int64_t first_frame, float decibels) const;
   std::string text_of(std::span<const TokenId> ids) const;
   double seconds_at(std::int64_t frame) const;
+  std::int64_t frames_in(double seconds) const;
 
   const LoadedModel& model_;
   const SpeechConfig& speech_;
   TranscribeOptions options_;
   SpeechPrompt prompt_;
   media::Spectrogram sound_;
-  bool keeps_time_;
   TokenRules rules_;
   engine::Sharing sharing_;
   Listener listener_;
