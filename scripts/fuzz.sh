@@ -8,7 +8,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
-all=(safetensors config quantized gguf tokenizer text template schema regex gbnf request cache)
+all=(safetensors config quantized gguf picture tokenizer text template schema regex gbnf request cache)
 targets=()
 while (($#)) && [[ $1 != -- ]]; do
   [[ " ${all[*]} " == *" $1 "* ]] || die "the targets are: ${all[*]}"

@@ -293,8 +293,10 @@ void declare(Options options, ExplainCommand& explain) {
 
 void declare(Options options, ProfileCommand& profile) {
   options.model(profile.model);
-  options.number("-p,--prompt-tokens", profile.prompt_tokens,
-                 "Tokens in the first step (default: a full step)", 1);
+  const Option tokens = options.number("-p,--prompt-tokens", profile.prompt_tokens,
+                                       "Tokens in the first step (default: a full step)", 1);
+  options.file("--image", profile.picture_file, "Time the vision tower instead, on a tile of this picture")
+      .excludes({tokens});
   options.number("-r,--repetitions", profile.repetitions,
                  fmt::format("Timed steps to take the median of (default: {})", profile.repetitions), 1,
                  1000);

@@ -122,6 +122,7 @@ struct ProfileCommand {
   std::string model;
   ModelFlags load;
   std::optional<int> prompt_tokens;
+  std::optional<std::string> picture_file;
   int repetitions = 5;
   std::optional<std::string> trace_file;
   std::optional<std::string> html_file;

@@ -1,4 +1,6 @@
 #include "api/tools/analysis.hpp"
+#include "api/tools/tower_profile.hpp"
+#include "base/file.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/whole_file.hpp"
@@ -13,7 +15,9 @@ void execute(const ProfileCommand& command) {
   if (command.html_file) page.emplace(*command.html_file);
 
   const tune::Profile profile =
-      profile_model(command.model, command.load, {command.prompt_tokens, command.repetitions});
+      command.picture_file
+          ? profile_tower(command.model, read_file(*command.picture_file), command.load, command.repetitions)
+          : profile_model(command.model, command.load, {command.prompt_tokens, command.repetitions});
   const auto write = [](WholeFile& file, const std::string& text) {
     file.file().write_all(std::as_bytes(std::span(text)));
     file.finish();

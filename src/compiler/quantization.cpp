@@ -39,6 +39,13 @@ void spare_router(const Value& node, Codings& chosen) {
   }
 }
 
+/// A patch's pixels are nearly equal, and its detail is in their small differences. Rounding them costs a
+/// vision tower as much accuracy as rounding all its layers does.
+bool is_raw_signal(const Value& x) {
+  return x->op == Op::features ||
+         ((x->op == Op::slice || x->op == Op::region) && is_raw_signal(x->inputs[0]));
+}
+
 Codings choose_codings(const std::vector<Value>& order, const Value& logits, int bits) {
   Codings chosen;
   std::vector<Value> down_projections;
@@ -47,7 +54,8 @@ Codings choose_codings(const std::vector<Value>& order, const Value& logits, int
     for (const Value& matrix : weights_of(*node)) chosen[matrix] = WeightFormat::rotated(bits);
     if (is_down_projection(node) || node->op == Op::experts) down_projections.push_back(node);
     if (node->op == Op::route) spare_router(node, chosen);
-    if (is_expert_gate(node)) chosen.erase(node->inputs[1]);
+    if (is_expert_gate(node) || (node->op == Op::linear && is_raw_signal(node->inputs[0])))
+      chosen.erase(node->inputs[1]);
   }
   const auto widen = [&](const Value& product) {
     chosen[weights_of(*product).back()] = WeightFormat::rotated(std::max(bits, sensitive_bits));

@@ -13,6 +13,7 @@
 #include "formats/gguf/magic.hpp"
 #include "formats/gguf/model.hpp"
 #include "formats/gguf/shards.hpp"
+#include "formats/gguf/tower_files.hpp"
 #include "formats/hub/cached_copy.hpp"
 #include "formats/hub/cached_repo.hpp"
 #include "formats/hub/model_id.hpp"
@@ -128,6 +129,9 @@ ModelOutline fetch_gguf(const CachedCopy& copy, const hub::ModelId& id, const Fe
   if (options.outline) return outline;
   hub::Snapshot snapshot(copy.cache, remote, options, observer);
   for (const std::string& shard : shards) snapshot.take_weights(shard);
+  const std::vector<std::string> towers = gguf::rank_tower_files(found[0], headers.all_names());
+  if (!towers.empty() && options.parts == ModelParts::everything && gguf::may_have_tower(outline.home))
+    snapshot.take_weights(towers.front());
   copy.cache.set_commit(id.revision, remote.commit());
   return whole_folder(outline.home);
 }

@@ -6,10 +6,11 @@
 namespace pestle {
 
 std::string PictureSettings::token(std::string_view key, std::string_view usual) const {
-  return tokenizer.get(key, std::string(usual));
+  const auto found = tokens.find(key);
+  return found == tokens.end() ? std::string(usual) : found->second;
 }
 
-PictureSettings read_picture_settings(const std::filesystem::path& folder) {
+PictureSettings read_picture_settings(const std::filesystem::path& folder, const NamedTokens& tokens) {
   const Config processor = Config::read_if_present(folder / processor_config_name);
   const Config images =
       processor.get("image_processor", Config::read_if_present(folder / preprocessor_config_name));
@@ -17,8 +18,7 @@ PictureSettings read_picture_settings(const std::filesystem::path& folder) {
     fail("{}: there is no {}, which says how the model's pictures are resized", folder.string(),
          preprocessor_config_name);
   }
-  return {read_model_config(folder), processor, images,
-          Config::read_if_present(folder / "tokenizer_config.json")};
+  return {read_model_config(folder), processor, images, tokens};
 }
 
 }  // namespace pestle

@@ -7,51 +7,17 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "engine/executor.hpp"
-#include "loading/compiled_tower.hpp"
+#include "formats/gguf/model.hpp"
+#include "formats/gguf/tower_files.hpp"
+#include "loading/running_tower.hpp"
 #include "media/pictures/decoding.hpp"
 
 namespace pestle {
-namespace {
-
-/// A tower on a device, with room for a tile of so many rows.
-class RunningTower {
- public:
-  RunningTower(const CompiledTower& compiled, device::Device& device, const Observer& observer)
-      : body_(device, compiled.body, 0, observer), connector_(device, compiled.connector, 0, observer) {}
-
-  std::int64_t max_rows() const { return connector_.capacity().tokens; }
-
-  void run(const models::Tower& tower, const media::Picture& tile, std::span<float> rows) {
-    const std::int64_t count = tower.grid_of(tile.size).area();
-    begin_step(count * tower.form.block_side * tower.form.block_side);
-    tower.add_patches(tile, step_);
-    const std::span<const float> patches = body_.run(step_);
-    begin_step(count);
-    step_.features.assign(patches.begin(), patches.end());
-    std::ranges::copy(connector_.run(step_), rows.begin());
-  }
-
- private:
-  /// One sequence, all of whose results are wanted.
-  void begin_step(std::int64_t tokens) {
-    unused_ids_.resize(tokens);
-    step_.clear();
-    step_.append(unused_ids_, 0, 0);
-  }
-
-  engine::Executor body_;
-  engine::Executor connector_;
-  engine::Batch step_{body_.capacity()};
-  std::vector<TokenId> unused_ids_;
-};
-
-}  // namespace
 
 struct PictureEncoder::State {
   const models::Tower& tower() {
     const std::scoped_lock lock(reading);
-    if (!read_tower) read_tower = models::read_tower(read_picture_settings(model));
+    if (!read_tower) read_tower = open_tower(model);
     return *read_tower;
   }
 
@@ -72,7 +38,10 @@ struct PictureEncoder::State {
   std::optional<RunningTower> running;
 };
 
-bool has_tower(const std::filesystem::path& model) { return models::has_tower(read_model_config(model)); }
+bool has_tower(const std::filesystem::path& model) {
+  return gguf::is_model_file(model) ? gguf::find_tower_file(model).has_value()
+                                    : models::has_tower(read_model_config(model));
+}
 
 std::unique_ptr<PictureEncoder> PictureEncoder::open(const std::filesystem::path& model,
                                                      device::Device& device, const LoadOptions& options) {
@@ -113,7 +82,8 @@ std::int64_t PictureEncoder::encode(const PreparedPicture& picture, std::int64_t
   if (twin < first) {
     std::ranges::copy(rows_of(twin), rows_of(first).begin());
   } else {
-    state_->with_room_for(tile_rows).run(state_->tower(), picture.tiles[first], rows_of(first));
+    std::ranges::copy(state_->with_room_for(tile_rows).run(state_->tower(), picture.tiles[first]),
+                      rows_of(first).begin());
   }
   return first + 1;
 }

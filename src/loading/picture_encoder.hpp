@@ -32,7 +32,7 @@ struct PreparedPicture {
   std::vector<media::Picture> tiles;
 };
 
-/// Whether the model has a vision tower of a family that Pestle knows. It reads only the config.
+/// Whether the model has a vision tower of a family that Pestle knows. It reads no weights.
 bool has_tower(const std::filesystem::path& model);
 
 class PictureEncoder {

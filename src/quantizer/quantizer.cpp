@@ -1,4 +1,5 @@
 #include "quantizer/quantizer.hpp"
+#include "models/towers/tower.hpp"
 
 #include <algorithm>
 #include <set>
@@ -96,6 +97,7 @@ class Job {
     TensorMap stored = calibrate_on(passages, unseen.first(probe_passages));
     const Divergence divergence = compare_models(subject_, subject_of(stored), unseen.last(report_passages),
                                                  algebra_, task("measuring the result", 0.95, 0.99));
+    keep_tower(stored);
     task("writing the model", 0.99, 1)(0);
     const std::uint64_t file_bytes = work_.publish(folder_, stored, bits_, options_.observer);
     options_.observer.report({"quantizing", bytes_, bytes_});
@@ -111,6 +113,14 @@ class Job {
       const double done = (from + share * (to - from)) * static_cast<double>(bytes_);
       options_.observer.report({name, static_cast<std::uint64_t>(done), bytes_});
     };
+  }
+
+  /// Text cannot calibrate it, so it is stored as it was, and rounded when it is first used.
+  void keep_tower(TensorMap& stored) const {
+    if (!models::has_tower(config_)) return;
+    for (const auto& [name, tensor] : checkpoint_) {
+      if (models::is_tower_tensor(name)) stored.emplace(name, tensor);
+    }
   }
 
   Subject subject_of(TensorMap stored) const {

@@ -41,10 +41,10 @@ def files(hub, tmp_path):
         (f"{REPO}:other-Q6_K.gguf", "other-Q6_K.gguf"),
     ],
 )
-def test_a_tag_fetches_its_own_file_and_then_needs_no_network(hub, user, files, model, name):
+def test_a_tag_fetches_its_own_file_and_a_tower_and_then_needs_no_network(hub, user, files, model, name):
     reply = user.run("run", model, "a", "-n", 3, "--seed", 1).stdout
     [snapshot] = (user.folder / "snapshots").iterdir()
-    assert [each.name for each in snapshot.iterdir()] == [name]
+    assert {each.name for each in snapshot.iterdir()} == {name, "mmproj-tiny-Q4_K_M.gguf"}
     assert (snapshot / name).read_bytes() == files[name]
     hub.requests.clear()
     assert user.run("run", model, "a", "-n", 3, "--seed", 1).stdout == reply

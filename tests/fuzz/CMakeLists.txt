@@ -5,7 +5,7 @@ target_link_libraries(pestle_fuzz PRIVATE pestle_server nlohmann_json::nlohmann_
 target_link_options(pestle_fuzz PRIVATE -fsanitize=fuzzer)
 if(PESTLE_SANITIZE)
   # Only what decides on an input guides the fuzzers. Arithmetic would be slowed, in the other tests too, for nothing.
-  foreach(name base formats tokenizer jinja grammar text ir models device compiler loading requests api server fuzz)
+  foreach(name base formats tokenizer jinja grammar text media ir models device compiler loading requests api server fuzz)
     target_compile_options(pestle_${name} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()

@@ -13,6 +13,8 @@
 #include "formats/generation_config.hpp"
 #include "formats/safetensors.hpp"
 #include "fuzz/fuzzing.hpp"
+#include "media/pictures/decoding.hpp"
+#include "media/pictures/resizing.hpp"
 #include "tune/tuning_file.hpp"
 
 namespace pestle::fuzz {
@@ -107,6 +109,14 @@ void gguf_file(std::string_view input) {
 }
 
 /// The input is a prefix cache's files, a tuning file, and the end of a file of packed weights.
+void picture(std::string_view input) {
+  const media::Size size = media::measure_picture(input);
+  if (size.area() > 1 << 16) return;
+  const media::Picture decoded = media::decode_picture(input);
+  require(decoded.size == size, "a picture has the size that its header gave");
+  resize(decoded, {13, 7}, media::Filter::lanczos);
+}
+
 void cache(std::string_view input) {
   read_prefix_cache(input);
   static const CompiledModel model = compile_model(folders() / "llama", processor(), {.batch_tokens = 8});

@@ -61,17 +61,9 @@ ReplacedFile::~ReplacedFile() { write_file(file_, original_); }
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace pestle::fuzz;
   static const auto target = std::map<std::string, void (*)(std::string_view)>{
-      {"safetensors", safetensors},
-      {"config", config},
-      {"cache", cache},
-      {"quantized", quantized},
-      {"tokenizer", tokenizer},
-      {"text", text},
-      {"template", chat_template},
-      {"schema", schema},
-      {"request", request},
-      {"regex", regex},
-      {"gbnf", gbnf},
+      {"safetensors", safetensors}, {"config", config},       {"cache", cache}, {"picture", picture},
+      {"quantized", quantized},     {"tokenizer", tokenizer}, {"text", text},   {"template", chat_template},
+      {"schema", schema},           {"request", request},     {"regex", regex}, {"gbnf", gbnf},
       {"gguf", gguf_file}}.at(pestle::environment("PESTLE_FUZZ_TARGET"));
   try {
     target({data, size});

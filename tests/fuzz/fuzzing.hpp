@@ -40,6 +40,7 @@ void safetensors(std::string_view input);
 void config(std::string_view input);
 void quantized(std::string_view input);
 void gguf_file(std::string_view input);
+void picture(std::string_view input);
 void cache(std::string_view input);
 // text.cpp
 void tokenizer(std::string_view input);

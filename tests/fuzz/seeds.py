@@ -12,6 +12,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from gguf_files.cases import GGUF_CASES, wide
 from models.adapter_cases import ADAPTER_CASES
 from models.cases import FAMILY_CASES, TEXT, TINY_CASES
+from pictures.test_decoding import FILES as PICTURES
 from support.foreign_formats import SCHEMES, quantized, with_mxfp4
 from support.tiny_encoders import NORMALIZE, bert, dense, pooling, roberta
 from support.tiny_experts import gpt_oss
@@ -36,6 +37,7 @@ PARSERS = {
     ],
     "quantized": ["formats/coded_tensors.cpp", "formats/foreign", "formats/safetensors.cpp"],
     "gguf": ["formats/gguf", "text/tokenizer/gguf_tokenizer.cpp"],
+    "picture": ["media/pictures"],
     "cache": ["tune/tuning_file.cpp", "device/weight_cache.cpp"],
     "tokenizer": ["text/tokenizer"],
     "text": [],
@@ -353,6 +355,7 @@ def seeds(folders):
             for i in range(0, 40, 10)
         ],
         "gguf": list(gguf_headers(folders / "fuzzed.gguf")),
+        "picture": [file for file in PICTURES.values() if len(file) < 8192],
         "safetensors": [json.dumps(header) + "\0" + "x" * 11, "\2" + "\0" * 7 + "{}"],
         "config": files(
             "*/config.json",

@@ -156,6 +156,9 @@ GGUF_CASES = {
     ),
     "qwen2": GgufCase("qwen2", families.qwen2, USUAL | {"rope_scaling": YARN}, YARN_KEYS),
     "qwen3": GgufCase("qwen3", families.qwen3, USUAL | {"head_dim": 22}),
+    "qwen3vl": GgufCase(
+        "qwen3vl", families.qwen3, USUAL | {"head_dim": 22}, {"rope.dimension_sections": [5, 3, 3, 0]}
+    ),
     "qwen3moe": GgufCase("qwen3moe", qwen3_moe, USUAL | EXPERTS | {"norm_topk_prob": True}),
     "gemma3": GgufCase(
         "gemma3",

@@ -58,6 +58,7 @@ def test_the_wheel(run, install, model, tmp_path):
     wheel = Path(run(ROOT / "scripts/package.sh", "wheel", env={"PYTHON": sys.executable}).strip())
     assert "manylinux" in wheel.name
     assert any("licenses/bundled/libhwloc" in name for name in zipfile.ZipFile(wheel).namelist())
+    assert any("licenses/bundled/libspng" in name for name in zipfile.ZipFile(wheel).namelist())
     venv = install(wheel)
 
     binaries = [

@@ -1,7 +1,5 @@
 """From a picture to its rows of embeddings, against transformers."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,26 +17,11 @@ from pictures.tower_cases import (
     sample,
 )
 from support import tiny_towers
+from support.tiny_models import llama
 from support.tiny_towers import pixels
 
 RECORDED = load_file(RECORDING)
 FAMILIES = ["idefics3", "gemma3", "gemma4", "qwen3-vl"]
-
-
-@pytest.fixture
-def encode(probe, tmp_path):
-    """Gives each picture's text and rows."""
-
-    def run(model, pictures, device="cpu", quant="none"):
-        files = [tmp_path / f"{index}.png" for index in range(len(pictures))]
-        for file, picture in zip(files, pictures, strict=True):
-            Image.fromarray(picture).save(file)
-        probe("encode", model, device, quant, *files)
-        return [
-            (Path(f"{file}.text").read_bytes(), np.fromfile(f"{file}.rows", np.float32)) for file in files
-        ]
-
-    return run
 
 
 def error_of(rows, name, size):
@@ -126,6 +109,27 @@ def test_a_missing_processor_file_is_named(probe, tmp_path):
     model = tiny_towers.gemma3().write(tmp_path)
     (model / "preprocessor_config.json").unlink()
     assert "there is no preprocessor_config.json" in probe("encode", model, "cpu", "none", "a.png", status=1)
+
+
+def test_the_profiler_times_a_tile(pestle, tmp_path):
+    Image.fromarray(pixels(50, 31)).save(tmp_path / "a.png")
+    model = tiny_towers.gemma3().write(tmp_path / "model")
+    [phase] = pestle.json("profile", model, "--image", tmp_path / "a.png", "-r", 1)["phases"]
+    assert (phase["name"], phase["tokens"]) == ("tile", 36)
+    assert "takes no pictures" in pestle.error(
+        "profile", llama().write(tmp_path / "text"), "--image", tmp_path / "a.png"
+    )
+
+
+@pytest.mark.release_only
+def test_a_quantized_folder_keeps_its_tower(pestle, encode, tmp_path):
+    model = tiny_towers.gemma3(num_hidden_layers=1, max_position_embeddings=64).write(tmp_path / "model")
+    pestle("quantize", model, "--quant", "q8", "--output", tmp_path / "small")
+    [(_, kept)], [(_, own)] = (
+        encode(tmp_path / "small", [pixels(9, 9)]),
+        encode(model, [pixels(9, 9)], quant="q8"),
+    )
+    assert np.array_equal(kept, own)
 
 
 @pytest.mark.real_model

@@ -90,7 +90,21 @@ void configure_granite_hybrid(const Description& model, Json& config) {
                  {"mamba_proj_bias", model.rows_in_layers("ssm_in.bias") > 0}});
 }
 
+/// The file has a fourth section, which is empty.
+void copy_rope_sections(const Description& model, Json& config) {
+  auto sections = model.find<Integers>("rope.dimension_sections");
+  if (!sections) return;
+  sections->resize(3);
+  config["rope_parameters"]["mrope_section"] = *sections;
+}
+
+void configure_qwen3_vl(const Description& model, Json& config) {
+  copy_rope_sections(model, config);
+  model.copy<std::int64_t>("n_deepstack_layers", config, "num_deepstack_layers");
+}
+
 void configure_qwen3_5(const Description& model, Json& config) {
+  copy_rope_sections(model, config);
   const std::int64_t heads = model.size("ssm.time_step_rank");
   config.update({{"layer_types", layer_types_by(model, "ssm_out.weight", "linear_attention")},
                  {"linear_num_value_heads", heads},
@@ -136,6 +150,8 @@ void configure_gemma4(const Description& model, Json& config) {
                  {"hidden_size_per_layer_input", model.rows_in_layers("inp_gate.weight")},
                  {"vocab_size_per_layer_input", model.rows("per_layer_token_embd.weight")},
                  {"enable_moe_block", config["num_experts"] != 0}});
+  // The file does not say. Of the published models, those without inputs for each layer see a picture whole.
+  if (config["hidden_size_per_layer_input"] == 0) config["use_bidirectional_attention"] = "vision";
   model.copy<std::int64_t>("attention.shared_kv_layers", config, "num_kv_shared_layers");
   model.copy<std::int64_t>("expert_used_count", config, "top_k_experts");
   copy_logit_cap(model, config);
@@ -409,6 +425,7 @@ constexpr auto architectures = std::to_array<Architecture>({
     {"qwen3moe", "qwen3_moe", configure_qwen3_moe, {}},
     // The converter has taken its projections apart, as Qwen3.5 has them.
     {"qwen3next", "qwen3_5_moe_text", configure_qwen3_5, qwen3_5_names, adds_one_to_norms},
+    {"qwen3vl", "qwen3_vl_text", configure_qwen3_vl, {}},
     {"smollm3", "smollm3", configure_smollm3, {}, interleaves_heads},
 });
 

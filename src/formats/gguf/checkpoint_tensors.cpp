@@ -48,39 +48,12 @@ constexpr auto usual_names = std::to_array<Renaming>({
 /// Each takes about a kilobyte as a tensor of its own, however small it is.
 constexpr std::size_t max_parts = 1 << 18;
 
-std::string with_number(std::string name, std::int64_t number) {
-  const std::size_t star = name.find('*');
-  return star == std::string::npos ? name : name.replace(star, 1, std::to_string(number));
-}
-
 std::int64_t count_of(const Tensor& tensor) {
   return std::accumulate(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1}, std::multiplies{});
 }
 
 std::int64_t bytes_of(const Tensor& tensor) {
   return count_of(tensor) / tensor.rows.type->weights * tensor.rows.type->bytes;
-}
-
-StoredTensor as_stored(const Tensor& tensor, bool is_transposed) {
-  const BlockRows& rows = tensor.rows;
-  StoredTensor stored{.type_name = std::string(rows.type->name),
-                      .type = rows.type->decoded,
-                      .shape = tensor.shape,
-                      .bytes = {tensor.data, static_cast<std::size_t>(bytes_of(tensor))},
-                      .file = tensor.file};
-  if (!rows.type->coding.quantized() && rows.row_order.empty() && rows.run_order.empty() && !is_transposed)
-    return stored;
-  const std::int64_t columns = tensor.shape.back();
-  stored.coded =
-      std::make_shared<const CodedMatrix>(CodedMatrix{.coding = rows.type->coding,
-                                                      .rows = count_of(tensor) / columns,
-                                                      .columns = {0, columns},
-                                                      .stored_columns = columns,
-                                                      .codes = tensor.data,
-                                                      .is_transposed = is_transposed,
-                                                      .blocks = std::make_shared<const BlockRows>(rows)});
-  if (is_transposed) std::ranges::reverse(stored.shape);
-  return stored;
 }
 
 class Restorer {
@@ -211,6 +184,33 @@ class Restorer {
 };
 
 }  // namespace
+
+std::string with_number(std::string name, std::int64_t number) {
+  const std::size_t star = name.find('*');
+  return star == std::string::npos ? name : name.replace(star, 1, std::to_string(number));
+}
+
+StoredTensor as_stored(const Tensor& tensor, bool is_transposed) {
+  const BlockRows& rows = tensor.rows;
+  StoredTensor stored{.type_name = std::string(rows.type->name),
+                      .type = rows.type->decoded,
+                      .shape = tensor.shape,
+                      .bytes = {tensor.data, static_cast<std::size_t>(bytes_of(tensor))},
+                      .file = tensor.file};
+  if (!rows.type->coding.quantized() && rows.row_order.empty() && rows.run_order.empty() && !is_transposed)
+    return stored;
+  const std::int64_t columns = tensor.shape.back();
+  stored.coded =
+      std::make_shared<const CodedMatrix>(CodedMatrix{.coding = rows.type->coding,
+                                                      .rows = count_of(tensor) / columns,
+                                                      .columns = {0, columns},
+                                                      .stored_columns = columns,
+                                                      .codes = tensor.data,
+                                                      .is_transposed = is_transposed,
+                                                      .blocks = std::make_shared<const BlockRows>(rows)});
+  if (is_transposed) std::ranges::reverse(stored.shape);
+  return stored;
+}
 
 TensorMap checkpoint_tensors(const Description& model, Tensors tensors) {
   restore_order(model, tensors);

@@ -6,6 +6,11 @@
 
 namespace pestle::gguf {
 
+/// Puts the number in place of the first `*`, if there is one.
+std::string with_number(std::string name, std::int64_t number);
+
+StoredTensor as_stored(const Tensor& tensor, bool is_transposed);
+
 /// Throws for a tensor that the family does not have, since it may change the results.
 TensorMap checkpoint_tensors(const Description& model, Tensors tensors);
 

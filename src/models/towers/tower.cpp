@@ -69,6 +69,13 @@ bool has_tower(const Config& config) {
   return find_tower_family(config) != tower_families.end() && config.has("vision_config");
 }
 
+bool is_tower_tensor(std::string_view name) {
+  constexpr std::array modules{"connector",    "embed_vision", "multi_modal_projector",
+                               "vision_model", "vision_tower", "visual"};
+  if (name.starts_with("model.")) name.remove_prefix(name.find('.') + 1);
+  return std::ranges::count(modules, name.substr(0, name.find('.'))) > 0;
+}
+
 std::unique_ptr<Tower> read_tower(const PictureSettings& settings) {
   return find_tower_family(settings.model)->read(settings);
 }

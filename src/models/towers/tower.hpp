@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -74,6 +75,7 @@ class Tower {
 
 /// Whether the model is of a family that sees pictures, and has the config for that.
 bool has_tower(const Config& config);
+bool is_tower_tensor(std::string_view name);
 std::unique_ptr<Tower> read_tower(const PictureSettings& settings);
 TowerGraphs build_tower(const Tower& tower, TensorMap tensors);
 
