@@ -1,17 +1,23 @@
 """GGUF's `mmproj` files give the rows of the checkpoints that they were made from."""
 
 import re
+from functools import partial
 
 import gguf
 import numpy as np
 import pytest
 from PIL import Image
 
+from gguf_files.cases import GGUF_CASES
+from gguf_files.conversion import convert
 from gguf_files.gguf_model import GgufModel
+from pictures.asking import Reply, png, said
 from support import tiny_towers
+from support.tiny_models import TinyModel
 from support.tiny_towers import pixels
 
 PICTURE = pixels(50, 31)
+TOWER_TENSORS = "vision|visual|connector|projector"
 NAMES = gguf.get_tensor_name_map(gguf.MODEL_ARCH.MMPROJ, 4)
 ENDINGS = (".weight", ".bias", ".input_min", ".input_max", ".output_min", ".output_max")
 QWEN = {"vision.spatial_merge_size": 2, "vision.image_min_pixels": 600, "vision.image_max_pixels": 4000}
@@ -28,14 +34,16 @@ CASES = {
         {"projector_type": "gemma3", "vision.projector.scale_factor": 2},
     ),
     "gemma4": (
-        lambda: tiny_towers.gemma4(
-            {"standardize": True, "position_embedding_size": 840}, {"max_soft_tokens": 280}
+        partial(
+            tiny_towers.gemma4,
+            {"standardize": True, "position_embedding_size": 840},
+            {"max_soft_tokens": 280},
         ),
         "gemma4",
         {"vision.projector_type": "gemma4v"},
     ),
     "qwen3-vl": (
-        lambda: tiny_towers.qwen3_vl({"deepstack_visual_indexes": [0, 2]}),
+        partial(tiny_towers.qwen3_vl, {"deepstack_visual_indexes": [0, 2]}),
         "qwen3vl",
         QWEN | {"projector_type": "qwen3vl_merger", "vision.is_deepstack_layers": [True, False, True]},
     ),
@@ -84,7 +92,7 @@ def tower_of(checkpoint, keys):
     }
     tensors = {"a.blk.0.ln1.weight": np.ones(4)}
     for name, tensor in checkpoint.tensors.items():
-        if re.search("vision|visual|connector|projector", name):
+        if re.search(TOWER_TENSORS, name):
             tensors |= stored_forms(name, tensor.array(), vision)
     return GgufModel("clip", metadata | keys, tensors)
 
@@ -105,6 +113,52 @@ def test_a_file_gives_the_checkpoints_rows(encode, tmp_path, name):
     )
     assert text == own_text
     np.testing.assert_allclose(rows, own_rows, atol=1e-4)
+
+
+GEMMA4 = GGUF_CASES["gemma4"]
+# Each has what the language model's config needs, and the keys that say the same in its file.
+TEXT_PARTS = {
+    "idefics3": ({"rms_norm_eps": 1e-6}, {}),
+    "gemma3": (
+        {
+            "rope_theta": 3000.0,
+            "query_pre_attn_scalar": 16,
+            "sliding_window": 37,
+            "rope_local_base_freq": 1e4,
+        },
+        {},
+    ),
+    "qwen3-vl": ({}, {"rope.dimension_sections": [6, 5, 5, 0], "n_deepstack_layers": 2}),
+    "gemma4": (
+        GEMMA4.config | {"use_bidirectional_attention": "vision", "hidden_size_per_layer_input": 0},
+        GEMMA4.more,
+    ),
+    "qwen3.5": (
+        {"linear_conv_kernel_dim": 4},
+        {"rope.dimension_sections": [3, 3, 2, 0], "rope.dimension_count": 16, "rope.freq_base": 300.0},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TEXT_PARTS)
+def test_both_files_give_the_checkpoints_reply(serve, tmp_path, name):
+    (make, architecture, keys), (config, text_keys) = CASES[name], TEXT_PARTS[name]
+    whole = make(**config)
+    text = {
+        re.sub(r"^(model\.)?(language_model|text_model)\.(model\.)?", "model.", key): tensor
+        for key, tensor in whole.tensors.items()
+        if not re.search(TOWER_TENSORS, key)
+    }
+    convert(TinyModel(whole.config["text_config"], text, whole.files), architecture, text_keys).write(
+        tmp_path / "m.gguf"
+    )
+    tower_of(whole, keys).write(tmp_path / "mmproj.gguf")
+    chat = [said("What is", png(), "this?")]
+    reply, expected = (
+        Reply(serve(model), chat) for model in (tmp_path / "m.gguf", whole.write(tmp_path / "own"))
+    )
+    assert (reply.prompt, reply.ids) == (expected.prompt, expected.ids)
+    assert np.abs(reply.logprobs - expected.logprobs).max() < 1e-3
 
 
 def test_old_names_and_quantized_matrices_are_read(encode, tmp_path):

@@ -23,7 +23,6 @@ constexpr auto tower_families = std::to_array<TowerFamily>({
     {"qwen3_5", qwen3_5_tower},
     {"qwen3_5_moe", qwen3_5_tower},
     {"qwen3_vl", qwen3_vl_tower},
-    {"qwen3_vl_moe", qwen3_vl_tower},
     {"smolvlm", idefics3_tower},
 });
 
