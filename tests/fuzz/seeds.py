@@ -121,6 +121,11 @@ SAMPLING = {
     "logit_bias": {"7": -2},
 }
 STREAM = {"stream": True, "stream_options": {"include_usage": True}}
+UPLOAD = (
+    "/v1/audio/transcriptions\n"
+    '--b\r\nContent-Disposition: form-data; name="file"; filename="a.wav"\r\n\r\nRIFF\r\n'
+    "--b\r\nContent-Disposition: form-data; name=temperature\r\n\r\n0.5\r\n--b--\r\n"
+)
 REQUESTS = [
     ("/v1/completions", {"prompt": "The tide", "echo": True, "logprobs": 2, **SAMPLING}),
     (
@@ -382,7 +387,7 @@ def seeds(folders):
         "schema": [json.dumps(schema) for schema in SCHEMAS],
         "regex": REGEXES,
         "gbnf": GRAMMARS,
-        "request": [f"{path}\n{json.dumps(body)}" for path, body in REQUESTS],
+        "request": [f"{path}\n{json.dumps(body)}" for path, body in REQUESTS] + [UPLOAD],
     }
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from speech.sounds import spoken, syllables
+from speech.sounds import Samples, spoken, syllables
 from support.tiny_whisper import whisper
 
 RECORDING = Path(__file__).parents[1] / "models/recorded/transcripts.json"
@@ -33,7 +33,7 @@ class Case:
     """Those of `Model.transcribe`."""
 
 
-def checksum(samples):
+def checksum(samples: Samples) -> int:
     return zlib.crc32(samples.tobytes())
 
 

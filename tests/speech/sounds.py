@@ -3,10 +3,15 @@
 import ctypes
 import os
 import subprocess
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from support.tiny_models import noise
+
+Samples = NDArray[Any]
 
 RATE = 16000
 # libsndfile's numbers.
@@ -22,11 +27,11 @@ FORMATS = {
 }
 
 
-def on_16_bits(samples):
-    return (np.round(samples * 32768) / 32768).astype(np.float32)
+def on_16_bits(samples: Samples) -> Samples:
+    return np.asarray(np.round(samples * 32768) / 32768, np.float32)
 
 
-def syllables(seconds, rate=RATE, seed=0):
+def syllables(seconds: float, rate: int = RATE, seed: int = 0) -> Samples:
     """Gliding chords that swell three times a second. Every rate from 8 kHz up can hold them."""
     time = np.arange(round(seconds * rate)) / rate
     pitches = 1500 + 300 * noise(seed, "pitches", (5, 1))
@@ -34,11 +39,11 @@ def syllables(seconds, rate=RATE, seed=0):
     return on_16_bits(0.1 * chord.sum(axis=0) * np.sin(3 * np.pi * time + 1) ** 4)
 
 
-def hiss(seconds, level=0.05):
+def hiss(seconds: float, level: float = 0.05) -> Samples:
     return on_16_bits(level * noise(0, "hiss", (round(seconds * RATE),)))
 
 
-def spoken(text, voice="en-us"):
+def spoken(text: str, voice: str = "en-us") -> Samples:
     command = ["espeak-ng", "-v", voice, "-s", "150", "--stdout", text]
     samples = np.frombuffer(subprocess.run(command, capture_output=True, check=True).stdout[44:], np.int16)
     places = np.arange(len(samples) * RATE // 22050) * 22050 / RATE
@@ -49,7 +54,7 @@ class _Info(ctypes.Structure):
     _fields_ = (("frames", ctypes.c_int64), *((name, ctypes.c_int) for name in "abcde"))
 
 
-def write_sound(path, samples, rate=RATE, repeats=1):
+def write_sound(path: Path, samples: Samples, rate: int = RATE, repeats: int = 1) -> Path:
     """The name's end gives the format. `samples` is (n,) or (n, channels)."""
     library = ctypes.CDLL("libsndfile.so.1")
     library.sf_open.restype = ctypes.c_void_p
@@ -57,7 +62,8 @@ def write_sound(path, samples, rate=RATE, repeats=1):
     info = _Info(0, rate, samples[:1].size or 1, FORMATS[kind])
     file = ctypes.c_void_p(library.sf_open(os.fsencode(path), 0x20, ctypes.byref(info)))
     assert file.value
-    values, write = np.ascontiguousarray(samples, np.float32), library.sf_writef_float
+    values: Samples = np.ascontiguousarray(samples, np.float32)
+    write = library.sf_writef_float
     if kind != "float.wav":
         values, write = np.round(values * 32768).astype(np.int16), library.sf_writef_short
     for _ in range(repeats):

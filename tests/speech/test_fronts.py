@@ -1,5 +1,6 @@
 """The command, the routes, Python and C all give one transcript."""
 
+import ctypes
 import re
 import subprocess
 
@@ -74,6 +75,7 @@ def test_a_spectrogram_that_is_not_implemented_is_refused(pestle, talk, tmp_path
     assert f'preprocessor_config.json: "{key}"' in pestle.error("transcribe", model.write(tmp_path), talk)
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")  # The client says so of translations.
 def test_the_openai_client(pestle, audio, listener, talk, transcript):
     def create(**fields):
         return audio.transcriptions.create(model="listener", file=talk, **fields)
@@ -132,6 +134,7 @@ def test_a_client_that_leaves_cancels_its_recording(server, audio, tmp_path):
     server.wait_for_metric("pestle_cancelled_requests_total", 1)
 
 
+@pytest.mark.release_only
 def test_python(package, listener, talker, talk, transcript):
     model, parts = package.load(listener), []
     found = model.transcribe(talk, on_part=parts.append)
@@ -166,3 +169,26 @@ def test_c(pestle, build_folder, listener, talk, transcript):
     ).stdout
     lines = [f"{each['start']:.2f} to {each['end']:.2f}:{each['text']}" for each in transcript["segments"]]
     assert output.splitlines() == [*lines, f"{len(lines)} segments in {transcript['language']}"]
+
+
+@pytest.mark.release_only
+def test_c_takes_bytes_and_samples(pestle, monkeypatch, build_folder, listener, talk, transcript):
+    monkeypatch.setenv("PESTLE_CACHE", str(pestle.cache))
+    library, size = ctypes.CDLL(build_folder / "lib/libpestle.so"), ctypes.c_size_t
+    model, made = ctypes.c_void_p(), ctypes.c_void_p()
+    assert library.pestle_model_load(bytes(listener), None, ctypes.byref(model)) == 0
+    content, samples = talk.read_bytes(), syllables(7.3)
+    for function, sound in [
+        (library.pestle_transcribe_bytes, [content, size(len(content))]),
+        (library.pestle_transcribe_samples, [samples.tobytes(), size(len(samples)), RATE]),
+    ]:
+        assert function(model, *sound, None, ctypes.byref(made)) == 0
+        # The first fields of each struct.
+        texts, times = (ctypes.c_char_p * 3)(), (ctypes.c_double * 2)()
+        assert library.pestle_transcript_get(made, texts, size(24)) == 0
+        assert texts[0].decode() == transcript["text"] and texts[2].startswith(b"WEBVTT")
+        assert library.pestle_transcript_get_segment(made, size(1), times, size(16)) == 0
+        assert list(times) == [transcript["segments"][1][key] for key in ("start", "end")]
+        assert library.pestle_transcript_get_segment(made, size(99), times, size(16)) != 0
+        assert library.pestle_transcript_free(made) == 0
+    assert library.pestle_model_free(model) == 0

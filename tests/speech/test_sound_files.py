@@ -15,11 +15,13 @@ def model(package, listener):
 
 
 @pytest.mark.parametrize("kind", ["24.wav", "float.wav", "aiff", "flac"])
+@pytest.mark.release_only
 def test_lossless_files_give_the_same_transcript(model, tmp_path, talk, kind):
     assert model.transcribe(write_sound(tmp_path / f"talk.{kind}", syllables(7.3))) == model.transcribe(talk)
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (22050, 3), (44100, 2), (96000, 6)])
+@pytest.mark.release_only
 def test_any_rate_and_channels(model, tmp_path, rate, channels):
     samples = np.zeros((2 * rate, channels))
     samples[:, -1] = syllables(2, rate) * 1.5
@@ -47,13 +49,14 @@ def test_a_wav_from_a_pipe_need_not_know_its_length(pestle, listener, talk, tran
 
 
 @pytest.mark.parametrize("kind", ["wav", "ogg"])
+@pytest.mark.release_only
 def test_a_file_that_is_cut_short_warns(package, model, tmp_path, kind):
     content = write_sound(tmp_path / f"talk.{kind}", syllables(8) + hiss(8)).read_bytes()
     with pytest.warns(package.PestleWarning, match="cut short"):
         assert 1 < model.transcribe(content[: len(content) * 2 // 3]).seconds < 7
 
 
-def test_faults_are_named(package, model, tmp_path, talk):
+def test_faults_are_named(pestle, listener, tmp_path, talk):
     wav = talk.read_bytes()
     flac = write_sound(tmp_path / "talk.flac", syllables(3) + hiss(3)).read_bytes()
     broken = np.concatenate([syllables(1.5), [np.nan]])
@@ -71,8 +74,9 @@ def test_faults_are_named(package, model, tmp_path, talk):
         (flac[:22] + eleven_hours + flac[26:], "longer than the limit of 10 hours"),
         (write_sound(tmp_path / "nan.float.wav", broken).read_bytes(), "the sample at 1.500 s is nan"),
     ]:
-        with pytest.raises(package.Error, match=message):
-            model.transcribe(content)
+        assert re.search(
+            f"standard input: .*{message}", pestle.error("transcribe", listener, "-", stdin=content)
+        )
 
 
 @pytest.mark.release_only

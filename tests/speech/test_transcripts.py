@@ -11,6 +11,8 @@ from speech.sounds import RATE, hiss, spoken, syllables, write_sound
 from support.raw_safetensors import Tensor
 from support.tiny_whisper import CONFIG, IDS, whisper
 
+pytestmark = pytest.mark.release_only
+
 
 def assert_matches_reference(model, name, case):
     recorded, samples = json.loads(RECORDING.read_text())[name], case.sound()

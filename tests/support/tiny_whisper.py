@@ -1,5 +1,7 @@
 """A small random Whisper checkpoint in the published layout. Its window is two seconds long."""
 
+from typing import Any
+
 from support.raw_safetensors import Tensor
 from support.tiny_models import END_OF_TEXT, RandomWeights, TinyModel, merged, noise, tokenizer_files
 
@@ -10,7 +12,7 @@ MARKS += ["startoflm", "startofprev", "nospeech", "notimestamps"]
 TIMES = [f"{index / 50:.2f}" for index in range(50 * WINDOW_SECONDS + 1)]
 IDS = {name: END_OF_TEXT + index for index, name in enumerate(MARKS + TIMES)}
 
-CONFIG = {
+CONFIG: dict[str, Any] = {
     "architectures": ["WhisperForConditionalGeneration"],
     "model_type": "whisper",
     "is_encoder_decoder": True,
@@ -33,7 +35,7 @@ CONFIG = {
 }
 
 
-def _tokenizer():
+def _tokenizer() -> Any:
     tokenizer = tokenizer_files()["tokenizer.json"]
     vocabulary = tokenizer["model"]["vocab"]
     tokenizer["model"]["vocab"] = {text: id_ for text, id_ in vocabulary.items() if id_ < END_OF_TEXT}
@@ -44,7 +46,7 @@ def _tokenizer():
     return tokenizer
 
 
-def _generation(config, multilingual):
+def _generation(config: dict[str, Any], multilingual: bool) -> dict[str, Any]:
     tokens = {key: value for key, value in config.items() if key.endswith("_token_id")}
     languages = {
         "lang_to_id": {f"<|{code}|>": IDS[code] for code in LANGUAGES},
@@ -66,7 +68,7 @@ def _generation(config, multilingual):
     }
 
 
-def whisper(seed=4, multilingual=True, **overrides):
+def whisper(seed: int = 4, multilingual: bool = True, **overrides: Any) -> TinyModel:
     config = merged(CONFIG, overrides)
     width, bins = config["d_model"], config["num_mel_bins"]
     weights = RandomWeights(seed, "F32", None)
