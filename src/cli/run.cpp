@@ -69,6 +69,7 @@ std::vector<TokenId> encode_prompt(const Tokenizer& tokenizer, const std::string
     if (command.system) {
       fail("{} has no chat template for --system to go in; give one with --chat-template", command.model);
     }
+    if (command.generate.pictures.empty()) return tokenizer.encode(prompt, true, max_tokens);
     return tokenizer.picture_prompt(prompt, command.generate.pictures, max_tokens).ids;
   }
   std::vector<Message> messages = opening_messages(command);

@@ -41,15 +41,22 @@ def test_the_gpu_kernels_attend_both_ways_within_a_picture(serve, folder):
 @pytest.mark.parametrize("name", ["idefics3", "gemma4-both-ways", "qwen3-vl", "qwen3.5"])
 @pytest.mark.usefixtures("unpaced")
 def test_bits_are_the_same_alone_and_in_a_crowded_batch(pestle, serve, folder, name):
-    chats = [messages_of(CONVERSATION, seed) for seed in (0, 1, 2, 0)] + [[said(LONG_TEXT)]]
-    options = {"max_tokens": 70, "n": 2, "temperature": 0.8, "seed": 1, "repetition_penalty": 1.2}
+    chats = [messages_of(CONVERSATION, seed) for seed in (0, 1, 0)] + [[said(LONG_TEXT)]]
+
+    def ask(server, index, **fields):
+        # The second chat's replies alone outgrow the memory.
+        options = {"max_tokens": 66, "n": 6 if index == 1 else 1, "temperature": 0.8, "seed": 1}
+        return Reply(server, chats[index], repetition_penalty=1.2, **options, **fields).choices
+
     alone = serve(folder(name), "--draft", "none", "--threads", 1)
-    expected = [Reply(alone, chat, cache_prompt=False, **options).choices for chat in chats]
-    memory = 12 * PAGE * pestle.json("inspect", folder(name))["kv_bytes_per_token"]
+    expected = [ask(alone, index, cache_prompt=False) for index in range(len(chats))]
+    memory = 11 * PAGE * pestle.json("inspect", folder(name))["kv_bytes_per_token"]
     crowded = serve(folder(name), "--batch-tokens", 70, "--draft", "self", "--kv-memory", memory)
     with ThreadPoolExecutor(len(chats)) as pool:
-        assert list(pool.map(lambda chat: Reply(crowded, chat, **options).choices, chats)) == expected
+        assert list(pool.map(functools.partial(ask, crowded), range(len(chats)))) == expected
     assert crowded.metric("pestle_drafted_tokens_total") > 0
+    # Recurrent states take their memory at the start, so those replies wait in place of being preempted.
+    assert crowded.metric("pestle_preemptions_total") > 0 or name == "qwen3.5"
 
 
 @pytest.mark.parametrize("name", ["idefics3", "gemma3", "qwen3.5"])
