@@ -53,7 +53,7 @@ def record(name: str, folder: Path, conversation: cases.Conversation, tokens: in
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    recorded = {}
+    recorded: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, make in cases.MODELS.items():
             recorded |= record(name, make().write(Path(scratch) / name), cases.CONVERSATION, cases.TOKENS)

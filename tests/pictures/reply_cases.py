@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from support import tiny_towers
 from support.tiny_models import TinyModel
@@ -21,7 +22,10 @@ CONVERSATION: Conversation = [
 TOKENS = 6
 
 # The windows are shorter than a picture.
-GEMMA_LAYERS = {"layer_types": ["sliding_attention", "full_attention"] * 2, "num_hidden_layers": 4}
+GEMMA_LAYERS: dict[str, Any] = {
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "num_hidden_layers": 4,
+}
 MODELS: dict[str, Callable[..., TinyModel]] = {
     "idefics3": tiny_towers.idefics3,
     "smolvlm": partial(tiny_towers.idefics3, name="SmolVLM"),

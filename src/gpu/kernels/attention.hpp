@@ -78,8 +78,8 @@ class AttentionBlock {
     kv_head_ = block_y() % a_.kv_heads;
     first_column_ = block_y() / a_.kv_heads * value_columns;
     const int last_query = position_of(rows_ - 1);
-    last_key_ = a_.causal ? last_query + lookahead_of(rows_ - 1)
-                          : smaller(segment_.tokens - 1, last_query + a_.window - 1);
+    last_key_ = a_.causal ? last_query : smaller(segment_.tokens - 1, last_query + a_.window - 1);
+    if (looks_ahead() && rows_ > 0) last_key_ += a_.lookaheads[token_of(rows_ - 1)];
     if (a_.reads_source) {
       last_key_ = segment_.source_tokens - 1;
       segment_.first_page -= last_key_ / page_keys + 1;
@@ -117,9 +117,7 @@ class AttentionBlock {
   }
   PESTLE_DEVICE Index token_of(int row) const { return segment_.first_token + (first_row_ + row) / sharing_; }
   PESTLE_DEVICE int head_of(int row) const { return kv_head_ * sharing_ + (first_row_ + row) % sharing_; }
-  PESTLE_DEVICE int lookahead_of(int row) const {
-    return is_biased && a_.lookaheads && rows_ > 0 ? a_.lookaheads[token_of(smaller(row, rows_ - 1))] : 0;
-  }
+  PESTLE_DEVICE bool looks_ahead() const { return is_biased && a_.lookaheads; }
 
   template <class Action>
   PESTLE_DEVICE static void for_each_value(const Action& action) {
@@ -180,6 +178,19 @@ class AttentionBlock {
     }
   }
 
+  /// Hides the keys that are beyond each row's lookahead. The row is moved as for the biases.
+  PESTLE_DEVICE void hide_unseen(int page, Sums (&scores)[page_keys / tile_size]) const {
+    PESTLE_UNROLL for (int i = 0; i < Tile::rows; ++i) {
+      const int row = smaller(wave_row(Tile::row(i)) + page * sharing_, rows_ - 1 + page * sharing_);
+      const int last = position_of(row) + a_.lookaheads[token_of(row) - page] - page * (page_keys + 1);
+      PESTLE_UNROLL for (int tile = 0; tile < page_keys / tile_size; ++tile) {
+        PESTLE_UNROLL for (int j = 0; j < Tile::columns; ++j) {
+          if (tile * tile_size + Tile::column(j) > last) scores[tile].at[i][j] = -infinity();
+        }
+      }
+    }
+  }
+
   PESTLE_DEVICE void add_scores(int first, Sums (&scores)[page_keys / tile_size]) const {
     PESTLE_ROLLED for (int step = 0; step < Tile::steps; ++step) {
       // Past the head's end, any of its own numbers will do: the keys are zero there.
@@ -201,8 +212,9 @@ class AttentionBlock {
     PESTLE_UNROLL for (int i = 0; i < Tile::rows; ++i) {
       const int row = wave_row(Tile::row(i));
       const int query = position_of(row) - page * page_keys;
-      const int last = a_.causal ? query + lookahead_of(row)
-                                 : smaller(last_key_ - page * page_keys, query + a_.window - 1);
+      const int last = looks_ahead() ? page_keys
+                       : a_.causal   ? query
+                                     : smaller(last_key_ - page * page_keys, query + a_.window - 1);
       const auto for_each_key = [&](const auto& action) {
         PESTLE_UNROLL for (int tile = 0; tile < page_keys / tile_size; ++tile) {
           PESTLE_UNROLL for (int j = 0; j < Tile::columns; ++j)
@@ -254,6 +266,7 @@ class AttentionBlock {
     }
     if (!has_rows()) return;
     if (is_biased && a_.position_bias.first) add_biases(page, scores);
+    if (looks_ahead()) hide_unseen(page, scores);
     weigh(page, scores, own);
     wave_barrier();
     add_values(own);
