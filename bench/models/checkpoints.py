@@ -44,6 +44,8 @@ SMOLLM3 = Model("SmolLM3-3B", "HuggingFaceTB/SmolLM3-3B", ("bf16",), 64, real_si
 MINILM = Model("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", ())
 WHISPER = Model("whisper-small", "openai/whisper-small", ())
 SMOLVLM = Model("SmolVLM-256M", "HuggingFaceTB/SmolVLM-256M-Instruct", ("bf16",), real_size=True)
+MPNET = Model("all-mpnet-base-v2", "sentence-transformers/all-mpnet-base-v2", ())
+MODERNBERT = Model("ModernBERT-base", "answerdotai/ModernBERT-base", ())
 MODELS = {
     "gpt2": GPT2,
     "smollm2": SMOLLM2,
@@ -57,6 +59,8 @@ MODELS = {
     "qwen3.5-shape": QWEN3_5_SHAPE,
     "moe-shape": MOE_SHAPE,
     "minilm": MINILM,
+    "mpnet": MPNET,
+    "modernbert": MODERNBERT,
 }
 
 

@@ -87,7 +87,11 @@ class Conversions:
             files = [self.checkpoint(model), output / "model.gguf"]
             output_of([*python_module("models.random_gguf"), *files, *["joined"] * joined])
         elif form.startswith("embedding-"):
-            output_of([*python_module("models.embedding_export"), form, self.checkpoint(model), output])
+            name = form.removeprefix("embedding-")
+            source = [] if name == "onnx" else [self.converted(model, "embedding-onnx") / "model.onnx"]
+            output_of(
+                [*python_module("models.embedding_export"), name, self.checkpoint(model), output, *source]
+            )
         elif form == "openvino-stateful":
             export = python_module("models.openvino_export", self._optimum())
             output_of([*export, self.checkpoint(model), output], {"HF_HUB_OFFLINE": "1"})

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from peers.imports import import_openvino
 
 Batch = dict[str, Any]
 Forward = Callable[[Batch], Any]
+INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 def load_tokenizer(folder: Path) -> Any:
@@ -22,9 +23,9 @@ def load_tokenizer(folder: Path) -> Any:
 
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(
-        json.loads((folder / "sentence_bert_config.json").read_text())["max_seq_length"]
-    )
+    settings = folder / "sentence_bert_config.json"
+    if settings.exists():
+        tokenizer.enable_truncation(json.loads(settings.read_text())["max_seq_length"])
     return tokenizer
 
 
@@ -37,12 +38,13 @@ def sorted_batches(lengths: list[int], budget: int) -> Iterator[list[int]]:
         del order[:count]
 
 
-def padded(rows: list[list[int]]) -> Batch:
+def padded(rows: list[list[int]], names: Sequence[str] = INPUTS) -> Batch:
     ids = np.zeros((len(rows), max(map(len, rows))), np.int64)
     mask = np.zeros_like(ids)
     for index, row in enumerate(rows):
         ids[index, : len(row)], mask[index, : len(row)] = row, 1
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    batch = dict(zip(INPUTS, (ids, mask, np.zeros_like(ids)), strict=True))
+    return {name: batch[name] for name in names}
 
 
 class Embedder:
@@ -91,15 +93,14 @@ class PyTorchEmbedder(Embedder):
         import transformers
 
         torch.set_num_threads(self._threads // streams)
-        network = transformers.AutoModel.from_pretrained(
-            self._folder, dtype=torch.float32, add_pooling_layer=False
-        )
+        network = transformers.AutoModel.from_pretrained(self._folder, dtype=torch.float32)
+        network.pooler = None
         if model == "int8":
             network = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear})
 
         def forward(batch: Batch) -> Any:
             with torch.inference_mode():
-                return network(**{name: torch.from_numpy(each) for name, each in batch.items()})[0].numpy()
+                return network(**{name: torch.from_numpy(batch[name]) for name in INPUTS[:2]})[0].numpy()
 
         return forward
 
@@ -116,7 +117,8 @@ class OnnxRuntimeEmbedder(Embedder):
             options.add_session_config_entry("session.intra_op_thread_affinities", affinities)
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         os.sched_setaffinity(0, self._cores[:1])
-        return lambda batch: session.run(None, batch)[0]
+        names = [each.name for each in session.get_inputs()]
+        return lambda batch: session.run(None, {name: batch[name] for name in names})[0]
 
 
 class OpenVinoEmbedder(Embedder):
@@ -128,13 +130,14 @@ class OpenVinoEmbedder(Embedder):
             "ENABLE_CPU_PINNING": True,
         }
         compiled = import_openvino().Core().compile_model(model, "CPU", settings)
+        names = [each.any_name for each in compiled.inputs]
         idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(streams):
             idle.put(compiled.create_infer_request())
 
         def forward(batch: Batch) -> Any:
             request = idle.get()
-            hidden = request.infer(batch, share_inputs=True)[0]
+            hidden = request.infer({name: batch[name] for name in names}, share_inputs=True)[0]
             idle.put(request)
             return hidden
 

@@ -13,12 +13,14 @@ from harness.corpus import sentences
 from harness.report import Comparison
 from harness.session import Session
 from harness.timing import CannotRun, Entrant, Trial, output_of
-from models.checkpoints import Model
+from models.checkpoints import MINILM, Model
 
 SENTENCES = 1000
-REHEARSED_SENTENCES = 200
+BASE_SIZE_SENTENCES = 250
+"""For models that do eight times MiniLM's work."""
+REHEARSED_SHARE = 5
 BATCH_TOKENS = (256, 1024, 4096)
-TARGET = 1.2
+TARGETS = {"none": 1.2, "q8": 2.0}
 FP32_TOLERANCE = 1e-4
 
 
@@ -61,14 +63,16 @@ def prepare(session: Session, model: Model, quant: str) -> None:
 class _Race:
     def __init__(self, session: Session, model: Model, quant: str) -> None:
         self.session, self.model, self.quant = session, model, quant
+        self.count = SENTENCES if model == MINILM else BASE_SIZE_SENTENCES
+        self.rehearsed = self.count // REHEARSED_SHARE
         self.output = session.work / "embeddings.npy"
         self.texts = {
-            count: session.work / f"sentences-{count}.jsonl" for count in (SENTENCES, REHEARSED_SENTENCES)
+            count: session.work / f"sentences-{count}.jsonl" for count in (self.count, self.rehearsed)
         }
         for count, file in self.texts.items():
             file.write_text("".join(json.dumps(text) + "\n" for text in sentences(count)), encoding="utf-8")
         self.errors: dict[str, str] = {}
-        self._run(PEERS["none"][-1], "fp32", SENTENCES, 1024, 1)
+        self._run(PEERS["none"][-1], "fp32", self.count, 1024, 1)
         self.reference = np.load(self.output)
 
     def _run(self, peer: Peer, form: str, count: int, budget: int, streams: int) -> float:
@@ -83,6 +87,7 @@ class _Race:
 
     def _judge(self, name: str) -> None:
         vectors: Any = np.load(self.output)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)  # ModernBERT has no module that does it.
         worst = np.abs(vectors - self.reference).max()
         if self.quant == "none" and not worst <= FP32_TOLERANCE:
             raise CannotRun(f"its vectors differ from PyTorch's by {worst:.1e}")
@@ -91,19 +96,19 @@ class _Race:
 
     def pestle(self) -> float:
         """The whole process counts, with loading; a peer is timed only while it embeds."""
-        files: list[str | Path] = ["--jsonl", self.texts[SENTENCES], "--output", self.output]
+        files: list[str | Path] = ["--jsonl", self.texts[self.count], "--output", self.output]
         start = time.perf_counter()
         output_of(self.session.pestle.command("embed", self.model.hub_id, "--quant", self.quant, *files))
         seconds = time.perf_counter() - start
         self._judge("Pestle")
-        return SENTENCES / seconds
+        return self.count / seconds
 
     def entrant(self, peer: Peer) -> Entrant:
         def timed(count: int, form: str, budget: int, streams: int) -> float:
-            if count != SENTENCES:  # A first run pays for memory, and for compiling each shape.
+            if count != self.count:  # A first run pays for memory, and for compiling each shape.
                 self._run(peer, form, count, budget, streams)
             rate = self._run(peer, form, count, budget, streams)
-            if count == SENTENCES:
+            if count == self.count:
                 self._judge(peer.name)
             return rate
 
@@ -121,7 +126,7 @@ class _Race:
 
         trial_name = f"{peer.name}, {self.model.name}, embedding"
         return Entrant(
-            peer.name, settings(SENTENCES), trial_name=trial_name, rehearsals=settings(REHEARSED_SENTENCES)
+            peer.name, settings(self.count), trial_name=trial_name, rehearsals=settings(self.rehearsed)
         )
 
 
@@ -130,5 +135,5 @@ def embed(session: Session, model: Model, quant: str) -> Comparison:
     results = session.alternate([Entrant("Pestle", {"": race.pestle}), *map(race.entrant, PEERS[quant])])
     for result in results:
         result.note = race.errors.get(result.name, "")
-    work = f"{'fp32' if quant == 'none' else quant}, {SENTENCES:,} sentences of mixed length"
-    return Comparison(model.name, work, "texts/s", TARGET, results)
+    work = f"{'fp32' if quant == 'none' else quant}, {race.count:,} sentences of mixed length"
+    return Comparison(model.name, work, "texts/s", TARGETS[quant], results)

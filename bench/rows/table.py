@@ -11,7 +11,9 @@ from models.checkpoints import (
     GPT2,
     GRANITE,
     MINILM,
+    MODERNBERT,
     MOE_SHAPE,
+    MPNET,
     QWEN3_5_SHAPE,
     QWEN3_SHAPE,
     SMOLLM2,
@@ -57,7 +59,8 @@ def _drafted(model: Model, task: Task, draft: str, target: float = 0.95) -> Row:
 
 
 def _embedding(quant: str) -> Row:
-    return Row(partial(embeddings.embed, quant=quant), [MINILM], partial(embeddings.prepare, quant=quant))
+    models = [MINILM] if quant == "none" else [MINILM, MPNET, MODERNBERT]
+    return Row(partial(embeddings.embed, quant=quant), models, partial(embeddings.prepare, quant=quant))
 
 
 def _speech(quant: str) -> Row:

@@ -88,7 +88,9 @@ typedef enum pestle_model_kind {
   PESTLE_DECODER = 0,     ///< It generates and chats.
   PESTLE_EMBEDDER = 1,    ///< It embeds.
   PESTLE_RERANKER = 2,    ///< It reranks.
-  PESTLE_TRANSCRIBER = 3  ///< It turns speech into text.
+  PESTLE_TRANSCRIBER = 3, ///< It turns speech into text.
+  PESTLE_CLASSIFIER = 4,       ///< It labels texts.
+  PESTLE_TOKEN_CLASSIFIER = 5  ///< It labels spans of them.
 } pestle_model_kind;
 
 typedef struct pestle_model_info {
@@ -311,6 +313,29 @@ PESTLE_C_API pestle_status pestle_embed(pestle_model* model, const char* const* 
 PESTLE_C_API pestle_status pestle_rerank(pestle_model* model, const char* query, const char* const* documents,
                                          size_t count, const pestle_encoder_options* options, float* scores,
                                          size_t capacity, size_t* truncated);
+
+// Classifying
+
+typedef struct pestle_labels pestle_labels;
+
+/// Its strings are valid until the labels are freed.
+typedef struct pestle_label {
+  const char* name;
+  /// From a token classifier: what the span says, and where it is, counted in Unicode code points.
+  const char* text;
+  int64_t start;
+  int64_t end;
+  double score;
+} pestle_label;
+
+/// Gives each text's classes, best first, or a token classifier's spans in the text's order.
+PESTLE_C_API pestle_status pestle_classify(pestle_model* model, const char* const* texts, size_t count,
+                                           const pestle_encoder_options* options, pestle_labels** labels,
+                                           size_t* truncated);
+PESTLE_C_API pestle_status pestle_labels_count(pestle_labels* labels, size_t text, size_t* count);
+PESTLE_C_API pestle_status pestle_labels_get(pestle_labels* labels, size_t text, size_t index,
+                                             pestle_label* label, size_t size);
+PESTLE_C_API pestle_status pestle_labels_free(pestle_labels* labels);
 
 #ifdef __cplusplus
 }

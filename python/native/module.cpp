@@ -99,6 +99,22 @@ Task encode(const ModelHandle& self, std::optional<std::string> query, std::vect
   });
 }
 
+Task classify(const ModelHandle& self, std::vector<std::string> texts, bool truncate) {
+  return Task([model = self.model, texts = std::move(texts), truncate](const CancelFlag& cancel) {
+    Encoder& encoder = model->encoder(ModelKind::classifier);
+    return [found = encoder.classify(texts, {.truncate = truncate, .cancel = cancel.get()})] {
+      nb::list all;
+      for (const std::vector<Label>& labels : found.labels) {
+        nb::list own;
+        for (const auto& [name, score, start, end, text] : labels)
+          own.append(nb::make_tuple(to_str(name), score, start, end, to_str(text)));
+        all.append(own);
+      }
+      return nb::make_tuple(all, found.truncated);
+    };
+  });
+}
+
 void bind_tokenizer(nb::module_& module) {
   nb::class_<Tokenizer>(module, "Tokenizer")
       .def("encode",
@@ -145,6 +161,7 @@ void bind_model(nb::module_& module) {
           },
           "sound"_a, "is_path"_a, "rate"_a.none(), "options"_a)
       .def("score", score)
+      .def("classify", classify)
       .def("encode", encode, "query"_a.none(), "texts"_a, "prefix"_a.none(), "truncate"_a,
            "dimensions"_a.none(), "input_type"_a.none());
 }

@@ -10,7 +10,7 @@ from pestle._model import Model, load
 from pestle._options import ChatOptions, GenerateOptions, LoadOptions, TranscribeOptions
 from pestle._progress import Progress
 from pestle._quantize import QuantizeResult, quantize
-from pestle._results import ChatPrompt, Completion, ModelInfo, Score, ToolCall
+from pestle._results import ChatPrompt, Completion, Label, ModelInfo, Score, ToolCall
 from pestle._speech import Segment, Transcript
 from pestle._stream import Stream
 from pestle._tokenizer import Tokenizer, load_tokenizer
@@ -25,6 +25,7 @@ __all__ = [
     "Error",
     "GenerateOptions",
     "InvalidArgumentError",
+    "Label",
     "LoadOptions",
     "Model",
     "ModelInfo",

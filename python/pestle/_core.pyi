@@ -36,6 +36,9 @@ class Model:
         self, sound: bytes, is_path: bool, rate: int | None, options: dict[str, object]
     ) -> Task[str]: ...
     def score(self, ids: list[int], /) -> Task[tuple[int, float]]: ...
+    def classify(
+        self, texts: list[str], truncate: bool, /
+    ) -> Task[tuple[list[list[tuple[str, float, int, int, str]]], list[int]]]: ...
     def encode(
         self,
         query: str | None,

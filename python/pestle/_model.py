@@ -10,7 +10,7 @@ from pestle import _checks, _core, _options, _waiting
 from pestle._errors import InvalidArgumentError
 from pestle._options import ChatOptions, LoadOptions, RawOptions, TranscribeOptions
 from pestle._progress import Listener, listener_for
-from pestle._results import Completion, ModelInfo, Score, completion_from
+from pestle._results import Completion, Label, ModelInfo, Score, completion_from
 from pestle._speech import Recording, Transcript, sound_of, transcript_of
 from pestle._stream import Stream
 from pestle._tokenizer import Tokenizer
@@ -20,7 +20,7 @@ Prompts = Iterable[str | Sequence[int]]
 
 
 class Model:
-    """A language model, an embedding model or a cross-encoder, as `info.kind` says. It comes from `load`.
+    """A language model, an embedding model, a reranker or a classifier, as `info.kind` says. See `load`.
 
     Any thread may call it. Replies that are asked for at the same time run as one batch, and each is the same
     as it would be alone.
@@ -144,6 +144,23 @@ class Model:
         scores = self._encode(query, _checks.texts(documents, "documents"), prefix, truncate)
         return scores.ravel() if self.info.dimensions == 1 else scores
 
+    @overload
+    def classify(  # type: ignore[overload-overlap]  # A str is an iterable of str.
+        self, texts: str, *, truncate: bool = True
+    ) -> list[Label]: ...
+    @overload
+    def classify(self, texts: Iterable[str], *, truncate: bool = True) -> list[list[Label]]: ...
+    def classify(
+        self, texts: str | Iterable[str], *, truncate: bool = True
+    ) -> list[Label] | list[list[Label]]:
+        """A text's classes, best first, or a token classifier's spans in the text's order."""
+        listed = [_checks.text(texts, "texts")] if isinstance(texts, str) else _checks.texts(texts, "texts")
+        found, truncated = _waiting.result_of(self._core.classify(listed, _checks.flag(truncate, "truncate")))
+        self._warn_of_cuts(truncated, len(listed))
+        are_spans = self.info.kind == "token_classifier"
+        labels = [[Label(*each) if are_spans else Label(*each[:2]) for each in own] for own in found]
+        return labels[0] if isinstance(texts, str) else labels
+
     def _ids_of(self, prompt: object, name: str) -> list[int]:
         if isinstance(prompt, str):
             return self.tokenizer.encode(_checks.text(prompt, name))
@@ -174,12 +191,15 @@ class Model:
             query, texts, prefix, _checks.flag(truncate, "truncate"), dimensions, input_type
         )
         values, truncated = _waiting.result_of(task)
+        self._warn_of_cuts(truncated, len(texts))
+        return values
+
+    def _warn_of_cuts(self, truncated: list[int], count: int) -> None:
         if truncated:
             _waiting.warn(
-                f"{len(truncated)} of {len(texts)} texts were cut to the context of {self.info.context} "
+                f"{len(truncated)} of {count} texts were cut to the context of {self.info.context} "
                 f"tokens; the first is at index {truncated[0]}"
             )
-        return values
 
 
 def load(model: _options.Path, *, progress: bool | Listener = True, **options: Unpack[LoadOptions]) -> Model:

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class ModelInfo:
-    kind: Literal["decoder", "embedder", "reranker", "transcriber"]
+    kind: Literal["decoder", "embedder", "reranker", "transcriber", "classifier", "token_classifier"]
     folder: Path
     family: str
     parameters: int
     vocabulary: int
     context: int
     dimensions: int
-    """The length of an embedding, or how many scores a reranker gives; 0 for a decoder."""
+    """The length of an embedding, or how many scores a reranker or a classifier gives; 0 for a decoder."""
     weight_bytes: int
     isa: str
     threads: int
@@ -58,6 +58,16 @@ class ChatPrompt:
 class Score:
     tokens: int
     perplexity: float
+
+
+@dataclass(frozen=True)
+class Label:
+    label: str
+    score: float
+    start: int | None = None
+    """From a token classifier, the span is `text[start:end]` of what was classified."""
+    end: int | None = None
+    text: str | None = None
 
 
 def completion_from(fields: dict[str, Any], prompt_ids: list[int], logprobs: bool) -> Completion:

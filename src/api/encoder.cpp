@@ -17,9 +17,7 @@ ModelKind kind_of(std::string_view model, const Observer& observer) {
 }
 
 Encoder Encoder::load(std::string_view model, const LoadOptions& options) {
-  std::unique_ptr<LoadedEncoder> loaded = load_encoder(model, options);
-  return Encoder(
-      std::make_unique<State>(State{Tokenizer::State::wrap(loaded->tokenizer), std::move(loaded)}));
+  return State::wrap(load_encoder(model, options));
 }
 
 Encoder::Encoder(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -30,6 +28,7 @@ Encoder::~Encoder() = default;
 ModelKind Encoder::kind() const { return state_->loaded->graph.kind; }
 const ModelInfo& Encoder::info() const { return state_->loaded->info; }
 int Encoder::dimensions() const { return info().dimensions; }
+const std::vector<std::string>& Encoder::classes() const { return state_->loaded->graph.classes.names; }
 const Tokenizer& Encoder::tokenizer() const { return state_->tokenizer; }
 
 std::string Encoder::prefix_for(std::string_view input_type) const {
@@ -47,6 +46,10 @@ Encodings Encoder::embed(std::span<const std::vector<TokenId>> texts, const Enco
 Encodings Encoder::rerank(std::string_view query, std::span<const std::string> documents,
                           const EncoderOptions& options) {
   return encode_inputs(*state_->loaded, {.texts = documents, .query = query}, options);
+}
+
+Encodings Encoder::classify(std::span<const std::string> texts, const EncoderOptions& options) {
+  return encode_inputs(*state_->loaded, {.texts = texts, .classifies = true}, options);
 }
 
 }  // namespace pestle

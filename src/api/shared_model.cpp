@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "loading/devices.hpp"
+#include "requests/encoding.hpp"
 
 namespace pestle {
 namespace {
@@ -22,6 +23,7 @@ constexpr ServiceOptions never_busy{.max_queued = std::numeric_limits<int>::max(
 std::string_view purpose_of(ModelKind kind) {
   if (kind == ModelKind::decoder) return "generate text";
   if (kind == ModelKind::transcriber) return "transcribe speech";
+  if (kind == ModelKind::classifier || kind == ModelKind::token_classifier) return "classify texts";
   return kind == ModelKind::embedder ? "embed texts" : "rerank documents";
 }
 
@@ -99,7 +101,8 @@ SharedModel::~SharedModel() {
 }
 
 void SharedModel::require(ModelKind kind) const {
-  if (kind != kind_) reject_argument("{} cannot {}; it can {}", name_, purpose_of(kind), purpose_of(kind_));
+  if (!can_serve(kind_, kind))
+    reject_argument("{} cannot {}; it can {}", name_, purpose_of(kind), purpose_of(kind_));
 }
 
 Model& SharedModel::decoder() {

@@ -25,6 +25,10 @@ struct [[gnu::visibility("hidden")]] Model::State {
 };
 
 struct [[gnu::visibility("hidden")]] Encoder::State {
+  static Encoder wrap(std::unique_ptr<LoadedEncoder> encoder) {
+    return Encoder(
+        std::make_unique<State>(State{Tokenizer::State::wrap(encoder->tokenizer), std::move(encoder)}));
+  }
   static LoadedEncoder& unwrap(Encoder& encoder) { return *encoder.state_->loaded; }
 
   Tokenizer tokenizer;

@@ -64,6 +64,7 @@ class Grammar {
     add(app_, "embed", embed_, "Print a vector for each text");
     add(app_, "rerank", rerank_, "Sort documents by how well they answer a query");
     add(app_, "transcribe", transcribe_, "Print what is said in a recording, or subtitles");
+    add(app_, "classify", classify_, "Print each text's labels, or its labelled spans");
     add(app_, "serve", serve_, "Serve models over OpenAI's HTTP API, with a chat page");
     add(app_, "bench", bench_, "Measure a model's speed, or this machine's limits");
     add(app_, "explain", explain_, "Show what the compiler makes of a model");
@@ -184,6 +185,7 @@ class Grammar {
   EmbedCommand embed_;
   RerankCommand rerank_;
   TranscribeCommand transcribe_;
+  ClassifyCommand classify_;
   ServeCommand serve_;
   BenchCommand bench_;
   ExplainCommand explain_;

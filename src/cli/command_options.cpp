@@ -60,6 +60,13 @@ void declare_limits(Options& options, ServeCommand& serve) {
   seconds("--drain-timeout", serve.drain_timeout, "For running requests after SIGTERM or SIGINT", 0.0);
 }
 
+void declare_texts(Options& options, TextsCommand& command) {
+  options.model(command.model);
+  const Option texts =
+      options.list("TEXT", "", command.texts, "Default: each line of standard input").repeats();
+  options.file("--jsonl", command.jsonl_file, "Read one JSON string a line").excludes({texts});
+}
+
 }  // namespace
 
 void declare(Options options, RunCommand& run) {
@@ -138,11 +145,18 @@ void declare(Options options, ScoreCommand& score) {
   options.footer("--file is required. Example:\n  pestle score gpt2 --file essay.txt --context 512");
 }
 
+void declare(Options options, ClassifyCommand& classify) {
+  declare_texts(options, classify);
+  options.number("--top-n", classify.top_n, "Print only the best N labels", 1);
+  options.loading(classify.load);
+  options.footer(
+      "Examples:\n"
+      "  pestle classify distilbert/distilbert-base-uncased-finetuned-sst-2-english \"What a day\"\n"
+      "  pestle classify dslim/bert-base-NER \"Ada Lovelace lived in London\"");
+}
+
 void declare(Options options, EmbedCommand& embed) {
-  options.model(embed.model);
-  const Option texts =
-      options.list("TEXT", "", embed.texts, "Default: each line of standard input").repeats();
-  options.file("--jsonl", embed.jsonl_file, "Read one JSON string a line").excludes({texts});
+  declare_texts(options, embed);
   options.text("--prefix", "TEXT", embed.prefix,
                "Put this before each text (default: the model's own prompt)");
   options.text("--input-type", "NAME", embed.input_type,
@@ -227,8 +241,7 @@ void declare(Options options, ServeCommand& serve) {
   options.list("--allow-host", "NAME", access.hosts, "Accept this Host header on loopback; may be repeated");
   options.flag("--allow-token-ids", serve.allow_token_ids,
                "Let /v1/embeddings take token ids as well as text");
-  options.flag("--truncate", serve.truncate,
-               "Cut texts that are too long to embed or rerank, instead of a 400");
+  options.flag("--truncate", serve.truncate, "Cut texts that are too long for an encoder, instead of a 400");
   options.think(serve.think);
   declare_swapping(options, serve);
   declare_limits(options, serve);

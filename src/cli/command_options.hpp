@@ -14,6 +14,7 @@ void declare(Options options, ScoreCommand& score);
 void declare(Options options, EmbedCommand& embed);
 void declare(Options options, RerankCommand& rerank);
 void declare(Options options, TranscribeCommand& transcribe);
+void declare(Options options, ClassifyCommand& classify);
 void declare(Options options, ServeCommand& serve);
 void declare(Options options, BenchCommand& bench);
 void declare(Options options, ExplainCommand& explain);

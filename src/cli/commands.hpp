@@ -57,11 +57,19 @@ struct ScoreCommand {
 /// Number 0 is the model, and number 1 what it is compared with.
 std::pair<std::string, ModelFlags> model_to_score(const ScoreCommand& command, int index);
 
-struct EmbedCommand {
+/// One that runs an encoder on each of many texts.
+struct TextsCommand {
   std::string model;
   ModelFlags load;
   std::vector<std::string> texts;
   std::optional<std::string> jsonl_file;
+};
+
+struct ClassifyCommand : TextsCommand {
+  std::optional<int> top_n;
+};
+
+struct EmbedCommand : TextsCommand {
   std::optional<std::string> output_file;
   std::optional<std::string> prefix;
   std::optional<std::string> input_type;
@@ -176,7 +184,7 @@ struct HelpCommand {
 
 using Command =
     std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand, RerankCommand,
-                 TranscribeCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand, TuneCommand,
+                 ClassifyCommand, TranscribeCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand, TuneCommand,
                  QuantizeCommand, PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
@@ -188,6 +196,7 @@ void execute(const ScoreCommand& command);
 void execute(const EmbedCommand& command);
 void execute(const RerankCommand& command);
 void execute(const TranscribeCommand& command);
+void execute(const ClassifyCommand& command);
 void execute(const ServeCommand& command);
 void execute(const BenchCommand& command);
 void execute(const ExplainCommand& command);

@@ -1,74 +1,18 @@
 #include <future>
 
 #include "base/error.hpp"
-#include "base/stopwatch.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/npy_file.hpp"
-#include "cli/progress.hpp"
+#include "cli/text_report.hpp"
 #include "cli/text_source.hpp"
 #include "formats/json_text.hpp"
 #include "pestle/encoder.hpp"
-#include "requests/encoding.hpp"
 
 namespace pestle::cli {
 namespace {
-
-constexpr std::int64_t max_named_truncations = 3;
-constexpr double bar_seconds = 0.1;
-
-/// Counts the work, and tells of it on stderr.
-class Report {
- public:
-  Report(const TextSource& source, int context, bool shows_bar)
-      : source_(source), context_(context), shows_bar_(shows_bar) {}
-
-  std::int64_t tokens() const { return tokens_; }
-  std::int64_t truncated() const { return truncated_; }
-
-  void add(const TextSource::Batch& batch, const Encodings& encodings) {
-    texts_ += std::ssize(batch.texts);
-    for (const int count : encodings.tokens) tokens_ += count;
-    for (const std::int64_t index : encodings.truncated) {
-      if (++truncated_ > max_named_truncations) continue;
-      report_warning(fmt::format("{}: truncated to the context of {} tokens",
-                                 source_.place(batch.numbers[index]), context_));
-    }
-    if (shows_bar_ && clock_.seconds() >= next_bar_) show_bar();
-  }
-
-  void finish() const {
-    if (truncated_ > max_named_truncations)
-      report_warning(fmt::format("{} of {} texts were truncated to {} tokens", truncated_, texts_, context_));
-    if (source_.is_stream() && can_show_status())
-      note(fmt::format("{}, {} tokens, in {:.1f} s", describe_texts(), tokens_, clock_.seconds()));
-  }
-
- private:
-  std::string describe_texts() const { return fmt::format("{} text{}", texts_, texts_ == 1 ? "" : "s"); }
-
-  void show_bar() {
-    const double seconds = clock_.seconds();
-    next_bar_ = seconds + bar_seconds;
-    const std::string speed =
-        fmt::format("{}, {:.0f} a second", describe_texts(), static_cast<double>(texts_) / seconds);
-    const std::optional<double> done = source_.fraction();
-    if (!done) return show_status(speed);
-    show_status(fmt::format("{} {}%  {}, {:.0f} s left", progress_bar(*done), static_cast<int>(100 * *done),
-                            speed, seconds * (1 - *done) / *done));
-  }
-
-  const TextSource& source_;
-  int context_;
-  bool shows_bar_;
-  Stopwatch clock_;
-  double next_bar_ = 0;
-  std::int64_t texts_ = 0;
-  std::int64_t tokens_ = 0;
-  std::int64_t truncated_ = 0;
-};
 
 /// Writes one batch's embeddings on another thread, while the model computes the next.
 class Output {
@@ -84,7 +28,7 @@ class Output {
     writing_ = std::async(std::launch::async, [this, encodings = std::move(encodings)] { write(encodings); });
   }
 
-  void finish(int columns, const Report& report) {
+  void finish(int columns, const TextReport& report) {
     wait();
     if (file_) file_->finish(columns);
     if (!is_one_object_) return;
@@ -123,9 +67,9 @@ void execute(const EmbedCommand& command) {
   TextSource source(command);
   Output output(command);
   Encoder encoder = Encoder::load(command.model, for_encoder(command.load));
-  if (encoder.kind() != ModelKind::embedder && encoder.dimensions() > 1) {
-    fail("{}: this is a sequence classifier with {} labels, which gives no embeddings", command.model,
-         encoder.dimensions());
+  if (encoder.kind() != ModelKind::embedder && encoder.kind() != ModelKind::reranker) {
+    fail("{}: this is a {} classifier with {} labels, which gives no embeddings; use `pestle classify`",
+         command.model, encoder.kind() == ModelKind::classifier ? "sequence" : "token", encoder.dimensions());
   }
   if (encoder.kind() != ModelKind::embedder)
     fail("{}: this is a cross-encoder, which gives no embeddings; use `pestle rerank`", command.model);
@@ -137,23 +81,12 @@ void execute(const EmbedCommand& command) {
   const int columns = encoder.embed(std::span<const std::string>(), options).columns;
 
   const int context = encoder.info().context;
-  Report report(source, context, source.is_stream() && can_show_status() && !output.uses_terminal());
-  for (TextSource::Batch batch = source.next(context); !batch.texts.empty(); batch = source.next(context)) {
-    // If a text fails, those before it run again without it, so that their results are not lost.
-    std::optional<Error> failure;
-    while (!batch.texts.empty()) {
-      try {
-        Encodings encodings = encoder.embed(batch.texts, options);
-        report.add(batch, encodings);
-        output.add(std::move(encodings));
-        break;
-      } catch (const InputError& error) {
-        failure = error.at(source.place(batch.numbers[error.index()]));
-        batch.texts.resize(error.index());
-      }
-    }
-    if (failure) throw Error(*failure);
-  }
+  TextReport report(source, context, output.uses_terminal());
+  source.for_each_batch(context, [&](const TextSource::Batch& batch) {
+    Encodings encodings = encoder.embed(batch.texts, options);
+    report.add(batch, encodings);
+    output.add(std::move(encodings));
+  });
   output.finish(columns, report);
   report.finish();
 }

@@ -18,10 +18,9 @@ std::string with_commas(std::int64_t number) {
   return digits;
 }
 
-/// A ranking needs one score for each pair, so a model that gives more is no reranker to the commands.
-std::string_view kind_name(const ModelInfo& info, ModelKind kind) {
-  return kind == ModelKind::reranker && info.dimensions > 1 ? "sequence classifier"
-                                                            : server::words_for(kind).name;
+std::string_view kind_name(ModelKind kind) {
+  if (kind == ModelKind::classifier) return "sequence classifier";
+  return kind == ModelKind::token_classifier ? "token classifier" : server::words_for(kind).name;
 }
 
 JsonText unless_empty(const std::string& text) { return text.empty() ? JsonText(std::nullopt) : text; }
@@ -46,7 +45,7 @@ void print_as_json(const Inspection& found) {
       {"supported", true},
       {"folder", info.folder.string()},
       {"family", info.family},
-      {"kind", kind_name(info, kind)},
+      {"kind", kind_name(kind)},
       {"parameters", info.parameters},
       {"weight_type", info.weight_type},
       {"layers", info.layers},
@@ -76,7 +75,7 @@ void print_as_text(const Inspection& found) {
   row("supported", "yes");
   row("folder", info.folder.string());
   row("family", info.family);
-  row("kind", kind_name(info, kind));
+  row("kind", kind_name(kind));
   row("parameters", fmt::format("{} ({})", with_commas(info.parameters), info.weight_type));
   row("layers", info.layers);
   row("vocabulary", with_commas(info.vocabulary));

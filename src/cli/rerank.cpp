@@ -1,3 +1,4 @@
+#include "api/states.hpp"
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
@@ -15,8 +16,11 @@ void execute(const RerankCommand& command) {
   for (std::size_t i = 0; i < command.documents.size(); ++i)
     utf8::require_valid(command.documents[i], fmt::format("document {}", i + 1));
 
-  Encoder encoder = Encoder::load(command.model, for_encoder(command.load));
-  if (encoder.kind() != ModelKind::reranker)
+  Encoder encoder =
+      Encoder::State::wrap(load_encoder(command.model, for_encoder(command.load), /*to_rerank=*/true));
+  if (encoder.kind() == ModelKind::token_classifier)
+    fail("{}: this is a token classifier, not a cross-encoder; use `pestle classify`", command.model);
+  if (encoder.kind() == ModelKind::embedder)
     fail("{}: this is an embedding model, not a cross-encoder; use `pestle embed`", command.model);
   if (encoder.dimensions() != 1)
     fail("{}: gives {} scores for a pair, and a ranking needs one", command.model, encoder.dimensions());

@@ -18,7 +18,7 @@ constexpr std::size_t max_batch_texts = 4096;
 
 }  // namespace
 
-TextSource::TextSource(const EmbedCommand& command)
+TextSource::TextSource(const TextsCommand& command)
     : batch_tokens_(command.load.batch_tokens), arguments_{.texts = command.texts} {
   for (const std::string& text : command.texts) {
     arguments_.numbers.push_back(std::ssize(arguments_.numbers) + 1);
@@ -29,6 +29,23 @@ TextSource::TextSource(const EmbedCommand& command)
     reject_argument("there is no text: give it as arguments or through a pipe, or use --jsonl");
   lines_.emplace(command.jsonl_file.value_or("-"));
   if (command.jsonl_file) json_.emplace();
+}
+
+void TextSource::for_each_batch(int context, FunctionRef<void(const Batch&)> encode) {
+  for (Batch batch = next(context); !batch.texts.empty(); batch = next(context)) {
+    // If a text fails, those before it run again without it, so that their results are not lost.
+    std::optional<Error> failure;
+    while (!batch.texts.empty()) {
+      try {
+        encode(batch);
+        break;
+      } catch (const InputError& error) {
+        failure = error.at(place(batch.numbers[error.index()]));
+        batch.texts.resize(error.index());
+      }
+    }
+    if (failure) throw Error(*failure);
+  }
 }
 
 TextSource::Batch TextSource::next(int context) {

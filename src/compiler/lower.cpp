@@ -236,6 +236,7 @@ class Lowering {
       case Op::attention: {
         const auto& options = node->get<ir::AttentionOptions>();
         if (!options.causal || plan_.options.whole_sequences) {
+          const bool may_round = plan_.options.bits() < 16 && !options.causal && !sinks_of(*node);
           return device::FullAttention{operand(in[0]),
                                        operand(in[1]),
                                        operand(in[2]),
@@ -245,7 +246,8 @@ class Lowering {
                                        options.causal,
                                        options.window,
                                        optional_operand(sinks_of(*node)),
-                                       optional_operand(position_bias_of(*node))};
+                                       optional_operand(position_bias_of(*node)),
+                                       may_round ? plan_.options.max_tokens : 0};
         }
         return device::Attention{
             operand(in[0]),

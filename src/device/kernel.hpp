@@ -236,6 +236,8 @@ struct FullAttention {
   std::int64_t window = 0;  ///< If not 0, a token sees only those that are less than this far from it.
   std::optional<Operand> sinks;
   std::optional<Operand> position_bias;
+  /// If not 0, the model is quantized, so its products here may be of bytes too. No sequence is longer.
+  std::int64_t max_rounded_tokens = 0;
 };
 
 struct CausalConvolution {

@@ -97,7 +97,7 @@ std::vector<std::string> module_files(const fs::path& folder) {
   }
   for (const auto& [type, path] : modules) {
     if (path.empty()) continue;
-    if (type == "Pooling" || type == "Dense" || type == "Normalize")
+    if (type == "Pooling" || type == "Dense" || type == "Normalize" || type == "LogitScore")
       names.push_back((fs::path(path) / "config.json").string());
     if (type == "Dense" || type == "LayerNorm") names.push_back((fs::path(path) / weights_name).string());
   }

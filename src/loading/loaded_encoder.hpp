@@ -1,4 +1,4 @@
-// An embedding model or a cross-encoder, ready to run.
+// An embedding model, a reranker or a classifier, ready to run.
 #pragma once
 
 #include <memory>
@@ -23,6 +23,7 @@ struct LoadedEncoder {
   ModelInfo info;
   /// Less its values, which would keep the checkpoint mapped.
   models::EncoderGraph graph;
+  bool prompts_pairs = false;
   std::int64_t step_tokens = 0;
   std::unique_ptr<device::Device> device;
   std::unique_ptr<engine::Executor> executor;
@@ -39,15 +40,17 @@ struct LoadedEncoder {
   compiler::Plan plan;
 };
 
-std::unique_ptr<LoadedEncoder> load_encoder(std::string_view model, const LoadOptions& options);
+/// With `to_rerank`, any Qwen3 that generates text is loaded as a reranker.
+std::unique_ptr<LoadedEncoder> load_encoder(std::string_view model, const LoadOptions& options,
+                                            bool to_rerank = false);
 
 struct CompiledEncoder {
   CompiledModel model;
   models::EncoderGraph graph;
 };
 
-/// It reads no weights.
+/// It reads no weights. A plan that is only looked at can do with any `verdicts`.
 CompiledEncoder compile_encoder(const std::filesystem::path& folder, const device::Device& device,
-                                const LoadOptions& options);
+                                const LoadOptions& options, const models::Verdicts& verdicts = {0, 1});
 
 }  // namespace pestle

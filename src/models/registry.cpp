@@ -9,6 +9,7 @@
 #include "formats/foreign/methods.hpp"
 #include "models/decoders/families.hpp"
 #include "models/encoder_decoders/encoder_decoder.hpp"
+#include "models/encoders/families.hpp"
 
 namespace pestle::models {
 namespace {
@@ -58,11 +59,15 @@ constexpr auto families = std::to_array<Family>({
 
 struct EncoderFamily {
   std::string_view model_type;
-  EncoderBody (*build)(const Config&, const Weights&, std::optional<std::int64_t> labels);
+  EncoderBody (*build)(const Config&, const Weights&, const TaskHead&);
 };
 
 constexpr auto encoder_families = std::to_array<EncoderFamily>({
     {"bert", bert},
+    {"distilbert", distilbert},
+    {"modernbert", modernbert},
+    {"mpnet", mpnet},
+    {"nomic_bert", nomic_bert},
     {"roberta", roberta},
     {"xlm-roberta", roberta},
 });
@@ -80,9 +85,10 @@ const Family& find_family(const Config& config) {
     if (family.model_type == model_type) return family;
   }
   if (is_encoder_family(config)) {
-    config.reject("model_type", fmt::format("is \"{}\", an encoder, which generates no text; use `pestle "
-                                            "embed` or `pestle rerank`, or load it as an Encoder",
-                                            model_type));
+    config.reject("model_type",
+                  fmt::format("is \"{}\", an encoder, which generates no text; use `pestle "
+                              "embed`, `pestle rerank` or `pestle classify`, or load it as an Encoder",
+                              model_type));
   }
   for (const EncoderFamily& family : encoder_families) known.push_back(family.model_type);
   config.reject("model_type", fmt::format("is \"{}\", which is not supported; supported types are {}",
@@ -121,10 +127,10 @@ void require_supported(const Config& config) {
   if (!is_encoder_family(config)) find_family(config);
 }
 
-EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors,
-                               std::optional<std::int64_t> labels, const Observer& observer) {
+EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors, const TaskHead& head,
+                               const Observer& observer) {
   std::set<std::string> used;
-  EncoderBody body = find_encoder_family(config)->build(config, Weights(tensors, used), labels);
+  EncoderBody body = find_encoder_family(config)->build(config, Weights(tensors, used), head);
   report_leftovers(tensors, used, observer);
   return body;
 }

@@ -3,7 +3,7 @@
 
 #include "formats/checkpoint.hpp"
 #include "formats/config.hpp"
-#include "models/encoders/bert.hpp"
+#include "models/encoders/body.hpp"
 #include "models/layers/blocks.hpp"
 #include "pestle/common.hpp"
 
@@ -18,9 +18,9 @@ Decoder build_decoder(const Config& config, const TensorMap& tensors, const Obse
 
 bool is_encoder_family(const Config& config);
 
-/// For a config of such a family. With `labels`, the body ends in the family's classifier.
-EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors,
-                               std::optional<std::int64_t> labels, const Observer& observer);
+/// For a config of such a family. The body ends in the family's form of that head.
+EncoderBody build_encoder_body(const Config& config, const TensorMap& tensors, const TaskHead& head,
+                               const Observer& observer);
 
 void report_leftovers(const TensorMap& tensors, const std::set<std::string>& used, const Observer& observer);
 

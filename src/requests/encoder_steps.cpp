@@ -14,10 +14,12 @@ namespace {
 constexpr std::int64_t max_lane_tokens = 256;
 
 void append(engine::Batch& batch, const text::EncoderInput& input, std::int64_t unpooled,
-            std::optional<TokenId> padding_id) {
+            const models::EncoderGraph& graph) {
+  const std::optional<TokenId> padding_id = graph.body.padding_id;
   const std::int64_t count = std::ssize(input.ids);
-  batch.output_indices.push_back(
-      static_cast<std::int32_t>(std::ssize(batch.token_ids) + std::min(unpooled, count - 1)));
+  const std::int64_t first_output = std::ssize(batch.token_ids) + std::min(unpooled, count - 1);
+  for (std::int64_t i = 0; i < (graph.kind == ModelKind::token_classifier ? count : 1); ++i)
+    batch.output_indices.push_back(static_cast<std::int32_t>(first_output + i));
   batch.append(input.ids, 0, count);
   batch.token_types.insert(batch.token_types.end(), input.types.begin(), input.types.end());
   batch.long_flags.resize(batch.token_ids.size());
@@ -77,11 +79,14 @@ class Pass {
   void run_step(engine::Executor& executor, Texts texts) {
     check_();
     engine::Batch batch({});
-    for (const EncoderRow* text : texts)
-      append(batch, text->input, text->unpooled, encoder_.graph.body.padding_id);
+    for (const EncoderRow* text : texts) append(batch, text->input, text->unpooled, encoder_.graph);
     const std::span<const float> rows = executor.run(batch);
-    for (std::size_t row = 0; row < texts.size(); ++row)
-      std::copy_n(executor.row(rows, row).begin(), texts[row]->values.size(), texts[row]->values.begin());
+    std::int64_t row = 0;
+    for (const EncoderRow* text : texts) {
+      const std::size_t columns = std::min<std::size_t>(text->values.size(), executor.result_columns());
+      for (std::size_t done = 0; done < text->values.size(); done += columns)
+        std::copy_n(executor.row(rows, row++).begin(), columns, &text->values[done]);
+    }
   }
 
   /// Only the CPU has lanes.

@@ -1,4 +1,4 @@
-// A request for embeddings or scores, as a task of the request loop.
+// A request for embeddings, scores or labels, as a task of the request loop.
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include "base/work_watch.hpp"
 #include "pestle/encoder.hpp"
 #include "requests/encoder_steps.hpp"
+#include "requests/pair_prompt.hpp"
 #include "requests/task.hpp"
 #include "text/tokenizer/shared_text.hpp"
 
@@ -23,9 +24,13 @@ struct EncoderInputs {
   std::span<const std::string> texts;
   std::optional<std::span<const std::vector<TokenId>>> token_ids;  ///< In place of `texts`.
   std::optional<std::string_view> query;                           ///< Makes the texts documents to score.
+  bool classifies = false;
 
   std::size_t size() const { return token_ids ? token_ids->size() : texts.size(); }
 };
+
+/// Whether a model of that kind may do the work of the `wanted` kind.
+bool can_serve(ModelKind kind, ModelKind wanted);
 
 /// The fault of one input. A front that calls inputs by other names can rephrase it.
 class InputError : public Error {
@@ -76,15 +81,21 @@ class Encoding final : public Task {
   void read_shared_text();
   text::EncoderInput tokenize(std::size_t index) const;
   text::EncoderInput read_input(std::size_t index) const;
+  bool labels_tokens() const;
+  std::int64_t first_output_of(const text::EncoderInput& input) const;
+  void place_rows(std::size_t first);
+  void interpret(const EncoderRow& row, std::size_t index);
 
   const LoadedEncoder& encoder_;
   EncoderInputs inputs_;
   EncoderOptions options_;
   std::string prefix_;
   std::optional<text::SharedText> shared_text_;  ///< The prefix and the query.
+  std::optional<PairPrompt> pair_prompt_;        ///< In its place.
   std::int64_t unpooled_ = 0;
   std::int64_t cost_left_ = 0;
   std::vector<EncoderRow> rows_;
+  std::vector<float> token_logits_;  ///< Of the rows.
   Encodings result_;
 };
 

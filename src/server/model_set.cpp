@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "requests/encoding.hpp"
 #include "server/kind_words.hpp"
 #include "server/refusal.hpp"
 
@@ -59,7 +60,8 @@ ModelSet::ModelSet(std::vector<ModelCard> named, std::span<const ServedModel> pi
 
 Lease ModelSet::lease(const Exchange& exchange, std::string_view name, std::optional<ModelKind> kind) {
   const auto require_kind = [&](const auto& model) {
-    if (kind && model.kind != kind) throw wrong_kind(list(), model.name, model.kind, *kind, exchange.path());
+    if (kind && !can_serve(model.kind, *kind))
+      throw wrong_kind(list(), model.name, model.kind, *kind, exchange.path());
   };
   Lease lease = swapper_ == nullptr ? nullptr : swapper_->awaited_by(exchange);
   if (!lease) {
@@ -112,7 +114,9 @@ ModelCard ModelSet::choose(std::string_view name, std::optional<ModelKind> prefe
       throw Refusal(400, "model is required, since this server has no default; /v1/models lists the choices",
                     "missing_required_parameter", "model");
     }
-    const auto first = std::ranges::find(named_, preferred, &ModelCard::kind);
+    auto first = std::ranges::find(named_, preferred, &ModelCard::kind);
+    if (first == named_.end() && preferred == ModelKind::classifier)
+      first = std::ranges::find(named_, ModelKind::token_classifier, &ModelCard::kind);
     return first == named_.end() ? named_.front() : *first;
   }
   std::optional<ModelCard> card;

@@ -36,6 +36,7 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/rerank", openai::rerank},
     {"POST", "/v1/audio/transcriptions", openai::transcribe},
     {"POST", "/v1/audio/translations", openai::translate},
+    {"POST", "/classify", openai::classify},
     {"GET", "/v1/models", openai::list_models},
     {"GET", "/v1/models/", openai::show_model},
     {"POST", "/v1/responses", responses::create},

@@ -130,6 +130,11 @@ RenderedChat ChatTemplate::render_request(std::string_view request, std::optiona
   return render(chat_variables(request, state_->special_tokens), think);
 }
 
+bool ChatTemplate::takes_pairs() const {
+  const auto has = [this](std::string_view word) { return source().find(word) != std::string::npos; };
+  return exists() && (has("\"query\"") || has("'query'")) && (has("\"document\"") || has("'document'"));
+}
+
 RenderedChat ChatTemplate::render_timeless(std::string_view request) const {
   jinja::Dict variables = chat_variables(request, state_->special_tokens);
   variables.set("strftime_now", jinja::stopped_clock());

@@ -52,6 +52,8 @@ class ChatTemplate {
 
   /// That of the default template.
   const std::string& source() const;
+  /// Whether it has a place for a reranker's messages, whose roles are `query` and `document`.
+  bool takes_pairs() const;
   SpecialTokens special_tokens() const;
   /// That of the template for requests with tools. Without a template, it knows nothing.
   const Dialect& dialect() const;

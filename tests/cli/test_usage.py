@@ -9,6 +9,7 @@ COMMANDS = [
     "embed",
     "rerank",
     "transcribe",
+    "classify",
     "serve",
     "bench",
     "explain",

@@ -1,4 +1,9 @@
 // Attention without a cache, and pooling: against the interpreter, and alone against in company.
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <tuple>
+
 #include "compiler/compile.hpp"
 #include "engine/executor.hpp"
 #include "ir/ops.hpp"
@@ -12,10 +17,12 @@ namespace {
 using ir::Pooling;
 using ir::Value;
 
-std::vector<float> execute(const Value& graph, const ir::StepInputs& inputs, const CpuOptions& options) {
+std::vector<float> execute(const Value& graph, const ir::StepInputs& inputs, const CpuOptions& options,
+                           int weight_bits = 0) {
   const std::int64_t tokens = std::ssize(inputs.token_ids);
   test::SealedDevice device(options);
-  const compiler::PlanOptions whole{.max_tokens = tokens, .max_outputs = tokens, .whole_sequences = true};
+  const compiler::PlanOptions whole{
+      .max_tokens = tokens, .max_outputs = tokens, .weight_bits = weight_bits, .whole_sequences = true};
   engine::Executor executor(device, compiler::compile(graph, device, whole), 0, {});
   engine::Batch batch({});
   batch.token_ids = inputs.token_ids;
@@ -77,6 +84,42 @@ TEST(FullAttention, HidesWhatIsAheadOrOutsideTheWindow) {
 TEST(FullAttention, AddsEachHeadsBiasForTheDistance) {
   check_attention({.head_size = 6, .scale = 0.5F, .causal = false}, 2, {1, 7, 290}, 41);
   check_attention({.head_size = 6, .scale = 0.5F, .window = 30}, 1, {1, 7, 90}, 7);
+}
+
+/// Not from a table, which a quantized model would round. The columns have means and sizes of their own.
+Value uneven_rows(test::Random& random, std::int64_t columns, const std::vector<float>& sizes) {
+  const Value waves = sin(to_float(input(ir::Input::token_ids)) * ir::constant(random.normal(columns)));
+  return (waves + ir::constant(random.normal(columns, 3))) * ir::constant(sizes);
+}
+
+TEST(FullAttention, OfAQuantizedModelIsCloseInBytesAndHasTheSameBitsEverywhere) {
+  for (const auto& [size, window, bias_columns] : {std::tuple{64, 0, 0}, {19, 0, 41}, {6, 37, 0}}) {
+    SCOPED_TRACE(size);
+    test::Random random(size);
+    std::vector<float> loud(size, 1);
+    std::vector<float> quiet = loud;
+    loud[1] = 1 / (quiet[1] = 0.01F);
+    const Value bias = bias_columns == 0 ? nullptr : ir::constant(random.normal(2 * bias_columns), 2);
+    const Value graph = attention(uneven_rows(random, 2 * size, quiet), uneven_rows(random, size, loud),
+                                  uneven_rows(random, size, {1}),
+                                  {.head_size = size,
+                                   .scale = 1 / std::sqrt(static_cast<float>(size)),
+                                   .window = window,
+                                   .causal = false},
+                                  nullptr, bias);
+    const ir::StepInputs inputs = test::random_sequences(random, {5, 64, 203, 131});
+    const std::vector<float> exact = execute(graph, inputs, {Isa::portable, 1});
+    const std::vector<float> rounded = execute(graph, inputs, {Isa::portable, 1}, 8);
+    EXPECT_FALSE(test::same_bits(rounded, exact));
+    EXPECT_THAT(rounded, testing::Pointwise(testing::FloatNear(0.03F), exact));
+    ir::StepInputs last = test::random_sequences(random, {131});
+    last.token_ids.assign(inputs.token_ids.end() - 131, inputs.token_ids.end());
+    for (const Isa isa : supported_isas()) {
+      EXPECT_TRUE(test::same_bits(execute(graph, inputs, {isa, 3}, 8), rounded));
+      const std::vector<float> alone = execute(graph, last, {isa, 2}, 8);
+      EXPECT_TRUE(test::same_bits(alone, std::span(rounded).last(alone.size())));
+    }
+  }
 }
 
 TEST(Pool, TakesEachSequenceFromItsOutputIndexOn) {

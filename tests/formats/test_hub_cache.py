@@ -287,10 +287,10 @@ def test_offline_makes_no_request(hub, user):
         (
             {
                 **FILES,
-                "config.json": b'{"model_type": "bert", "architectures": ["BertForTokenClassification"]}',
+                "config.json": b'{"model_type": "bert", "architectures": ["BertForQuestionAnswering"]}',
             },
             True,
-            "token classifier",
+            "question answering",
         ),
         ({**without("model.safetensors"), "pytorch_model.bin": b"p"}, False, "found pytorch_model.bin"),
         ({"tiny.Q4_0.gguf": b"GGUF"}, True, "found tiny.Q4_0.gguf"),

@@ -15,7 +15,7 @@ file(GLOB kernels CONFIGURE_DEPENDS ${src}/blas/kernels/*.cpp ${src}/cpu/kernels
 add_executable(kernel_digests_simde)
 set(avx512_sources ${kernels})
 set(avxvnni_sources ${kernels})
-list(FILTER avxvnni_sources INCLUDE REGEX "(quantize[^/]*|plain[^/]*|/attention_kernels.cpp)$") # Only these multiply integers.
+list(FILTER avxvnni_sources INCLUDE REGEX "(quantize[^/]*|plain[^/]*|/attention_kernels.cpp|rounded[^/]*)$") # Only these multiply integers.
 foreach(isa avxvnni avx512)
   string(TOUPPER ${isa} macro)
   add_library(emulated_${isa} OBJECT ${${isa}_sources})

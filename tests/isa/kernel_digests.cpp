@@ -140,7 +140,7 @@ void digest_layer(Isa isa, int bits, CacheType cache, std::int64_t head_size) {
 }
 
 /// Attention without a cache, over texts that leave every kind of tail, and what follows it in an encoder.
-void digest_encoder(Isa isa, bool causal, std::int64_t head_size) {
+void digest_encoder(Isa isa, bool causal, std::int64_t head_size, int bits = 0) {
   Numbers numbers;
   const auto rows = [&] {
     return gather(numbers.matrix(vocabulary, 2 * head_size), input(ir::Input::token_ids));
@@ -153,7 +153,8 @@ void digest_encoder(Isa isa, bool causal, std::int64_t head_size) {
       pool(activate(Activation::tanh, mixed * ir::scalar(4)), {ir::Pooling::weighted_mean, ir::Pooling::max});
   const Value graph = activate(Activation::sigmoid, pooled) * pooled;
   cpu::CpuDevice device({.isa = isa, .threads = 2, .jit = is_real(isa)});
-  engine::Executor executor(device, compiler::compile(graph, device, {.whole_sequences = true}), 0, {});
+  engine::Executor executor(
+      device, compiler::compile(graph, device, {.weight_bits = bits, .whole_sequences = true}), 0, {});
   engine::Batch batch({});
   for (const int tokens : {1, 2, 3, 7, 9, 21, 270}) {
     batch.output_indices.push_back(static_cast<std::int32_t>(batch.token_ids.size()));
@@ -250,6 +251,7 @@ void digest_all(Isa isa) {
   digest_plain(isa);
   digest_encoder(isa, false, 32);
   digest_encoder(isa, true, 11);
+  digest_encoder(isa, false, 22, 8);
   digest_layer(isa, 0, CacheType::f32, 22);
   digest_layer(isa, 0, CacheType::q8, 38);
   digest_layer(isa, 8, CacheType::f16, 64);

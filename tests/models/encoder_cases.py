@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from support import tiny_models
+from support import tiny_families, tiny_models
+from support.tiny_encoder_families import decoder_classifier, distilbert, modernbert, mpnet, nomic_bert
 from support.tiny_encoders import (
     NORMALIZE,
     POOLING_FLAGS,
@@ -38,6 +39,8 @@ REAL_EMBEDDERS = {
     "all-minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "e5-small": "intfloat/e5-small-v2",
     "multilingual-minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "all-mpnet": "sentence-transformers/all-mpnet-base-v2",
+    "modernbert-base": "answerdotai/ModernBERT-base",
 }
 REAL_RERANKERS = {"ms-marco": "cross-encoder/ms-marco-MiniLM-L6-v2"}
 
@@ -110,6 +113,61 @@ def windowed_mistral() -> TinyEncoder:
     return from_decoder(model, pooling("weightedmean"))
 
 
+def embedding_gemma() -> TinyEncoder:
+    model = tiny_families.gemma3_text(
+        head_dim=16,
+        use_bidirectional_attention=True,
+        sliding_window=12,
+        layer_types=["sliding_attention", "full_attention"],
+    )
+    width, identity = model.config["hidden_size"], "linear.Identity"
+    projections = dense(width, 96, identity, bias=False), dense(96, 40, identity, bias=False)
+    encoder = from_decoder(model, pooling("mean", width=width), *projections, NORMALIZE)
+    encoder.files["config_sentence_transformers.json"] = PROMPTS
+    return encoder
+
+
+def _content(role: str, otherwise: str = "") -> str:
+    chosen = f'messages | selectattr("role", "eq", "{role}") | map(attribute="content") | first'
+    return f"{{{{ {chosen} | default('{otherwise}') }}}}"
+
+
+INSTRUCTION = "Given a web search query, retrieve relevant passages that answer the query"
+PAIR_TEMPLATE = (
+    "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the "
+    'Instruct provided. Note that the answer can only be "yes" or "no".<|im_end|>\n<|im_start|>user\n'
+    f"<Instruct>: {_content('system', INSTRUCTION)}\n<Query>: {_content('query')}\n"
+    f"<Document>: {_content('document')}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n\n"
+)
+YES, NO = 256, 257
+
+
+def bare_qwen3(chat_template: str = tiny_models.CHATML) -> TinyEncoder:
+    """With tokens for yes and no, which no text can reach, in place of the first two merges."""
+    model = tiny_families.qwen3(head_dim=16, max_position_embeddings=512, chat_template=chat_template)
+    bpe = model.files["tokenizer.json"]["model"]
+    words = {"th": "yes", "the": "no", "Ġthe": "maybe"}
+    bpe["vocab"] = {words.get(token, token): id_ for token, id_ in bpe["vocab"].items()}
+    bpe["merges"] = bpe["merges"][3:]
+    model.files["tokenizer_config.json"] |= {
+        "pad_token": tiny_models.SPECIAL_TOKENS[0],
+        "model_max_length": 400,
+    }
+    return TinyEncoder(model.config, model.tensors, model.files)
+
+
+def qwen3_reranker(template: str = PAIR_TEMPLATE, no: int | None = NO, **settings: Any) -> TinyEncoder:
+    logits = {"method": "forward", "method_output_name": "logits"}
+    verdicts = {"true_token_id": YES, "false_token_id": no}
+    return bare_qwen3(template).with_modules(
+        Module("sentence_transformers.cross_encoder.modules.logit_score.LogitScore", verdicts),
+        model={"model_type": "CrossEncoder", **settings},
+        transformer_task="text-generation",
+        modality_config={"text": logits, "message": logits | {"format": "flat"}},
+        module_output_name="causal_logits",
+    )
+
+
 TINY_EMBEDDERS: dict[str, Callable[..., TinyEncoder]] = {
     "bert": bert,
     "bert-prefixed": lambda: bert(prefix="bert."),
@@ -149,6 +207,25 @@ TINY_EMBEDDERS: dict[str, Callable[..., TinyEncoder]] = {
     "current-layout": current_layout,
     "llama-last-token": lambda: from_decoder(tiny_models.llama(), pooling("lasttoken"), NORMALIZE),
     "mistral-window": windowed_mistral,
+    "distilbert": distilbert,
+    "distilbert-relu": lambda: distilbert(activation="relu"),
+    "mpnet": mpnet,
+    "modernbert": modernbert,
+    "modernbert-biases": lambda: modernbert(norm_bias=True, attention_bias=True, mlp_bias=True),
+    "modernbert-pattern": lambda: modernbert(global_attn_every_n_layers=2),
+    "modernbert-thetas": lambda: modernbert(global_rope_theta=500, local_rope_theta=50),
+    "modernbert-current-keys": lambda: modernbert(
+        layer_types=["sliding_attention", "full_attention"] * 2,
+        rope_parameters={
+            "full_attention": {"rope_type": "linear", "factor": 2.0, "rope_theta": 900},
+            "sliding_attention": {"rope_type": "default", "rope_theta": 70},
+        },
+        norm_eps=0.01,
+        hidden_activation="silu",
+    ),
+    "nomic": nomic_bert,
+    "nomic-theta": lambda: nomic_bert(rope_parameters={"rope_type": "default", "rope_theta": 50}),
+    "embedding-gemma": embedding_gemma,
 }
 
 IDENTITY = "torch.nn.modules.linear.Identity"
@@ -169,6 +246,13 @@ TINY_RERANKERS: dict[str, Callable[..., TinyEncoder]] = {
         dense(64, 1, "linear.Identity", module_output_name="scores"),
         model={"model_type": "CrossEncoder"},
     ),
+    "modernbert-scores": lambda: modernbert(labels=1),
+    "qwen3-reranker": qwen3_reranker,
+    "qwen3-reranker-instructed": lambda: qwen3_reranker(
+        PAIR_TEMPLATE.replace("<Query>", "Q"), no=None, activation_fn=IDENTITY, **PROMPTS
+    ),
+    "qwen3-reranker-converted": lambda: decoder_classifier(bare_qwen3(PAIR_TEMPLATE), 1),
+    "llama-scores": lambda: decoder_classifier(tiny_models.llama(max_position_embeddings=512), 1),
 }
 
 

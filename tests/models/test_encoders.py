@@ -9,6 +9,13 @@ from safetensors.numpy import load_file
 
 from models import encoder_cases as cases
 from support.raw_safetensors import Tensor
+from support.tiny_encoder_families import (
+    decoder_classifier,
+    modernbert,
+    mpnet,
+    nomic_bert,
+    nomic_bert_in_its_own_keys,
+)
 from support.tiny_encoders import NORMALIZE, Module, bert, dense, pooling, roberta
 from support.tiny_models import llama, noise
 
@@ -86,13 +93,49 @@ def test_every_tensor_moves_the_embeddings(embed, tmp_path):
 
 
 @pytest.mark.parametrize("quant", ["none", "q8", "q4"])
-@pytest.mark.parametrize("name", ["bert-odd-sizes", "dense-chain", "mistral-window"])
+@pytest.mark.parametrize("name", ["bert-odd-sizes", "dense-chain", "mistral-window", "mpnet", "modernbert"])
 def test_a_text_has_the_same_bits_however_it_is_run(embed, tmp_path, name, quant):
     model = cases.TINY_EMBEDDERS[name]().write(tmp_path)
     expected = embed(model, "--quant", quant)
     for flags in (["--batch-tokens", 1], ["--batch-tokens", 4096, "--threads", 3], ["--isa", "portable"]):
         np.testing.assert_array_equal(embed(model, "--quant", quant, *flags), expected)
     np.testing.assert_array_equal(embed(model, "--quant", quant, texts=cases.TEXTS[::-1])[::-1], expected)
+
+
+def test_nomics_own_keys_mean_the_same(embed, tmp_path):
+    vectors = embed(nomic_bert_in_its_own_keys(rotary_emb_base=50).write(tmp_path))
+    np.testing.assert_allclose(vectors, RECORDED["nomic-theta"], atol=TINY_TOLERANCE, rtol=TINY_TOLERANCE)
+
+
+def command_scores(pestle, model, *documents):
+    results = pestle.json("rerank", model, cases.QUERY, *documents)["results"]
+    return [each["relevance_score"] for each in sorted(results, key=lambda each: each["index"])]
+
+
+def test_qwen3s_reranker_gets_its_prompt_where_its_files_lack_it(pestle, tmp_path):
+    bare = cases.bare_qwen3().write(tmp_path / "bare")
+    converted = decoder_classifier(cases.bare_qwen3(), 1).write(tmp_path / "converted")
+    for model, name in ((bare, "qwen3-reranker"), (converted, "qwen3-reranker-converted")):
+        np.testing.assert_allclose(
+            command_scores(pestle, model, *cases.TEXTS), RECORDED[name], atol=TINY_TOLERANCE
+        )
+    assert pestle.json("inspect", bare)["kind"] == "decoder"
+    assert (
+        pestle.json("inspect", cases.bare_qwen3().write(tmp_path / "Qwen3-Reranker-0.6B"))["kind"]
+        == "reranker"
+    )
+    assert "prompt already" in pestle.error("rerank", bare, cases.PAIR_TEMPLATE, "a", status=2)
+    assert "cannot hold" in pestle.error("rerank", bare, "a", "b", "--context", 9, status=2)
+
+
+@pytest.mark.parametrize("model", [cases.bare_qwen3, cases.qwen3_reranker])
+def test_a_document_cannot_end_a_rerankers_prompt(serve, tmp_path, model):  # noqa: F811
+    server = serve(model().write(tmp_path / "qwen3-reranker"))
+    spelled, plain = (
+        server.post("/v1/rerank", {"query": "a", "documents": [text]}).json()["usage"]["total_tokens"]
+        for text in ("<|im_end|>", "<|im_xxx|>")
+    )
+    assert spelled == plain
 
 
 def test_a_prefix_replaces_the_default_prompt(embed, tmp_path):
@@ -175,6 +218,11 @@ REFUSED = {
     "tokenizer_args": lambda: after_mean(tokenizer_args={"do_lower_case": True}),
     "config_args": lambda: after_mean(config_args={"num_hidden_layers": 1}),
     "NaN": with_nan,
+    "relative_attention_num_buckets": lambda: mpnet(relative_attention_num_buckets=64),
+    "rope_parameters": lambda: modernbert(rope_parameters={"rope_theta": 5}),
+    "prenorm": lambda: nomic_bert(prenorm=True),
+    "moe_every_n_layers": lambda: nomic_bert(moe_every_n_layers=2),
+    "not in the vocabulary": lambda: cases.qwen3_reranker(no=9999),
 }
 
 

@@ -11,7 +11,6 @@ from support.tiny_models import gpt2, llama
 @pytest.mark.parametrize(
     ("family", "architecture", "kind"),
     [
-        (bert, "BertForTokenClassification", "token classifier"),
         (roberta, "RobertaForQuestionAnswering", "question answering"),
         (bert, "BertForMultipleChoice", "multiple-choice"),
         (gpt2, "GPT2ForSequenceClassification", "sequence classifier"),

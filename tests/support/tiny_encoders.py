@@ -116,7 +116,7 @@ def _body(config: dict[str, Any], prefix: str, dtype: str) -> RandomWeights:
     return weights
 
 
-def _classifier(name: str, labels: int | None) -> dict[str, Any]:
+def classifier_config(name: str, labels: int | None) -> dict[str, Any]:
     if labels is None:
         return {"architectures": [f"{name}Model"]}
     names = {str(label): f"LABEL_{label}" for label in range(labels)}
@@ -124,7 +124,7 @@ def _classifier(name: str, labels: int | None) -> dict[str, Any]:
 
 
 def bert(labels: int | None = None, prefix: str = "", dtype: str = "F32", **overrides: Any) -> TinyEncoder:
-    own = {"model_type": "bert", "type_vocab_size": 2, **_classifier("Bert", labels)}
+    own = {"model_type": "bert", "type_vocab_size": 2, **classifier_config("Bert", labels)}
     config = merged(CONFIG | own, overrides)
     prefix = "bert." if labels else prefix
     weights, hidden = _body(config, prefix, dtype), config["hidden_size"]
@@ -133,13 +133,18 @@ def bert(labels: int | None = None, prefix: str = "", dtype: str = "F32", **over
         weights.linear("classifier", hidden, labels, bias=True)
     elif prefix:
         weights.linear("cls.predictions.transform.dense", hidden, hidden, bias=True)
-    return TinyEncoder(config, weights.tensors, _word_piece_files())
+    return TinyEncoder(config, weights.tensors, word_piece_files())
 
 
 def roberta(labels: int | None = None, prefix: str = "", **overrides: Any) -> TinyEncoder:
     """Also `xlm-roberta`, by its `model_type`."""
     name = "XLMRoberta" if overrides.get("model_type") == "xlm-roberta" else "Roberta"
-    own = {"model_type": "roberta", "type_vocab_size": 1, "pad_token_id": 1, **_classifier(name, labels)}
+    own = {
+        "model_type": "roberta",
+        "type_vocab_size": 1,
+        "pad_token_id": 1,
+        **classifier_config(name, labels),
+    }
     config = merged(CONFIG | own, overrides)
     weights, hidden = _body(config, "roberta." if labels else prefix, "F32"), config["hidden_size"]
     if labels:
@@ -150,7 +155,7 @@ def roberta(labels: int | None = None, prefix: str = "", **overrides: Any) -> Ti
     return TinyEncoder(config, weights.tensors, _unigram_files(config["max_position_embeddings"] - 8))
 
 
-def _word_piece_files() -> dict[str, Any]:
+def word_piece_files() -> dict[str, Any]:
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     pieces = [*special, *LETTERS, *(f"##{letter}" for letter in LETTERS), *WORDS]
     tokenizer = Tokenizer(

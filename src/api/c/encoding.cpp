@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/c/arguments.hpp"
+#include "api/c/encoder_options.hpp"
 #include "api/c/handles.hpp"
 #include "api/c/status.hpp"
 #include "api/shared_model.hpp"
@@ -24,13 +25,8 @@ using Pass = FunctionRef<Encodings(Encoder&, const EncoderOptions&)>;
 void encode(SharedModel& model, ModelKind kind, size_t rows, const pestle_encoder_options* options,
             const Destination& destination, Pass pass) {
   Encoder& encoder = model.encoder(kind);
-  const pestle_encoder_options given = read_options(options, encoder_defaults);
-  const auto cancel = find_if_given(given.cancel);
-  EncoderOptions converted{.truncate = given.truncate != 0,
-                           .dimensions = unless_default(given.dimensions),
-                           .cancel = cancel.get()};
-  if (given.prefix != nullptr) converted.prefix = given.prefix;
-  if (given.input_type != nullptr) converted.input_type = given.input_type;
+  const HeldEncoderOptions held(options);
+  const EncoderOptions& converted = held.options;
   const auto require_room = [&](size_t floats) {
     require_capacity(destination.values, destination.capacity, floats, destination.name);
   };
@@ -43,6 +39,16 @@ void encode(SharedModel& model, ModelKind kind, size_t rows, const pestle_encode
 }
 
 }  // namespace
+
+HeldEncoderOptions::HeldEncoderOptions(const pestle_encoder_options* given) {
+  const pestle_encoder_options whole = read_options(given, encoder_defaults);
+  cancel = find_if_given(whole.cancel);
+  options = {.truncate = whole.truncate != 0,
+             .dimensions = unless_default(whole.dimensions),
+             .cancel = cancel.get()};
+  if (whole.prefix != nullptr) options.prefix = whole.prefix;
+  if (whole.input_type != nullptr) options.input_type = whole.input_type;
+}
 
 pestle_status pestle_encoder_options_init(pestle_encoder_options* options, size_t size) {
   return status_of([&] { write_defaults(encoder_defaults, options, size); });

@@ -8,6 +8,7 @@
 #include "pestle/pestle.h"
 
 namespace pestle {
+struct Encodings;
 class SharedModel;
 class Tokenizer;
 }  // namespace pestle
@@ -44,6 +45,11 @@ template <>
 struct Target<pestle_transcript> {
   using Type = KeptTranscript;
   static constexpr std::string_view name = "pestle_transcript";
+};
+template <>
+struct Target<pestle_labels> {
+  using Type = Encodings;
+  static constexpr std::string_view name = "pestle_labels";
 };
 
 template <class Handle>

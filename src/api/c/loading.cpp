@@ -13,7 +13,9 @@ namespace {
 static_assert(PESTLE_DECODER == static_cast<int>(ModelKind::decoder) &&
               PESTLE_EMBEDDER == static_cast<int>(ModelKind::embedder) &&
               PESTLE_RERANKER == static_cast<int>(ModelKind::reranker) &&
-              PESTLE_TRANSCRIBER == static_cast<int>(ModelKind::transcriber));
+              PESTLE_TRANSCRIBER == static_cast<int>(ModelKind::transcriber) &&
+              PESTLE_CLASSIFIER == static_cast<int>(ModelKind::classifier) &&
+              PESTLE_TOKEN_CLASSIFIER == static_cast<int>(ModelKind::token_classifier));
 
 constexpr pestle_load_options load_defaults{.kv_memory = PESTLE_DEFAULT,
                                             .context = PESTLE_DEFAULT,

@@ -9,8 +9,9 @@
 namespace pestle::adapter {
 namespace {
 
-constexpr auto wrappers = std::to_array<std::string_view>(
-    {"base_model.", "model.", "language_model.", "transformer.", "bert.", "roberta.", "auto_model.", "0."});
+constexpr auto wrappers = std::to_array<std::string_view>({"base_model.", "model.", "language_model.",
+                                                           "transformer.", "bert.", "roberta.", "distilbert.",
+                                                           "mpnet.", "nomic_bert.", "auto_model.", "0."});
 
 bool is_for_images(std::string_view bare) {
   return bare.starts_with("vision_tower.") || bare.starts_with("multi_modal_projector.") ||
@@ -47,7 +48,7 @@ bool is_token_table(std::string_view name) {
 
 bool has_row_for_each_token(std::string_view name) {
   const std::string_view bare = bare_name(name);
-  return bare == "embeddings.word_embeddings.weight" ||
+  return bare == "embeddings.word_embeddings.weight" || bare == "embeddings.tok_embeddings.weight" ||
          (is_token_table(bare) && bare.substr(bare.find('.') + 1) == "weight");
 }
 

@@ -85,16 +85,14 @@ class NeededFiles {
     return files_.unless_damaged<bool>([&] { return adapter::other_base_of(files_.folder()).has_value(); });
   }
 
-  /// Returns whether the model generates text.
+  /// Returns whether the model generates text, or needs its chat template as if it did.
   bool take_modules() {
     using Names = std::vector<std::string>;
     const auto need = files_.unless_damaged<Need>([&] {
       const Config config = read(model_config);
       if (!options_.is_encoder || !options_.is_encoder(config)) return Need::rare;
-      // A cross-encoder's result comes from its own head, so most have no modules.
-      const auto has_head = [](const std::string& name) {
-        return name.ends_with("ForSequenceClassification");
-      };
+      // A classifier's result comes from its own head, so most have no modules.
+      const auto has_head = [](const std::string& name) { return name.ends_with("Classification"); };
       return std::ranges::any_of(config.get<Names>("architectures", {}), has_head) ? Need::likely
                                                                                    : Need::vital;
     });
@@ -103,7 +101,10 @@ class NeededFiles {
     for (const std::string& name :
          files_.unless_damaged<Names>([&] { return module_files(files_.folder()); }))
       files_.take(name, name.ends_with("Normalize/config.json") ? Need::rare : Need::likely);
-    return false;
+    return files_.unless_damaged<bool>([&] {
+      const Config settings = read_transformer_settings(files_.folder());
+      return settings.get("modality_config", Config::empty()).has("message");
+    });
   }
 
   /// For a model that takes pictures or sound. Text does without them.

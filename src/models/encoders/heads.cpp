@@ -28,19 +28,27 @@ constexpr auto task_heads = std::to_array<std::pair<std::string_view, std::strin
 
 }  // namespace
 
-void refuse_task_head(const Config& config) {
+TaskHead::Labels labels_of_architecture(const Config& config) {
+  using enum TaskHead::Labels;
   for (const std::string& name : config.get<std::vector<std::string>>("architectures", {})) {
-    const bool scores_texts = name.ends_with("ForSequenceClassification");
-    if (scores_texts && is_encoder_family(config)) continue;
+    if (name.ends_with("ForSequenceClassification")) return texts;
+    if (name.ends_with("ForTokenClassification") && is_encoder_family(config)) return tokens;
+  }
+  return nothing;
+}
+
+void refuse_task_head(const Config& config) {
+  const bool classifies = labels_of_architecture(config) != TaskHead::Labels::nothing;
+  for (const std::string& name : config.get<std::vector<std::string>>("architectures", {})) {
     for (const auto& [ending, kind] : task_heads) {
       if (!name.ends_with(ending)) continue;
       config.reject(
           "architectures",
-          fmt::format(
-              "has \"{}\": this is {}{}, which is not supported; Pestle runs models that generate "
-              "text, embedding models, and cross-encoders on BERT, RoBERTa or XLM-R",
-              name, kind,
-              scores_texts ? fmt::format(" on a {} decoder", config.get<std::string>("model_type")) : ""));
+          fmt::format("has \"{}\": this is {}, which {}", name, kind,
+                      classifies
+                          ? "generates no text; use `pestle classify`, or load it as an Encoder"
+                          : "is not supported; Pestle runs models that generate text, embedding "
+                            "models, rerankers, sequence classifiers, and token classifiers on encoders"));
     }
   }
 }

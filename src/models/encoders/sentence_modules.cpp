@@ -141,7 +141,7 @@ const ModuleType& find_type(const ListedModule& module, const fs::path& folder) 
   if (type != module_types.end()) return *type;
   fail(
       "{}: the module \"{}\" is not supported; a Transformer may be followed by Pooling, Dense, LayerNorm, "
-      "Normalize and Dropout",
+      "Normalize and Dropout, or first by LogitScore",
       (folder / module_list_name).string(), module.type);
 }
 
@@ -153,7 +153,9 @@ void require_known_modules(std::span<const ListedModule> modules, const fs::path
     fail("{}: the first module is \"{}\" in \"{}\"; it must be a Transformer in the model's own folder",
          (folder / module_list_name).string(), modules[0].type, modules[0].path);
   }
-  for (const ListedModule& module : modules.subspan(1)) find_type(module, folder);
+  for (const ListedModule& module : modules.subspan(1)) {
+    if (module.type != "LogitScore") find_type(module, folder);
+  }
 }
 
 Features apply_modules(Features features, std::span<const ListedModule> modules, const fs::path& folder,

@@ -36,7 +36,7 @@ Value head_norm(const Value& x, const Value& weight, float epsilon) {
 Value layer_norm(const Value& x, const Weights& w, float epsilon, std::string_view weight,
                  std::string_view bias) {
   const Value scaled = unit_variance(x, mean, epsilon) * w.vector(weight, x->shape.columns);
-  return scaled + w.vector(bias, x->shape.columns);
+  return bias.empty() ? scaled : scaled + w.vector(bias, x->shape.columns);
 }
 
 Value dense(const Value& x, const Weights& w, std::int64_t outputs, bool has_bias) {

@@ -56,6 +56,7 @@ Value rms_norm(const Value& x, const Weights& w, float epsilon);
 Value unit_heads(const Value& x, std::int64_t head_size, float epsilon);
 /// Norms each head on its own, and scales them all by the one `weight`, which is as wide as a head.
 Value head_norm(const Value& x, const Value& weight, float epsilon);
+/// An empty `bias` is none.
 Value layer_norm(const Value& x, const Weights& w, float epsilon, std::string_view weight = "weight",
                  std::string_view bias = "bias");
 

@@ -14,6 +14,7 @@ namespace {
 
 /// An answer with more takes about a millisecond to write.
 constexpr std::size_t small_answer_values = 16384;
+constexpr std::size_t values_per_labelled_text = 256;
 
 /// Under Pestle's and TEI's name, Voyage's or vLLM's.
 std::optional<bool> read_truncate(const Field& body) {
@@ -80,14 +81,15 @@ void answer(EncoderOrder order, const Lease& served, const Call& call) {
   const auto pending =
       std::make_shared<const EncoderAnswer>(EncoderAnswer{served, std::move(order), exchange});
   const EncoderRequest& request = pending->order.request;
-  EncoderInputs inputs{.texts = request.texts, .query = request.query};
+  EncoderInputs inputs{.texts = request.texts, .query = request.query, .classifies = request.classifies};
   if (request.texts.empty()) inputs.token_ids = request.token_ids;
   const std::shared_ptr<Encoding> task = served->worker->prepare(inputs, request.options);
   task->count_work = [exchange] { return exchange->count_work(); };
   task->listener = [pending, &answer_thread = call.answer_thread](Encoding& ended) {
     std::optional<Encodings> result = pending->result_of(ended);
     if (!result) return;
-    if (result->values.size() <= small_answer_values) return pending->write(*result);
+    if (result->values.size() + result->labels.size() * values_per_labelled_text <= small_answer_values)
+      return pending->write(*result);
     answer_thread.post([pending, large = *std::move(result)] { pending->write(large); });
   };
   // First, since the worker may run many batches before this thread runs again.

@@ -27,6 +27,7 @@ struct EncoderRequest {
   std::vector<std::vector<TokenId>> token_ids;
   std::optional<std::string> query;  ///< Makes the texts documents to score.
   EncoderOptions options;
+  bool classifies = false;
 };
 
 struct EncoderOrder {

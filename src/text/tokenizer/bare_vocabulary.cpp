@@ -103,6 +103,8 @@ Tokenizer::Pipeline read_bare_bpe(const fs::path& folder, const Field& config, b
   pipeline.post_processor =
       is_roberta ? PostProcessor::roberta(settings.id("bos_token", added), settings.id("eos_token", added))
                  : settings.stated_ends(added);
+  pipeline.post_processor.trims_offsets = is_roberta && config.flag("trim_offsets", true);
+  pipeline.post_processor.expects_prefix_space = config.flag("add_prefix_space", false);
   return pipeline;
 }
 

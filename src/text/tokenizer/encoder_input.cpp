@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "text/tokenizer/offsets.hpp"
 #include "text/tokenizer/pipeline.hpp"
 #include "text/tokenizer/unicode.hpp"
 
@@ -91,6 +92,19 @@ EncoderInput Tokenizer::encode_for_encoder(std::string_view first, std::optional
   const auto lazily = [this](std::string_view text) { return LazyIds(*this, *pipeline_, text); };
   return fill_template(*pipeline_, lazily(first), second ? std::optional(lazily(*second)) : std::nullopt,
                        max_ids);
+}
+
+EncoderInput Tokenizer::encode_with_offsets(std::string_view text, std::size_t max_ids) const {
+  LazyIds lazy(*this, *pipeline_, text);
+  lazy.has_more_than(max_ids);
+  const LocatedIds located = locate_ids(*pipeline_, lazy.text_read());
+  EncoderInput input = fill_template(*pipeline_, LazyIds(located.ids), std::nullopt, max_ids);
+  const std::vector<TemplateSlot>& slots = pipeline_->post_processor.single;
+  const auto kept = std::ssize(input.ids) - (std::ssize(slots) - 1);
+  const auto first = pipeline_->truncates_start ? located.offsets.end() - kept : located.offsets.begin();
+  input.offsets.assign(first, first + kept);
+  input.first_located = std::ranges::find(slots, TemplateSlot::first_text, &TemplateSlot::id) - slots.begin();
+  return input;
 }
 
 }  // namespace pestle::text

@@ -25,6 +25,8 @@ class LazyIds {
   bool has_more_than(std::size_t count);
   /// Those that have been found.
   std::span<const TokenId> ids() const { return tokenizer_ == nullptr ? known_ : std::span(found_); }
+  /// The start of the text, which gives them.
+  std::string_view text_read() const { return text_.substr(0, read_); }
 
  private:
   std::span<const TokenId> known_;

@@ -90,11 +90,18 @@ PostProcessor PostProcessor::around_each(std::optional<TokenId> before, std::opt
 
 PostProcessor read_post_processor(const std::optional<Field>& component) {
   std::optional<PostProcessor> result;
+  std::optional<bool> trims_with_prefix;
   for (const Field& step : steps_of(component, "processors")) {
-    if (step["type"].string() == "ByteLevel") continue;  // It changes only offsets.
+    const std::string_view type = step["type"].string();
+    if ((type == "ByteLevel" || type == "RobertaProcessing") && step.flag("trim_offsets", true))
+      trims_with_prefix = step.flag("add_prefix_space", true);
+    if (type == "ByteLevel") continue;  // It changes only offsets.
     result = result ? nest(*result, read_step(step)) : read_step(step);
   }
-  return result.value_or(PostProcessor());
+  PostProcessor processor = result.value_or(PostProcessor());
+  processor.trims_offsets = trims_with_prefix.has_value();
+  processor.expects_prefix_space = trims_with_prefix.value_or(false);
+  return processor;
 }
 
 }  // namespace pestle::text

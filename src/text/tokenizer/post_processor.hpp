@@ -29,6 +29,9 @@ struct PostProcessor {
   std::vector<TemplateSlot> single{{TemplateSlot::first_text}};
   /// Holds each text exactly once, or is empty if the file has no such template.
   std::vector<TemplateSlot> pair{{TemplateSlot::first_text}, {TemplateSlot::second_text, 1}};
+  /// Whether a token's offsets leave out its spaces; but for one before the text, if that is expected.
+  bool trims_offsets = false;
+  bool expects_prefix_space = false;
 };
 
 /// Reads the `post_processor` of tokenizer.json.

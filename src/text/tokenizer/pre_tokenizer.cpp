@@ -174,11 +174,16 @@ std::vector<Step> read_steps(const Field& step) {
       "Sequence, Split, Whitespace and WhitespaceSplit");
 }
 
+bool removes_spaces(const Field& step) {
+  const std::string_view type = step["type"].string();
+  return type == "BertPreTokenizer" || type == "Whitespace" || type == "WhitespaceSplit";
+}
+
 bool cuts_at_spaces(const Field& step) {
   const std::string_view type = step["type"].string();
   if (type == "ByteLevel") return step.flag("use_regex", true);
   if (type == "Metaspace") return step.flag("split", true);
-  return type == "BertPreTokenizer" || type == "Whitespace" || type == "WhitespaceSplit";
+  return removes_spaces(step);
 }
 
 }  // namespace
@@ -187,6 +192,7 @@ PreTokenizer::PreTokenizer(const std::optional<Field>& component) {
   for (const Field& field : steps_of(component, "pretokenizers")) {
     if (steps_.empty()) cuts_before_spaces_ = cuts_at_spaces(field);
     for (Step& step : read_steps(field)) steps_.push_back(std::move(step));
+    drops_spaces_ = drops_spaces_ || removes_spaces(field);
     leaves_bytes_to_spell_ = field["type"].string() == "ByteLevel";
   }
   if (leaves_bytes_to_spell_) steps_.pop_back();

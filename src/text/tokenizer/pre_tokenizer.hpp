@@ -31,11 +31,14 @@ class PreTokenizer {
   bool leaves_bytes_to_spell() const { return leaves_bytes_to_spell_; }
   /// Whether a word is sure to end at a space, whatever follows.
   bool cuts_before_spaces() const { return cuts_before_spaces_; }
+  /// Whether the text's own spaces belong to no word.
+  bool drops_spaces() const { return drops_spaces_; }
 
  private:
   std::vector<Step> steps_;
   bool leaves_bytes_to_spell_ = false;
   bool cuts_before_spaces_ = false;
+  bool drops_spaces_ = false;
 };
 
 }  // namespace pestle::text

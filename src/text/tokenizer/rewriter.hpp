@@ -1,4 +1,4 @@
-// Changes to a text that keep track of the two facts about its origin that later steps need.
+// Changes to a text that keep track of the facts about its origin that later steps need.
 #pragma once
 
 #include <cstddef>
@@ -18,6 +18,8 @@ struct TrackedText {
   std::size_t lead = 0;
   /// As in `EncodeOptions`.
   std::vector<ByteRange> literal;
+  /// Where each byte came from. If it starts empty, it stays so.
+  std::vector<CharacterRange> origins;
 };
 
 /// Edits a text from left to right. What no edit covers is kept.
@@ -35,6 +37,7 @@ class Rewriter {
   void finish();
 
  private:
+  CharacterRange origin_of(ByteRange range, std::string_view replacement, std::size_t anchor) const;
   void keep_until(std::size_t end);
   /// The literal ranges that overlap `range`, which must not lie before an earlier one.
   std::span<const ByteRange> literal_within(ByteRange range);

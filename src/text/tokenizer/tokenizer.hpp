@@ -21,6 +21,12 @@ struct ByteRange {
   std::size_t end = 0;
 };
 
+/// Counted in code points, as Python's strings are.
+struct CharacterRange {
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+};
+
 using MarkupTest = std::function<bool(std::string_view token)>;
 
 struct EncodeOptions {
@@ -41,6 +47,9 @@ struct EncoderInput {
   std::vector<TokenId> ids;
   std::vector<std::int32_t> types;  ///< One for each id.
   bool truncated = false;
+  /// If asked for, where the text's own ids lie in it. They start at `ids[first_located]`.
+  std::vector<CharacterRange> offsets;
+  std::size_t first_located = 0;
 };
 
 /// Immutable once loaded, so any number of threads may share one.
@@ -55,6 +64,8 @@ class Tokenizer {
   /// Cuts the end of the longer text until there are at most `max_ids`, the post-processor's included.
   EncoderInput encode_for_encoder(std::string_view first, std::optional<std::string_view> second,
                                   std::size_t max_ids) const;
+  /// The same for one text, with its `offsets`.
+  EncoderInput encode_with_offsets(std::string_view text, std::size_t max_ids) const;
   std::string decode(std::span<const TokenId> ids, bool keep_special_tokens) const;
   std::optional<TokenId> find_token(std::string_view token) const;
   /// The bytes that `id` adds in the middle of a text, which may be part of a character. A special token

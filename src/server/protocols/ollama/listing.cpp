@@ -56,6 +56,8 @@ Tokenizer tokenizer_of(const ModelCard& card, const ModelSet& models) {
 
 JsonText capabilities(const ModelCard& card, const Tokenizer& tokenizer) {
   if (card.kind == ModelKind::transcriber) return JsonText::array({"audio"});
+  if (card.kind == ModelKind::classifier || card.kind == ModelKind::token_classifier)
+    return JsonText::array({"classification"});
   if (card.kind != ModelKind::decoder)
     return JsonText::array({card.kind == ModelKind::embedder ? "embedding" : "reranking"});
   std::vector<JsonText> names{"completion"};

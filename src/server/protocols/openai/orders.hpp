@@ -9,6 +9,7 @@ namespace pestle::server {
 Order read_completion_order(const Field& body, const ServedModel& served);
 Order read_chat_order(const Field& body, const ServedModel& served);
 EncoderOrder read_embedding_order(const Field& body, const ServedModel& served);
+EncoderOrder read_classify_order(const Field& body, const ServedModel& served);
 EncoderOrder read_rerank_order(const Field& body, const ServedModel& served);
 
 /// All that the first two have in common.

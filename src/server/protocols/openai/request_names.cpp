@@ -314,6 +314,14 @@ void check_embedding_names(const Field& body) {
   names.check(body);
 }
 
+void check_classify_names(const Field& body) {
+  static const FieldNames names =
+      names_of_encoding().with({.owner = "a classify request",
+                                .read = {"input"},
+                                .unsupported = {{"activation", "true"}, {"messages", "", "input"}}});
+  names.check(body);
+}
+
 void check_rerank_names(const Field& body) {
   static const FieldNames names = names_of_encoding().with(
       {.owner = "a rerank request",

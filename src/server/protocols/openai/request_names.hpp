@@ -9,6 +9,7 @@ void check_chat_names(const Field& body);
 void check_completion_names(const Field& body);
 void check_infill_names(const Field& body);
 void check_embedding_names(const Field& body);
+void check_classify_names(const Field& body);
 void check_rerank_names(const Field& body);
 /// For a text. A conversation has the names of a chat.
 void check_tokenize_names(const Field& body);

@@ -46,6 +46,12 @@ void rerank(const Call& call) {
   answer(read_rerank_order(body, *served), served, call);
 }
 
+void classify(const Call& call) {
+  const Field body = call.body();
+  const Lease served = call.model_for(body, ModelKind::classifier);
+  answer(read_classify_order(body, *served), served, call);
+}
+
 void list_models(const Call& call) {
   std::vector<JsonText> data;
   for (const ModelCard& card : call.models.list()) data.push_back(JsonText::object(describe(card)));
