@@ -9,8 +9,8 @@ namespace {
 
 /// Texts differ in length, so a thread needs several tasks to come out level with the others.
 constexpr std::int64_t full_tasks_per_thread = 8;
-/// Part of the numerical definition. With fewer, rounding a head costs about what its products save.
-constexpr std::int64_t least_rounded_tokens = 64;
+/// Part of the numerical definition. With fewer, rounding a head costs most of what its products save.
+constexpr std::int64_t least_rounded_tokens = 128;
 /// A cache line.
 constexpr std::int64_t label_floats = 16;
 

@@ -107,7 +107,7 @@ TEST(FullAttention, OfAQuantizedModelIsCloseInBytesAndHasTheSameBitsEverywhere) 
                                    .window = window,
                                    .causal = false},
                                   nullptr, bias);
-    const ir::StepInputs inputs = test::random_sequences(random, {5, 64, 203, 131});
+    const ir::StepInputs inputs = test::random_sequences(random, {5, 128, 203, 131});
     const std::vector<float> exact = execute(graph, inputs, {Isa::portable, 1});
     const std::vector<float> rounded = execute(graph, inputs, {Isa::portable, 1}, 8);
     EXPECT_FALSE(test::same_bits(rounded, exact));
