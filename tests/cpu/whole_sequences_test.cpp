@@ -17,8 +17,8 @@ namespace {
 using ir::Pooling;
 using ir::Value;
 
-std::vector<float> execute(const Value& graph, const ir::StepInputs& inputs, const CpuOptions& options,
-                           int weight_bits = 0) {
+std::vector<float> execute_whole(const Value& graph, const ir::StepInputs& inputs, const CpuOptions& options,
+                                 int weight_bits = 0) {
   const std::int64_t tokens = std::ssize(inputs.token_ids);
   test::SealedDevice device(options);
   const compiler::PlanOptions whole{
@@ -50,13 +50,13 @@ void check_attention(const ir::AttentionOptions& options, std::int64_t group, co
   const Value graph =
       attention(queries, keys, random_rows(random, 2 * options.head_size), options, nullptr, bias);
   const ir::StepInputs inputs = test::random_sequences(random, lengths);
-  const std::vector<float> portable = execute(graph, inputs, {Isa::portable, 1});
+  const std::vector<float> portable = execute_whole(graph, inputs, {Isa::portable, 1});
   EXPECT_TRUE(test::all_close(portable, interpret(graph, inputs), 3e-6F));
   ir::StepInputs last = test::random_sequences(random, {lengths.back()});
   last.token_ids.assign(inputs.token_ids.end() - lengths.back(), inputs.token_ids.end());
   for (const Isa isa : supported_isas()) {
-    EXPECT_TRUE(test::same_bits(execute(graph, inputs, {isa, 3}), portable));
-    const std::vector<float> alone = execute(graph, last, {isa, 2});
+    EXPECT_TRUE(test::same_bits(execute_whole(graph, inputs, {isa, 3}), portable));
+    const std::vector<float> alone = execute_whole(graph, last, {isa, 2});
     EXPECT_TRUE(test::same_bits(alone, std::span(portable).last(alone.size())));
   }
 }
@@ -108,15 +108,15 @@ TEST(FullAttention, OfAQuantizedModelIsCloseInBytesAndHasTheSameBitsEverywhere) 
                                    .causal = false},
                                   nullptr, bias);
     const ir::StepInputs inputs = test::random_sequences(random, {5, 128, 203, 131});
-    const std::vector<float> exact = execute(graph, inputs, {Isa::portable, 1});
-    const std::vector<float> rounded = execute(graph, inputs, {Isa::portable, 1}, 8);
+    const std::vector<float> exact = execute_whole(graph, inputs, {Isa::portable, 1});
+    const std::vector<float> rounded = execute_whole(graph, inputs, {Isa::portable, 1}, 8);
     EXPECT_FALSE(test::same_bits(rounded, exact));
     EXPECT_THAT(rounded, testing::Pointwise(testing::FloatNear(0.03F), exact));
     ir::StepInputs last = test::random_sequences(random, {131});
     last.token_ids.assign(inputs.token_ids.end() - 131, inputs.token_ids.end());
     for (const Isa isa : supported_isas()) {
-      EXPECT_TRUE(test::same_bits(execute(graph, inputs, {isa, 3}, 8), rounded));
-      const std::vector<float> alone = execute(graph, last, {isa, 2}, 8);
+      EXPECT_TRUE(test::same_bits(execute_whole(graph, inputs, {isa, 3}, 8), rounded));
+      const std::vector<float> alone = execute_whole(graph, last, {isa, 2}, 8);
       EXPECT_TRUE(test::same_bits(alone, std::span(rounded).last(alone.size())));
     }
   }
@@ -130,7 +130,7 @@ TEST(Pool, TakesEachSequenceFromItsOutputIndexOn) {
   const std::vector<float> expected{7, -7, 7, -7, 7, -7, 7, -7, 7, -7, 7,          -7,
                                     2, -2, 4, -4, 9, -1, 4, -4, 8, -8, 55.0F / 14, -55.0F / 14};
   EXPECT_TRUE(test::same_bits(interpret(graph, inputs), expected));
-  EXPECT_TRUE(test::same_bits(execute(graph, inputs, {Isa::portable, 2}), expected));
+  EXPECT_TRUE(test::same_bits(execute_whole(graph, inputs, {Isa::portable, 2}), expected));
 }
 
 }  // namespace
