@@ -5,8 +5,6 @@
 #include <string_view>
 #include <utility>
 
-#include "base/matrix_view.hpp"
-
 namespace pestle::engine {
 namespace {
 
@@ -18,8 +16,7 @@ Digest digest_of(std::span<const T> values) {
 }  // namespace
 
 std::uint64_t Source::salt(std::uint64_t outer) const {
-  const Digest both = sha256(std::string(digest.begin(), digest.end()) + std::to_string(outer));
-  return load_unaligned<std::uint64_t>(std::as_bytes(std::span(both)).data());
+  return first_word(sha256(std::string(digest.begin(), digest.end()) + std::to_string(outer)));
 }
 
 std::shared_ptr<const Source> Source::of_text(std::vector<TokenId> tokens) {
