@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
 #include "requests/beam_choice.hpp"
+#include "requests/private_salt.hpp"
 
 namespace pestle {
 namespace {
@@ -43,10 +44,8 @@ engine::Sampling choose_sampling(const GenerateOptions& options, const Generatio
 
 engine::Sharing choose_sharing(const Request& request, const engine::Engine& engine, bool searches) {
   if (!request.options.cache_prompt) {
-    // Its choices and beams still read their prompt once, under a salt that no other request has.
-    std::random_device random;
-    return {.is_on = request.choices > 1 || searches,
-            .salt = std::uniform_int_distribution<std::uint64_t>()(random)};
+    // Its choices and beams still read their prompt once.
+    return {.is_on = request.choices > 1 || searches, .salt = private_salt()};
   }
   if (engine.disk_cache() == nullptr) return {.salt = std::hash<std::string>()(request.options.cache_salt)};
   // Here, since an observer is promised the caller's thread.

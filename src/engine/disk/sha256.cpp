@@ -16,7 +16,8 @@ decltype(&SHA256) load_sha256() {
       SharedLibrary::find({"libcrypto.so.3", "libcrypto.so", "libpestle_download.so"});
   if (!library)
     fail(
-        "pictures and --prefix-cache need libcrypto.so.3, which cannot be loaded; install the package "
+        "pictures, encoder-decoders and --prefix-cache need libcrypto.so.3, which cannot be loaded; install "
+        "the package "
         "libssl3");
   return (*library)["SHA256"];
 }

@@ -6,15 +6,15 @@
 #include <new>
 #include <vector>
 
+#include "media/libraries.hpp"
 #include "media/pictures/formats.hpp"
-#include "media/pictures/library.hpp"
 #include "media/pictures/orientation.hpp"
 
 namespace pestle::media {
 namespace {
 
 struct TurboJpeg {
-  SharedLibrary library = load_picture_library("libturbojpeg.so.0", "libturbojpeg0");
+  SharedLibrary library = picture_libraries.load("libturbojpeg.so.0", "libturbojpeg0");
   decltype(&tjInitDecompress) open = library["tjInitDecompress"];
   decltype(&tjDestroy) close = library["tjDestroy"];
   decltype(&tjDecompressHeader3) read_header = library["tjDecompressHeader3"];

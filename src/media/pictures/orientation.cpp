@@ -8,14 +8,14 @@
 #include <memory>
 #include <string>
 
+#include "media/libraries.hpp"
 #include "media/pictures/formats.hpp"
-#include "media/pictures/library.hpp"
 
 namespace pestle::media {
 namespace {
 
 struct Exif {
-  SharedLibrary library = load_picture_library("libexif.so.12", "libexif12");
+  SharedLibrary library = picture_libraries.load("libexif.so.12", "libexif12");
   decltype(&exif_data_new_from_data) open = library["exif_data_new_from_data"];
   decltype(&exif_data_unref) close = library["exif_data_unref"];
   decltype(&exif_data_get_byte_order) byte_order = library["exif_data_get_byte_order"];

@@ -4,14 +4,14 @@
 #include <new>
 #include <vector>
 
+#include "media/libraries.hpp"
 #include "media/pictures/formats.hpp"
-#include "media/pictures/library.hpp"
 
 namespace pestle::media {
 namespace {
 
 struct Spng {
-  SharedLibrary library = load_picture_library("libspng.so.0", "libspng0");
+  SharedLibrary library = picture_libraries.load("libspng.so.0", "libspng0");
   decltype(&spng_ctx_new) open = library["spng_ctx_new"];
   decltype(&spng_ctx_free) close = library["spng_ctx_free"];
   decltype(&spng_set_png_buffer) set_buffer = library["spng_set_png_buffer"];

@@ -2,15 +2,15 @@
 
 #include <memory>
 
+#include "media/libraries.hpp"
 #include "media/pictures/formats.hpp"
-#include "media/pictures/library.hpp"
 
 namespace pestle::media {
 namespace {
 
 /// Its decoder of animations reads still pictures too.
 struct WebpDemux {
-  SharedLibrary library = load_picture_library("libwebpdemux.so.2", "libwebpdemux2");
+  SharedLibrary library = picture_libraries.load("libwebpdemux.so.2", "libwebpdemux2");
   decltype(&WebPDemuxInternal) open = library["WebPDemuxInternal"];
   decltype(&WebPDemuxDelete) close = library["WebPDemuxDelete"];
   decltype(&WebPDemuxGetI) feature = library["WebPDemuxGetI"];

@@ -8,14 +8,14 @@
 
 #include "base/error.hpp"
 #include "base/work_watch.hpp"
+#include "media/libraries.hpp"
 #include "media/sound/decoders.hpp"
-#include "media/sound/sound_library.hpp"
 
 namespace pestle::media {
 namespace {
 
 struct Mpg123 {
-  SharedLibrary library = load_sound_library("libmpg123.so.0", "libmpg123-0");
+  SharedLibrary library = sound_libraries.load("libmpg123.so.0", "libmpg123-0");
   decltype(&mpg123_new) create = library["mpg123_new"];
   decltype(&mpg123_delete) destroy = library["mpg123_delete"];
   decltype(&mpg123_param2) set = library["mpg123_param2"];

@@ -8,13 +8,13 @@
 #include <numbers>
 
 #include "base/math.hpp"
-#include "media/sound/sound_library.hpp"
+#include "media/libraries.hpp"
 
 namespace pestle::media {
 namespace {
 
 struct KissFft {
-  SharedLibrary library = load_sound_library("libkissfft-float.so.131", "libkissfft-float131");
+  SharedLibrary library = sound_libraries.load("libkissfft-float.so.131", "libkissfft-float131");
   decltype(&kiss_fftr_alloc) allocate = library["kiss_fftr_alloc"];
   decltype(&kiss_fftr) transform = library["kiss_fftr"];
 };

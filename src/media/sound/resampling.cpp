@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "media/sound/sound_library.hpp"
+#include "media/libraries.hpp"
 #include "media/sound/sound_source.hpp"
 
 namespace pestle::media {
@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t resampled_block = 4096;
 
 struct Soxr {
-  SharedLibrary library = load_sound_library("libsoxr.so.0", "libsoxr0");
+  SharedLibrary library = sound_libraries.load("libsoxr.so.0", "libsoxr0");
   decltype(&soxr_create) create = library["soxr_create"];
   decltype(&soxr_process) process = library["soxr_process"];
   decltype(&soxr_delete) destroy = library["soxr_delete"];

@@ -11,8 +11,8 @@
 
 #include "base/error.hpp"
 #include "base/work_watch.hpp"
+#include "media/libraries.hpp"
 #include "media/sound/decoders.hpp"
-#include "media/sound/sound_library.hpp"
 
 namespace pestle::media {
 namespace {
@@ -22,7 +22,7 @@ constexpr std::uint32_t least_unknown_length = 0x7f00'0000;
 constexpr std::size_t decoded_values = 16384;
 
 struct Sndfile {
-  SharedLibrary library = load_sound_library("libsndfile.so.1", "libsndfile1");
+  SharedLibrary library = sound_libraries.load("libsndfile.so.1", "libsndfile1");
   decltype(&sf_open_virtual) open_virtual = library["sf_open_virtual"];
   decltype(&sf_readf_float) readf_float = library["sf_readf_float"];
   decltype(&sf_error) error = library["sf_error"];

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <random>
 #include <tuple>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "engine/distribution.hpp"
 #include "engine/source.hpp"
 #include "engine/token_rules.hpp"
+#include "requests/private_salt.hpp"
 #include "requests/speech/transcript_formats.hpp"
 #include "requests/speech/window_text.hpp"
 
@@ -52,12 +52,6 @@ Observer observer_for(const LoadedModel& model, const TranscribeOptions& options
   return {.on_warning = model.tokenizer.observer.on_warning, .cancel = options.cancel};
 }
 
-/// No other request can then tell, by its speed, that the same sound has been heard.
-engine::Sharing private_sharing() {
-  std::random_device random;
-  return {.salt = std::uniform_int_distribution<std::uint64_t>()(random)};
-}
-
 double logprob_of(TokenId token, std::span<const float> logits) {
   const std::optional<TokenId> best = engine::find_largest(logits);
   if (!best) fail("the model's logits are not numbers");
@@ -78,7 +72,7 @@ Transcription::Transcription(const LoadedModel& model, const Recording& recordin
       sound_(recording, {speech_.rate, speech_.fft_size, speech_.hop, speech_.bins, speech_.window_frames},
              observer_for(model, options)),
       rules_(speech_.rules),
-      sharing_(private_sharing()),
+      sharing_{.salt = private_salt()},
       listener_(std::move(listener)) {
   // Only timestamps can tell where the next window should start.
   if (options.timestamps || sound_.frames() > speech_.window_frames) keep_time();
