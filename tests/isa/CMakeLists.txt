@@ -53,7 +53,8 @@ file(GLOB layers CONFIGURE_DEPENDS
   ${src}/device/*.cpp ${src}/compiler/*.cpp ${src}/codegen/*.cpp ${src}/cpu/*.cpp
   ${src}/engine/memory/*.cpp)
 list(REMOVE_ITEM layers ${src}/base/topology.cpp ${src}/codegen/x86.cpp ${src}/codegen/triton_source.cpp)
-list(APPEND layers ${src}/engine/batch.cpp ${src}/engine/executor.cpp ${src}/engine/scheduler.cpp)
+list(APPEND layers ${src}/engine/batch.cpp ${src}/engine/executor.cpp ${src}/engine/picture_runs.cpp
+  ${src}/engine/scheduler.cpp)
 pestle_join(layers ${CMAKE_CURRENT_BINARY_DIR}/joined/aarch64 ${layers})
 cross_compile(layers FLAGS -O0 -Wno-subobject-linkage -DFMT_HEADER_ONLY SOURCES ${layers} ${CMAKE_CURRENT_SOURCE_DIR}/no_topology.cpp)
 cross_compile(main FLAGS -O0 -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR}/tests
