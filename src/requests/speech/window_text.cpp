@@ -7,13 +7,13 @@
 #include <ranges>
 
 #include "formats/speech_config.hpp"
-#include "media/sound/sound_library.hpp"
+#include "media/libraries.hpp"
 
 namespace pestle {
 namespace {
 
 struct Zlib {
-  SharedLibrary library = media::load_sound_library("libz.so.1", "zlib1g");
+  SharedLibrary library = media::sound_libraries.load("libz.so.1", "zlib1g");
   decltype(&compressBound) bound = library["compressBound"];
   decltype(&compress) deflate = library["compress"];
 };
