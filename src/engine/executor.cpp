@@ -72,7 +72,10 @@ Executor::Executor(device::Device& device, const compiler::Plan& plan, std::int6
       inputs_(plan.inputs),
       result_(plan.result),
       is_whole_(plan.options.shard.ranks == 1),
-      downloaded_(capacity_.outputs * result_.columns * sizeof(float)) {
+      // Rows that are read in place need no room, which would count against `ulimit -v`.
+      downloaded_(is_whole_ && cache->host_data() != nullptr
+                      ? 0
+                      : capacity_.outputs * result_.columns * sizeof(float)) {
   const auto provide = [&](Space space, std::shared_ptr<device::Buffer> buffer) {
     buffers_[static_cast<std::size_t>(space)] = std::move(buffer);
   };

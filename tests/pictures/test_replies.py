@@ -45,8 +45,8 @@ def test_bits_are_the_same_alone_and_in_a_crowded_batch(pestle, serve, folder, n
 
     def ask(server, index, **fields):
         # The second chat's replies alone outgrow the memory.
-        options = {"max_tokens": 66, "n": 6 if index == 1 else 1, "temperature": 0.8, "seed": 1}
-        return Reply(server, chats[index], repetition_penalty=1.2, **options, **fields).choices
+        options = {"max_tokens": 130, "ignore_eos": True, "n": 6 if index == 1 else 1, "temperature": 0.8}
+        return Reply(server, chats[index], seed=1, repetition_penalty=1.2, **options, **fields).choices
 
     alone = serve(folder(name), "--draft", "none", "--threads", 1)
     expected = [ask(alone, index, cache_prompt=False) for index in range(len(chats))]
