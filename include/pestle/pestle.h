@@ -85,10 +85,10 @@ PESTLE_C_API pestle_status pestle_model_load(const char* name, const pestle_load
 PESTLE_C_API pestle_status pestle_model_free(pestle_model* model);
 
 typedef enum pestle_model_kind {
-  PESTLE_DECODER = 0,     ///< It generates and chats.
-  PESTLE_EMBEDDER = 1,    ///< It embeds.
-  PESTLE_RERANKER = 2,    ///< It reranks.
-  PESTLE_TRANSCRIBER = 3, ///< It turns speech into text.
+  PESTLE_DECODER = 0,          ///< It generates and chats.
+  PESTLE_EMBEDDER = 1,         ///< It embeds.
+  PESTLE_RERANKER = 2,         ///< It reranks.
+  PESTLE_TRANSCRIBER = 3,      ///< It turns speech into text.
   PESTLE_CLASSIFIER = 4,       ///< It labels texts.
   PESTLE_TOKEN_CLASSIFIER = 5  ///< It labels spans of them.
 } pestle_model_kind;

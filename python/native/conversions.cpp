@@ -36,7 +36,8 @@ ChatFormat to_chat_format(const nb::dict& chat) {
 }
 
 const char* name_of(ModelKind kind) {
-  constexpr std::array names{"decoder", "embedder", "reranker", "transcriber", "classifier", "token_classifier"};
+  constexpr std::array names{"decoder",     "embedder",   "reranker",
+                             "transcriber", "classifier", "token_classifier"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

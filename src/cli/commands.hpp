@@ -182,10 +182,10 @@ struct HelpCommand {
   std::string text;
 };
 
-using Command =
-    std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand, RerankCommand,
-                 ClassifyCommand, TranscribeCommand, ServeCommand, BenchCommand, ExplainCommand, ProfileCommand, TuneCommand,
-                 QuantizeCommand, PullCommand, InspectCommand, DevicesCommand, CacheCommand>;
+using Command = std::variant<HelpCommand, RunCommand, TokenizeCommand, ScoreCommand, EmbedCommand,
+                             RerankCommand, ClassifyCommand, TranscribeCommand, ServeCommand, BenchCommand,
+                             ExplainCommand, ProfileCommand, TuneCommand, QuantizeCommand, PullCommand,
+                             InspectCommand, DevicesCommand, CacheCommand>;
 
 /// Throws `Error::Kind::invalid_argument` for bad usage.
 Command parse_arguments(int argc, const char* const* argv);

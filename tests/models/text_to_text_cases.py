@@ -28,11 +28,11 @@ class Case:
     """Whether the log-probabilities of its tokens are recorded too."""
 
 
-def searching(family, **settings):
+def searching(family: Callable[..., TinyModel], **settings: object) -> Case:
     return Case(partial(family, generation={"num_beams": 4} | settings))
 
 
-def llama_with_beams():
+def llama_with_beams() -> TinyModel:
     model = llama()
     model.files["generation_config.json"] = {"num_beams": 3, "eos_token_id": ENDS, "min_new_tokens": 5}
     return model

@@ -1,11 +1,14 @@
 """Small random T5 and BART checkpoints in their published layouts, as `tiny_models` has them for decoders."""
 
 import math
+from typing import Any
 
 from support.tiny_models import END_OF_TEXT, IM_END, IM_START, VOCAB_SIZE, RandomWeights, TinyModel, merged
 from support.tiny_models import tokenizer_files as byte_tokenizer
 
-COMMON = {
+Settings = dict[str, Any]
+
+COMMON: Settings = {
     "vocab_size": VOCAB_SIZE,
     "is_encoder_decoder": True,
     "decoder_start_token_id": IM_START,
@@ -35,13 +38,13 @@ BART_CONFIG = COMMON | {
 }
 
 
-def _model(config, weights, generation):
+def _model(config: Settings, weights: RandomWeights, generation: Settings | None) -> TinyModel:
     tokens = {key: config[key] for key in ("decoder_start_token_id", "eos_token_id", "pad_token_id")}
     files = byte_tokenizer() | {"generation_config.json": tokens | (generation or {})}
     return TinyModel(config, weights.tensors, files)
 
 
-def t5(seed=0, dtype="F32", generation=None, **overrides):
+def t5(seed: int = 0, dtype: str = "F32", generation: Settings | None = None, **overrides: Any) -> TinyModel:
     config = merged(T5_CONFIG, overrides)
     width, heads, inner = config["d_model"], config["num_heads"], config["d_ff"]
     all_heads = heads * config["d_kv"]
@@ -79,7 +82,9 @@ def t5(seed=0, dtype="F32", generation=None, **overrides):
     return _model(config, weights, generation)
 
 
-def bart(seed=0, dtype="F32", generation=None, **overrides):
+def bart(
+    seed: int = 0, dtype: str = "F32", generation: Settings | None = None, **overrides: Any
+) -> TinyModel:
     config = merged(BART_CONFIG, overrides)
     width = config["d_model"]
     weights = RandomWeights(seed, dtype, None)
