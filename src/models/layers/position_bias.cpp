@@ -1,5 +1,7 @@
 #include "models/layers/position_bias.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
