@@ -205,6 +205,7 @@ def test_a_processors_template_comes_before_one_that_knows_no_pictures(pestle, f
     assert ROW_TOKEN in pestle.json(*command, "--image", files[0])["prompt_ids"]
 
 
+@pytest.mark.release_only
 def test_python(package, model, blind, files, expected):
     loaded = package.load(model)
     assert loaded.info.takes_pictures
